@@ -1,0 +1,1 @@
+//! Creel's scheduler: matches asks to free capacity, and does nothing else.

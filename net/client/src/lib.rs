@@ -1,0 +1,1 @@
+//! The SDK for Creel's clients and application masters.

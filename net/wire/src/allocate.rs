@@ -1,0 +1,232 @@
+//! The allocation path between a master and the manager: fixed-layout records, read in place.
+//!
+//! Both frames follow a [`Stamp`](crate::channel::Stamp) whose session is the application's
+//! number. The manager pushes an update as soon as it has something to say, and answers every
+//! heartbeat with one. Every grant is followed, in the end, by exactly one completion.
+
+use crate::frame::Records;
+use crate::token::Secret;
+use crate::{Cause, Error, Size};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use std::mem::offset_of;
+use zerocopy::little_endian::{F32, I32, I64, U16, U32, U64};
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, TryFromBytes, Unaligned};
+
+/// Asks for `count` containers of one size.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
+#[repr(C)]
+pub struct Ask {
+    /// The master's name for the ask, which no other of its outstanding asks may have.
+    pub id: U64,
+    /// Smaller is served first.
+    pub priority: I32,
+    /// How many containers.
+    pub count: U32,
+    /// The size of each; see [`Size`].
+    pub size: [U32; Size::RESOURCES],
+    /// How many of the frame's places, taken in order, this ask prefers.
+    pub places: U16,
+    /// [`Ask::STRICT`], or 0.
+    pub flags: U16,
+}
+
+impl Ask {
+    /// YARN's `relaxLocality = false`: only the ask's places will do.
+    pub const STRICT: u16 = 1;
+}
+
+/// A preferred node or rack: a node's number, or a rack's with the top bit set.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
+#[repr(transparent)]
+pub struct Place(pub U32);
+
+impl Place {
+    /// Set in a rack's place.
+    pub const RACK: u32 = 1 << 31;
+}
+
+/// Raises or lowers what an ask still waits for. `i64::MIN` cancels it.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
+#[repr(C)]
+pub struct Change {
+    /// The ask.
+    pub ask: U64,
+    /// How many containers to add, or if negative to take away. In an [`Update`], how many were:
+    /// no more can be taken than were waiting, and none can be added once none waits.
+    pub by: I64,
+}
+
+/// A granted container. The record is also the token that starts it.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
+#[repr(C)]
+pub struct Grant {
+    /// The ask that it answers.
+    pub ask: U64,
+    /// A [`crate::ContainerNumber`].
+    pub container: U64,
+    /// A [`crate::NodeId`].
+    pub node: U32,
+    /// When it expires unless started, in seconds since 1970.
+    pub expires: U32,
+    /// See [`Size`].
+    pub size: [U32; Size::RESOURCES],
+    /// The keyed hash.
+    pub proof: Secret,
+}
+
+impl Grant {
+    /// The bytes that the proof covers.
+    pub(crate) fn claims(&self) -> &[u8] {
+        &self.as_bytes()[offset_of!(Self, container)..offset_of!(Self, proof)]
+    }
+}
+
+impl Serialize for Grant {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(self.as_bytes())
+    }
+}
+
+impl<'de> Deserialize<'de> for Grant {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let bytes: [u8; size_of::<Grant>()] = serde_bytes::deserialize(deserializer)?;
+        Ok(zerocopy::transmute!(bytes))
+    }
+}
+
+/// A container has ended, and its room is free.
+#[derive(Clone, Copy, Debug, TryFromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
+#[repr(C)]
+pub struct Completion {
+    /// A [`crate::ContainerNumber`].
+    pub container: U64,
+    /// See [`crate::Exit::code`].
+    pub code: I32,
+    /// How many bytes of the frame's notes, taken in order, are about this container.
+    pub note_bytes: U16,
+    /// Why it ended.
+    pub cause: Cause,
+    /// Zero.
+    pub reserved: u8,
+}
+
+#[derive(FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
+#[repr(C)]
+struct AllocateHead {
+    progress: F32,
+    releases: U32,
+    asks: U32,
+    places: U32,
+    changes: U32,
+}
+
+/// What a master sends. The manager applies releases, then asks, then changes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Allocate<'a> {
+    /// From 0 to 1.
+    pub progress: f32,
+    /// The numbers of containers to give back, running or not.
+    pub releases: &'a [U64],
+    /// New asks.
+    pub asks: &'a [Ask],
+    /// The places of those asks.
+    pub places: &'a [Place],
+    /// Changes to asks.
+    pub changes: &'a [Change],
+}
+
+impl<'a> Allocate<'a> {
+    /// Reads what follows the stamp.
+    pub fn read(bytes: &'a [u8]) -> Result<Self, Error> {
+        let mut records = Records(bytes);
+        let head: &AllocateHead = records.one()?;
+        let allocate = Self {
+            progress: head.progress.get(),
+            releases: records.many(head.releases.get())?,
+            asks: records.many(head.asks.get())?,
+            places: records.many(head.places.get())?,
+            changes: records.many(head.changes.get())?,
+        };
+        records.rest(0)?;
+        let named: usize = allocate.asks.iter().map(|ask| usize::from(ask.places)).sum();
+        if named != allocate.places.len() {
+            return Err(Error::malformed("a frame's asks and places disagree"));
+        }
+        Ok(allocate)
+    }
+
+    /// Appends what follows the stamp.
+    pub fn write(&self, out: &mut Vec<u8>) {
+        let head = AllocateHead {
+            progress: self.progress.into(),
+            releases: count(self.releases),
+            asks: count(self.asks),
+            places: count(self.places),
+            changes: count(self.changes),
+        };
+        out.extend_from_slice(head.as_bytes());
+        out.extend_from_slice(self.releases.as_bytes());
+        out.extend_from_slice(self.asks.as_bytes());
+        out.extend_from_slice(self.places.as_bytes());
+        out.extend_from_slice(self.changes.as_bytes());
+    }
+}
+
+#[derive(FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
+#[repr(C)]
+struct UpdateHead {
+    headroom: U32,
+    grants: U32,
+    changes: U32,
+    completions: U32,
+}
+
+/// What the manager sends a master.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Update<'a> {
+    /// How much more of each of the cluster's resources the application could hold now. Advisory.
+    pub headroom: &'a [U64],
+    /// New containers.
+    pub grants: &'a [Grant],
+    /// The effect of each change, in the order that they were sent.
+    pub changes: &'a [Change],
+    /// Containers that have ended.
+    pub completions: &'a [Completion],
+    /// The UTF-8 notes of those completions.
+    pub notes: &'a [u8],
+}
+
+impl<'a> Update<'a> {
+    /// Reads what follows the stamp.
+    pub fn read(bytes: &'a [u8]) -> Result<Self, Error> {
+        let mut records = Records(bytes);
+        let head: &UpdateHead = records.one()?;
+        let headroom = records.many(head.headroom.get())?;
+        let grants = records.many(head.grants.get())?;
+        let changes = records.many(head.changes.get())?;
+        let completions: &[Completion] = records.many(head.completions.get())?;
+        let notes = records.rest(completions.iter().map(|c| usize::from(c.note_bytes)).sum())?;
+        Ok(Self { headroom, grants, changes, completions, notes })
+    }
+
+    /// Appends what follows the stamp.
+    pub fn write(&self, out: &mut Vec<u8>) {
+        let head = UpdateHead {
+            headroom: count(self.headroom),
+            grants: count(self.grants),
+            changes: count(self.changes),
+            completions: count(self.completions),
+        };
+        out.extend_from_slice(head.as_bytes());
+        out.extend_from_slice(self.headroom.as_bytes());
+        out.extend_from_slice(self.grants.as_bytes());
+        out.extend_from_slice(self.changes.as_bytes());
+        out.extend_from_slice(self.completions.as_bytes());
+        out.extend_from_slice(self.notes);
+    }
+}
+
+/// A count that wraps belongs to a frame far over the limit, which is never sent.
+pub(crate) fn count<T>(records: &[T]) -> U32 {
+    U32::new(records.len() as u32)
+}

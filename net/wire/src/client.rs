@@ -1,0 +1,322 @@
+//! Client to manager: submit, watch and kill applications, and look at the cluster.
+
+use crate::call::protocol;
+use crate::token::{MasterToken, NodeToken};
+use crate::{AppId, Launch, NodeId, Size};
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+use std::net::SocketAddr;
+
+protocol! {
+    /// A client's call.
+    ClientCall {
+        Submit -> Submitted,
+        Kill -> AppReport,
+        GetApp -> AppReport,
+        ListApps -> Vec<AppReport>,
+        Watch -> AppReport,
+        GetLogAccess -> NodeToken,
+        ListNodes -> Vec<NodeReport>,
+        ListQueues -> Vec<QueueReport>,
+        GetCluster -> ClusterReport,
+    }
+}
+
+/// Starts an application.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Submit {
+    /// A random number, or 0 for none. The same user's repeat of it names the same application.
+    pub nonce: u64,
+    /// A name for people.
+    pub name: String,
+    /// The kind of application, such as `shell`.
+    pub kind: String,
+    /// A leaf queue's path or unique name; the default queue if absent.
+    pub queue: Option<String>,
+    /// How to start the master. Without it the submitter runs the master, which gets one attempt.
+    pub master: Option<MasterSpec>,
+    /// Sizes that the master will ask for, so that one that can never be granted fails the submit.
+    pub will_ask: Vec<Size>,
+    /// Handed to the master when it registers, and shown in no report.
+    pub payload: ByteBuf,
+    /// Who may see and change the application, beside its submitter and admins.
+    pub acls: Acls,
+}
+
+/// An application's master.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct MasterSpec {
+    /// What to run.
+    pub launch: Launch,
+    /// Its container's size.
+    pub size: Size,
+    /// How many failures of the master end the application; the manager's default if absent.
+    pub max_attempts: Option<u16>,
+    /// Leave a failed attempt's containers to the next one, rather than killing them.
+    pub keep_containers: bool,
+}
+
+/// Names of users, or `*` for all.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Acls {
+    /// May read the logs.
+    pub view: Vec<String>,
+    /// May kill, and read the logs.
+    pub modify: Vec<String>,
+}
+
+/// An accepted submission.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Submitted {
+    /// The new application.
+    pub app: AppId,
+    /// For a submitter that runs the master itself.
+    pub credentials: Option<Credentials>,
+}
+
+/// All that a master needs to reach the manager. A launched master finds them, as CBOR, in the
+/// file that [`Credentials::VARIABLE`] names.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Credentials {
+    /// The manager's address.
+    pub manager: SocketAddr,
+    /// The attempt's token.
+    pub token: MasterToken,
+    /// The shard that schedules the application. Sessions that share a connection cross no thread
+    /// if they share a shard.
+    pub shard: u16,
+}
+
+impl Credentials {
+    /// The environment variable that holds the file's path.
+    pub const VARIABLE: &str = "CREEL_CREDENTIALS";
+}
+
+/// Ends an application, and answers once it has ended. One that is already over stays as it is.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Kill {
+    /// As in [`GetApp`].
+    pub app: String,
+}
+
+/// Reports on one application.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GetApp {
+    /// Its id, a unique tail of its id, or `last` for the caller's latest.
+    pub app: String,
+}
+
+/// Reports on applications, oldest first, without their attempts and nodes.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ListApps {
+    /// Only those with a higher number: the way to the next page. An empty page is the last.
+    pub after: u32,
+}
+
+/// Reports on an application now, and again in a notice when its state, progress or nodes change.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Watch {
+    /// As in [`GetApp`].
+    pub app: String,
+}
+
+/// Gets a token with which agents serve an application's logs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GetLogAccess {
+    /// The application.
+    pub app: AppId,
+}
+
+/// Reports on nodes, in order of number.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ListNodes {
+    /// Only those with this number or higher: the way to the next page. An empty page is the last.
+    pub from: u32,
+}
+
+/// Reports on every queue, parents first.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ListQueues {}
+
+/// Reports on the cluster as a whole.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GetCluster {}
+
+/// Where an application is in its life.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AppState {
+    /// Its master has yet to register.
+    Accepted,
+    /// Its master has registered.
+    Running,
+    /// Its outcome is decided, and its last containers are being stopped.
+    Finishing,
+    /// Its master reported success.
+    Succeeded,
+    /// Its master reported failure, or ran out of attempts.
+    Failed,
+    /// Someone killed it.
+    Killed,
+}
+
+impl AppState {
+    /// Whether the application is over, with no container left.
+    pub fn is_over(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Failed | Self::Killed)
+    }
+}
+
+/// A sum of sizes.
+pub type Total = [u64; Size::RESOURCES];
+
+/// An application, as anyone may see it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AppReport {
+    /// Its id.
+    pub id: AppId,
+    /// Its name.
+    pub name: String,
+    /// Its kind.
+    pub kind: String,
+    /// Its submitter.
+    pub user: String,
+    /// Its queue's path.
+    pub queue: String,
+    /// Its state.
+    pub state: AppState,
+    /// From 0 to 1.
+    pub progress: f32,
+    /// The code that its master gave on unregistering.
+    pub exit_code: Option<i32>,
+    /// Why it ended as it did.
+    pub diagnostics: String,
+    /// In milliseconds since 1970.
+    pub submitted_ms: u64,
+    /// In milliseconds since 1970.
+    pub finished_ms: Option<u64>,
+    /// The master's own page.
+    pub tracking_url: Option<String>,
+    /// How many containers it holds.
+    pub containers: u64,
+    /// What they add up to.
+    pub used: Total,
+    /// How many more it has asked for.
+    pub pending: u64,
+    /// Its attempts, oldest first.
+    pub attempts: Vec<AttemptReport>,
+    /// The nodes on which its containers have started, and which so hold its logs.
+    pub nodes: Vec<NodeContact>,
+}
+
+/// Where an attempt is in its life.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AttemptState {
+    /// It waits for its master's container.
+    Scheduled,
+    /// Its master is starting.
+    Launched,
+    /// Its master has registered.
+    Running,
+    /// Its master unregistered.
+    Finished,
+    /// Its master ended or fell silent without unregistering.
+    Failed,
+    /// Its application was killed.
+    Killed,
+}
+
+/// One run of an application's master.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AttemptReport {
+    /// From 1.
+    pub attempt: u16,
+    /// Its state.
+    pub state: AttemptState,
+    /// The name of the node that ran its master.
+    pub node: Option<String>,
+    /// The host that its master registered.
+    pub host: String,
+    /// The port that its master registered.
+    pub port: u16,
+    /// Why it failed.
+    pub diagnostics: String,
+}
+
+/// Where a node is in its life.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NodeState {
+    /// It takes work.
+    Running,
+    /// It fell silent.
+    Lost,
+    /// Its agent said goodbye.
+    Shutdown,
+}
+
+/// How to reach a node.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NodeContact {
+    /// Its number.
+    pub id: NodeId,
+    /// Its name.
+    pub name: String,
+    /// Its rack's name.
+    pub rack: String,
+    /// Its agent's address.
+    pub address: SocketAddr,
+    /// Its state.
+    pub state: NodeState,
+    /// Counts its joins. With a new one, all that ran there before is lost.
+    pub incarnation: u32,
+}
+
+/// A node and its load.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct NodeReport {
+    /// Which node.
+    pub contact: NodeContact,
+    /// What it offers.
+    pub capacity: Size,
+    /// What is granted on it.
+    pub used: Size,
+}
+
+/// A queue and its load.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct QueueReport {
+    /// Its path, such as `root.default`.
+    pub path: String,
+    /// Its weight among its siblings.
+    pub weight: f64,
+    /// What it is guaranteed on today's cluster.
+    pub guarantee: Total,
+    /// Its hard maximum on today's cluster, if it has one.
+    pub maximum: Option<Total>,
+    /// What it holds.
+    pub used: Total,
+    /// How many containers its applications wait for.
+    pub pending: u64,
+    /// How many of its applications are not over.
+    pub apps: u64,
+}
+
+/// The cluster as a whole.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ClusterReport {
+    /// How many nodes are running.
+    pub nodes: u32,
+    /// How many shards schedule them.
+    pub shards: u16,
+    /// What they add up to.
+    pub capacity: Total,
+    /// The distinct capacities among them.
+    pub node_sizes: Vec<Size>,
+}

@@ -1,0 +1,36 @@
+//! The first call on every connection, which says who is calling.
+
+use crate::call::Call;
+use crate::frame::Kind;
+use crate::token::{MasterToken, NodeToken};
+use serde::{Deserialize, Serialize};
+
+/// Who is calling. A refused hello is answered with a fatal frame.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Hello {
+    /// A client or admin, to the manager's Unix socket, where the kernel names the caller.
+    Client,
+    /// An agent, to the manager's Unix socket, as the manager's own user or root.
+    Agent,
+    /// A master, to the manager. The thread that schedules this application takes the connection.
+    Master(MasterToken),
+    /// A master, or a reader of an application's logs, to an agent.
+    Node(NodeToken),
+}
+
+impl Call for Hello {
+    const KIND: Kind = Kind::Hello;
+    type Envelope = Self;
+    type Reply = Welcome;
+}
+
+/// The answer to a hello.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Welcome {
+    /// When the cluster started, in milliseconds since 1970: the first part of every id.
+    pub cluster: u64,
+    /// The names of the resources that follow memory and CPU in a [`crate::Size`].
+    pub resources: Vec<String>,
+}

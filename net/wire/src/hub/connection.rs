@@ -1,0 +1,96 @@
+//! One connection's socket and buffers.
+
+use crate::Error;
+use crate::frame::{self, Frame, MAX_BODY_BYTES, MAX_HELLO_BYTES};
+use crate::socket::Socket;
+use bytes::BytesMut;
+use std::io::{self, ErrorKind};
+
+/// An idle connection keeps an output buffer no larger than this.
+const IDLE_BUFFER_BYTES: usize = 1 << 20;
+
+/// A socket with what has been read from it and what waits to be written. It can move between hubs.
+#[derive(Debug)]
+pub struct Connection {
+    pub(super) socket: Socket,
+    input: BytesMut,
+    pub(super) output: Vec<u8>,
+    written: usize,
+    /// Whether the peer is known. Until it is, only a small frame is read.
+    pub(super) trusted: bool,
+    /// Whether the peer called us. Only such a side stops reading when it cannot write, since two
+    /// sides that both did could wait for each other for ever.
+    pub(super) accepted: bool,
+    /// Readiness is edge-triggered, so it is remembered until a read shows that it is spent.
+    pub(super) readable: bool,
+    pub(super) peer_closed: bool,
+}
+
+impl Connection {
+    pub(super) fn new(socket: Socket, accepted: bool) -> Self {
+        Self {
+            socket,
+            input: BytesMut::new(),
+            output: Vec::new(),
+            written: 0,
+            trusted: !accepted,
+            accepted,
+            readable: false,
+            peer_closed: false,
+        }
+    }
+
+    pub(super) fn next_frame(&mut self) -> Result<Option<Frame>, Error> {
+        frame::decode(&mut self.input, if self.trusted { MAX_BODY_BYTES } else { MAX_HELLO_BYTES })
+    }
+
+    /// Reads once. The end of the stream is an error.
+    pub(super) fn fill(&mut self, scratch: &mut [u8]) -> io::Result<()> {
+        let scratch = if self.trusted { scratch } else { &mut scratch[..MAX_HELLO_BYTES] };
+        match self.socket.read(scratch) {
+            Ok(0) => return Err(io::Error::new(ErrorKind::UnexpectedEof, "the peer closed it")),
+            Ok(length) => {
+                self.input.extend_from_slice(&scratch[..length]);
+                // A short read has emptied a stream socket (epoll(7)), which saves a system call
+                // per request. A close that came with the data raises no second event.
+                self.readable = length == scratch.len() || self.peer_closed;
+            }
+            Err(error) if error.kind() == ErrorKind::WouldBlock => self.readable = false,
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    /// Writes until done or the socket is full. Returns whether anything went.
+    pub(super) fn drain(&mut self) -> io::Result<bool> {
+        let before = self.written;
+        while self.backlog() > 0 {
+            match self.socket.write(&self.output[self.written..]) {
+                Ok(length) => self.written += length,
+                Err(error) if error.kind() == ErrorKind::WouldBlock => break,
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+        }
+        let moved = self.written > before;
+        // Closing the gap only once it is the larger part keeps the copying linear.
+        if self.written >= self.backlog() {
+            self.output.drain(..self.written);
+            self.written = 0;
+            if self.output.is_empty() {
+                self.output.shrink_to(IDLE_BUFFER_BYTES);
+            }
+        }
+        Ok(moved)
+    }
+
+    pub(super) fn discard_output(&mut self) {
+        self.output.clear();
+        self.written = 0;
+    }
+
+    pub(super) fn backlog(&self) -> usize {
+        self.output.len() - self.written
+    }
+}

@@ -1,0 +1,410 @@
+//! The mio loop that the manager, the agent and the SDK share: sockets in, frames out.
+//!
+//! A turn is [`Hub::wait`], then [`Hub::next_event`] until it gives `None`. What is appended to
+//! [`Hub::output`] is written at the next `wait` or [`Hub::flush`], in one system call per peer.
+//!
+//! Each connection gets one read per turn, so none can starve another. A caller that does not read
+//! its answers is first no longer read from, and then dropped.
+
+mod connection;
+
+pub use connection::Connection;
+
+use crate::frame::{self, Frame, Kind};
+use crate::socket::{Address, Listener, Socket};
+use crate::{Code, Error};
+use mio::{Events, Interest, Poll, Registry, Token, Waker};
+use std::collections::VecDeque;
+use std::io::{self, ErrorKind};
+use std::time::{Duration, Instant};
+
+/// A caller with this many bytes of unread answers is not read from.
+pub const SLOW_BACKLOG_BYTES: usize = 1 << 20;
+/// A peer with this many unread bytes is dropped.
+pub const MAX_BACKLOG_BYTES: usize = 512 << 20;
+/// How long a caller has to say hello.
+pub const HELLO_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long a caller with over [`SLOW_BACKLOG_BYTES`] waiting may read none of it.
+pub const STALL_TIMEOUT: Duration = Duration::from_secs(60);
+const READ_BYTES: usize = 256 << 10;
+const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
+
+/// Tokens below this are the caller's own, for sources that it adds to [`Hub::registry`].
+pub const OWN_TOKENS: usize = 1 << 30;
+const WAKER: usize = OWN_TOKENS;
+const LISTENERS: usize = WAKER + 1;
+const CONNECTIONS: usize = WAKER + 64;
+
+/// A connection of one hub. An id is never used again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ConnId(pub u64);
+
+impl ConnId {
+    /// A small number that no other open connection has, for dense tables.
+    pub fn index(self) -> usize {
+        self.0 as u32 as usize
+    }
+}
+
+/// Something that happened in a turn.
+#[derive(Debug)]
+pub enum Event {
+    /// Someone has called, with this user id if the kernel can name one. Unless [`Hub::trust`] is
+    /// called in time, the connection is closed.
+    Accepted(ConnId, Option<u32>),
+    /// A frame has arrived.
+    Frame(ConnId, Frame),
+    /// A connection that was backed up has written everything.
+    Drained(ConnId),
+    /// A connection is gone, whichever side ended it. This is its last event.
+    Closed(ConnId, Error),
+    /// One of the caller's own sources is ready.
+    Ready(Token),
+}
+
+#[derive(Debug)]
+struct Slot {
+    id: ConnId,
+    connection: Option<Connection>,
+    state: State,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    /// In `Hub::readers` or `Hub::next_readers`.
+    queued: bool,
+    /// In `Hub::writers`.
+    dirty: bool,
+    has_read: bool,
+    paused: bool,
+    backed_up: bool,
+    /// When it is dropped for silence before its hello, or for reading nothing.
+    deadline: Option<Instant>,
+}
+
+/// A set of connections and listeners on one thread.
+#[derive(Debug)]
+pub struct Hub {
+    poll: Poll,
+    ready: Events,
+    listeners: Vec<Listener>,
+    slots: Vec<Slot>,
+    vacant: Vec<usize>,
+    events: VecDeque<Event>,
+    readers: VecDeque<ConnId>,
+    next_readers: Vec<ConnId>,
+    writers: Vec<ConnId>,
+    scratch: Box<[u8]>,
+    /// Set only while a deadline or a failed accept needs it, so that an idle hub sleeps.
+    next_sweep: Option<Instant>,
+}
+
+impl Hub {
+    /// A hub with nothing on it.
+    pub fn new() -> io::Result<Self> {
+        Ok(Self {
+            poll: Poll::new()?,
+            ready: Events::with_capacity(1024),
+            listeners: Vec::new(),
+            slots: Vec::new(),
+            vacant: Vec::new(),
+            events: VecDeque::new(),
+            readers: VecDeque::new(),
+            next_readers: Vec::new(),
+            writers: Vec::new(),
+            scratch: vec![0; READ_BYTES].into(),
+            next_sweep: None,
+        })
+    }
+
+    /// Lets other threads end a [`Hub::wait`]. A hub can have only one.
+    pub fn waker(&self) -> io::Result<Waker> {
+        Waker::new(self.poll.registry(), Token(WAKER))
+    }
+
+    /// Where to add other sources, with tokens below [`OWN_TOKENS`].
+    pub fn registry(&self) -> &Registry {
+        self.poll.registry()
+    }
+
+    /// Accepts callers at an address, which it returns with its port filled in.
+    pub fn listen(&mut self, address: &Address) -> io::Result<Address> {
+        let (mut listener, bound) = Listener::bind(address)?;
+        let token = Token(LISTENERS + self.listeners.len());
+        self.poll.registry().register(listener.source(), token, Interest::READABLE)?;
+        self.listeners.push(listener);
+        Ok(bound)
+    }
+
+    /// Calls a server. Output may be appended at once.
+    pub fn connect(&mut self, address: &Address) -> io::Result<ConnId> {
+        self.attach(Connection::new(Socket::connect(address)?, false))
+    }
+
+    /// Takes in a connection that another hub gave up.
+    pub fn attach(&mut self, mut connection: Connection) -> io::Result<ConnId> {
+        let index = self.vacant.last().copied().unwrap_or(self.slots.len());
+        let (token, interest) =
+            (Token(CONNECTIONS + index), Interest::READABLE | Interest::WRITABLE);
+        self.poll.registry().register(connection.socket.source(), token, interest)?;
+        if self.vacant.pop().is_none() {
+            self.slots.push(Slot {
+                id: ConnId(index as u64),
+                connection: None,
+                state: State::default(),
+            });
+        }
+        let id = ConnId(self.slots[index].id.0.wrapping_add(1 << 32));
+        self.slots[index] = Slot { id, connection: Some(connection), state: State::default() };
+        self.queue_reader(id);
+        Ok(id)
+    }
+
+    /// Gives up a connection, with its buffers. No further event names it.
+    pub fn detach(&mut self, id: ConnId) -> Option<Connection> {
+        self.open(id)?;
+        let mut connection = self.slots[id.index()].connection.take()?;
+        self.vacant.push(id.index());
+        // This fails only for a socket that is not registered, which is the aim.
+        let _ = self.poll.registry().deregister(connection.socket.source());
+        Some(connection)
+    }
+
+    /// Records that a caller has shown who it is, and so may stay and send frames of full size.
+    pub fn trust(&mut self, id: ConnId) {
+        if let Some((connection, state)) = self.open(id) {
+            connection.trusted = true;
+            state.deadline = None;
+        }
+    }
+
+    /// Stops or resumes reading from a connection.
+    pub fn pause(&mut self, id: ConnId, paused: bool) {
+        if let Some((_, state)) = self.open(id) {
+            state.paused = paused;
+            self.queue_reader(id);
+        }
+    }
+
+    /// The buffer to append whole frames to, or `None` if the connection is gone.
+    pub fn output(&mut self, id: ConnId) -> Option<&mut Vec<u8>> {
+        if !std::mem::replace(&mut self.open(id)?.1.dirty, true) {
+            self.writers.push(id);
+        }
+        Some(&mut self.open(id)?.0.output)
+    }
+
+    /// How many bytes wait to be written to a connection.
+    pub fn backlog(&mut self, id: ConnId) -> usize {
+        self.open(id).map_or(0, |(connection, _)| connection.backlog())
+    }
+
+    /// Closes a connection with a fatal frame that tells the peer why, if its socket has room.
+    pub fn reject(&mut self, id: ConnId, error: Error) {
+        if let Some(out) = self.output(id) {
+            // An error too large to send still closes the connection.
+            let _ = frame::encode(out, Kind::Fatal, |out| frame::write_cbor(out, &error));
+        }
+        self.close(id, error);
+    }
+
+    /// Closes a connection, after writing what its socket has room for.
+    pub fn close(&mut self, id: ConnId, why: Error) {
+        if let Some(mut connection) = self.detach(id) {
+            let _ = connection.drain();
+            self.events.push_back(Event::Closed(id, why));
+        }
+    }
+
+    /// Writes what has been appended.
+    pub fn flush(&mut self) {
+        while let Some(id) = self.writers.pop() {
+            self.write(id);
+        }
+    }
+
+    /// Flushes, then sleeps until something happens or `timeout` passes.
+    pub fn wait(&mut self, mut timeout: Option<Duration>) -> io::Result<()> {
+        self.flush();
+        if !(self.events.is_empty() && self.readers.is_empty() && self.next_readers.is_empty()) {
+            timeout = Some(Duration::ZERO);
+        } else if let Some(sweep) = self.next_sweep {
+            let until = sweep.saturating_duration_since(Instant::now());
+            timeout = Some(timeout.map_or(until, |timeout| timeout.min(until)));
+        }
+        let mut ready = std::mem::replace(&mut self.ready, Events::with_capacity(0));
+        let polled = self.poll.poll(&mut ready, timeout);
+        ready.iter().for_each(|event| self.on_ready(event));
+        self.ready = ready;
+        if self.next_sweep.is_some_and(|sweep| sweep <= Instant::now()) {
+            self.sweep();
+        }
+        self.readers.extend(self.next_readers.drain(..));
+        polled.or_else(
+            |error| if error.kind() == ErrorKind::Interrupted { Ok(()) } else { Err(error) },
+        )
+    }
+
+    /// The turn's next event.
+    pub fn next_event(&mut self) -> Option<Event> {
+        loop {
+            if let Some(event) = self.events.pop_front() {
+                return Some(event);
+            }
+            let id = *self.readers.front()?;
+            match self.read(id) {
+                Some(frame) if frame.kind == Kind::Fatal => {
+                    self.close(id, frame::read_cbor(&frame.body).unwrap_or_else(|error| error));
+                }
+                Some(frame) => return Some(Event::Frame(id, frame)),
+                None => drop(self.readers.pop_front()),
+            }
+        }
+    }
+
+    fn open(&mut self, id: ConnId) -> Option<(&mut Connection, &mut State)> {
+        let slot = self.slots.get_mut(id.index()).filter(|slot| slot.id == id)?;
+        Some((slot.connection.as_mut()?, &mut slot.state))
+    }
+
+    fn queue_reader(&mut self, id: ConnId) {
+        if self.open(id).is_some_and(|(_, state)| !std::mem::replace(&mut state.queued, true)) {
+            self.next_readers.push(id);
+        }
+    }
+
+    fn on_ready(&mut self, event: &mio::event::Event) {
+        match event.token().0 {
+            ..OWN_TOKENS => self.events.push_back(Event::Ready(event.token())),
+            WAKER => {}
+            token @ LISTENERS..CONNECTIONS => self.accept(token - LISTENERS),
+            token => {
+                let id = self.slots[token - CONNECTIONS].id;
+                let Some((connection, _)) = self.open(id) else { return };
+                connection.peer_closed |= event.is_read_closed() || event.is_error();
+                connection.readable |= event.is_readable() || connection.peer_closed;
+                if connection.readable {
+                    self.queue_reader(id);
+                }
+                if self.backlog(id) > 0 {
+                    self.write(id);
+                }
+            }
+        }
+    }
+
+    fn accept(&mut self, listener: usize) {
+        loop {
+            let accepted = self.listeners[listener].accept().and_then(|socket| {
+                let uid = socket.peer_uid();
+                Ok((self.attach(Connection::new(socket, true))?, uid))
+            });
+            match accepted {
+                Ok((id, uid)) => {
+                    self.set_deadline(id, HELLO_TIMEOUT);
+                    self.events.push_back(Event::Accepted(id, uid));
+                }
+                Err(error) if error.kind() == ErrorKind::WouldBlock => return,
+                Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
+                // Out of descriptors, most likely. No new event will come for those who wait.
+                Err(_) => return self.sweep_soon(),
+            }
+        }
+    }
+
+    /// The connection's next frame in this turn.
+    fn read(&mut self, id: ConnId) -> Option<Frame> {
+        loop {
+            let slot = &mut self.slots[id.index()];
+            let connection = slot.connection.as_mut().filter(|_| slot.id == id)?;
+            let state = &mut slot.state;
+            let held =
+                state.paused || connection.accepted && connection.backlog() > SLOW_BACKLOG_BYTES;
+            match if held { Ok(None) } else { connection.next_frame() } {
+                Ok(Some(frame)) => return Some(frame),
+                Ok(None) => {}
+                Err(error) => {
+                    self.reject(id, error);
+                    return None;
+                }
+            }
+            if held || state.has_read || !connection.readable {
+                state.has_read = false;
+                state.queued = !held && connection.readable;
+                if state.queued {
+                    self.next_readers.push(id);
+                }
+                return None;
+            }
+            state.has_read = true;
+            if let Err(cause) = connection.fill(&mut self.scratch) {
+                self.close(
+                    id,
+                    Error::new(Code::Unavailable, format!("the connection ended: {cause}")),
+                );
+            }
+        }
+    }
+
+    fn write(&mut self, id: ConnId) {
+        let Some((connection, state)) = self.open(id) else { return };
+        state.dirty = false;
+        let was_slow = connection.backlog() > SLOW_BACKLOG_BYTES;
+        let Ok(moved) = connection.drain() else {
+            // Reading ends the connection, after any fatal frame in which the peer said why.
+            connection.discard_output();
+            (connection.readable, connection.peer_closed) = (true, true);
+            return self.queue_reader(id);
+        };
+        let backlog = connection.backlog();
+        let can_stall = connection.accepted && backlog > SLOW_BACKLOG_BYTES;
+        if moved && connection.trusted {
+            state.deadline = None;
+        }
+        if std::mem::replace(&mut state.backed_up, backlog > 0) && backlog == 0 {
+            self.events.push_back(Event::Drained(id));
+        }
+        if backlog > MAX_BACKLOG_BYTES {
+            self.close(
+                id,
+                Error::new(Code::Limit, format!("the peer left {backlog} bytes unread")),
+            );
+        } else if can_stall {
+            self.set_deadline(id, STALL_TIMEOUT);
+        } else if was_slow {
+            self.queue_reader(id);
+        }
+    }
+
+    fn set_deadline(&mut self, id: ConnId, after: Duration) {
+        if let Some((_, state)) = self.open(id) {
+            state.deadline.get_or_insert_with(|| Instant::now() + after);
+            self.sweep_soon();
+        }
+    }
+
+    fn sweep_soon(&mut self) {
+        self.next_sweep.get_or_insert_with(|| Instant::now() + SWEEP_INTERVAL);
+    }
+
+    fn sweep(&mut self) {
+        self.next_sweep = None;
+        let now = Instant::now();
+        for index in 0..self.slots.len() {
+            let id = self.slots[index].id;
+            let Some((connection, State { deadline: Some(deadline), .. })) = self.open(id) else {
+                continue;
+            };
+            if *deadline > now {
+                self.sweep_soon();
+            } else if connection.trusted {
+                let message = format!("the peer read nothing for {STALL_TIMEOUT:?}");
+                self.close(id, Error::new(Code::Limit, message));
+            } else {
+                let message = format!("no hello came within {HELLO_TIMEOUT:?}");
+                self.reject(id, Error::new(Code::Unauthenticated, message));
+            }
+        }
+        (0..self.listeners.len()).for_each(|listener| self.accept(listener));
+    }
+}

@@ -1,0 +1,80 @@
+//! Names of applications, containers and places. Their text keeps YARN's spelling.
+
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+/// An application.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct AppId {
+    /// When the cluster started, in milliseconds since 1970.
+    pub cluster: u64,
+    /// Counts from 1. Fixed-layout records carry this alone.
+    pub number: u32,
+}
+
+impl fmt::Display for AppId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "application_{}_{:04}", self.cluster, self.number)
+    }
+}
+
+/// A container within its application: the attempt that was granted it, and a counter from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ContainerNumber(pub u64);
+
+impl ContainerNumber {
+    const COUNTER_BITS: u32 = 48;
+
+    /// The `counter`th container of an attempt.
+    pub fn new(attempt: u16, counter: u64) -> Self {
+        Self(u64::from(attempt) << Self::COUNTER_BITS | counter)
+    }
+
+    /// The attempt that was granted the container, from 1.
+    pub fn attempt(self) -> u16 {
+        (self.0 >> Self::COUNTER_BITS) as u16
+    }
+
+    /// The container's place among its attempt's grants. A launched master's own is 1.
+    pub fn counter(self) -> u64 {
+        self.0 & ((1 << Self::COUNTER_BITS) - 1)
+    }
+}
+
+/// A container.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ContainerId {
+    /// Its application.
+    pub app: AppId,
+    /// Its number there.
+    pub number: ContainerNumber,
+}
+
+impl fmt::Display for ContainerId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { app, number } = self;
+        let (attempt, counter) = (number.attempt(), number.counter());
+        write!(f, "container_{}_{:04}_{attempt:02}_{counter:06}", app.cluster, app.number)
+    }
+}
+
+/// The manager's number for a node's name. It outlasts the node leaving and joining again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct NodeId(pub u32);
+
+/// The manager's number for a rack's name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct RackId(pub u32);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ids_are_spelled_as_in_yarn() {
+        let app = AppId { cluster: 1798912000000, number: 7 };
+        assert_eq!(app.to_string(), "application_1798912000000_0007");
+        let container = ContainerId { app, number: ContainerNumber::new(2, 31) };
+        assert_eq!(container.to_string(), "container_1798912000000_0007_02_000031");
+    }
+}

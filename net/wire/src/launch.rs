@@ -1,0 +1,53 @@
+//! What to run in a container, and as whom.
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_bytes::ByteBuf;
+use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+
+/// An argument, variable or path: bytes, which need not be UTF-8.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct OsText(pub OsString);
+
+impl<T: Into<OsString>> From<T> for OsText {
+    fn from(text: T) -> Self {
+        Self(text.into())
+    }
+}
+
+impl Serialize for OsText {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(self.0.as_bytes())
+    }
+}
+
+impl<'de> Deserialize<'de> for OsText {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self(OsString::from_vec(ByteBuf::deserialize(deserializer)?.into_vec())))
+    }
+}
+
+/// A program to run. No shell reads any part of it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Launch {
+    /// The program, looked up on the `PATH` of `env`, and its arguments.
+    pub command: Vec<OsText>,
+    /// Run the node's own `creel` binary, with all of `command` as its arguments.
+    pub bundled: bool,
+    /// The environment. The agent adds the container's own variables.
+    pub env: Vec<(OsText, OsText)>,
+    /// The folder to run in. Without one, or where the node lacks it, the container's private one.
+    pub dir: Option<OsText>,
+    /// Milliseconds from SIGTERM to SIGKILL, in place of the agent's default.
+    pub grace_ms: Option<u32>,
+}
+
+/// Someone who submits work.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct User {
+    /// The account's name, or its number as text if it has none.
+    pub name: String,
+    /// The account's number on the manager's machine.
+    pub uid: u32,
+}

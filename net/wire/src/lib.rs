@@ -1,0 +1,38 @@
+//! Creel's native protocol: frames, messages, tokens, and the connection loop that carries them.
+//!
+//! `docs/protocol.md` describes the same bytes for authors of other clients.
+//!
+//! | Protocol | Calls | Fixed-layout frames |
+//! |---|---|---|
+//! | client to manager | [`client`] | |
+//! | admin to manager | [`admin`] | |
+//! | master to manager | [`master`] | [`allocate`] |
+//! | agent to manager | [`agent`] | [`report`] |
+//! | master to agent | [`node`] | |
+
+pub mod admin;
+pub mod agent;
+pub mod allocate;
+pub mod call;
+pub mod channel;
+pub mod client;
+mod error;
+pub mod frame;
+pub mod hello;
+pub mod hub;
+mod ids;
+mod launch;
+pub mod master;
+pub mod node;
+mod outcome;
+pub mod report;
+mod size;
+pub mod socket;
+pub mod token;
+pub mod units;
+
+pub use error::{Code, Error};
+pub use ids::{AppId, ContainerId, ContainerNumber, NodeId, RackId};
+pub use launch::{Launch, OsText, User};
+pub use outcome::{Cause, Exit};
+pub use size::Size;

@@ -1,0 +1,153 @@
+//! Master to manager: the calls around the allocation path of [`crate::allocate`].
+//!
+//! Every call but [`Register`] names a session that was registered on the same connection.
+
+use crate::call::protocol;
+use crate::client::{Acls, NodeContact};
+use crate::token::{MasterToken, NodeToken};
+use crate::{ContainerNumber, Error, NodeId, RackId, Size};
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+protocol! {
+    /// A master's call.
+    MasterCall {
+        Register -> Registered,
+        Resolve -> Resolved,
+        Locate -> Vec<NodeContact>,
+        Blacklist -> (),
+        Checkpoint -> (),
+        Unregister -> (),
+    }
+}
+
+/// Opens an attempt's session on this connection, or moves it here from a lost one. After the
+/// reply, both sides send again what the other has not acknowledged.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Register {
+    /// The attempt's token.
+    pub token: MasterToken,
+    /// Where the master serves its own clients, if it does.
+    #[serde(default)]
+    pub host: String,
+    /// The port there.
+    #[serde(default)]
+    pub port: u16,
+    /// The master's own page.
+    #[serde(default)]
+    pub tracking_url: Option<String>,
+}
+
+/// What a master starts from.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Registered {
+    /// The application's queue.
+    pub queue: String,
+    /// The most of each resource that one container can have.
+    pub maximum: Size,
+    /// As submitted.
+    pub acls: Acls,
+    /// As submitted.
+    pub payload: ByteBuf,
+    /// The last checkpoint of an earlier attempt; empty if there is none.
+    pub checkpoint: ByteBuf,
+    /// Containers that earlier attempts left, whether or not they were started.
+    pub survivors: Vec<Survivor>,
+    /// The running nodes that hold a survivor or may know the outcome of an earlier task.
+    pub nodes: Vec<NodeContact>,
+    /// Names this master to agents.
+    pub node_token: NodeToken,
+    /// The longest that the master should go without sending a frame.
+    pub heartbeat_ms: u32,
+}
+
+/// A container from an earlier attempt.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Survivor {
+    /// Its number.
+    pub container: ContainerNumber,
+    /// Its node.
+    pub node: NodeId,
+}
+
+/// Turns names into the numbers that asks carry. A place need not have joined yet.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Resolve {
+    /// The application's number.
+    pub session: u32,
+    /// Names of nodes.
+    pub nodes: Vec<String>,
+    /// Names of racks.
+    pub racks: Vec<String>,
+}
+
+/// The numbers, in the order of the names.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Resolved {
+    /// Of the nodes.
+    pub nodes: Vec<NodeId>,
+    /// Of the racks.
+    pub racks: Vec<RackId>,
+}
+
+/// Says how to reach the nodes that grants name.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Locate {
+    /// The application's number.
+    pub session: u32,
+    /// The nodes.
+    pub nodes: Vec<NodeId>,
+}
+
+/// Replaces the places where the attempt takes no new container.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Blacklist {
+    /// The application's number.
+    pub session: u32,
+    /// The nodes.
+    pub nodes: Vec<NodeId>,
+    /// The racks.
+    pub racks: Vec<RackId>,
+}
+
+/// Replaces what the application's next attempt will be told.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Checkpoint {
+    /// The application's number.
+    pub session: u32,
+    /// Bytes that only the master reads.
+    pub state: ByteBuf,
+}
+
+/// Ends the application, with no further attempt. Leftover containers are killed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Unregister {
+    /// The application's number.
+    pub session: u32,
+    /// 0 for success. `creel wait` exits with it.
+    pub exit_code: i32,
+    /// Why, for people.
+    #[serde(default)]
+    pub diagnostics: String,
+}
+
+/// The rarer things that the manager tells a master, in order with its updates.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MasterNotice {
+    /// One ask was refused. The rest of its frame went ahead.
+    Refused {
+        /// The ask's id.
+        ask: u64,
+        /// Why.
+        error: Error,
+    },
+    /// Nodes have left, or come back.
+    Nodes(Vec<NodeContact>),
+    /// Replaces the node token, well before that expires.
+    NodeToken(NodeToken),
+    /// Unnumbered: the session is not registered on this connection, so its frame was ignored.
+    Resync,
+    /// Unnumbered: the attempt is over, for the given reason, and the master must stop.
+    Shutdown(String),
+}

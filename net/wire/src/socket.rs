@@ -1,0 +1,130 @@
+//! The two kinds of socket, behind one type.
+
+use mio::event::Source;
+use mio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
+use rustix::fs::{Mode, OFlags};
+use std::io::{self, Read, Write};
+use std::net::SocketAddr;
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+
+/// The name of the manager's Unix socket in a cluster's folder.
+pub const MANAGER_SOCKET: &str = "manager.sock";
+
+/// Where a server listens.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Address {
+    /// A TCP address.
+    Tcp(SocketAddr),
+    /// The manager's Unix socket in this folder.
+    Manager(PathBuf),
+}
+
+/// A connected, non-blocking socket.
+#[derive(Debug)]
+pub enum Socket {
+    /// Over TCP.
+    Tcp(TcpStream),
+    /// On this machine.
+    Unix(UnixStream),
+}
+
+impl Socket {
+    /// Starts to connect. A TCP peer's refusal shows at the first read or write.
+    pub fn connect(address: &Address) -> io::Result<Self> {
+        match address {
+            Address::Tcp(address) => Self::tcp(TcpStream::connect(*address)?),
+            Address::Manager(dir) => {
+                // A non-blocking connect would fail, not wait, while the listener's backlog is full.
+                let stream = in_folder(dir, |path| std::os::unix::net::UnixStream::connect(path))?;
+                stream.set_nonblocking(true)?;
+                Ok(Self::Unix(UnixStream::from_std(stream)))
+            }
+        }
+    }
+
+    fn tcp(stream: TcpStream) -> io::Result<Self> {
+        stream.set_nodelay(true)?;
+        Ok(Self::Tcp(stream))
+    }
+
+    /// The user at the other end, where the kernel can name one.
+    pub fn peer_uid(&self) -> Option<u32> {
+        let Self::Unix(stream) = self else { return None };
+        Some(rustix::net::sockopt::socket_peercred(stream).ok()?.uid.as_raw())
+    }
+
+    pub(crate) fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self {
+            Self::Tcp(stream) => stream.read(buffer),
+            Self::Unix(stream) => stream.read(buffer),
+        }
+    }
+
+    pub(crate) fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match self {
+            Self::Tcp(stream) => stream.write(bytes),
+            Self::Unix(stream) => stream.write(bytes),
+        }
+    }
+
+    pub(crate) fn source(&mut self) -> &mut dyn Source {
+        match self {
+            Self::Tcp(stream) => stream,
+            Self::Unix(stream) => stream,
+        }
+    }
+}
+
+/// A listening, non-blocking socket.
+#[derive(Debug)]
+pub enum Listener {
+    /// Over TCP.
+    Tcp(TcpListener),
+    /// On this machine.
+    Unix(UnixListener),
+}
+
+impl Listener {
+    /// Listens, and gives the address with its port filled in. TCP must be on loopback, since
+    /// nothing encrypts it. A Unix socket's file must not exist.
+    pub fn bind(address: &Address) -> io::Result<(Self, Address)> {
+        match address {
+            Address::Tcp(address) if !address.ip().is_loopback() => Err(io::Error::other(format!(
+                "{address} is not a loopback address, and connections are not encrypted"
+            ))),
+            Address::Tcp(address) => {
+                let listener = TcpListener::bind(*address)?;
+                // The kernel cuts this to its own limit. mio's 128 drops a crowd's handshakes.
+                rustix::net::listen(&listener, i32::MAX)?;
+                let bound = Address::Tcp(listener.local_addr()?);
+                Ok((Self::Tcp(listener), bound))
+            }
+            Address::Manager(dir) => {
+                let listener = in_folder(dir, |path| UnixListener::bind(path))?;
+                Ok((Self::Unix(listener), address.clone()))
+            }
+        }
+    }
+
+    pub(crate) fn accept(&self) -> io::Result<Socket> {
+        match self {
+            Self::Tcp(listener) => Socket::tcp(listener.accept()?.0),
+            Self::Unix(listener) => Ok(Socket::Unix(listener.accept()?.0)),
+        }
+    }
+
+    pub(crate) fn source(&mut self) -> &mut dyn Source {
+        match self {
+            Self::Tcp(listener) => listener,
+            Self::Unix(listener) => listener,
+        }
+    }
+}
+
+/// Reaches the socket through its folder's descriptor, since a socket's path has only 107 bytes.
+fn in_folder<T>(dir: &Path, open: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+    let folder = rustix::fs::open(dir, flags, Mode::empty())?;
+    open(Path::new(&format!("/proc/self/fd/{}/{MANAGER_SOCKET}", folder.as_raw_fd())))
+}

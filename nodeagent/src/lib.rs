@@ -1,0 +1,1 @@
+//! Creel's node agent.

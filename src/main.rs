@@ -1,0 +1,2 @@
+//! The `creel` command.
+fn main() {}
