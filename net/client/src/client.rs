@@ -1,0 +1,213 @@
+//! A blocking connection to the manager, for the client and admin protocols.
+
+use crate::{Error, Reply, Result, Ticket};
+use creel_wire::call::{Call, encode_call};
+use creel_wire::client::{AppReport, ListApps, ListNodes, NodeReport, Watch};
+use creel_wire::frame::{Frame, Kind, read_cbor};
+use creel_wire::hello::{Hello, Welcome};
+use creel_wire::hub::{ConnId, Event, Hub};
+use creel_wire::socket::Address;
+use hashbrown::HashMap;
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+/// A connection to the manager of a cluster on this machine. The kernel tells it who is calling.
+///
+/// ```no_run
+/// use creel_client::Client;
+/// use creel_client::wire::client::{GetCluster, Kill};
+///
+/// let mut client = Client::connect("/srv/creel")?;
+/// println!("{} nodes", client.call(GetCluster {})?.nodes);
+/// for app in client.apps()?.iter().filter(|app| app.name == "stale") {
+///     client.call(Kill { app: app.id.to_string() })?;
+/// }
+/// # Ok::<(), creel_client::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Client {
+    pub(crate) hub: Hub,
+    manager: ConnId,
+    welcome: Welcome,
+    timeout: Option<Duration>,
+    calls: u64,
+    replies: HashMap<u64, Reply>,
+    /// Only each application's latest, so that unread notices do not pile up.
+    pub(crate) notices: BTreeMap<u32, AppReport>,
+    closed: Option<creel_wire::Error>,
+}
+
+impl Client {
+    /// How long a call waits for its reply, unless [`Client::set_timeout`] says otherwise.
+    pub const TIMEOUT: Duration = Duration::from_secs(60);
+
+    /// Connects to the manager whose folder is `dir`.
+    pub fn connect(dir: impl AsRef<Path>) -> Result<Self> {
+        let dir = dir.as_ref().to_owned();
+        let mut hub = Hub::new()?;
+        let manager =
+            hub.connect(&Address::Manager(dir.clone())).map_err(|cause| match cause.kind() {
+                ErrorKind::NotFound | ErrorKind::ConnectionRefused => Error::NoManager(dir),
+                _ => Error::Connect { dir, cause },
+            })?;
+        let mut client = Self {
+            hub,
+            manager,
+            welcome: Welcome::default(),
+            timeout: Some(Self::TIMEOUT),
+            calls: 0,
+            replies: HashMap::new(),
+            notices: BTreeMap::new(),
+            closed: None,
+        };
+        client.welcome = client.call(Hello::Client)?;
+        Ok(client)
+    }
+
+    /// The cluster's start time and the names of its resources.
+    pub fn welcome(&self) -> &Welcome {
+        &self.welcome
+    }
+
+    /// Sets how long a call waits for its reply. `None` is for ever.
+    pub fn set_timeout(&mut self, timeout: Option<Duration>) {
+        self.timeout = timeout;
+    }
+
+    /// Makes any call of [`creel_wire::client`] or [`creel_wire::admin`], and waits for its reply.
+    pub fn call<C: Call>(&mut self, call: C) -> Result<C::Reply> {
+        let ticket = self.send(call)?;
+        self.receive(ticket)
+    }
+
+    /// Queues a call, so that many can share one round trip. The next wait sends them.
+    pub fn send<C: Call>(&mut self, call: C) -> Result<Ticket<C>> {
+        self.check_open()?;
+        self.calls += 1;
+        // Without a buffer the connection has just closed, which the wait for the reply reports.
+        if let Some(out) = self.hub.output(self.manager) {
+            encode_call(out, self.calls, call)?;
+        }
+        Ok(Ticket::new(self.calls))
+    }
+
+    /// Waits for the reply to a call made with [`Client::send`].
+    pub fn receive<C: Call>(&mut self, ticket: Ticket<C>) -> Result<C::Reply> {
+        let timeout = self.timeout;
+        let reply = self.wait_for(timeout, |client| client.take_reply(&ticket))?;
+        reply.ok_or(Error::Timeout(timeout.unwrap_or_default()))?
+    }
+
+    /// Every application that the manager remembers, oldest first.
+    pub fn apps(&mut self) -> Result<Vec<AppReport>> {
+        self.pages(|last: Option<&AppReport>| ListApps {
+            after: last.map_or(0, |app| app.id.number),
+        })
+    }
+
+    /// Every node, in order of number.
+    pub fn nodes(&mut self) -> Result<Vec<NodeReport>> {
+        self.pages(|last: Option<&NodeReport>| ListNodes {
+            from: last.map_or(0, |node| node.contact.id.0.saturating_add(1)),
+        })
+    }
+
+    /// Reports on an application, and has its changes sent to [`Client::next_change`]. `app` is an
+    /// id, a unique tail of one, or `last`.
+    pub fn watch(&mut self, app: &str) -> Result<AppReport> {
+        self.call(Watch { app: app.into() })
+    }
+
+    /// The latest report of a watched application that has changed, or `None` after `timeout`.
+    pub fn next_change(&mut self, timeout: Option<Duration>) -> Result<Option<AppReport>> {
+        self.wait_for(timeout, |client| client.notices.pop_first().map(|(_, report)| report))
+    }
+
+    /// Waits until an application is over, and gives its last report.
+    pub fn wait(&mut self, app: &str) -> Result<AppReport> {
+        let mut report = self.watch(app)?;
+        while !report.state.is_over() {
+            let number = report.id.number;
+            let change = self.wait_for(None, |client| client.notices.remove(&number))?;
+            report = change.unwrap_or(report);
+        }
+        Ok(report)
+    }
+
+    fn pages<T, C: Call<Reply = Vec<T>>>(
+        &mut self,
+        page_after: impl Fn(Option<&T>) -> C,
+    ) -> Result<Vec<T>> {
+        let mut all = Vec::new();
+        loop {
+            let page = self.call(page_after(all.last()))?;
+            if page.is_empty() {
+                return Ok(all);
+            }
+            all.extend(page);
+        }
+    }
+
+    fn wait_for<T>(
+        &mut self,
+        timeout: Option<Duration>,
+        mut found: impl FnMut(&mut Self) -> Option<T>,
+    ) -> Result<Option<T>> {
+        let start = Instant::now();
+        let mut expired = false;
+        loop {
+            if let Some(found) = found(self) {
+                return Ok(Some(found));
+            }
+            self.check_open()?;
+            if expired {
+                return Ok(None);
+            }
+            let left = timeout.map(|timeout| timeout.saturating_sub(start.elapsed()));
+            expired = left == Some(Duration::ZERO);
+            self.hub.wait(left)?;
+            while let Some(event) = self.hub.next_event() {
+                self.handle(event);
+            }
+        }
+    }
+
+    pub(crate) fn take_reply<C: Call>(&mut self, ticket: &Ticket<C>) -> Option<Result<C::Reply>> {
+        Some(self.replies.remove(&ticket.id)?.decode::<C>().map_err(Error::Refused))
+    }
+
+    pub(crate) fn check_open(&self) -> Result<()> {
+        self.closed.clone().map_or(Ok(()), |why| Err(Error::Disconnected(why)))
+    }
+
+    /// Takes in an event of the manager's connection, and gives back any other.
+    pub(crate) fn handle(&mut self, event: Event) -> Option<Event> {
+        match event {
+            Event::Frame(id, frame) if id == self.manager => {
+                if let Err(breach) = self.handle_frame(frame) {
+                    self.hub.reject(id, breach);
+                }
+            }
+            Event::Closed(id, why) if id == self.manager => self.closed = Some(why),
+            other => return Some(other),
+        }
+        None
+    }
+
+    fn handle_frame(&mut self, frame: Frame) -> std::result::Result<(), creel_wire::Error> {
+        match frame.kind {
+            Kind::Reply => {
+                let reply = Reply::read(frame.body)?;
+                self.replies.insert(reply.id, reply);
+            }
+            Kind::AppNotice => {
+                let report: AppReport = read_cbor(&frame.body)?;
+                self.notices.insert(report.id.number, report);
+            }
+            kind => return Err(crate::unexpected(kind)),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,43 @@
+//! What can go wrong on the caller's side of a connection.
+
+use std::io;
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// The result of a call through this crate.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Why a call failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// Nothing listens in the cluster's folder.
+    #[error("no cluster is running in {}", .0.display())]
+    NoManager(PathBuf),
+    /// The manager's socket could not be opened.
+    #[error("cannot reach the manager in {}: {cause}", dir.display())]
+    Connect {
+        /// The cluster's folder.
+        dir: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// The request was refused. The connection is still good.
+    #[error(transparent)]
+    Refused(#[from] creel_wire::Error),
+    /// The connection to the manager is gone. A call that was under way may have taken effect.
+    #[error("lost the manager: {0}")]
+    Disconnected(creel_wire::Error),
+    /// The manager did not answer. The call may yet take effect.
+    #[error("the manager did not answer within {0:?}")]
+    Timeout(Duration),
+    /// The master's attempt is over, and the master must stop.
+    #[error("the attempt is over: {0}")]
+    Shutdown(creel_wire::Error),
+    /// A launched master's credentials could not be read.
+    #[error("cannot read the master's credentials: {0}")]
+    Credentials(String),
+    /// The event loop failed.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}

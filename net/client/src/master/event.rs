@@ -1,0 +1,44 @@
+//! What a master is told.
+
+use crate::AskId;
+use creel_wire::allocate::Grant;
+use creel_wire::client::{NodeContact, Total};
+use creel_wire::node::ContainerStatus;
+use creel_wire::{ContainerNumber, Error, Exit, NodeId};
+
+/// What has happened to a [`Master`](crate::Master)'s application.
+///
+/// An agent's error has [`Code::Unavailable`](creel_wire::Code::Unavailable) if the agent could not
+/// be reached, and the request may then have taken effect or not.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Event {
+    /// A container is granted. Start it or release it before it expires.
+    Granted(Grant),
+    /// A container has ended, and its room is free. Every grant comes to exactly one of these.
+    Completed(ContainerNumber, Exit),
+    /// A change or cancel took effect, by this many containers.
+    Changed(AskId, i64),
+    /// An ask can never be granted as it stands.
+    Refused(AskId, Error),
+    /// A node has left, or come back.
+    Node(NodeContact),
+    /// The application could now hold this much more of each resource. Advisory.
+    Headroom(Total),
+    /// An agent's answer to a start. A container that it refused is still the master's to release.
+    Started(ContainerNumber, Result<(), Error>),
+    /// An agent's answer to a stop.
+    Stopped(ContainerNumber, Result<(), Error>),
+    /// An agent's answer to a request for status.
+    Status(ContainerNumber, Result<ContainerStatus, Error>),
+    /// An agent's answer to a watch: every task that runs there, or whose outcome it remembers.
+    Tasks(NodeId, Result<Vec<ContainerStatus>, Error>),
+    /// A task on a watched node has ended. Its completion may come before or after this.
+    TaskEnded(NodeId, ContainerStatus),
+    /// A node's agent cannot be reached. Requests to it fail at once until it can.
+    Unreachable(NodeId, Error),
+    /// An agent that was unreachable answers again.
+    Reachable(NodeId),
+    /// The attempt is over, and the master must stop. This is the last event.
+    Shutdown(Error),
+}

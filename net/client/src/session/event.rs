@@ -1,0 +1,64 @@
+//! What the manager tells one session.
+
+use crate::{AskId, Reply};
+use bytes::Bytes;
+use creel_wire::allocate::Update;
+use creel_wire::client::NodeContact;
+use creel_wire::master::Registered;
+use creel_wire::token::NodeToken;
+use creel_wire::{ContainerNumber, Error, Exit};
+
+/// What has happened to a [`Session`](crate::Session).
+#[derive(Debug)]
+pub enum SessionEvent {
+    /// The manager has accepted the session. Later reconnections raise no event.
+    Registered(Box<Registered>),
+    /// Grants, completions, the effects of changes, and headroom.
+    Update(Batch),
+    /// One ask was refused.
+    Refused(AskId, Error),
+    /// Nodes have left, or come back.
+    Nodes(Vec<NodeContact>),
+    /// The token to show agents from now on.
+    NodeToken(NodeToken),
+    /// The answer to a [`Session::call`](crate::Session::call).
+    Reply(Reply),
+    /// The session's last event: it unregistered, or was ended for the given reason.
+    Ended(Result<(), Error>),
+}
+
+/// One update frame, still in the buffer that it was read into. Dropping it before the next wait
+/// lets that buffer be reused.
+#[derive(Clone)]
+pub struct Batch(Bytes);
+
+impl Batch {
+    pub(super) fn check(bytes: Bytes) -> Result<Self, Error> {
+        Update::read(&bytes)?;
+        Ok(Self(bytes))
+    }
+
+    /// Its records, in place.
+    pub fn records(&self) -> Update<'_> {
+        Update::read(&self.0).expect("a batch is checked when it is made")
+    }
+
+    /// Its completions, each with its note.
+    pub fn exits(&self) -> impl Iterator<Item = (ContainerNumber, Exit)> {
+        let Update { completions, mut notes, .. } = self.records();
+        completions.iter().map(move |completion| {
+            let note;
+            (note, notes) = notes.split_at(completion.note_bytes.into());
+            let note = String::from_utf8_lossy(note).into_owned();
+            let exit = Exit { cause: completion.cause, code: completion.code.get(), note };
+            (ContainerNumber(completion.container.get()), exit)
+        })
+    }
+}
+
+/// Shows the records, whose tokens hide themselves, and not the bytes.
+impl std::fmt::Debug for Batch {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.records().fmt(f)
+    }
+}
