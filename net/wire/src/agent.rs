@@ -32,6 +32,10 @@ pub struct Join {
     pub address: SocketAddr,
     /// What it offers.
     pub capacity: Size,
+    /// The applications that have run here and are not forgotten. A node that was lost has missed
+    /// orders, so the manager repeats [`Order::FinishApp`] and [`Order::ForgetApp`] where they apply.
+    #[serde(default)]
+    pub apps: Vec<AppId>,
 }
 
 /// A node's place in the cluster.
