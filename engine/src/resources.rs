@@ -1,0 +1,89 @@
+//! Amounts of each resource.
+
+use crate::Error;
+
+/// The most resources that a cluster can have, memory and CPU included.
+pub const RESOURCES: usize = 8;
+/// The most of one resource that a node or container can have.
+pub const MAX_AMOUNT: u32 = i32::MAX as u32;
+
+/// A container's size or a node's capacity: memory in MiB, CPU in thousandths, then the others.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Resources(pub [u32; RESOURCES]);
+
+impl Resources {
+    /// Memory and CPU, and none of anything else.
+    pub const fn new(memory_mib: u32, millicores: u32) -> Self {
+        Self([memory_mib, millicores, 0, 0, 0, 0, 0, 0])
+    }
+
+    /// Whether `room` has at least this much of everything.
+    #[inline]
+    pub fn fits(&self, room: &Resources) -> bool {
+        (0..RESOURCES).fold(true, |fits, r| fits & (self.0[r] <= room.0[r]))
+    }
+
+    pub(crate) fn least(&self, other: &Resources) -> Resources {
+        Self(std::array::from_fn(|r| self.0[r].min(other.0[r])))
+    }
+}
+
+/// A sum of [`Resources`], or a difference of sums.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Totals(pub [i64; RESOURCES]);
+
+impl From<Resources> for Totals {
+    fn from(size: Resources) -> Self {
+        Self(size.0.map(i64::from))
+    }
+}
+
+impl std::ops::Add for Totals {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self(std::array::from_fn(|r| self.0[r] + other.0[r]))
+    }
+}
+
+impl std::ops::Sub for Totals {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self(std::array::from_fn(|r| self.0[r] - other.0[r]))
+    }
+}
+
+/// How many resources the cluster has.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Width(usize);
+
+impl Width {
+    pub fn new(resources: usize) -> Result<Self, Error> {
+        (2..=RESOURCES).contains(&resources).then_some(Self(resources)).ok_or(Error::ResourceCount)
+    }
+
+    #[inline(always)]
+    pub fn get(self) -> usize {
+        self.0
+    }
+
+    /// Visits each resource. Memory and CPU are unrolled, so most clusters pay for no loop.
+    #[inline(always)]
+    pub fn each(self, mut visit: impl FnMut(usize)) {
+        visit(0);
+        visit(1);
+        let mut resource = 2;
+        while resource < self.0 {
+            visit(resource % RESOURCES);
+            resource += 1;
+        }
+    }
+
+    pub fn check(self, size: &Resources) -> Result<(), Error> {
+        if size.0[self.0..].iter().any(|&amount| amount > 0) {
+            return Err(Error::UnknownResource);
+        }
+        size.fits(&Resources([MAX_AMOUNT; RESOURCES])).then_some(()).ok_or(Error::AmountTooLarge)
+    }
+}

@@ -1,0 +1,359 @@
+//! The tree of queues, users and applications, with each one's usage and rank.
+//!
+//! Every shard has the whole tree. An account's bracket holds its child accounts or, for an
+//! application, its lines. Asks and releases only mark an application stale; `settle` then ranks
+//! each stale account once, however many events touched it.
+
+use crate::bracket::Bracket;
+use crate::ids::{NONE, entry};
+use crate::policy::{Scale, Terms};
+use crate::resources::Width;
+use crate::shared::Common;
+use crate::slab::Slab;
+use crate::{AppId, Blacklist, Policy, Quota, Resources, Standing, Totals};
+use fearless_simd::Simd;
+use smallvec::SmallVec;
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+pub(super) const ROOT: u32 = 0;
+
+/// The fields are in order of how often a grant touches them.
+#[derive(Debug)]
+#[repr(C)]
+pub(super) struct Account {
+    pub parent: u32,
+    seat: u32,
+    /// The bracket's winner, if `chosen_for` is the set of open classes.
+    choice: u32,
+    chosen_for: u32,
+    /// At least the classes that lines beneath it wait for.
+    pub wanted: u32,
+    stale: bool,
+    /// Whether it is in `Accounts::touched`.
+    pub touched: bool,
+    rank: u64,
+    /// The worst rank that a child had when served, since the last publication.
+    pub served: u64,
+    /// On all shards, as far as this one knows.
+    pub used: Totals,
+    pub terms: Terms,
+    /// The hard limits on it and its ancestors.
+    pub limits: SmallVec<[u32; 2]>,
+    pub app: App,
+    pub bracket: Bracket,
+    pub sharing: Sharing,
+}
+
+/// What only an application's account has.
+#[derive(Debug, Default)]
+pub(super) struct App {
+    pub id: AppId,
+    pub blacklist: Option<Arc<Blacklist>>,
+    /// How many asks are in its lines.
+    pub asks: u32,
+    /// Counts asks, to order those of equal priority.
+    pub arrivals: u32,
+    /// The highest priority number among the asks whose home is here.
+    pub last_priority: Option<i32>,
+    /// At least the classes of its parked lines.
+    pub parked_classes: u32,
+    /// Whether it is in `Accounts::active`.
+    pub active: bool,
+    pub removed: bool,
+}
+
+/// How an account's usage is kept in step with the other shards.
+#[derive(Debug)]
+pub(super) struct Sharing {
+    pub common: Arc<Common>,
+    /// The part of `used` that is on other shards.
+    pub elsewhere: Totals,
+    /// What this shard has added to the tally.
+    pub published: Totals,
+    /// The last review that looked at it, and whether that found it passed over.
+    pub reviewed: u64,
+    pub passed_over: bool,
+}
+
+impl Account {
+    pub fn used_here(&self) -> Totals {
+        self.used - self.sharing.elsewhere
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Accounts<P> {
+    pub table: Slab<Account>,
+    /// Each queue's or user's account, and its own guarantee. Parents come first.
+    groups: Vec<(u32, Option<Box<Quota>>)>,
+    apps: Vec<(AppId, u32)>,
+    /// The applications with asks here, and some that had them lately.
+    pub active: Vec<u32>,
+    /// The accounts whose usage here has changed since it was last published.
+    pub touched: Vec<u32>,
+    stale: VecDeque<u32>,
+    pub capacity: Totals,
+    /// Whether the capacity or the guarantees have changed since shares were scaled to them.
+    pub unscaled: bool,
+    scale: Scale,
+    pub width: Width,
+    policy: P,
+}
+
+impl<P: Policy> Accounts<P> {
+    pub fn new(width: Width, policy: P) -> Self {
+        let (table, groups, apps, active, touched, stale, capacity, scale) = Default::default();
+        Self {
+            table,
+            groups,
+            apps,
+            active,
+            touched,
+            stale,
+            capacity,
+            unscaled: false,
+            scale,
+            width,
+            policy,
+        }
+    }
+
+    pub fn add_group(
+        &mut self,
+        parent: u32,
+        terms: Terms,
+        guarantee: Option<Box<Quota>>,
+        common: Arc<Common>,
+    ) -> u32 {
+        let account = self.add(parent, terms, common);
+        self.unscaled |= guarantee.is_some();
+        self.groups.push((account, guarantee));
+        account
+    }
+
+    pub fn add_app(&mut self, id: AppId, user: u32, terms: Terms, common: Arc<Common>) {
+        let account = self.add(user, terms, common);
+        self.table[account].app.id = id;
+        *entry(&mut self.apps, id.index) = (id, account);
+    }
+
+    fn add(&mut self, group: u32, terms: Terms, common: Arc<Common>) -> u32 {
+        let parent = self.group(group).unwrap_or(NONE);
+        let (elsewhere, published) = Default::default();
+        let account = self.table.insert(Account {
+            parent,
+            seat: NONE,
+            choice: NONE,
+            chosen_for: 0,
+            wanted: 0,
+            stale: false,
+            touched: false,
+            rank: 0,
+            served: 0,
+            used: Totals::default(),
+            terms,
+            limits: self.table.get(parent).map(|parent| parent.limits.clone()).unwrap_or_default(),
+            app: App::default(),
+            bracket: Bracket::default(),
+            sharing: Sharing { common, elsewhere, published, reviewed: 0, passed_over: false },
+        });
+        if parent != NONE {
+            self.table[account].seat = self.table[parent].bracket.seat(account);
+        }
+        account
+    }
+
+    /// The account of a queue or user, by its number in the cluster.
+    pub fn group(&self, group: u32) -> Option<u32> {
+        self.groups.get(group as usize).map(|group| group.0)
+    }
+
+    #[inline(always)]
+    pub fn find(&self, app: AppId) -> Option<u32> {
+        let &(id, account) = self.apps.get(app.index as usize)?;
+        (id == app && account != ROOT).then_some(account)
+    }
+
+    /// Makes an application unknown. Its account stays until `retire`.
+    pub fn forget(&mut self, account: u32) {
+        let app = &mut self.table[account].app;
+        app.removed = true;
+        self.apps[app.id.index as usize].1 = ROOT;
+        self.touch(account);
+    }
+
+    /// Frees a removed application's account if no container or list refers to it.
+    pub fn retire(&mut self, index: u32) {
+        let account = &mut self.table[index];
+        let listed = account.app.active || account.touched || account.stale;
+        if account.app.removed && !listed && account.used_here() == Totals::default() {
+            let (parent, seat) = (account.parent, std::mem::replace(&mut account.seat, NONE));
+            (account.app, account.bracket) = Default::default();
+            self.table[parent].bracket.unseat(seat);
+            self.table[parent].chosen_for = 0;
+            self.table.free(index);
+        }
+    }
+
+    /// Drops from `active` the applications that have no asks.
+    pub fn prune_active(&mut self) {
+        let mut active = std::mem::take(&mut self.active);
+        active.retain(|&index| {
+            let app = &mut self.table[index].app;
+            app.active = app.asks > 0;
+            let stays = app.active;
+            self.retire(index);
+            stays
+        });
+        self.active = active;
+    }
+
+    #[inline(always)]
+    pub fn mark_stale(&mut self, account: u32) {
+        if !std::mem::replace(&mut self.table[account].stale, true) {
+            self.stale.push_back(account);
+        }
+    }
+
+    #[inline(always)]
+    pub fn touch(&mut self, account: u32) {
+        if !self.table[account].touched {
+            self.table[account].touched = true;
+            self.touched.push(account);
+        }
+    }
+
+    /// Sets a line's entry in its application's bracket.
+    #[inline(always)]
+    pub fn show_line(&mut self, app: u32, seat: u32, rank: u64, class: u32) {
+        let account = &mut self.table[app];
+        account.bracket.set(seat, rank, class);
+        account.wanted |= class;
+    }
+
+    #[inline(always)]
+    pub fn rank(&self, used: &Totals, terms: &Terms) -> u64 {
+        self.policy.rank(&Standing { used, terms, cluster: &self.scale, width: self.width })
+    }
+
+    /// Ranks the stale accounts and their ancestors.
+    pub fn settle(&mut self) {
+        if std::mem::take(&mut self.unscaled) {
+            self.rescale();
+        }
+        while let Some(index) = self.stale.pop_front() {
+            let rank = self.rank(&self.table[index].used, &self.table[index].terms);
+            let account = &mut self.table[index];
+            (account.stale, account.chosen_for, account.rank) = (false, 0, rank);
+            let Account { parent, seat, wanted, .. } = *account;
+            if parent != NONE {
+                self.show_line(parent, seat, rank, wanted);
+                self.mark_stale(parent);
+            }
+        }
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.stale.is_empty() && !self.unscaled
+    }
+
+    fn rescale(&mut self) {
+        self.scale = Scale::new(&self.capacity);
+        let mut promised_below = hashbrown::HashMap::<u32, Totals>::new();
+        for (index, quota) in self.groups.iter().rev() {
+            let below = promised_below.remove(index);
+            if quota.is_none() && below.is_none() {
+                continue;
+            }
+            let own = quota.as_ref().map(|quota| quota.floor(&self.capacity)).unwrap_or_default();
+            let below = below.unwrap_or_default();
+            let guarantee =
+                Totals(std::array::from_fn(|r| own.0[r].max(below.0[r]).min(Quota::UNLIMITED)));
+            let account = &mut self.table[*index];
+            account.terms.guarantee =
+                (guarantee != Totals::default()).then(|| Box::new(Scale::new(&guarantee)));
+            let sum = promised_below.entry(account.parent).or_default();
+            *sum = Totals((*sum + guarantee).0.map(|amount| amount.min(Quota::UNLIMITED)));
+        }
+        self.prune_active();
+        for index in 0..self.active.len() {
+            self.mark_stale(self.active[index]);
+        }
+    }
+
+    /// Takes a container off the books.
+    #[inline(always)]
+    pub fn credit(&mut self, app: u32, size: &Resources) {
+        self.mark_stale(app);
+        self.touch(app);
+        let mut index = app;
+        while index != NONE {
+            let account = &mut self.table[index];
+            self.width.each(|r| account.used.0[r] -= i64::from(size.0[r]));
+            index = account.parent;
+        }
+    }
+
+    /// Books a container, ranks its application and ancestors afresh, and picks each one's next
+    /// winner. Those picks do not depend on each other, so the processor overlaps them, and the next
+    /// descent only follows pointers.
+    #[inline(always)]
+    pub fn charge<S: Simd>(&mut self, simd: S, app: u32, size: &Resources, open: u32) {
+        self.touch(app);
+        let Self { table, policy, scale, width, .. } = self;
+        let mut account = &mut table[app];
+        loop {
+            width.each(|r| account.used.0[r] += i64::from(size.0[r]));
+            account.choose(simd, open);
+            if account.parent == NONE {
+                return;
+            }
+            let Account { parent, seat, wanted, rank: served, ref used, ref terms, .. } = *account;
+            let rank = policy.rank(&Standing { used, terms, cluster: scale, width: *width });
+            account.rank = rank;
+            account = &mut table[parent];
+            account.bracket.set(seat, rank, wanted);
+            account.served = account.served.max(served);
+        }
+    }
+
+    /// The line that the policy ranks first among those of an open class. Accounts must be settled.
+    #[inline(always)]
+    pub fn first_line<S: Simd>(&mut self, simd: S, open: u32) -> Option<u32> {
+        if self.table.get(ROOT)?.wanted & open == 0 {
+            return None;
+        }
+        let mut index = ROOT;
+        loop {
+            let account = &mut self.table[index];
+            if account.chosen_for != open {
+                account.choose(simd, open);
+            }
+            let Account { parent, seat, wanted, rank, choice, .. } = *account;
+            if choice != NONE {
+                if account.terms.level == crate::Level::App {
+                    return Some(choice);
+                }
+                index = choice;
+            } else if parent == NONE {
+                return None;
+            } else {
+                // The parent's mask promised more than was there.
+                self.table[parent].bracket.set(seat, rank, wanted);
+                self.table[parent].chosen_for = 0;
+                index = parent;
+            }
+        }
+    }
+}
+
+impl Account {
+    #[inline(always)]
+    fn choose<S: Simd>(&mut self, simd: S, open: u32) {
+        (self.choice, self.chosen_for) = (self.bracket.best(simd, open), open);
+        if self.choice == NONE {
+            self.wanted = self.bracket.wanted();
+        }
+    }
+}

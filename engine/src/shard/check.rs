@@ -1,0 +1,203 @@
+//! A shard's part of the audit. It recounts from the records, by plain loops that share nothing with
+//! the indexes that scheduling uses.
+
+use super::Shard;
+use super::accounts::ROOT;
+use super::limits::covers;
+use super::lines::{Line, Reach};
+use crate::audit::LimitAudit;
+use crate::ids::NONE;
+use crate::locality::Radius;
+use crate::shared::Countdown;
+use crate::{Grant, Invariant, Level, Locality, MAX_RANK, Policy, Resources, ShardAudit, Totals};
+use hashbrown::HashMap;
+
+/// What the audit cannot recount afterwards.
+#[derive(Debug, Default)]
+pub(super) struct Counts {
+    pub unanswered: i64,
+    pub misplaced: u64,
+    digest: u64,
+}
+
+impl Counts {
+    #[inline(always)]
+    pub fn grant(&mut self, grant: &Grant) {
+        self.unanswered -= 1;
+        let word = grant.ask.0.0 ^ u64::from(grant.node.0).rotate_left(20);
+        self.digest = (self.digest.rotate_left(5) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    }
+}
+
+impl<P: Policy> Shard<P> {
+    /// This shard's part of an [`audit`](crate::audit()). Work conservation is checked only if the
+    /// shard has nothing left to do.
+    pub fn audit(&self) -> ShardAudit {
+        let Counts { unanswered, misplaced, digest } = self.counts;
+        let containers = self.ledger.table.len() as u64;
+        let mut audit = ShardAudit { containers, unanswered, digest, ..ShardAudit::default() };
+        audit.require(misplaced == 0, Invariant::Placement, || {
+            format!("{misplaced} grants broke a strict ask or a blacklist")
+        });
+        self.audit_books(&mut audit);
+        let quiet = self.is_idle() && self.peers.posts[self.id].inbox.is_empty();
+        let mut roomy = HashMap::new();
+        for (line, _) in (0..).zip(self.lines.table.slots()).filter(|(_, line)| line.head != NONE) {
+            self.audit_asks(line, &mut audit);
+            if quiet && !matches!(self.lines.table[line].kind.reach, Reach::Away) {
+                self.audit_wait(line, &mut roomy, &mut audit);
+            }
+        }
+        if self.accounts.is_settled() && self.accounts.table.len() > 0 {
+            self.audit_ranks(ROOT, &mut audit);
+        }
+        audit
+    }
+
+    fn audit_books(&self, audit: &mut ShardAudit) {
+        let mut by_slot = HashMap::<u32, Totals>::new();
+        let mut by_account = vec![Totals::default(); self.accounts.table.slots().len()];
+        for container in self.ledger.table.slots().iter().filter(|record| record.app != NONE) {
+            let size = self.shapes.table[container.shape].size.into();
+            let on_node = by_slot.entry(container.slot).or_default();
+            *on_node = *on_node + size;
+            let mut index = container.app;
+            while index != NONE {
+                by_account[index as usize] = by_account[index as usize] + size;
+                index = self.accounts.table[index].parent;
+            }
+        }
+        for slot in self.nodes.slots() {
+            let (load, capacity) =
+                (by_slot.remove(&slot).unwrap_or_default(), self.nodes.capacity(slot));
+            let within = capacity.undercut
+                || (Totals::from(capacity.now) - load).0.iter().all(|&left| left >= 0);
+            audit.require(within && load == self.nodes.used(slot), Invariant::Capacity, || {
+                let (node, booked) = (self.nodes.layout.node(slot), self.nodes.used(slot));
+                format!("{node:?} has {:?}, holds {load:?} and books {booked:?}", capacity.now)
+            });
+        }
+        audit.require(by_slot.is_empty(), Invariant::Capacity, || "a container has no node".into());
+        for (account, held) in self.accounts.table.slots().iter().zip(&by_account) {
+            audit.require(account.used_here() == *held, Invariant::Capacity, || {
+                format!(
+                    "a {:?} holds {held:?} and books {:?}",
+                    account.terms.level,
+                    account.used_here()
+                )
+            });
+        }
+        audit.limits.extend(self.limits.table.iter().map(|limit| LimitAudit {
+            used_here: by_account[limit.account as usize] + limit.lease,
+            drawn: limit.allowance.limit() - limit.allowance.pool(),
+            limit: limit.allowance.limit(),
+            undercut: limit.allowance.was_undercut(),
+        }));
+    }
+
+    fn audit_asks(&self, line: u32, audit: &mut ShardAudit) {
+        let kind = &self.lines.table[line].kind;
+        let last_priority = self.accounts.table[kind.app].app.last_priority;
+        for slot in
+            self.lines.members(line).filter(|&slot| self.lines.asks[slot].id.0.shard() == self.id)
+        {
+            audit.waiting += u64::from(self.lines.asks[slot].remaining());
+            let outranks = last_priority.is_some_and(|last| kind.priority < last);
+            audit.require(!outranks || self.is_with_all_takers(slot), Invariant::Order, || {
+                format!("an ask of priority {} is not on every shard", kind.priority)
+            });
+        }
+    }
+
+    fn is_with_all_takers(&self, slot: u32) -> bool {
+        self.takers_of(slot) & !self.holders(slot) == 0 || self.lines.asks[slot].remaining() == 0
+    }
+
+    /// Checks that a line has a reason to wait.
+    fn audit_wait(
+        &self,
+        line: u32,
+        roomy: &mut HashMap<Resources, Vec<u32>>,
+        audit: &mut ShardAudit,
+    ) {
+        let Line { ref kind, head, uncovered, .. } = self.lines.table[line];
+        let size = self.shapes.table[kind.shape].size;
+        audit.require(uncovered || self.is_with_all_takers(head), Invariant::Conservation, || {
+            format!("an ask for {size:?} waits, and some shards have not been offered it")
+        });
+        let mut limits = self.accounts.table[kind.app].limits.iter();
+        if limits.any(|&limit| !covers(&self.limits.table[limit as usize].allowance.pool(), &size))
+        {
+            return;
+        }
+        let fits = |&slot: &u32| {
+            (self.nodes.room.free(slot) - size.into()).0.iter().all(|&left| left >= 0)
+        };
+        let slots = roomy.entry(size).or_insert_with(|| self.nodes.slots().filter(fits).collect());
+        let node = slots
+            .iter()
+            .find(|&&slot| self.permits(line, slot, |row| row.get() > 0))
+            .map(|&s| self.nodes.layout.node(s));
+        audit.require(node.is_none(), Invariant::Conservation, || {
+            format!("an ask for {size:?} waits though it fits {node:?}")
+        });
+    }
+
+    /// Checks the bracket entries of all that is in play beneath an account. Returns their classes.
+    fn audit_ranks(&self, index: u32, audit: &mut ShardAudit) -> u32 {
+        let (account, mut wanted) = (&self.accounts.table[index], 0);
+        for (child, rank, mask) in account.bracket.entries() {
+            let (true_rank, true_mask) = if account.terms.level == Level::App {
+                self.entry(child)
+            } else {
+                let entry = &self.accounts.table[child];
+                (
+                    self.accounts.rank(&entry.used, &entry.terms).min(MAX_RANK),
+                    self.audit_ranks(child, audit),
+                )
+            };
+            let current = true_mask == 0 || rank == true_rank && true_mask & !mask == 0;
+            audit.require(current, Invariant::Order, || {
+                format!(
+                    "rank {true_rank} and classes {true_mask:b} are entered as {rank} and {mask:b}"
+                )
+            });
+            wanted |= true_mask;
+        }
+        wanted
+    }
+
+    /// Whether a line's locality and blacklist let it use a node. `counts` says whether a table's row
+    /// still counts: just after a grant has drawn on it, it may not.
+    pub(super) fn permits(&self, line: u32, slot: u32, counts: fn(&Countdown) -> bool) -> bool {
+        let (kind, layout) = (&self.lines.table[line].kind, &self.nodes.layout);
+        let (node, rack) = (layout.node(slot), layout.rack(slot));
+        if self.accounts.table[kind.app]
+            .app
+            .blacklist
+            .as_ref()
+            .is_some_and(|list| list.bars(node, rack))
+        {
+            return false;
+        }
+        let Reach::Near(near) = &kind.reach else { return true };
+        let beside =
+            |other| near.relax && layout.slot(other).is_some_and(|s| layout.rack(s) == rack);
+        let (on_node, in_rack, barred) = match &near.locality {
+            Locality::Anywhere => (true, true, false),
+            Locality::Node(other) => (*other == node, beside(*other), false),
+            Locality::Rack(other) => (false, *other == rack, false),
+            Locality::Table(table) => {
+                let mut listed = table.nodes.iter().filter(|row| counts(&row.1)).map(|row| row.0);
+                let on_node = listed.clone().any(|other| other == node);
+                match table.rack_row(rack) {
+                    Some(row) => {
+                        (on_node && counts(&row.left), row.open && counts(&row.left), !row.open)
+                    }
+                    None => (on_node, listed.any(beside), false),
+                }
+            }
+        };
+        on_node || near.radius >= Radius::Rack && in_rack || near.radius == Radius::Any && !barred
+    }
+}

@@ -1,0 +1,118 @@
+//! Acting on a shard's mail.
+
+use super::Shard;
+use crate::mail::{Batch, Change, Mail, Note};
+use crate::{AppId, Blacklist, Output, Policy, Totals};
+use std::sync::Arc;
+
+/// How many notes ahead a ticket is fetched. Another core wrote it, so each is a cache miss.
+const LOOKAHEAD: usize = 8;
+
+impl<P: Policy> Shard<P> {
+    /// Takes in the mail that has arrived.
+    pub(super) fn receive(&mut self, output: &mut Output) {
+        let posts = self.peers.posts.clone();
+        for mail in posts[self.id].inbox.receive() {
+            self.outreach.events += 1;
+            match mail {
+                Mail::Batch(batch) => self.on_batch(batch, output),
+                Mail::Change(change) => self.on_change(change),
+            }
+        }
+        self.sweep_abandoned(output);
+    }
+
+    fn on_batch(&mut self, mut batch: Batch, output: &mut Output) {
+        self.outreach.events += batch.releases.len() + batch.grants.len() + batch.notes.len();
+        self.ledger.releases.append(&mut batch.releases);
+        for grant in batch.grants.drain(..) {
+            if let Some(slot) = self.slot_of(grant.ask).filter(|_| grant.last) {
+                self.outreach.finisher = 1 << grant.container.0.shard();
+                self.withdraw(slot);
+            }
+            match self.accounts.find(grant.app) {
+                Some(_) => output.grants.push(grant),
+                None => self.release(grant.container),
+            }
+        }
+        self.outreach.finisher = 0;
+        let mut notes = batch.notes.drain(..);
+        while let Some(note) = notes.next() {
+            if let Some(Note::Offer(later)) = notes.as_slice().get(LOOKAHEAD) {
+                super::prefetch(&later.remaining);
+                super::prefetch(&later.ask.tag);
+            }
+            match note {
+                Note::Offer(ticket) => self.accept_offer(ticket),
+                Note::Withdraw(ask) => {
+                    self.slot_of(ask).into_iter().for_each(|slot| self.withdraw(slot))
+                }
+                Note::Blacklist(app, list) => self.apply_blacklist(app, list),
+                Note::Lost(lost) => output.lost.push(lost),
+                Note::Headroom(limit) => drop(self.limits.unsettle(limit)),
+            }
+        }
+        drop(notes);
+        self.peers.recycle(batch);
+    }
+
+    fn on_change(&mut self, change: Change) {
+        match change {
+            Change::Group { parent, terms, guarantee, limit, common } => {
+                let account = self.accounts.add_group(parent, terms, guarantee, common);
+                let limit = limit.map(|allowance| self.limits.add(account, allowance));
+                self.accounts.table[account].limits.extend(limit);
+            }
+            Change::App { id, user, terms, common } => {
+                self.accounts.add_app(id, user, terms, common)
+            }
+            Change::RemoveApp(app) => self.remove_app(app),
+            Change::Join { node, rack, shard, capacity } => {
+                self.nodes.record(node, rack, shard);
+                if shard == self.id {
+                    let slot = self.nodes.join(node, rack, capacity);
+                    self.wake_place(slot);
+                }
+            }
+            Change::Resize { node, capacity } => {
+                if let Some(slot) = self.nodes.layout.slot(node) {
+                    self.nodes.resize(slot, capacity);
+                    self.wake_place(slot);
+                }
+            }
+            Change::Leave(node) => {
+                let Some(slot) = self.nodes.layout.slot(node) else { return };
+                let idle = self.nodes.used(slot) == Totals::default();
+                self.nodes.leave(slot);
+                if idle { self.nodes.recycle(slot) } else { self.ledger.abandoned.push(slot) }
+            }
+            Change::Capacity(change) => {
+                self.accounts.capacity = self.accounts.capacity + change;
+                self.accounts.unscaled = true;
+            }
+        }
+    }
+
+    fn remove_app(&mut self, id: AppId) {
+        let Some(app) = self.accounts.find(id) else { return };
+        for line in self.lines_of(app) {
+            for slot in self.lines.members(line).collect::<Vec<_>>() {
+                match self.lines.asks[slot].id {
+                    ask if ask.0.shard() == self.id => drop(self.cancel(ask)),
+                    _ => self.withdraw(slot),
+                }
+            }
+        }
+        self.lines_of(app).into_iter().for_each(|line| self.close_line(line));
+        self.accounts.forget(app);
+        self.outreach.removed_apps += 1;
+    }
+
+    pub(super) fn apply_blacklist(&mut self, app: AppId, list: Option<Arc<Blacklist>>) {
+        let Some(app) = self.accounts.find(app) else { return };
+        self.accounts.table[app].app.blacklist = list;
+        for line in self.lines_of(app) {
+            self.unpark(line);
+        }
+    }
+}

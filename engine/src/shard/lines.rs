@@ -1,0 +1,272 @@
+//! Waiting asks, in *lines*: first come, first served among those that any one node would serve alike.
+//!
+//! A line is what an application's bracket ranks and what is parked, so a million identical asks
+//! cost as much as one until they are granted.
+
+use super::Shard;
+use crate::ids::{Handle, NONE, Stamp};
+use crate::locality::Radius;
+use crate::shared::Ticket;
+use crate::slab::Slab;
+use crate::{AskId, Locality, Policy};
+use hashbrown::{DefaultHashBuilder, HashTable};
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+/// An application keeps up to this many lines even when they are empty, for its next asks.
+const KEPT_LINES: usize = 32;
+const ARRIVAL_BITS: u32 = 27;
+
+/// Which nodes a line's asks can take.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) enum Reach {
+    /// Any, though each ask may prefer some.
+    #[default]
+    Anywhere,
+    /// Only those within a radius of these places.
+    Near(Box<Near>),
+    /// None here: other shards hold these asks, and this one is only their home.
+    Away,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Near {
+    pub locality: Locality,
+    pub radius: Radius,
+    pub relax: bool,
+}
+
+/// What the asks of one line have in common.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct Kind {
+    pub app: u32,
+    pub shape: u32,
+    pub priority: i32,
+    pub reach: Reach,
+}
+
+impl Kind {
+    #[inline(always)]
+    fn hash(&self, hasher: &DefaultHashBuilder) -> u64 {
+        let who = u128::from(self.app) << 64 | u128::from(self.shape) << 32;
+        let word = who | u128::from(self.priority as u32);
+        match &self.reach {
+            Reach::Anywhere => hasher.hash_one(word),
+            reach => hasher.hash_one((word, reach)),
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+#[repr(align(64))]
+pub(super) struct Line {
+    pub kind: Kind,
+    pub head: u32,
+    tail: u32,
+    /// The first ask that has not been dealt to other shards.
+    pub undealt: u32,
+    seat: u32,
+    /// Counts its waits, to tell lots' current entries from old ones.
+    pub wait: u32,
+    pub parked: bool,
+    /// Whether it is in `Outreach::uncovered`.
+    pub uncovered: bool,
+}
+
+impl Line {
+    pub fn end_wait(&mut self) {
+        (self.parked, self.wait) = (false, self.wait.wrapping_add(1));
+    }
+}
+
+/// One shard's copy of an ask.
+#[derive(Debug, Default)]
+#[repr(align(64))]
+pub(super) struct Waiting {
+    pub id: AskId,
+    pub tag: u64,
+    pub locality: Locality,
+    /// Present once other shards or a timer need it, and then the keeper of the count.
+    pub ticket: Option<Arc<Ticket>>,
+    pub remaining: u32,
+    /// `NONE` in a vacant slot.
+    pub line: u32,
+    pub next: u32,
+    previous: u32,
+    arrival: u32,
+    stamp: Stamp,
+}
+
+impl Waiting {
+    pub fn remaining(&self) -> u32 {
+        self.ticket.as_ref().map_or(self.remaining, |ticket| ticket.remaining.get())
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Lines {
+    pub table: Slab<Line>,
+    pub asks: Slab<Waiting>,
+    index: HashTable<u32>,
+    hasher: DefaultHashBuilder,
+}
+
+impl Lines {
+    /// A line's asks, oldest first.
+    pub fn members(&self, line: u32) -> impl Iterator<Item = u32> {
+        let present = |slot| (slot != NONE).then_some(slot);
+        std::iter::successors(present(self.table[line].head), move |&slot| {
+            present(self.asks[slot].next)
+        })
+    }
+}
+
+impl<P: Policy> Shard<P> {
+    /// Stores an ask, in no line yet. One with no `id` has its home here, and gets one.
+    #[inline(always)]
+    pub(super) fn store(
+        &mut self,
+        app: u32,
+        id: Option<AskId>,
+        tag: u64,
+        locality: Locality,
+    ) -> u32 {
+        let slot = self.lines.asks.claim(Waiting::default);
+        let waiting = &mut self.lines.asks[slot];
+        waiting.stamp = waiting.stamp.next().with_shard(self.id);
+        waiting.id = id.unwrap_or(AskId(Handle::new(waiting.stamp, slot)));
+        (waiting.tag, waiting.locality) = (tag, locality);
+        let state = &mut self.accounts.table[app].app;
+        waiting.arrival = state.arrivals;
+        state.arrivals = (state.arrivals + 1) % (1 << ARRIVAL_BITS);
+        state.asks += 1;
+        if !state.active {
+            self.activate(app);
+        }
+        slot
+    }
+
+    /// Drops an ask from its line and from the shard.
+    #[inline(always)]
+    pub(super) fn discard(&mut self, slot: u32) {
+        let app = self.unlink(slot);
+        let waiting = &mut self.lines.asks[slot];
+        (waiting.line, waiting.locality) = (NONE, Locality::Anywhere);
+        if let Some(ticket) = waiting.ticket.take() {
+            self.drop_ticket(&ticket);
+        }
+        self.lines.asks.free(slot);
+        let state = &mut self.accounts.table[app].app;
+        state.asks -= 1;
+        if state.asks == 0 {
+            (state.arrivals, state.parked_classes, state.last_priority) = (0, 0, None);
+        }
+    }
+
+    /// Puts a stored ask at the end of its line.
+    #[inline(always)]
+    pub(super) fn link(&mut self, slot: u32, kind: Kind) {
+        let Lines { table, index, hasher, .. } = &self.lines;
+        let hash = kind.hash(hasher);
+        let found = index.find(hash, |&line| table[line].kind == kind).copied();
+        let number = found.unwrap_or_else(|| self.open_line(kind, hash));
+        let Lines { table, asks, .. } = &mut self.lines;
+        let line = &mut table[number];
+        let previous = std::mem::replace(&mut line.tail, slot);
+        (asks[slot].line, asks[slot].previous, asks[slot].next) = (number, previous, NONE);
+        line.undealt = if line.undealt == NONE { slot } else { line.undealt };
+        if previous == NONE {
+            line.head = slot;
+            self.show(number);
+            self.uncover(number);
+        } else {
+            asks[previous].next = slot;
+        }
+    }
+
+    /// Takes an ask out of its line, and returns its application, which the caller must rank again.
+    #[inline(always)]
+    pub(super) fn unlink(&mut self, slot: u32) -> u32 {
+        let Lines { table, asks, .. } = &mut self.lines;
+        let Waiting { line: number, previous, next, .. } = asks[slot];
+        let line = &mut table[number];
+        let app = line.kind.app;
+        line.undealt = if line.undealt == slot { next } else { line.undealt };
+        match next {
+            NONE => line.tail = previous,
+            _ => asks[next].previous = previous,
+        }
+        if previous != NONE {
+            asks[previous].next = next;
+            return app;
+        }
+        line.head = next;
+        if next != NONE {
+            self.uncover(number);
+        } else if line.parked
+            || matches!(line.kind.reach, Reach::Near(_))
+            || self.accounts.table[app].bracket.len() > KEPT_LINES
+        {
+            self.close_line(number);
+            return app;
+        }
+        self.enter(number);
+        app
+    }
+
+    /// Brings a line's entry in its application's bracket up to date, outside a grant.
+    #[inline(always)]
+    pub(super) fn show(&mut self, line: u32) {
+        self.enter(line);
+        self.accounts.mark_stale(self.lines.table[line].kind.app);
+    }
+
+    #[inline(always)]
+    fn enter(&mut self, line: u32) {
+        let (rank, class) = self.entry(line);
+        let line = &self.lines.table[line];
+        self.accounts.show_line(line.kind.app, line.seat, rank, class);
+    }
+
+    /// A line's rank, and its class if it is in play.
+    #[inline(always)]
+    pub(super) fn entry(&self, line: u32) -> (u64, u32) {
+        let Line { ref kind, head, parked, .. } = self.lines.table[line];
+        if head == NONE || parked || matches!(kind.reach, Reach::Away) {
+            return (0, 0);
+        }
+        let priority = u64::from(kind.priority.abs_diff(i32::MIN));
+        let arrival = u64::from(self.lines.asks[head].arrival);
+        (priority << ARRIVAL_BITS | arrival, self.shapes.table[kind.shape].class)
+    }
+
+    fn open_line(&mut self, kind: Kind, hash: u64) -> u32 {
+        let Lines { table, index, hasher, .. } = &mut self.lines;
+        let number = table.claim(Line::default);
+        self.shapes.hold(kind.shape);
+        let line = &mut table[number];
+        line.seat = self.accounts.table[kind.app].bracket.seat(number);
+        (line.kind, line.head, line.tail, line.undealt) = (kind, NONE, NONE, NONE);
+        index.insert_unique(hash, number, |&line| table[line].kind.hash(hasher));
+        number
+    }
+
+    /// Frees an empty line.
+    pub(super) fn close_line(&mut self, number: u32) {
+        let Lines { table, index, hasher, .. } = &mut self.lines;
+        let line = &mut table[number];
+        if let Ok(entry) = index.find_entry(line.kind.hash(hasher), |&other| other == number) {
+            entry.remove();
+        }
+        line.end_wait();
+        line.kind.reach = Reach::Away;
+        self.accounts.table[line.kind.app].bracket.unseat(line.seat);
+        self.shapes.let_go(line.kind.shape);
+        table.free(number);
+    }
+
+    /// An application's lines.
+    pub(super) fn lines_of(&self, app: u32) -> Vec<u32> {
+        self.accounts.table[app].bracket.entries().map(|(line, ..)| line).collect()
+    }
+}

@@ -1,0 +1,85 @@
+//! Where blocked lines wait, so that an event wakes only those that it could serve.
+
+use super::Shard;
+use super::lines::Line;
+use crate::locality::Place;
+use crate::slab::Slab;
+use crate::{Policy, Resources};
+
+/// Lines that wait for one thing. A line may be in several lots, and may stop waiting without them
+/// being told, so each entry names one particular wait.
+#[derive(Debug, Default)]
+pub(super) struct Lot(Vec<(u32, u32)>);
+
+impl Lot {
+    pub fn add(&mut self, line: u32, lines: &Slab<Line>) {
+        if self.0.len() == self.0.capacity() {
+            self.prune(lines);
+            self.0.reserve(self.0.len());
+        }
+        self.0.push((line, lines[line].wait));
+    }
+
+    pub fn prune(&mut self, lines: &Slab<Line>) {
+        self.0.retain(|&(line, wait)| lines[line].wait == wait);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl<P: Policy> Shard<P> {
+    /// Takes a line out of play. The caller adds it to the lots that can end its wait.
+    pub(super) fn park(&mut self, line: u32) {
+        let Line { parked, kind, .. } = &mut self.lines.table[line];
+        *parked = true;
+        self.accounts.table[kind.app].app.parked_classes |= self.shapes.table[kind.shape].class;
+        self.show(line);
+    }
+
+    pub(super) fn unpark(&mut self, line: u32) {
+        self.lines.table[line].end_wait();
+        self.show(line);
+    }
+
+    pub(super) fn wake(&mut self, lot: Lot) {
+        for (line, wait) in lot.0 {
+            if self.lines.table[line].wait == wait {
+                self.unpark(line);
+            }
+        }
+    }
+
+    /// Wakes the lines that want a node which has gained room, or its rack.
+    #[inline(always)]
+    pub(super) fn wake_place(&mut self, slot: u32) {
+        if self.place_lots.is_empty() {
+            return;
+        }
+        let layout = &self.nodes.layout;
+        for place in [Place::Node(layout.node(slot)), Place::Rack(layout.rack(slot))] {
+            if let Some(lot) = self.place_lots.remove(&place) {
+                self.wake(lot);
+            }
+        }
+    }
+
+    /// Wakes the classes and shapes that nodes which have gained room could serve.
+    pub(super) fn wake_sizes(&mut self, grown: &Resources) {
+        self.shapes.reopen(grown);
+        let mut watched = std::mem::take(&mut self.shapes.watched);
+        watched.retain(|&shape| {
+            let shape = &mut self.shapes.table[shape];
+            let may_fit = shape.size.fits(grown)
+                && (shape.lot.is_empty() || self.nodes.room.find(&shape.size, |_| true).is_some());
+            if may_fit {
+                (shape.watched, shape.fits_nowhere) = (false, false);
+                let lot = std::mem::take(&mut shape.lot);
+                self.wake(lot);
+            }
+            !may_fit
+        });
+        self.shapes.watched = watched;
+    }
+}

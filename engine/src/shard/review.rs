@@ -1,0 +1,180 @@
+//! Fairness across shards.
+//!
+//! Each shard ranks by usage on all shards, which it adds to shared tallies after every step and
+//! reads back in a *review*. That is fair wherever the asks are. The review also moves asks to where
+//! they are missed: to a shard that shows room for them, and to all shards when their queue, user or
+//! application ranks clearly better than a sibling that some shard is serving.
+//!
+//! A review takes time in proportion to the applications and lines that wait, so it comes only once as much
+//! other work has been done.
+
+use super::Shard;
+use super::accounts::{Account, ROOT};
+use super::lines::Reach;
+use crate::ids::{NONE, bits};
+use crate::{Level, Policy, Totals};
+
+/// What every step earns toward a review, so that a small cluster has one in each.
+const CREDIT_PER_STEP: usize = 64;
+/// A queue or user is passed over if it would still rank better with this fraction more usage.
+const GROUP_MARGIN: i64 = 64;
+/// The same for an application, whose few containers make its share coarse.
+const APP_MARGIN: i64 = 6;
+/// How many asks at the head of a line are dealt a second time, to a shard that has room for them.
+const REDEAL_ASKS: usize = 4096;
+
+impl<P: Policy> Shard<P> {
+    /// Lists an application as having asks here, and learns what it holds elsewhere.
+    pub(super) fn activate(&mut self, app: u32) {
+        self.accounts.table[app].app.active = true;
+        self.accounts.active.push(app);
+        let mut index = app;
+        while self.peers.count() > 1 && index != NONE {
+            index = self.refresh(index);
+        }
+    }
+
+    /// Reads an account's usage on other shards. Returns its parent.
+    fn refresh(&mut self, index: u32) -> u32 {
+        let width = self.accounts.width;
+        let Account { used, sharing, parent, .. } = &mut self.accounts.table[index];
+        let (sum, parent, mut changed) = (sharing.common.usage.get(width), *parent, false);
+        width.each(|r| {
+            let change = sum.0[r] - sharing.published.0[r] - sharing.elsewhere.0[r];
+            used.0[r] += change;
+            sharing.elsewhere.0[r] += change;
+            changed |= change != 0;
+        });
+        if changed && parent != NONE {
+            self.accounts.mark_stale(index);
+        }
+        parent
+    }
+
+    /// If a review is due, reads the tallies of all that wait here.
+    pub(super) fn begin_review(&mut self) -> bool {
+        self.outreach.credit += CREDIT_PER_STEP + self.outreach.events;
+        let cost =
+            self.accounts.active.len() + self.shapes.table.len() + self.lines.table.len() / 4;
+        if self.peers.count() == 1 || self.outreach.credit < cost {
+            return false;
+        }
+        self.outreach.credit = 0;
+        self.outreach.reviews += 1;
+        self.accounts.prune_active();
+        for position in 0..self.accounts.active.len() {
+            let mut index = self.accounts.active[position];
+            while index != NONE && self.first_visit(index) {
+                index = self.refresh(index);
+            }
+        }
+        true
+    }
+
+    fn first_visit(&mut self, index: u32) -> bool {
+        let reviewed = &mut self.accounts.table[index].sharing.reviewed;
+        std::mem::replace(reviewed, self.outreach.reviews) != self.outreach.reviews
+    }
+
+    /// Tells the other shards what this step changed, and frees what it left unused.
+    pub(super) fn publish(&mut self) {
+        let (width, shards) = (self.accounts.width, self.peers.count());
+        let mut position = 0;
+        while shards > 1
+            && let Some(&index) = self.accounts.touched.get(position)
+        {
+            let Account { used, sharing, served, parent, .. } = &mut self.accounts.table[index];
+            let mut change = Totals::default();
+            width.each(|r| {
+                change.0[r] = used.0[r] - sharing.elsewhere.0[r] - sharing.published.0[r];
+                sharing.published.0[r] += change.0[r];
+            });
+            sharing.common.usage.add(&change, width);
+            if *served > 0 {
+                sharing.common.water_line.record(std::mem::take(served), 2 * shards as u32);
+            }
+            let parent = *parent;
+            if parent != NONE {
+                self.accounts.touch(parent);
+            }
+            position += 1;
+        }
+        while let Some(index) = self.accounts.touched.pop() {
+            self.accounts.table[index].touched = false;
+            self.accounts.retire(index);
+        }
+        if self.outreach.removed_apps > self.accounts.active.len() / 2 {
+            self.outreach.removed_apps = 0;
+            self.accounts.prune_active();
+        }
+        if shards > 1 {
+            self.peers.posts[self.id].vacancy.set(&self.nodes.room.largest());
+            self.refresh(ROOT);
+        }
+    }
+
+    /// Deals out the asks that still wait and that other shards should have.
+    pub(super) fn finish_review(&mut self) {
+        self.outreach.reviews += 1;
+        let others = self.peers.everyone() & !(1 << self.id);
+        let (roomy, roomy_classes) = self.find_room_elsewhere(others);
+        for position in 0..self.accounts.active.len() {
+            let app = self.accounts.active[position];
+            if self.accounts.table[app].app.asks == 0 {
+                continue;
+            }
+            let passed_over = self.is_passed_over(app);
+            let account = &self.accounts.table[app];
+            if !passed_over && (account.wanted | account.app.parked_classes) & roomy_classes == 0 {
+                continue;
+            }
+            for line in self.lines_of(app) {
+                let entry = &self.lines.table[line];
+                let (head, undealt, room) =
+                    (entry.head, entry.undealt, roomy[entry.kind.shape as usize]);
+                if head == NONE || matches!(entry.kind.reach, Reach::Away) {
+                    continue;
+                }
+                if room != 0 && head != undealt && self.holders(head) & room == 0 {
+                    self.deal(line, head, room, REDEAL_ASKS);
+                }
+                let shards = if passed_over { others } else { room };
+                if shards != 0 {
+                    self.lines.table[line].undealt = self.deal(line, undealt, shards, usize::MAX);
+                }
+            }
+        }
+    }
+
+    /// For each shape, the shards that show room for it; and the classes of the shapes that have any.
+    fn find_room_elsewhere(&self, others: u64) -> (Vec<u64>, u32) {
+        let shapes = self.shapes.table.slots();
+        let (mut roomy, mut classes) = (vec![0; shapes.len()], 0);
+        for shard in bits(others) {
+            let largest = self.peers.posts[shard].vacancy.get();
+            for (shards, shape) in
+                roomy.iter_mut().zip(shapes).filter(|(_, s)| s.size.fits(&largest))
+            {
+                *shards |= 1 << shard;
+                classes |= shape.class;
+            }
+        }
+        (roomy, classes)
+    }
+
+    /// Whether an account, or one above it, ranks clearly better than a sibling that is being served.
+    fn is_passed_over(&mut self, index: u32) -> bool {
+        let parent = self.accounts.table[index].parent;
+        if parent != NONE && self.first_visit(index) {
+            let (account, group) = (&self.accounts.table[index], &self.accounts.table[parent]);
+            let margin = if account.terms.level == Level::App { APP_MARGIN } else { GROUP_MARGIN };
+            let mut padded = account.used;
+            self.accounts.width.each(|r| padded.0[r] += padded.0[r] / margin);
+            let behind = group.bracket.len() > 1
+                && self.accounts.rank(&padded, &account.terms)
+                    < group.sharing.common.water_line.get();
+            self.accounts.table[index].sharing.passed_over = behind || self.is_passed_over(parent);
+        }
+        self.accounts.table[index].sharing.passed_over
+    }
+}

@@ -1,0 +1,139 @@
+//! Loom runs each protocol in every order that the memory model allows.
+
+use super::atomic::{AtomicBool, Ordering::Relaxed};
+use super::mailbox::Doorbell;
+use super::*;
+use crate::resources::Width;
+use crate::{AppId, Ask, AskId, Resources, Totals};
+use loom::sync::Arc;
+use loom::thread::{JoinHandle, spawn};
+
+fn on<T: Send + Sync + 'static, R: 'static>(shared: &Arc<T>, run: fn(&T) -> R) -> JoinHandle<R> {
+    let shared = shared.clone();
+    spawn(move || run(&shared))
+}
+
+fn ticket(count: u32) -> Arc<Ticket> {
+    let ask = Ask::new(Resources::new(1, 1), count);
+    Arc::new(Ticket::new(AskId::default(), AppId::default(), ask, Default::default(), 0b001))
+}
+
+fn memory(amount: u32) -> Totals {
+    Resources::new(amount, 0).into()
+}
+
+fn allowance(limit: u32) -> Arc<Allowance> {
+    let allowance = Allowance::default();
+    allowance.set_limit(&memory(limit));
+    Arc::new(allowance)
+}
+
+#[test]
+fn grants_and_a_cancel_add_up_to_the_count() {
+    loom::model(|| {
+        let ticket = ticket(2);
+        let holders = [(); 2].map(|()| on(&ticket, |ticket| ticket.remaining.take()));
+        let cancelled = -ticket.remaining.change(i64::MIN).by;
+        let granted = holders.into_iter().filter_map(|holder| holder.join().unwrap()).count();
+        assert_eq!(granted as i64 + cancelled, 2);
+    });
+}
+
+#[test]
+fn an_ask_that_was_used_up_cannot_grow() {
+    loom::model(|| {
+        let ticket = ticket(1);
+        let holder = on(&ticket, |ticket| ticket.remaining.take());
+        let grown = ticket.remaining.change(5).by;
+        assert!(matches!((holder.join().unwrap(), grown), (Some(0), 0) | (Some(5), 5)));
+    });
+}
+
+#[test]
+fn a_copy_is_withdrawn_or_arrives_dead() {
+    loom::model(|| {
+        let ticket = ticket(1);
+        let sharer = on(&ticket, |ticket| (ticket.enlist(0b100), ticket.remaining.get()));
+        ticket.remaining.change(i64::MIN);
+        let withdrawn_from = ticket.close();
+        let (sent_to, count_on_arrival) = sharer.join().unwrap();
+        assert!(withdrawn_from & sent_to != 0 || count_on_arrival == 0);
+    });
+}
+
+#[test]
+fn a_shard_is_sent_one_copy() {
+    loom::model(|| {
+        let ticket = ticket(1);
+        let other = on(&ticket, |ticket| ticket.enlist(0b110));
+        assert_eq!(ticket.enlist(0b111) + other.join().unwrap(), 0b110);
+    });
+}
+
+#[test]
+fn leases_never_pass_the_limit() {
+    loom::model(|| {
+        let allowance = allowance(10);
+        let shards = [(); 2].map(|()| on(&allowance, |allowance| allowance.draw(0, 4, 2)));
+        allowance.set_limit(&memory(12));
+        let drawn: i64 = shards.into_iter().map(|shard| shard.join().unwrap()).sum();
+        assert!((4..=12).contains(&drawn));
+        assert_eq!(allowance.pool().0[0] + drawn, 12);
+    });
+}
+
+#[test]
+fn a_blocked_shard_sees_new_headroom_or_is_woken() {
+    let givers: [fn(&Allowance) -> u64; 2] = [|a| a.give(&memory(1)), |a| a.set_limit(&memory(1))];
+    for give in givers {
+        loom::model(move || {
+            let allowance = allowance(0);
+            let giver = on(&allowance, give);
+            let seen = allowance.watch(3).0[0];
+            assert!(giver.join().unwrap() == 1 << 3 || seen == 1);
+        });
+    }
+}
+
+#[test]
+fn a_receiver_sees_the_mail_or_is_woken() {
+    loom::model(|| {
+        // Loom cannot see inside crossbeam's queue, so the weakest possible flag stands for it.
+        let mailbox = Arc::new((Doorbell::default(), AtomicBool::new(false)));
+        let sender = on(&mailbox, |(bell, queue)| {
+            queue.store(true, Relaxed);
+            bell.ring()
+        });
+        mailbox.0.set(false);
+        mailbox.0.set(true);
+        let seen = mailbox.1.load(Relaxed);
+        assert!(sender.join().unwrap() || seen);
+    });
+}
+
+#[test]
+fn a_tally_loses_no_change() {
+    loom::model(|| {
+        let (tally, width) = (Arc::new(Tally::default()), Width::new(2).unwrap());
+        let other = on(&tally, |tally| tally.add(&memory(2), Width::new(2).unwrap()));
+        tally.add(&memory(3), width);
+        assert!(tally.get(width).0[0] >= 3);
+        other.join().unwrap();
+        assert_eq!(tally.get(width), memory(5));
+    });
+}
+
+#[test]
+fn hints_hold_only_what_was_written() {
+    loom::model(|| {
+        let hints = Arc::new((WaterLine::default(), Vacancy::default()));
+        let other = on(&hints, |(line, vacancy)| {
+            line.record(7, 1);
+            vacancy.set(&Resources::new(4, 0));
+        });
+        hints.0.record(9, 1);
+        assert!(hints.1.get().fits(&Resources::new(4, 0)));
+        other.join().unwrap();
+        assert!([7, 9].contains(&hints.0.get()));
+    });
+}
