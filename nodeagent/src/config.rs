@@ -1,0 +1,62 @@
+//! What an operator decides about an agent.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// An agent's settings.
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// The cluster's folder, which holds the manager's socket and the node's own folder.
+    pub dir: PathBuf,
+    /// The node's name; see [`check_name`].
+    pub name: String,
+    /// Its rack; if absent, the manager's topology decides.
+    pub rack: Option<String>,
+    /// The memory that it offers, in MiB.
+    pub memory_mib: u32,
+    /// The CPU that it offers, in thousandths of a core.
+    pub millicores: u32,
+    /// What it offers of the cluster's named resources.
+    pub resources: Vec<(String, u32)>,
+    /// The time from SIGTERM to SIGKILL, for a launch that gives none.
+    pub grace: Duration,
+    /// How long a keeper waits for another container before it exits.
+    pub keeper_idle: Duration,
+    /// The most output that one application's tasks may store on this node, in MiB.
+    pub max_output_mib: u64,
+    /// The soft limit on open files that containers get, if not the agent's own.
+    pub container_open_files: Option<u64>,
+    /// Whether the agent belongs to one run of the manager, and stops rather than join the next.
+    pub attached: bool,
+}
+
+impl Config {
+    /// The defaults, with this machine's name and resources.
+    pub fn detect(dir: PathBuf) -> std::io::Result<Self> {
+        Ok(Self {
+            dir,
+            name: crate::machine::host_name(),
+            rack: None,
+            memory_mib: crate::machine::memory_mib()?,
+            millicores: crate::machine::millicores()?,
+            resources: Vec::new(),
+            grace: Duration::from_secs(5),
+            keeper_idle: Duration::from_secs(30),
+            max_output_mib: 16 << 10,
+            container_open_files: None,
+            attached: false,
+        })
+    }
+}
+
+/// Checks that a node's name can also name its folder.
+pub fn check_name(name: &str) -> Result<(), String> {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
+    if name.len() <= 253 && name.starts_with(char::is_alphanumeric) && name.chars().all(allowed) {
+        return Ok(());
+    }
+    Err(format!(
+        "{name:?} cannot name a node: use up to 253 letters, digits, `-`, `.` and `_`, \
+         starting with a letter or digit"
+    ))
+}

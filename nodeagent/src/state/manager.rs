@@ -1,0 +1,183 @@
+//! The conversation with the manager: joining, its orders, and its silence.
+
+use super::uplink::{Link, call};
+use super::{Command, Job, Node, Now, Phase};
+use crate::keeper::message::Run;
+use creel_wire::agent::{Join, Joined, Order, StartMaster};
+use creel_wire::call::{decode_reply, split};
+use creel_wire::channel::Stamp;
+use creel_wire::frame::{Frame, Kind, read_cbor};
+use creel_wire::hello::{Hello, Welcome};
+use creel_wire::hub::ConnId;
+use creel_wire::{Cause, Code, ContainerId, ContainerNumber, Error, Size, units};
+use std::io;
+use std::rc::Rc;
+use tracing::{info, warn};
+
+impl Node {
+    /// The outcome of [`Command::Dial`].
+    pub fn handle_dialled(&mut self, dialled: io::Result<ConnId>, now: Now) {
+        match dialled {
+            Ok(conn) => {
+                self.uplink.connected(conn, now.instant);
+                self.commands.push_back(call(conn, Hello::Agent));
+            }
+            Err(cause) => {
+                if self.uplink.disconnected(now.instant) {
+                    info!("waiting for a manager in {:?}: {cause}", self.config.dir);
+                }
+            }
+        }
+    }
+
+    pub(super) fn hear_manager(&mut self, frame: &Frame, now: Now) -> Result<(), Error> {
+        let reply = || split(&frame.body).map(|(_, cbor)| cbor);
+        match (self.uplink.link, frame.kind) {
+            (Link::Greeting(conn, deadline), Kind::Reply) => {
+                let welcome = decode_reply::<Hello>(reply()?)?;
+                self.uplink.link = Link::Joining(conn, deadline, welcome.cluster);
+                self.join(conn, &welcome, now);
+            }
+            (Link::Joining(conn, _, cluster), Kind::Reply) => {
+                self.joined(conn, cluster, &decode_reply::<Join>(reply()?)?, now);
+            }
+            // The answer to a goodbye.
+            (Link::Joined(_), Kind::Reply) => drop(self.uplink.disconnected(now.instant)),
+            (Link::Joined(_), Kind::Orders) => self.hear_orders(&frame.body, now)?,
+            (_, kind) => return Err(Error::malformed(format!("a {kind:?} frame is out of place"))),
+        }
+        Ok(())
+    }
+
+    pub(super) fn lose_manager(&mut self, why: Error, now: Now) {
+        let refused = !self.uplink.is_joined() && why.code != Code::Unavailable;
+        let first = self.uplink.disconnected(now.instant);
+        if refused {
+            self.fail(crate::Error::Refused(why), now);
+        } else if first && matches!(self.phase, Phase::Serving) && !self.config.attached {
+            warn!("lost the manager ({why}); calling it again");
+        }
+    }
+
+    pub(super) fn tend_uplink(&mut self, now: Now) {
+        let mut silent = false;
+        if self.uplink.expires().is_some_and(|expires| expires <= now.instant)
+            && let Some(member) = &mut self.uplink.member
+        {
+            // The manager has counted this node lost, and its tasks are about to run elsewhere.
+            warn!("no word from the manager for {:?}; stopping all containers", member.expiry);
+            (member.heard, silent) = (None, true);
+            self.kill_all(Cause::NodeLost, now);
+        }
+        match self.uplink.link {
+            Link::Down(at) if at <= now.instant => {
+                self.uplink.link = Link::Dialling;
+                self.commands.extend(matches!(self.phase, Phase::Serving).then_some(Command::Dial));
+            }
+            Link::Greeting(_, at) | Link::Joining(_, at, _) => silent = at <= now.instant,
+            _ => {}
+        }
+        if let Some(conn) = self.uplink.conn().filter(|_| silent) {
+            self.uplink.disconnected(now.instant);
+            let why = Error::new(Code::Unavailable, "the manager is silent");
+            self.commands.push_back(Command::Reject(conn, why));
+        }
+    }
+
+    fn join(&mut self, conn: ConnId, welcome: &Welcome, now: Now) {
+        let cluster = self.uplink.member.as_ref().map(|member| member.cluster);
+        if cluster.is_some() && cluster != Some(welcome.cluster) && self.config.attached {
+            return self.handle_stop(now);
+        }
+        // A capacity that the manager has changed holds for as long as that manager does.
+        if cluster != Some(welcome.cluster) {
+            match self.offer(&welcome.resources) {
+                Ok(capacity) => self.capacity = capacity,
+                Err(error) => return self.fail(error, now),
+            }
+            self.resources.clone_from(&welcome.resources);
+        }
+        let held = self.apps.iter().filter(|(id, app)| id.cluster == welcome.cluster && app.ran);
+        let join = Join {
+            name: self.config.name.clone(),
+            instance: self.identity.instance,
+            rack: self.config.rack.clone(),
+            address: self.identity.address,
+            capacity: self.capacity,
+            apps: held.map(|(&id, _)| id).collect(),
+        };
+        self.commands.push_back(call(conn, join));
+    }
+
+    fn offer(&self, names: &[String]) -> Result<Size, crate::Error> {
+        let mut size = Size::new(self.config.memory_mib, self.config.millicores);
+        for (name, amount) in &self.config.resources {
+            let slot = size.0[2..].iter_mut().zip(names).find(|(_, known)| *known == name);
+            let unknown = || format!("the manager has no resource {name:?}: add it to `resources`");
+            *slot.ok_or_else(|| crate::Error::Config(unknown()))?.0 = *amount;
+        }
+        Ok(size)
+    }
+
+    fn joined(&mut self, conn: ConnId, cluster: u64, joined: &Joined, now: Now) {
+        if !joined.resumed {
+            self.kill_all(Cause::Disowned, now);
+            self.disown(cluster, now);
+            self.uplink.member = None;
+        }
+        let unacknowledged = self.uplink.joined(conn, cluster, joined, now.instant);
+        let how = if joined.resumed { "resumed" } else { "joined" };
+        let offer = units::describe(&self.capacity.0, &self.resources);
+        info!("{how} in rack {:?}, offering {offer}", joined.rack);
+        self.commands.push_back(Command::Send(conn, unacknowledged));
+        self.may_admit = true;
+    }
+
+    fn hear_orders(&mut self, body: &[u8], now: Now) -> Result<(), Error> {
+        let (stamp, cbor) = Stamp::split(body)?;
+        let orders: Vec<Order> = read_cbor(cbor)?;
+        // Its stamp belongs to no channel.
+        if orders.iter().any(|order| matches!(order, Order::Resync)) {
+            return Err(Error::new(Code::Resync, "it no longer knows this node"));
+        }
+        let member = self.uplink.member.as_mut().expect("a joined node is a member");
+        member.heard = Some(now.instant);
+        if member.channel.receive(stamp)? {
+            orders.into_iter().for_each(|order| self.obey(order, now));
+        }
+        Ok(())
+    }
+
+    fn obey(&mut self, order: Order, now: Now) {
+        match order {
+            Order::StartMaster(start) => self.start_master(*start),
+            Order::Kill(container, cause) => drop(self.kill(container, cause, now)),
+            Order::FinishApp(app) => self.finish_app(app, now),
+            Order::ForgetApp(app) => self.forget_app(app, now),
+            Order::Resize(capacity) => self.resize(capacity, now),
+            Order::Resync => {}
+        }
+    }
+
+    fn start_master(&mut self, start: StartMaster) {
+        let StartMaster { app, user, grant, launch, credentials } = start;
+        let container = ContainerId { app, number: ContainerNumber(grant.container.get()) };
+        let allowed = self.check_start(app, &user, grant.size.into());
+        let run =
+            Run { container, user: user.name, env: Vec::new(), credentials: Some(credentials) };
+        match allowed {
+            Ok(()) => {
+                self.accept(
+                    &grant,
+                    None,
+                    Job { launch: Rc::new(launch), task: None, run: run.into() },
+                );
+            }
+            Err(refusal) => {
+                warn!("{container} cannot start: {refusal}");
+                self.uplink.started(container);
+                self.uplink.ended(container, crate::keeper::cannot_run(refusal.message));
+            }
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! The agent's logic, with no socket, process, file or clock.
+//!
+//! The driver calls a `handle_*` method for each event, then [`Node::finish_turn`], and carries out
+//! what [`Node::poll_command`] gives. It wakes no later than [`Node::deadline`].
+
+mod app;
+mod calls;
+mod containers;
+mod manager;
+#[cfg(test)]
+mod tests;
+mod uplink;
+
+pub use calls::encode_notice;
+
+use crate::keeper::message::Run;
+use crate::{Config, Error};
+use app::App;
+use calls::Peer;
+use creel_wire::hub::ConnId;
+use creel_wire::node::ReadLogs;
+use creel_wire::{AppId, Cause, ContainerId, Launch, Size};
+use hashbrown::HashMap;
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+use std::net::SocketAddr;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+use uplink::Uplink;
+
+/// How long a stopping agent waits for the manager to answer its goodbye.
+const LEAVE_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// A moment, on both clocks.
+#[derive(Clone, Copy, Debug)]
+pub struct Now {
+    pub instant: Instant,
+    /// Seconds since 1970, in which tokens expire.
+    pub unix: u32,
+}
+
+/// What the driver must do.
+#[derive(Debug)]
+pub enum Command {
+    /// Call the manager, then [`Node::handle_dialled`].
+    Dial,
+    Send(ConnId, Vec<u8>),
+    Trust(ConnId),
+    /// Close a connection, and tell the peer why.
+    Reject(ConnId, creel_wire::Error),
+    /// Run a container, and in the end call [`Node::handle_exit`].
+    Launch(Job),
+    Stop(ContainerId),
+    ReadLogs(ConnId, AppId, ReadLogs),
+    EndLogs(ConnId),
+    DeleteLogs(AppId),
+}
+
+/// A container to run.
+#[derive(Debug)]
+pub struct Job {
+    pub launch: Rc<Launch>,
+    /// Its task's index.
+    pub task: Option<u64>,
+    pub run: Box<Run>,
+}
+
+/// What is particular to this run of the agent.
+#[derive(Clone, Copy, Debug)]
+pub struct Identity {
+    pub instance: u64,
+    pub uid: u32,
+    pub address: SocketAddr,
+}
+
+#[derive(Debug)]
+enum Phase {
+    Serving,
+    /// Waits for its containers to end.
+    Stopping,
+    /// Waits until then for the manager's answer.
+    Leaving(Instant),
+    Gone,
+}
+
+/// One node's state.
+#[derive(Debug)]
+pub struct Node {
+    config: Config,
+    identity: Identity,
+    phase: Phase,
+    failure: Option<Error>,
+    uplink: Uplink,
+    peers: HashMap<ConnId, Peer>,
+    apps: HashMap<AppId, App>,
+    /// The names of the cluster's resources beyond memory and CPU.
+    resources: Vec<String>,
+    capacity: Size,
+    /// What containers that still have processes hold, and how many they are.
+    used: Size,
+    running: usize,
+    /// Accepted containers that have no room yet, oldest first.
+    waiting: VecDeque<(Size, Job)>,
+    /// Whether one of those may fit, since room or the queue has changed.
+    may_admit: bool,
+    /// Records to look at again, by the second from which they may be needless.
+    lapses: BinaryHeap<Reverse<(u32, app::Lapse)>>,
+    /// Applications whose watchers have endings to hear.
+    news: Vec<AppId>,
+    commands: VecDeque<Command>,
+}
+
+impl Node {
+    pub fn new(config: Config, identity: Identity, now: Now) -> Self {
+        Self {
+            capacity: Size::new(config.memory_mib, config.millicores),
+            config,
+            identity,
+            phase: Phase::Serving,
+            failure: None,
+            uplink: Uplink::new(now.instant),
+            peers: HashMap::new(),
+            apps: HashMap::new(),
+            resources: Vec::new(),
+            used: Size::default(),
+            running: 0,
+            waiting: VecDeque::new(),
+            may_admit: false,
+            lapses: BinaryHeap::new(),
+            news: Vec::new(),
+            commands: VecDeque::new(),
+        }
+    }
+
+    pub fn handle_frame(&mut self, conn: ConnId, frame: &creel_wire::frame::Frame, now: Now) {
+        let handled = if self.uplink.conn() == Some(conn) {
+            self.hear_manager(frame, now)
+        } else {
+            self.hear_peer(conn, frame, now)
+        };
+        if let Err(error) = handled {
+            self.commands.push_back(Command::Reject(conn, error));
+        }
+    }
+
+    pub fn handle_closed(&mut self, conn: ConnId, why: creel_wire::Error, now: Now) {
+        if self.uplink.conn() == Some(conn) {
+            self.lose_manager(why, now);
+        } else {
+            self.drop_peer(conn, now);
+        }
+    }
+
+    /// Stops the containers, leaves the cluster, and in the end has a [`Node::take_outcome`].
+    pub fn handle_stop(&mut self, now: Now) {
+        if let Phase::Serving = self.phase {
+            self.phase = Phase::Stopping;
+            self.kill_all(Cause::NodeLost, now);
+        }
+    }
+
+    /// Acts on timers, and sends in batches what the turn's events have led to.
+    pub fn finish_turn(&mut self, now: Now) {
+        self.tend_uplink(now);
+        self.admit();
+        self.tell_watchers();
+        self.uplink.report(&mut self.commands, now.instant);
+        self.drop_lapsed(now);
+        if matches!(self.phase, Phase::Stopping) && self.running == 0 {
+            self.uplink.leave(&mut self.commands);
+            self.phase = Phase::Leaving(now.instant + LEAVE_TIMEOUT);
+        }
+        if let Phase::Leaving(deadline) = self.phase
+            && (deadline <= now.instant || !self.uplink.is_joined())
+        {
+            self.phase = Phase::Gone;
+        }
+    }
+
+    pub fn poll_command(&mut self) -> Option<Command> {
+        self.commands.pop_front()
+    }
+
+    pub fn is_joined(&self) -> bool {
+        self.uplink.is_joined()
+    }
+
+    /// How the agent's run has ended, once no container is left and nothing remains to be said.
+    pub fn take_outcome(&mut self) -> Option<Result<(), Error>> {
+        matches!(self.phase, Phase::Gone).then(|| self.failure.take().map_or(Ok(()), Err))
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        match self.phase {
+            Phase::Serving | Phase::Stopping => self.uplink.deadline(),
+            Phase::Leaving(deadline) => Some(deadline),
+            Phase::Gone => None,
+        }
+    }
+
+    fn fail(&mut self, error: Error, now: Now) {
+        if let Phase::Serving = self.phase {
+            self.failure = Some(error);
+        }
+        self.handle_stop(now);
+    }
+}
