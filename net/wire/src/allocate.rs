@@ -6,7 +6,7 @@
 
 use crate::frame::Records;
 use crate::token::Secret;
-use crate::{Cause, Error, Size};
+use crate::{Cause, ContainerNumber, Error, NodeId, Size};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::mem::offset_of;
 use zerocopy::little_endian::{F32, I32, I64, U16, U32, U64};
@@ -75,6 +75,16 @@ pub struct Grant {
 }
 
 impl Grant {
+    /// The container.
+    pub fn container_number(&self) -> ContainerNumber {
+        ContainerNumber(self.container.get())
+    }
+
+    /// Its node.
+    pub fn node_id(&self) -> NodeId {
+        NodeId(self.node.get())
+    }
+
     /// The bytes that the proof covers.
     pub(crate) fn claims(&self) -> &[u8] {
         &self.as_bytes()[offset_of!(Self, container)..offset_of!(Self, proof)]
