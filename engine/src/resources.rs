@@ -23,6 +23,14 @@ impl Resources {
         (0..RESOURCES).fold(true, |fits, r| fits & (self.0[r] <= room.0[r]))
     }
 
+    /// Checks that a cluster of this many resources can count these amounts.
+    pub fn check(&self, resources: usize) -> Result<(), Error> {
+        if self.0.iter().skip(resources).any(|&amount| amount > 0) {
+            return Err(Error::UnknownResource);
+        }
+        self.fits(&Self([MAX_AMOUNT; RESOURCES])).then_some(()).ok_or(Error::AmountTooLarge)
+    }
+
     pub(crate) fn least(&self, other: &Resources) -> Resources {
         Self(std::array::from_fn(|r| self.0[r].min(other.0[r])))
     }
@@ -81,9 +89,6 @@ impl Width {
     }
 
     pub fn check(self, size: &Resources) -> Result<(), Error> {
-        if size.0[self.0..].iter().any(|&amount| amount > 0) {
-            return Err(Error::UnknownResource);
-        }
-        size.fits(&Resources([MAX_AMOUNT; RESOURCES])).then_some(()).ok_or(Error::AmountTooLarge)
+        size.check(self.0)
     }
 }

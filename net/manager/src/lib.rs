@@ -1,5 +1,35 @@
-//! Creel's resource manager.
+//! Creel's resource manager: YARN's ResourceManager around the sharded engine.
+//!
+//! Two state machines hold every rule, and take events and the time as arguments:
+//!
+//! - `central` knows queues, nodes, applications and attempts, and never sees a grant but a master's.
+//! - A `desk` per shard keeps its applications' sessions, asks and containers, and steps that shard.
+//!
+//! Threads carry bytes to them. The `front` serves clients, admins and agents. Each `shard_thread`
+//! serves the masters whose desk it runs, so the usual ask crosses no thread.
+//!
+//! ```
+//! use creel_manager::{Config, Manager};
+//!
+//! let dir = tempfile::tempdir()?;
+//! let manager = Manager::start(Config::new(dir.path().into()))?;
+//! manager.stopper().stop();
+//! manager.join();
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+mod bounds;
+mod central;
+mod clock;
 mod config;
+mod desk;
+mod front;
+pub mod limits;
+mod mail;
+mod manager;
+mod message;
+mod shard_thread;
 
-pub use config::{Config, QueueConfig, Quota, Topology};
+pub use config::{Config, ConfigError, QueueConfig, Topology};
+pub use creel_engine::Quota;
+pub use manager::{Manager, StartError, Stopper};

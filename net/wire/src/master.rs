@@ -21,6 +21,20 @@ protocol! {
     }
 }
 
+impl MasterCall {
+    /// The number of the application that it is about.
+    pub fn session(&self) -> u32 {
+        match self {
+            Self::Register(call) => call.token.app.number,
+            Self::Resolve(call) => call.session,
+            Self::Locate(call) => call.session,
+            Self::Blacklist(call) => call.session,
+            Self::Checkpoint(call) => call.session,
+            Self::Unregister(call) => call.session,
+        }
+    }
+}
+
 /// Opens an attempt's session on this connection, or moves it here from a lost one. After the
 /// reply, both sides send again what the other has not acknowledged.
 #[derive(Clone, Debug, Serialize, Deserialize)]

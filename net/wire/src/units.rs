@@ -43,14 +43,20 @@ pub fn cores(millicores: u64) -> String {
     format!("{} core{}", millicores as f64 / 1000.0, if millicores == 1000 { "" } else { "s" })
 }
 
+/// An amount of the resource at this place in a size. `names` are the named resources.
+pub fn amount(resource: usize, amount: u64, names: &[String]) -> String {
+    match resource {
+        0 => memory(amount),
+        1 => cores(amount),
+        _ => format!("{amount} {}", names[resource - 2]),
+    }
+}
+
 /// A size or total for people, such as `4 GiB, 2 cores, 1 gpu`. `names` are the named resources.
 pub fn describe<A: Into<u64> + Copy>(amounts: &[A], names: &[String]) -> String {
-    let mut parts = vec![memory(amounts[0].into()), cores(amounts[1].into())];
-    let named = amounts[2..].iter().map(|&amount| amount.into()).zip(names);
-    parts.extend(
-        named.filter(|(amount, _)| *amount > 0).map(|(amount, name)| format!("{amount} {name}")),
-    );
-    parts.join(", ")
+    let all = amounts.iter().map(|&amount| amount.into()).take(2 + names.len()).enumerate();
+    let shown = all.filter(|&(resource, held)| resource < 2 || held > 0);
+    shown.map(|(resource, held)| amount(resource, held, names)).collect::<Vec<_>>().join(", ")
 }
 
 #[cfg(test)]

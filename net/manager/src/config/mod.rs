@@ -1,6 +1,10 @@
 //! What an operator decides about a manager.
 
-use creel_wire::Size;
+mod check;
+
+pub use check::ConfigError;
+
+use creel_engine::{QueueSpec, Quota};
 use std::collections::HashMap;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
@@ -63,6 +67,12 @@ impl Config {
             idle_exit: None,
         }
     }
+
+    /// The settings of the manager's engine.
+    pub fn engine(&self) -> creel_engine::Config {
+        let Self { shards, locality_delay, .. } = *self;
+        creel_engine::Config { shards, resources: 2 + self.resources.len(), locality_delay }
+    }
 }
 
 /// One queue.
@@ -80,13 +90,20 @@ pub struct QueueConfig {
     pub user_maximum: Option<Quota>,
 }
 
-/// An amount of the cluster.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Quota {
-    /// This fraction, from 0 to 1, of every resource of the whole cluster.
-    Fraction(f64),
-    /// These amounts, in the order of a [`Size`]. A resource left out is not guaranteed, or not limited.
-    Amounts([Option<u64>; Size::RESOURCES]),
+impl QueueConfig {
+    /// A queue of weight 1, with no guarantee and no maximum.
+    pub fn new(path: impl Into<String>) -> Self {
+        Self { path: path.into(), weight: 1.0, guarantee: None, maximum: None, user_maximum: None }
+    }
+
+    pub(crate) fn spec(&self) -> QueueSpec {
+        let Self { weight, guarantee, maximum, user_maximum, .. } = *self;
+        QueueSpec { weight, guarantee, maximum, user_maximum }
+    }
+
+    pub(crate) fn parent(&self) -> &str {
+        self.path.rsplit_once('.').map_or("", |(parent, _)| parent)
+    }
 }
 
 /// Where racks come from. A node that it does not place is in `/default-rack`.

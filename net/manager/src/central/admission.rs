@@ -1,0 +1,122 @@
+//! Taking in a submission, or saying at once why it could never run.
+
+use super::Central;
+use super::apps::{App, Kit};
+use crate::clock::Now;
+use crate::limits::{MAX_ATTEMPTS, MAX_BLOB_BYTES, MAX_LIST_ENTRIES, MAX_TEXT_BYTES, within};
+use crate::message::{Instruction, Opening};
+use creel_engine::UserId;
+use creel_wire::client::{AppState, MasterSpec, Submit, Submitted};
+use creel_wire::{Code, Error, User};
+
+impl Central {
+    pub fn submit(&mut self, user: &User, submit: Submit, now: Now) -> Result<Submitted, Error> {
+        let runs_own_master = submit.master.is_none();
+        let number = match self.apps.by_nonce.get(&(user.uid, submit.nonce)) {
+            Some(&number) => number,
+            None => self.admit(user, submit, now)?,
+        };
+        let credentials = runs_own_master.then(|| self.credentials(number, 1));
+        Ok(Submitted { app: self.app_id(number), credentials })
+    }
+
+    fn admit(&mut self, user: &User, submit: Submit, now: Now) -> Result<u32, Error> {
+        check_lengths(&submit)?;
+        within("unfinished applications", self.apps.unfinished() + 1, self.config.max_apps)?;
+        within(
+            "applications since the start",
+            self.apps.last_number as usize + 1,
+            u32::MAX as usize,
+        )?;
+        let queue = self.queues.find_leaf(submit.queue.as_deref())?;
+        self.check_sizes(&submit, queue)?;
+
+        let Submit { nonce, name, kind, master, payload, acls, .. } = submit;
+        let leaf = &mut self.queues.table[queue];
+        leaf.apps += 1;
+        let engine =
+            self.engine.add_app(leaf.engine, UserId(user.uid)).expect("the queue is a leaf");
+        let keep_containers = master.as_ref().is_some_and(|master| master.keep_containers);
+        let opening =
+            Opening { engine, queue: leaf.engine, caps: leaf.caps.clone(), keep_containers };
+        self.apps.last_number += 1;
+        let number = self.apps.last_number;
+        let default_attempts = self.config.max_attempts;
+        let app = App {
+            id: self.app_id(number),
+            engine,
+            nonce,
+            name,
+            kind,
+            user: user.clone(),
+            queue,
+            acls,
+            state: AppState::Accepted,
+            outcome: AppState::Failed,
+            progress: 0.0,
+            exit_code: None,
+            diagnostics: String::new(),
+            submitted_ms: now.unix_ms(),
+            finished_ms: None,
+            tracking_url: None,
+            attempts: Vec::new(),
+            failures_left: master
+                .as_ref()
+                .map_or(1, |m| m.max_attempts.unwrap_or(default_attempts)),
+            nodes: Default::default(),
+            kit: Kit { master, payload: payload.into_vec(), checkpoint: Vec::new() },
+        };
+        self.apps.table.insert(number, app);
+        self.apps.latest.insert(user.uid, number);
+        if nonce != 0 {
+            self.apps.by_nonce.insert((user.uid, nonce), number);
+        }
+        self.instruct(number, Instruction::Open(opening));
+        self.begin_attempt(number);
+        Ok(number)
+    }
+
+    fn check_sizes(&mut self, submit: &Submit, queue: usize) -> Result<(), Error> {
+        let (bounds, caps) = (self.nodes.running_bounds(), &self.queues.table[queue].caps);
+        let master = submit.master.as_ref().map(|master| &master.size);
+        master.map_or(Ok(()), |size| bounds.check("the master", size, caps))?;
+        submit.will_ask.iter().try_for_each(|size| {
+            bounds.check("a container", size, caps)?;
+            master.map_or(Ok(()), |master| bounds.check_beside(size, master, caps))
+        })
+    }
+}
+
+fn check_lengths(submit: &Submit) -> Result<(), Error> {
+    within("the bytes in the application's name", submit.name.len(), MAX_TEXT_BYTES)?;
+    within("the bytes in the application's kind", submit.kind.len(), MAX_TEXT_BYTES)?;
+    within(
+        "the bytes in the queue's name",
+        submit.queue.as_ref().map_or(0, String::len),
+        MAX_TEXT_BYTES,
+    )?;
+    within("the bytes in the payload", submit.payload.len(), MAX_BLOB_BYTES)?;
+    within("the sizes announced", submit.will_ask.len(), MAX_LIST_ENTRIES)?;
+    for names in [&submit.acls.view, &submit.acls.modify] {
+        within("the names in an access list", names.len(), MAX_LIST_ENTRIES)?;
+        let longest = names.iter().map(String::len).max().unwrap_or(0);
+        within("the bytes in a name in an access list", longest, MAX_TEXT_BYTES)?;
+    }
+    submit.master.as_ref().map_or(Ok(()), check_master)
+}
+
+fn check_master(MasterSpec { launch, max_attempts, .. }: &MasterSpec) -> Result<(), Error> {
+    if launch.command.is_empty() {
+        return Err(Error::new(Code::Invalid, "the master has no command"));
+    }
+    if max_attempts.is_some_and(|attempts| !(1..=MAX_ATTEMPTS).contains(&attempts)) {
+        return Err(Error::new(
+            Code::Invalid,
+            format!("max_attempts must be from 1 to {MAX_ATTEMPTS}"),
+        ));
+    }
+    let variables = launch.env.iter().flat_map(|(name, value)| [name, value]);
+    let texts = launch.command.iter().chain(variables).chain(&launch.dir);
+    let bytes = texts.map(|text| text.0.len() + 1).sum();
+    within("the bytes in the master's command and environment", bytes, MAX_BLOB_BYTES)
+}

@@ -1,0 +1,117 @@
+//! The record of applications, and who may do what with each.
+
+use super::Central;
+use creel_wire::client::{Acls, AppState, AttemptReport, AttemptState, MasterSpec};
+use creel_wire::{AppId, Code, Error, NodeId, User};
+use hashbrown::HashMap;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+#[derive(Debug)]
+pub(super) struct App {
+    pub id: AppId,
+    pub engine: creel_engine::AppId,
+    pub nonce: u64,
+    pub name: String,
+    pub kind: String,
+    pub user: User,
+    pub queue: usize,
+    pub acls: Acls,
+    pub state: AppState,
+    /// What it becomes once it has finished `Finishing`.
+    pub outcome: AppState,
+    pub progress: f32,
+    pub exit_code: Option<i32>,
+    pub diagnostics: String,
+    pub submitted_ms: u64,
+    pub finished_ms: Option<u64>,
+    pub tracking_url: Option<String>,
+    pub attempts: Vec<AttemptReport>,
+    /// How many more of its master's failures it can take, the next included.
+    pub failures_left: u16,
+    /// Where its containers have started.
+    pub nodes: BTreeSet<NodeId>,
+    /// What its masters start from. It is large, so it goes when the outcome is decided.
+    pub kit: Kit,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Kit {
+    pub master: Option<MasterSpec>,
+    pub payload: Vec<u8>,
+    pub checkpoint: Vec<u8>,
+}
+
+impl App {
+    /// Its attempt with this number, if that still lasts.
+    pub fn live_attempt(&mut self, attempt: u16) -> Option<&mut AttemptReport> {
+        use AttemptState::{Launched, Running, Scheduled};
+        let last = self.attempts.last_mut();
+        last.filter(|last| {
+            last.attempt == attempt && matches!(last.state, Scheduled | Launched | Running)
+        })
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Apps {
+    pub table: BTreeMap<u32, App>,
+    pub last_number: u32,
+    /// Oldest ending first.
+    pub finished: VecDeque<u32>,
+    pub by_nonce: HashMap<(u32, u64), u32>,
+    /// Each user's latest.
+    pub latest: HashMap<u32, u32>,
+}
+
+impl Apps {
+    pub fn unfinished(&self) -> usize {
+        self.table.len() - self.finished.len()
+    }
+
+    /// An application one of whose attempts has this number and still lasts.
+    pub fn with_attempt(&mut self, app: u32, attempt: u16) -> Option<&mut App> {
+        self.table.get_mut(&app).and_then(|app| app.live_attempt(attempt).is_some().then_some(app))
+    }
+}
+
+/// What someone wants to do with an application, beyond seeing its report.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Access {
+    View,
+    Modify,
+}
+
+impl Central {
+    /// The number of the application that an id, a tail of an id, or `last` names.
+    ///
+    /// Digits alone are the whole number, so `1` never means `0011`.
+    pub fn find_app(&self, user: &User, text: &str) -> Result<u32, Error> {
+        let digits = text.rsplit('_').next().and_then(|digits| digits.parse::<u32>().ok());
+        let number = if text == "last" { self.apps.latest.get(&user.uid).copied() } else { digits };
+        let in_cluster =
+            |&number: &u32| !text.contains('_') || self.app_id(number).to_string().ends_with(text);
+        let message = match number.filter(in_cluster) {
+            Some(number) if self.apps.table.contains_key(&number) => return Ok(number),
+            Some(number) if (1..=self.apps.last_number).contains(&number) => format!(
+                "{} is forgotten: the manager remembers its last {} finished applications",
+                self.app_id(number),
+                self.config.max_finished_apps
+            ),
+            _ if text == "last" => format!("{} has submitted no application", user.name),
+            _ => format!("there is no application {text:?}"),
+        };
+        Err(Error::new(Code::NotFound, message))
+    }
+
+    pub(super) fn check_access(&self, user: &User, app: &App, access: Access) -> Result<(), Error> {
+        let listed = |names: &[String]| names.iter().any(|name| name == "*" || *name == user.name);
+        let allowed = user.uid == app.user.uid
+            || listed(&app.acls.modify)
+            || access == Access::View && listed(&app.acls.view)
+            || self.check_admin(user).is_ok();
+        let verb = if access == Access::View { "read the logs of" } else { "change" };
+        let message =
+            || format!("{} may not {verb} {}, which is {}'s", user.name, app.id, app.user.name);
+        allowed.then_some(()).ok_or_else(|| Error::new(Code::Denied, message()))
+    }
+}

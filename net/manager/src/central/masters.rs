@@ -1,0 +1,172 @@
+//! The calls of masters that need more than their desk knows, and the tokens that open agents.
+
+use super::apps::Access;
+use super::{Central, Command, Timer};
+use crate::clock::Now;
+use crate::limits::{MAX_BLOB_BYTES, MAX_RESOLVED_NAMES, MAX_TEXT_BYTES, within};
+use crate::message::{Caller, Instruction, home};
+use creel_wire::call::{Call, encode_reply};
+use creel_wire::client::{AppState, AttemptState, NodeContact};
+use creel_wire::master::{Checkpoint, Locate, Resolve, Resolved, Unregister};
+use creel_wire::master::{MasterCall, MasterNotice, Register, Registered, Survivor};
+use creel_wire::token::{MasterToken, NodeToken};
+use creel_wire::{AppId, Code, Error, NodeId, RackId, User};
+use std::time::Duration;
+
+const NODE_TOKEN_LIFETIME: Duration = Duration::from_secs(24 * 3600);
+const NODE_TOKEN_RENEWAL: Duration = Duration::from_secs(3600);
+
+impl Central {
+    /// Checks a master's hello, and returns the shard that takes its connection.
+    pub fn greet_master(&mut self, token: &MasterToken) -> Result<usize, Error> {
+        self.identity.master_key.check_master(token)?;
+        self.check_attempt(token.app.number, token.attempt)?;
+        Ok(home(token.app.number, self.config.shards))
+    }
+
+    fn check_attempt(&mut self, app: u32, attempt: u16) -> Result<(), Error> {
+        if self.apps.with_attempt(app, attempt).is_some() {
+            return Ok(());
+        }
+        let message = format!(
+            "the master token has expired: attempt {attempt} of {} is over",
+            self.app_id(app)
+        );
+        Err(Error::new(Code::Shutdown, message))
+    }
+
+    pub(super) fn on_master_call(
+        &mut self,
+        app: u32,
+        attempt: u16,
+        caller: Caller,
+        call: MasterCall,
+        survivors: Vec<Survivor>,
+        now: Now,
+    ) {
+        if let Err(error) = self.check_attempt(app, attempt) {
+            return self.answer::<Register>(app, caller, Err(error));
+        }
+        match call {
+            MasterCall::Register(call) => match self.register(*call, survivors, now) {
+                Ok(registered) => {
+                    self.instruct(app, Instruction::Attach(caller, Box::new(registered)))
+                }
+                Err(error) => self.answer::<Register>(app, caller, Err(error)),
+            },
+            MasterCall::Resolve(call) => {
+                let resolved = self.resolve(&call);
+                self.answer::<Resolve>(app, caller, resolved);
+            }
+            MasterCall::Locate(call) => {
+                self.answer::<Locate>(app, caller, self.locate(&call.nodes))
+            }
+            MasterCall::Checkpoint(call) => {
+                let fits = within("the bytes in a checkpoint", call.state.len(), MAX_BLOB_BYTES);
+                let stored = fits.map(|()| self.app(app).kit.checkpoint = call.state.into_vec());
+                self.answer::<Checkpoint>(app, caller, stored);
+            }
+            MasterCall::Unregister(call) => {
+                // First, so that the master reads this before any word that its attempt is over.
+                self.answer::<Unregister>(app, caller, Ok(()));
+                self.unregister(app, &call, now);
+            }
+            MasterCall::Blacklist(_) => unreachable!("a desk answers this itself"),
+        }
+    }
+
+    fn answer<C: Call>(&mut self, app: u32, caller: Caller, reply: Result<C::Reply, Error>) {
+        let mut bytes = Vec::new();
+        encode_reply::<C>(&mut bytes, caller.call, &reply);
+        self.instruct(app, Instruction::Answer(caller, bytes));
+    }
+
+    fn register(
+        &mut self,
+        call: Register,
+        survivors: Vec<Survivor>,
+        now: Now,
+    ) -> Result<Registered, Error> {
+        let Register { token, host, port, tracking_url } = call;
+        within("the bytes in the host", host.len(), MAX_TEXT_BYTES)?;
+        within(
+            "the bytes in the tracking URL",
+            tracking_url.as_ref().map_or(0, String::len),
+            MAX_TEXT_BYTES,
+        )?;
+        let (number, bounds) = (token.app.number, self.nodes.known_bounds());
+        let app = self.app(number);
+        let attempt = app.attempts.last_mut().expect("the attempt lasts");
+        (attempt.state, attempt.host, attempt.port) = (AttemptState::Running, host, port);
+        app.tracking_url = tracking_url;
+        if std::mem::replace(&mut app.state, AppState::Running) != AppState::Running {
+            self.commands.push(Command::AppMoved(number));
+            self.set_timer(
+                now.uptime + NODE_TOKEN_RENEWAL,
+                Timer::NodeToken { app: number, attempt: token.attempt },
+            );
+        }
+        let app = &self.apps.table[&number];
+        let queue = &self.queues.table[app.queue];
+        let mut nodes = if token.attempt > 1 { app.nodes.clone() } else { Default::default() };
+        nodes.extend(survivors.iter().map(|survivor| survivor.node));
+        nodes.retain(|&node| self.nodes.running(node).is_some());
+        Ok(Registered {
+            queue: queue.config.path.clone(),
+            maximum: bounds.maximum(&queue.caps),
+            acls: app.acls.clone(),
+            payload: app.kit.payload.clone().into(),
+            checkpoint: app.kit.checkpoint.clone().into(),
+            survivors,
+            nodes: nodes.into_iter().map(|node| self.nodes.contact(node)).collect(),
+            node_token: self.node_token(number, token.attempt, now),
+            heartbeat_ms: self.config.heartbeat.as_millis() as u32,
+        })
+    }
+
+    fn resolve(&mut self, call: &Resolve) -> Result<Resolved, Error> {
+        let nodes = call
+            .nodes
+            .iter()
+            .map(|name| self.nodes.names.intern(name, MAX_RESOLVED_NAMES).map(NodeId));
+        let nodes = nodes.collect::<Result<_, _>>()?;
+        let racks = call
+            .racks
+            .iter()
+            .map(|name| self.nodes.rack_names.intern(name, MAX_RESOLVED_NAMES).map(RackId));
+        Ok(Resolved { nodes, racks: racks.collect::<Result<_, _>>()? })
+    }
+
+    fn locate(&self, nodes: &[NodeId]) -> Result<Vec<NodeContact>, Error> {
+        /// About what one frame can answer.
+        const MAX_NODES: usize = 1 << 17;
+        within("the nodes to locate", nodes.len(), MAX_NODES)?;
+        let locate = |node: &NodeId| match self.nodes.table.contains_key(node) {
+            true => Ok(self.nodes.contact(*node)),
+            false => Err(Error::new(Code::NotFound, format!("node {} has never joined", node.0))),
+        };
+        nodes.iter().map(locate).collect()
+    }
+
+    pub(super) fn renew_node_token(&mut self, app: u32, attempt: u16, now: Now) {
+        if self.apps.with_attempt(app, attempt).is_some() {
+            self.instruct(
+                app,
+                Instruction::Notify(MasterNotice::NodeToken(self.node_token(app, attempt, now))),
+            );
+            self.set_timer(now.uptime + NODE_TOKEN_RENEWAL, Timer::NodeToken { app, attempt });
+        }
+    }
+
+    /// A token that only reads an application's logs.
+    pub fn log_access(&self, user: &User, app: AppId, now: Now) -> Result<NodeToken, Error> {
+        let number = self.find_app(user, &app.to_string())?;
+        self.check_access(user, &self.apps.table[&number], Access::View)?;
+        Ok(self.node_token(number, 0, now))
+    }
+
+    fn node_token(&self, number: u32, attempt: u16, now: Now) -> NodeToken {
+        let (app, expires) = (&self.apps.table[&number], now.token_expiry(NODE_TOKEN_LIFETIME));
+        self.identity.node_key.node_token(app.id, attempt, app.user.clone(), expires)
+    }
+}

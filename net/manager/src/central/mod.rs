@@ -1,0 +1,172 @@
+//! The manager's central state machine: queues, nodes, applications and attempts.
+//!
+//! Every protocol's requests end in a method here, so each rule about admission, lifecycles and
+//! access is written once. What must follow from a call is queued as [`Command`]s.
+
+mod admission;
+mod apps;
+mod lifecycle;
+mod masters;
+mod membership;
+mod names;
+mod nodes;
+mod queues;
+mod reports;
+
+use crate::Config;
+use crate::clock::Now;
+use crate::message::{Bulletin, Instruction, Signal};
+use creel_engine::Cluster;
+use creel_wire::agent::Order;
+use creel_wire::client::AppReport;
+use creel_wire::hello::Welcome;
+use creel_wire::token::Key;
+use creel_wire::{AppId, Code, ContainerId, ContainerNumber, Error, NodeId, User};
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+/// What sets one run of a manager apart from every other.
+#[derive(Clone, Debug)]
+pub(crate) struct Identity {
+    pub cluster: u64,
+    pub address: SocketAddr,
+    pub uid: u32,
+    pub master_key: Key,
+    pub node_key: Key,
+}
+
+/// What the centre needs done.
+#[derive(Debug)]
+pub(crate) enum Command {
+    /// For the desk of the application with this number.
+    Instruct(u32, Instruction),
+    Announce(Bulletin),
+    /// For a node's agent, if the node is running.
+    Order(NodeId, Order),
+    /// Open a fresh channel to a node.
+    Connect(NodeId),
+    /// Forget the channel to a node.
+    Disconnect(NodeId),
+    /// An application's state has changed.
+    AppMoved(u32),
+    /// Its progress or nodes have.
+    AppProgressed(u32),
+    AppOver(Box<AppReport>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Timer {
+    NodeExpiry,
+    NodeToken {
+        app: u32,
+        attempt: u16,
+    },
+    /// A master that has unregistered has had its time to exit.
+    MasterGrace {
+        app: u32,
+    },
+}
+
+#[derive(Debug)]
+pub(crate) struct Central {
+    pub config: Config,
+    identity: Identity,
+    engine: Cluster,
+    queues: queues::Queues,
+    nodes: nodes::Nodes,
+    apps: apps::Apps,
+    timers: BinaryHeap<Reverse<(Duration, Timer)>>,
+    commands: Vec<Command>,
+}
+
+impl Central {
+    pub fn new(config: Config, identity: Identity, mut engine: Cluster) -> Self {
+        Self {
+            queues: queues::Queues::new(&config.queues, &mut engine),
+            nodes: nodes::Nodes::new(config.resources.as_slice().into()),
+            apps: apps::Apps::default(),
+            timers: BinaryHeap::new(),
+            commands: Vec::new(),
+            config,
+            identity,
+            engine,
+        }
+    }
+
+    pub fn welcome(&self) -> Welcome {
+        Welcome { cluster: self.identity.cluster, resources: self.config.resources.clone() }
+    }
+
+    /// Checks that a caller is the manager's own user or root.
+    pub fn check_admin(&self, user: &User) -> Result<(), Error> {
+        let message = || format!("{} is neither the manager's user nor root", user.name);
+        let is_admin = user.uid == 0 || user.uid == self.identity.uid;
+        is_admin.then_some(()).ok_or_else(|| Error::new(Code::Denied, message()))
+    }
+
+    pub fn has_unfinished_apps(&self) -> bool {
+        self.apps.unfinished() > 0
+    }
+
+    /// Takes in what an application's desk has to say.
+    pub fn on_signal(&mut self, app: u32, signal: Signal, now: Now) {
+        match signal {
+            Signal::Call { caller, attempt, call, survivors } => {
+                self.on_master_call(app, attempt, caller, call, survivors, now);
+            }
+            Signal::MasterGranted(grant) => self.on_master_granted(app, grant),
+            Signal::MasterEnded { attempt, exit } => self.on_master_ended(app, attempt, &exit),
+            Signal::Unresponsive { attempt, why } => self.fail_attempt(app, attempt, why, true),
+            Signal::Progress(progress) => self.on_progress(app, progress),
+            Signal::Kill(node, number, cause) => {
+                self.order(node, Order::Kill(self.container_id(app, number), cause));
+            }
+            Signal::Drained => self.on_drained(app, now),
+        }
+    }
+
+    /// Acts on the deadlines that have passed.
+    pub fn on_time(&mut self, now: Now) {
+        while let Some(&Reverse((due, timer))) = self.timers.peek()
+            && due <= now.uptime
+        {
+            self.timers.pop();
+            match timer {
+                Timer::NodeExpiry => self.expire_nodes(now),
+                Timer::NodeToken { app, attempt } => self.renew_node_token(app, attempt, now),
+                Timer::MasterGrace { app } => self.end_master_grace(app),
+            }
+        }
+    }
+
+    pub fn next_deadline(&self) -> Option<Duration> {
+        self.timers.peek().map(|&Reverse((due, _))| due)
+    }
+
+    /// What must be done now, in order.
+    pub fn take_commands(&mut self) -> Vec<Command> {
+        std::mem::take(&mut self.commands)
+    }
+
+    fn set_timer(&mut self, due: Duration, timer: Timer) {
+        self.timers.push(Reverse((due, timer)));
+    }
+
+    fn instruct(&mut self, app: u32, instruction: Instruction) {
+        self.commands.push(Command::Instruct(app, instruction));
+    }
+
+    fn order(&mut self, node: NodeId, order: Order) {
+        self.commands.push(Command::Order(node, order));
+    }
+
+    fn app_id(&self, number: u32) -> AppId {
+        AppId { cluster: self.identity.cluster, number }
+    }
+
+    fn container_id(&self, app: u32, number: ContainerNumber) -> ContainerId {
+        ContainerId { app: self.app_id(app), number }
+    }
+}

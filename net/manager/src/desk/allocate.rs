@@ -1,0 +1,172 @@
+//! The allocation path's way in: a master's releases, asks and changes, from its frame to the engine.
+
+use super::books::{Attempt, Books, Outstanding};
+use super::calls::attempt_is_over;
+use super::session::notify_stranger;
+use super::{Desk, Ports};
+use crate::bounds::Bounds;
+use crate::clock::Now;
+use crate::limits::{MAX_APP_CONTAINERS, within};
+use crate::message::{Link, Signal};
+use creel_engine::{Locality, NodeId, RackId, Resources, Shard, Table};
+use creel_wire::allocate::{Allocate, Ask, Change, Place};
+use creel_wire::channel::Stamp;
+use creel_wire::master::MasterNotice;
+use creel_wire::{Cause, Code, ContainerNumber, Error, Size};
+use hashbrown::hash_map::Entry;
+
+impl Desk {
+    /// Takes the body of an allocate frame whose session has its home here.
+    pub fn on_allocate(&mut self, link: Link, body: &[u8], now: Now, ports: &mut impl Ports) {
+        if let Err(breach) = self.allocate(link, body, now, ports) {
+            ports.reject(link, breach);
+        }
+    }
+
+    fn allocate(
+        &mut self,
+        link: Link,
+        body: &[u8],
+        now: Now,
+        ports: &mut impl Ports,
+    ) -> Result<(), Error> {
+        let (stamp, records) = Stamp::split(body)?;
+        let (app, allocate) = (stamp.session.get(), Allocate::read(records)?);
+        let books = self.shelf.touch(app).ok_or_else(attempt_is_over);
+        let books =
+            match books.and_then(|books| books.attempt_on(link, now).map(drop).map(|()| books)) {
+                Ok(books) => books,
+                Err(Error { code, message }) => {
+                    let notice = if code == Code::Resync {
+                        MasterNotice::Resync
+                    } else {
+                        MasterNotice::Shutdown(message)
+                    };
+                    notify_stranger(app, link, &notice, ports);
+                    return Ok(());
+                }
+            };
+        let attempt = books.attempt.as_mut().expect("it is registered");
+        let is_new = attempt.session.channel.receive(stamp)?;
+        let is_beat = stamp.sequence == 0;
+        attempt.session.owes_beat |= is_beat;
+        // As in YARN, progress is clamped and NaN counts as 0.
+        let progress = if allocate.progress > 0.0 { allocate.progress.min(1.0) } else { 0.0 };
+        if (is_new || is_beat) && std::mem::replace(&mut attempt.progress, progress) != progress {
+            ports.signal(app, Signal::Progress(progress));
+        }
+        if is_new {
+            books.apply(&allocate, &self.bounds, &mut self.shard, now, ports);
+        }
+        Ok(())
+    }
+}
+
+impl Books {
+    #[inline]
+    fn apply(
+        &mut self,
+        allocate: &Allocate<'_>,
+        bounds: &Bounds,
+        shard: &mut Shard,
+        now: Now,
+        ports: &mut impl Ports,
+    ) {
+        for container in allocate.releases {
+            self.stop(ContainerNumber(container.get()), Cause::Released, shard, ports);
+        }
+        let mut places = allocate.places;
+        for ask in allocate.asks {
+            let own = places.split_off(..usize::from(ask.places)).expect("reading counted them");
+            if let Err(error) = self.ask(ask, own, bounds, shard, now) {
+                self.current()
+                    .session
+                    .notify(&MasterNotice::Refused { ask: ask.id.get(), error }, ports);
+            }
+        }
+        for change in allocate.changes {
+            let by = self.change(change, shard);
+            self.current().session.changes.push(Change { ask: change.ask, by: by.into() });
+        }
+    }
+
+    #[inline]
+    fn current(&mut self) -> &mut Attempt {
+        self.attempt.as_mut().expect("only the centre ends an attempt")
+    }
+
+    #[inline]
+    fn ask(
+        &mut self,
+        ask: &Ask,
+        places: &[Place],
+        bounds: &Bounds,
+        shard: &mut Shard,
+        now: Now,
+    ) -> Result<(), Error> {
+        let (size, count, tag) = (Size::from(ask.size), ask.count.get(), ask.id.get());
+        if !(size.fits(&self.ceiling) && bounds.has_node_for(&size)) {
+            bounds.check("a container", &size, &self.caps)?;
+        }
+        if ask.flags & !Ask::STRICT != 0 {
+            return Err(Error::new(
+                Code::Invalid,
+                format!("the ask has unknown flags: {}", ask.flags),
+            ));
+        }
+        let wanted = self.containers.len() as u64 + self.pending() + u64::from(count);
+        within(
+            "the containers that the application holds and asks for",
+            wanted as usize,
+            MAX_APP_CONTAINERS as usize,
+        )?;
+        let app = self.engine;
+        let attempt = self.current();
+        let Entry::Vacant(entry) = attempt.asks.entry(tag) else {
+            return Err(Error::new(Code::Invalid, format!("an ask with id {tag} is outstanding")));
+        };
+        let (priority, relax) = (ask.priority.get(), ask.flags & Ask::STRICT == 0);
+        let ask = creel_engine::Ask {
+            size: Resources(size.0),
+            count,
+            priority,
+            locality: locality(places),
+            relax,
+            tag,
+        };
+        let id = shard
+            .ask(app, ask, now.uptime)
+            .map_err(|error| Error::new(Code::Invalid, error.to_string()))?;
+        entry.insert(Outstanding { id, undelivered: count });
+        attempt.pending += u64::from(count);
+        Ok(())
+    }
+
+    /// Returns by how much the ask changed. It grows no further than the application's limit.
+    fn change(&mut self, change: &Change, shard: &mut Shard) -> i64 {
+        let room = MAX_APP_CONTAINERS.saturating_sub(self.containers.len() as u64 + self.pending());
+        let attempt = self.current();
+        let Entry::Occupied(mut ask) = attempt.asks.entry(change.ask.get()) else { return 0 };
+        let by = shard.change(ask.get().id, change.by.get().min(room as i64)).by;
+        attempt.pending = attempt.pending.strict_add_signed(by);
+        ask.get_mut().undelivered = ask.get().undelivered.strict_add_signed(by as i32);
+        if ask.get().undelivered == 0 {
+            ask.remove();
+        }
+        by
+    }
+}
+
+#[inline]
+fn locality(places: &[Place]) -> Locality {
+    let rack = |place: &Place| place.0.get().checked_sub(Place::RACK).map(RackId);
+    let row = |table: Table, place: &Place| match rack(place) {
+        Some(rack) => table.rack(rack, Table::ANY_NUMBER),
+        None => table.node(NodeId(place.0.get()), Table::ANY_NUMBER),
+    };
+    match places {
+        [] => Locality::Anywhere,
+        [place] => rack(place).map_or(Locality::Node(NodeId(place.0.get())), Locality::Rack),
+        _ => places.iter().fold(Table::default(), row).into(),
+    }
+}

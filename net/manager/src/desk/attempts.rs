@@ -1,0 +1,93 @@
+//! A desk's side of an attempt: its beginning, its liveness and its end.
+
+use super::books::Attempt;
+use super::session::{Session, notify_stranger};
+use super::{Desk, Ports};
+use crate::clock::Now;
+use crate::message::{Signal, Spare};
+use creel_engine::{Ask, Blacklist, Resources};
+use creel_wire::master::{MasterNotice, Survivor};
+use creel_wire::{Cause, Size};
+use std::time::Duration;
+
+const SWEEP_INTERVAL: Duration = Duration::from_millis(500);
+
+impl Desk {
+    pub(super) fn begin_attempt(&mut self, app: u32, number: u16, master: Option<Size>, now: Now) {
+        let books = self.shelf.find(app).expect("books close after the last attempt");
+        let master_ask = master.map(|size| {
+            let ask = self.shard.ask(books.engine, Ask::new(Resources(size.0), 1), now.uptime);
+            ask.expect("the master's size was checked at submission")
+        });
+        let inherited =
+            books.select(|container| books.inherits && !container.is_master).into_iter();
+        books.attempt = Some(Attempt {
+            number,
+            granted: 0,
+            master_ask,
+            asks: Default::default(),
+            pending: 0,
+            progress: 0.0,
+            heard: master.is_none().then_some(now.uptime),
+            survivors: inherited
+                .map(|(container, record)| Survivor { container, node: record.node })
+                .collect(),
+            session: Session::new(app),
+        });
+    }
+
+    pub(super) fn end_attempt(
+        &mut self,
+        app: u32,
+        why: String,
+        spare: Spare,
+        last: bool,
+        ports: &mut impl Ports,
+    ) {
+        let Some(books) = self.shelf.touch(app) else { return };
+        books.closing = last;
+        if let Some(attempt) = books.attempt.take() {
+            let mut asks: Vec<_> =
+                attempt.asks.values().map(|ask| ask.id).chain(attempt.master_ask).collect();
+            // A hash map's order would make the engine's next ids differ from run to run.
+            asks.sort_unstable();
+            for ask in asks {
+                self.shard.cancel(ask);
+            }
+            self.shard
+                .set_blacklist(books.engine, Blacklist::default())
+                .expect("its books are open");
+            if let Some(link) = attempt.session.link.filter(|_| spare != Spare::Master) {
+                notify_stranger(app, link, &MasterNotice::Shutdown(why), ports);
+            }
+        }
+        let spared = |is_master| spare == if is_master { Spare::Master } else { Spare::Tasks };
+        for (number, _) in books.select(|container| !spared(container.is_master)) {
+            books.stop(number, Cause::AppEnded, &mut self.shard, ports);
+        }
+    }
+
+    /// Gives up on masters that are silent or deaf, and on containers that never started.
+    pub(super) fn sweep(&mut self, now: Now, ports: &mut impl Ports) {
+        let (second, mut overdue) = (now.uptime.as_secs() as u32, Vec::new());
+        for books in self.shelf.iter_mut() {
+            if books.next_expiry <= second {
+                overdue.push(books.number);
+            }
+            let Some(attempt) = &mut books.attempt else { continue };
+            let why = match (&attempt.session.failure, attempt.heard) {
+                (Some(failure), Some(_)) => format!("the master could not be sent more: {failure}"),
+                (None, Some(heard)) if heard + self.master_expiry <= now.uptime => {
+                    format!("the master was silent for {:?}", self.master_expiry)
+                }
+                _ => continue,
+            };
+            attempt.heard = None;
+            ports.signal(books.number, Signal::Unresponsive { attempt: attempt.number, why });
+        }
+        for app in overdue {
+            self.shelf.touch(app).expect("it was just seen").expire(second, &mut self.shard, ports);
+        }
+        self.next_sweep = (!self.shelf.is_empty()).then_some(now.uptime + SWEEP_INTERVAL);
+    }
+}

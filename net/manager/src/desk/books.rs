@@ -1,0 +1,147 @@
+//! What a desk records of each application, and the shelf on which it finds those records.
+
+use super::containers::Container;
+use super::session::Session;
+use crate::bounds::{Bounds, Cap};
+use crate::message::Opening;
+use creel_engine::{AppId, AskId, QueueId};
+use creel_wire::master::Survivor;
+use creel_wire::{ContainerNumber, Size};
+use hashbrown::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+#[derive(Debug)]
+pub(super) struct Books {
+    pub number: u32,
+    pub engine: AppId,
+    pub queue: QueueId,
+    pub caps: Arc<[Cap]>,
+    /// The most that `caps` leave one container.
+    pub ceiling: Size,
+    /// Whether an attempt inherits the containers of those before it.
+    pub inherits: bool,
+    pub containers: HashMap<ContainerNumber, Container>,
+    /// No container expires before this second of uptime.
+    pub next_expiry: u32,
+    pub attempt: Option<Attempt>,
+    /// Whether the last attempt is over.
+    pub closing: bool,
+    touched: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct Attempt {
+    pub number: u16,
+    /// How many containers it has been granted.
+    pub granted: u64,
+    /// The ask for its master's container, until that is granted.
+    pub master_ask: Option<AskId>,
+    /// By the master's own id.
+    pub asks: HashMap<u64, Outstanding>,
+    /// The sum of `undelivered`.
+    pub pending: u64,
+    pub progress: f32,
+    /// When its master last showed life. `None` until it is launched, and once it is given up on.
+    pub heard: Option<Duration>,
+    pub survivors: Vec<Survivor>,
+    pub session: Session,
+}
+
+/// An ask that its master still waits on.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Outstanding {
+    pub id: AskId,
+    /// What the engine has yet to grant, and grants that are on their way from other shards.
+    pub undelivered: u32,
+}
+
+impl Books {
+    pub fn new(number: u32, opening: Opening, bounds: &Bounds) -> Self {
+        let Opening { engine, queue, caps, keep_containers } = opening;
+        Self {
+            number,
+            engine,
+            queue,
+            ceiling: bounds.ceiling(&caps),
+            caps,
+            inherits: keep_containers,
+            containers: HashMap::new(),
+            next_expiry: u32::MAX,
+            attempt: None,
+            closing: false,
+            touched: false,
+        }
+    }
+
+    /// How many containers it waits for, a master's included.
+    pub fn pending(&self) -> u64 {
+        self.attempt
+            .as_ref()
+            .map_or(0, |attempt| attempt.pending + u64::from(attempt.master_ask.is_some()))
+    }
+}
+
+/// The books, by the engine's index for grants and by number for everything else.
+#[derive(Debug, Default)]
+pub(super) struct Shelf {
+    slots: Vec<Option<Box<Books>>>,
+    by_number: HashMap<u32, usize>,
+    /// The books that may have something to tell at the end of the turn.
+    touched: Vec<usize>,
+}
+
+impl Shelf {
+    pub fn open(&mut self, books: Books) {
+        let slot = books.engine.index();
+        self.slots.resize_with(self.slots.len().max(slot + 1), || None);
+        self.by_number.insert(books.number, slot);
+        self.slots[slot] = Some(Box::new(books));
+    }
+
+    pub fn close(&mut self, number: u32) {
+        if let Some(slot) = self.by_number.remove(&number) {
+            self.slots[slot] = None;
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.by_number.is_empty()
+    }
+
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Books> {
+        self.slots.iter_mut().flatten().map(Box::as_mut)
+    }
+
+    pub fn find(&mut self, number: u32) -> Option<&mut Books> {
+        self.slots[*self.by_number.get(&number)?].as_deref_mut()
+    }
+
+    /// As `find`, for a caller that may give the books something to tell.
+    #[inline]
+    pub fn touch(&mut self, number: u32) -> Option<&mut Books> {
+        self.touch_slot(*self.by_number.get(&number)?)
+    }
+
+    #[inline]
+    pub fn touch_by_engine(&mut self, app: AppId) -> Option<&mut Books> {
+        self.touch_slot(app.index()).filter(|books| books.engine == app)
+    }
+
+    #[inline]
+    fn touch_slot(&mut self, slot: usize) -> Option<&mut Books> {
+        let books = self.slots.get_mut(slot)?.as_deref_mut()?;
+        if !std::mem::replace(&mut books.touched, true) {
+            self.touched.push(slot);
+        }
+        Some(books)
+    }
+
+    pub fn next_touched(&mut self) -> Option<&mut Books> {
+        let books = self.slots[self.touched.pop()?]
+            .as_deref_mut()
+            .expect("books close only once taken from here");
+        books.touched = false;
+        Some(books)
+    }
+}

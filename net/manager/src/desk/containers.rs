@@ -1,0 +1,203 @@
+//! A container's life, as the manager sees it.
+//!
+//! ```text
+//! Granted -> Running -> Stopping -> gone, when its agent reports its end or its node is lost
+//!    \-> gone at once, when it is released or expires
+//! ```
+//!
+//! Room is freed only when no process can be using it. The exception is a start that was on its way
+//! when its container went: that is disowned, and its agent makes the next start wait.
+
+use super::books::Books;
+use super::{Desk, Ports};
+use crate::clock::{Now, next_second};
+use crate::message::Signal;
+use creel_engine::{ContainerId, Shard};
+use creel_wire::allocate::Grant;
+use creel_wire::{Cause, ContainerNumber, Exit, NodeId, Size};
+use hashbrown::HashSet;
+use hashbrown::hash_map::Entry;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Stage {
+    Granted,
+    Running,
+    Stopping,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Container {
+    id: ContainerId,
+    pub node: NodeId,
+    /// The second of uptime at which it expires unless started.
+    deadline: u32,
+    stage: Stage,
+    pub is_master: bool,
+}
+
+fn unseen(cause: Cause) -> Exit {
+    Exit { cause, code: Exit::NO_CODE, note: String::new() }
+}
+
+impl Desk {
+    /// Makes each of the engine's grants into a container and a token.
+    pub(super) fn take_grants(&mut self, now: Now, ports: &mut impl Ports) {
+        let deadline = next_second(now.uptime + self.container_expiry);
+        let expires = now.token_expiry(self.container_expiry).into();
+        for grant in self.output.grants.drain(..) {
+            let books = self.shelf.touch_by_engine(grant.app);
+            let Some((number, is_master, books)) = books.and_then(|books| {
+                books.deliver(&grant).map(|(number, is_master)| (number, is_master, books))
+            }) else {
+                // Another shard granted it just before its attempt ended.
+                self.shard.release(grant.container);
+                continue;
+            };
+            // The manager starts a master itself, so an agent will speak of it whatever happens.
+            let stage = if is_master { Stage::Running } else { Stage::Granted };
+            let node = NodeId(grant.node.0);
+            books.containers.insert(
+                number,
+                Container { id: grant.container, node, deadline, stage, is_master },
+            );
+            books.next_expiry = books.next_expiry.min(deadline);
+            let mut token = Grant {
+                ask: grant.tag.into(),
+                container: number.0.into(),
+                node: node.0.into(),
+                expires,
+                size: Size(grant.size.0).into(),
+                proof: Default::default(),
+            };
+            self.node_key.sign_grant(books.number, &mut token);
+            let attempt = books.attempt.as_mut().expect("it took the grant");
+            if is_master {
+                attempt.heard = Some(now.uptime);
+                ports.signal(books.number, Signal::MasterGranted(token));
+            } else {
+                attempt.session.grants.push(token);
+            }
+        }
+    }
+
+    /// Ends the containers that went with their nodes.
+    pub(super) fn take_losses(&mut self, ports: &mut impl Ports) {
+        self.output.lost.sort_unstable_by_key(|lost| lost.app);
+        for losses in self.output.lost.chunk_by(|a, b| a.app == b.app) {
+            let Some(books) = self.shelf.touch_by_engine(losses[0].app) else { continue };
+            let lost: HashSet<_> = losses.iter().map(|lost| lost.container).collect();
+            for (number, container) in books.select(|container| lost.contains(&container.id)) {
+                books.end(container.node, number, unseen(Cause::NodeLost), &mut self.shard, ports);
+            }
+        }
+        self.output.lost.clear();
+    }
+}
+
+impl Books {
+    /// Counts a grant against the ask that waits for it. Returns the new container's number, and
+    /// whether it is the master's.
+    #[inline]
+    fn deliver(&mut self, grant: &creel_engine::Grant) -> Option<(ContainerNumber, bool)> {
+        let attempt = self.attempt.as_mut()?;
+        let is_master = attempt.master_ask.take_if(|ask| *ask == grant.ask).is_some();
+        if !is_master {
+            let Entry::Occupied(mut ask) = attempt.asks.entry(grant.tag) else { return None };
+            if ask.get().id != grant.ask {
+                return None;
+            }
+            attempt.pending -= 1;
+            ask.get_mut().undelivered -= 1;
+            if ask.get().undelivered == 0 {
+                ask.remove();
+            }
+        }
+        attempt.granted += 1;
+        Some((ContainerNumber::new(attempt.number, attempt.granted), is_master))
+    }
+
+    /// The containers that pass a test, oldest first.
+    pub fn select(&self, test: impl Fn(&Container) -> bool) -> Vec<(ContainerNumber, Container)> {
+        let all = self.containers.iter().map(|(&number, &container)| (number, container));
+        let mut chosen: Vec<_> = all.filter(|(_, container)| test(container)).collect();
+        chosen.sort_unstable_by_key(|&(number, _)| number);
+        chosen
+    }
+
+    /// Takes an agent's word that a container has started. Returns whether it is one of these.
+    pub fn start(&mut self, node: NodeId, number: ContainerNumber) -> bool {
+        let container = self.containers.get_mut(&number).filter(|container| container.node == node);
+        container
+            .map(|container| {
+                if container.stage == Stage::Granted {
+                    container.stage = Stage::Running;
+                }
+            })
+            .is_some()
+    }
+
+    /// Takes the word that a container on a node has no process left.
+    pub fn end(
+        &mut self,
+        node: NodeId,
+        number: ContainerNumber,
+        exit: Exit,
+        shard: &mut Shard,
+        ports: &mut impl Ports,
+    ) {
+        let Entry::Occupied(entry) = self.containers.entry(number) else { return };
+        if entry.get().node != node {
+            return;
+        }
+        let container = entry.remove();
+        shard.release(container.id);
+        if container.is_master {
+            ports.signal(self.number, Signal::MasterEnded { attempt: number.attempt(), exit });
+        } else {
+            self.tell_master(number, &exit);
+        }
+    }
+
+    /// Frees a container that never started, or has its agent stop one that did.
+    #[inline]
+    pub fn stop(
+        &mut self,
+        number: ContainerNumber,
+        cause: Cause,
+        shard: &mut Shard,
+        ports: &mut impl Ports,
+    ) {
+        let Entry::Occupied(mut entry) = self.containers.entry(number) else { return };
+        match std::mem::replace(&mut entry.get_mut().stage, Stage::Stopping) {
+            Stage::Granted => {
+                shard.release(entry.remove().id);
+                self.tell_master(number, &unseen(cause));
+            }
+            Stage::Running => {
+                ports.signal(self.number, Signal::Kill(entry.get().node, number, cause))
+            }
+            Stage::Stopping => {}
+        }
+    }
+
+    /// Frees the containers that should have started by this second of uptime.
+    pub fn expire(&mut self, second: u32, shard: &mut Shard, ports: &mut impl Ports) {
+        let unstarted = |container: &Container| container.stage == Stage::Granted;
+        for (number, _) in
+            self.select(|container| unstarted(container) && container.deadline <= second)
+        {
+            self.stop(number, Cause::Expired, shard, ports);
+        }
+        let deadlines = self.containers.values().filter(|container| unstarted(container));
+        self.next_expiry = deadlines.map(|container| container.deadline).min().unwrap_or(u32::MAX);
+    }
+
+    #[inline]
+    fn tell_master(&mut self, number: ContainerNumber, exit: &Exit) {
+        if let Some(attempt) = &mut self.attempt
+            && (self.inherits || attempt.number == number.attempt())
+        {
+            attempt.session.complete(number, exit);
+        }
+    }
+}

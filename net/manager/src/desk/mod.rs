@@ -1,0 +1,151 @@
+//! A desk: one shard of the engine, and the books of the applications whose home it is.
+//!
+//! It takes frames, instructions and the time, and speaks through [`Ports`]. A turn is any number of
+//! those and then [`Desk::finish_turn`], which steps the shard and sends each master one update.
+//!
+//! Every container in the books is booked in the engine, and leaves both together. Every grant that
+//! a master is sent is followed by exactly one completion.
+
+mod allocate;
+mod attempts;
+mod books;
+mod calls;
+mod containers;
+mod session;
+mod survey;
+
+use crate::Config;
+use crate::bounds::Bounds;
+use crate::central::Identity;
+use crate::clock::Now;
+use crate::message::{Bulletin, Caller, Instruction, Link, Signal};
+use books::{Books, Shelf};
+use creel_engine::{Output, Shard};
+use creel_wire::master::MasterNotice;
+use creel_wire::token::Key;
+use creel_wire::{Cause, Error};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// How a desk reaches masters and the centre.
+pub(crate) trait Ports {
+    /// The buffer to append whole frames to. What is appended for a closed connection is dropped.
+    fn output(&mut self, link: Link) -> &mut Vec<u8>;
+    /// The buffer to append a call's one answer to.
+    fn answer(&mut self, caller: Caller) -> &mut Vec<u8>;
+    /// Closes a connection, and tells its peer why.
+    fn reject(&mut self, link: Link, error: Error);
+    fn signal(&mut self, app: u32, signal: Signal);
+}
+
+#[derive(Debug)]
+pub(crate) struct Desk {
+    pub shard: Shard,
+    shelf: Shelf,
+    bounds: Arc<Bounds>,
+    master_key: Key,
+    node_key: Key,
+    resources: usize,
+    master_expiry: Duration,
+    container_expiry: Duration,
+    output: Output,
+    /// When to next look for silent masters and unstarted containers.
+    next_sweep: Option<Duration>,
+}
+
+impl Desk {
+    pub fn new(shard: Shard, config: &Config, identity: &Identity) -> Self {
+        Self {
+            shard,
+            shelf: Shelf::default(),
+            bounds: Arc::default(),
+            master_key: identity.master_key,
+            node_key: identity.node_key,
+            resources: config.engine().resources,
+            master_expiry: config.master_expiry,
+            container_expiry: config.container_expiry,
+            output: Output::default(),
+            next_sweep: None,
+        }
+    }
+
+    pub fn on_instruction(
+        &mut self,
+        app: u32,
+        instruction: Instruction,
+        now: Now,
+        ports: &mut impl Ports,
+    ) {
+        match instruction {
+            Instruction::Open(opening) => {
+                self.shelf.open(Books::new(app, opening, &self.bounds));
+                self.next_sweep.get_or_insert(now.uptime);
+            }
+            Instruction::Begin { attempt, master } => self.begin_attempt(app, attempt, master, now),
+            Instruction::End { why, spare, last } => self.end_attempt(app, why, spare, last, ports),
+            Instruction::Attach(caller, registered) => {
+                self.attach(app, caller, *registered, now, ports)
+            }
+            Instruction::Answer(caller, bytes) => ports.answer(caller).extend_from_slice(&bytes),
+            Instruction::Notify(notice) => {
+                if let Some(attempt) =
+                    self.shelf.touch(app).and_then(|books| books.attempt.as_mut())
+                {
+                    attempt.session.notify(&notice, ports);
+                }
+            }
+            Instruction::Started(node, number) => {
+                if !self.shelf.find(app).is_some_and(|books| books.start(node, number)) {
+                    ports.signal(app, Signal::Kill(node, number, Cause::Disowned));
+                }
+            }
+            Instruction::Ended(node, number, exit) => {
+                if let Some(books) = self.shelf.touch(app) {
+                    books.end(node, number, exit, &mut self.shard, ports);
+                }
+            }
+        }
+    }
+
+    pub fn on_bulletin(&mut self, bulletin: Bulletin, ports: &mut impl Ports) {
+        match bulletin {
+            Bulletin::Bounds(bounds) => {
+                for books in self.shelf.iter_mut().filter(|books| !books.caps.is_empty()) {
+                    books.ceiling = bounds.ceiling(&books.caps);
+                }
+                self.bounds = bounds;
+            }
+            Bulletin::Nodes(nodes) => {
+                let notice = MasterNotice::Nodes(nodes.to_vec());
+                for attempt in self.shelf.iter_mut().filter_map(|books| books.attempt.as_mut()) {
+                    attempt.session.notify(&notice, ports);
+                }
+            }
+        }
+    }
+
+    /// Steps the shard, and tells masters and the centre all that has happened in this turn.
+    pub fn finish_turn(&mut self, now: Now, ports: &mut impl Ports) {
+        if self.next_sweep.is_some_and(|due| due <= now.uptime) {
+            self.sweep(now, ports);
+        }
+        self.shard.step(now.uptime, &mut self.output);
+        self.take_grants(now, ports);
+        self.take_losses(ports);
+        while let Some(books) = self.shelf.next_touched() {
+            let (app, engine) = (books.number, books.engine);
+            if let Some(attempt) = &mut books.attempt {
+                let headroom = || self.shard.headroom(engine).unwrap_or_default();
+                attempt.session.flush(headroom, self.resources, ports);
+            } else if books.closing && books.containers.is_empty() {
+                self.shelf.close(app);
+                ports.signal(app, Signal::Drained);
+            }
+        }
+    }
+
+    /// When the next turn is due, if nothing comes first. From this call on, the shard's mail wakes.
+    pub fn next_turn(&self) -> Option<Duration> {
+        self.shard.next_step().into_iter().chain(self.next_sweep).min()
+    }
+}

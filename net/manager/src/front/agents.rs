@@ -1,0 +1,139 @@
+//! The channels to agents: joins and reports in, orders out.
+
+use super::{Asker, Front};
+use crate::clock::Now;
+use creel_wire::agent::{AgentCall, Join, Joined, Leave, Order};
+use creel_wire::channel::{Channel, Stamp};
+use creel_wire::client::NodeState;
+use creel_wire::frame::{Kind, write_cbor};
+use creel_wire::hub::ConnId;
+use creel_wire::report::Report;
+use creel_wire::{Code, Error, NodeId};
+use hashbrown::HashMap;
+
+/// Far fewer than fill a frame. A master's launch can be large, so it goes alone.
+const ORDERS_PER_FRAME: usize = 4096;
+
+#[derive(Debug)]
+struct Agent {
+    conn: Option<ConnId>,
+    channel: Channel,
+    orders: Vec<Order>,
+}
+
+/// The agent of every running node.
+#[derive(Debug, Default)]
+pub(super) struct Agents {
+    by_node: HashMap<NodeId, Agent>,
+    with_orders: Vec<NodeId>,
+}
+
+impl Agents {
+    pub fn order(&mut self, node: NodeId, order: Order) {
+        let Some(agent) = self.by_node.get_mut(&node) else { return };
+        if agent.orders.is_empty() {
+            self.with_orders.push(node);
+        }
+        agent.orders.push(order);
+    }
+
+    pub fn connect(&mut self, node: NodeId) {
+        self.by_node
+            .insert(node, Agent { conn: None, channel: Channel::new(node.0), orders: Vec::new() });
+    }
+
+    pub fn disconnect(&mut self, node: NodeId) {
+        self.by_node.remove(&node);
+    }
+
+    fn on(&mut self, conn: ConnId, node: NodeId) -> Option<&mut Agent> {
+        self.by_node.get_mut(&node).filter(|agent| agent.conn == Some(conn))
+    }
+}
+
+impl Front {
+    pub(super) fn on_agent_call(&mut self, asker: Asker, call: AgentCall, now: Now) {
+        match call {
+            AgentCall::Join(join) => {
+                if let Some((join, rack)) = self.topology.resolve(asker, join) {
+                    self.finish_join(asker, *join, Ok(rack), now);
+                }
+            }
+            AgentCall::Leave(leave) => {
+                let stranger =
+                    || Error::new(Code::Resync, "the node is not joined on this connection");
+                let joined = self.agents.on(asker.conn, leave.node).map(drop).ok_or_else(stranger);
+                let left =
+                    joined.map(|()| self.central.remove_node(leave.node, NodeState::Shutdown));
+                self.obey(now);
+                self.reply::<Leave>(asker, left);
+            }
+        }
+    }
+
+    pub(super) fn finish_join(
+        &mut self,
+        asker: Asker,
+        join: Join,
+        rack: Result<String, Error>,
+        now: Now,
+    ) {
+        if !self.peers.contains_key(&asker.conn) {
+            return;
+        }
+        let connected = |node| {
+            self.agents
+                .by_node
+                .get(&node)
+                .and_then(|agent| agent.conn)
+                .is_some_and(|conn| self.peers.contains_key(&conn))
+        };
+        let joined = rack.and_then(|rack| self.central.join(join, &rack, connected, now));
+        self.reply::<Join>(asker, joined.clone());
+        let Ok(Joined { node, .. }) = joined else { return };
+        self.obey(now);
+        let agent = self.agents.by_node.get_mut(&node).expect("a running node has a channel");
+        agent.conn = Some(asker.conn);
+        if let Some(out) = self.hub.output(asker.conn) {
+            out.extend_from_slice(agent.channel.unacknowledged());
+        }
+    }
+
+    pub(super) fn on_report(&mut self, conn: ConnId, body: &[u8], now: Now) -> Result<(), Error> {
+        let (stamp, records) = Stamp::split(body)?;
+        let (node, report) = (NodeId(stamp.session.get()), Report::read(records)?);
+        let Some(out) = self.hub.output(conn) else { return Ok(()) };
+        let Some(agent) = self.agents.on(conn, node) else {
+            return Channel::new(node.0)
+                .beat(out, Kind::Orders, |out| write_cbor(out, &[Order::Resync][..]));
+        };
+        self.central.hear(node, now);
+        if agent.channel.receive(stamp)? {
+            self.central.on_report(node, &report);
+        } else if stamp.sequence == 0 {
+            agent.channel.beat(out, Kind::Orders, |out| write_cbor::<[Order]>(out, &[]))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn send_orders(&mut self) {
+        let mut void = Vec::new();
+        while let Some(node) = self.agents.with_orders.pop() {
+            let Some(Agent { conn, channel, orders }) = self.agents.by_node.get_mut(&node) else {
+                continue;
+            };
+            let out = conn.and_then(|conn| self.hub.output(conn)).unwrap_or(&mut void);
+            let is_small = |order: &Order| !matches!(order, Order::StartMaster(_));
+            let sent = std::mem::take(orders)
+                .chunk_by(|a, b| is_small(a) && is_small(b))
+                .flat_map(|run| run.chunks(ORDERS_PER_FRAME))
+                .try_for_each(|orders| {
+                    channel.send(out, Kind::Orders, |out| write_cbor(out, orders))
+                });
+            if let Err(deaf) = sent {
+                conn.iter().for_each(|&conn| self.hub.reject(conn, deaf.clone()));
+                self.central.remove_node(node, NodeState::Lost);
+            }
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! Learning who is on a new connection.
+
+use super::{Asker, Front, Peer};
+use crate::mail::ShardMail;
+use creel_wire::hello::Hello;
+use creel_wire::{Code, Error, User};
+use nix::unistd::Uid;
+use std::sync::Arc;
+
+impl Front {
+    /// Answers a hello from a caller whose user id the kernel may have given.
+    pub(super) fn greet(
+        &mut self,
+        asker: Asker,
+        uid: Option<u32>,
+        hello: Hello,
+    ) -> Result<(), Error> {
+        let peer = match hello {
+            Hello::Client => Peer::Client(self.user(uid)?),
+            Hello::Agent => {
+                let user = self.user(uid)?;
+                self.central.check_admin(&user).map(|()| Peer::Agent)?
+            }
+            Hello::Master(token) => {
+                let shard = self.central.greet_master(&token)?;
+                self.welcome(asker);
+                self.peers.remove(&asker.conn);
+                let connection = self.hub.detach(asker.conn).expect("it has just been read");
+                self.mailboxes.shards[shard].send(ShardMail::Adopt(Box::new(connection)));
+                return Ok(());
+            }
+            Hello::Node(_) => {
+                return Err(Error::new(
+                    Code::Unauthenticated,
+                    "a node token opens an agent, and this is the manager",
+                ));
+            }
+        };
+        self.welcome(asker);
+        self.clients += usize::from(matches!(peer, Peer::Client(_)));
+        self.peers.insert(asker.conn, peer);
+        Ok(())
+    }
+
+    fn welcome(&mut self, asker: Asker) {
+        self.hub.trust(asker.conn);
+        self.reply::<Hello>(asker, Ok(self.central.welcome()));
+    }
+
+    fn user(&mut self, uid: Option<u32>) -> Result<Arc<User>, Error> {
+        let unnamed = "only masters may call over TCP; use the socket in the cluster's folder";
+        let uid = uid.ok_or_else(|| Error::new(Code::Unauthenticated, unnamed))?;
+        let user = self.users.entry(uid).or_insert_with(|| {
+            let account = nix::unistd::User::from_uid(Uid::from_raw(uid)).ok().flatten();
+            Arc::new(User {
+                name: account.map_or_else(|| uid.to_string(), |account| account.name),
+                uid,
+            })
+        });
+        Ok(user.clone())
+    }
+}

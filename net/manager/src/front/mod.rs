@@ -1,0 +1,230 @@
+//! The front thread: it owns the listeners and the central state machine, and serves clients,
+//! admins and agents. Masters it greets and hands to a shard's thread, so their load never delays it.
+
+mod agents;
+mod clients;
+mod greeting;
+mod surveys;
+mod topology;
+mod watches;
+
+use crate::central::{Central, Command};
+use crate::clock::{Clock, Now};
+use crate::mail::{self, FrontMail, Mailboxes, ShardMail};
+use crate::message::{Instruction, home};
+use creel_wire::call::{Call, decode_call, encode_reply};
+use creel_wire::frame::{Frame, Kind};
+use creel_wire::hub::{ConnId, Event, Hub};
+use creel_wire::{Error, User};
+use hashbrown::HashMap;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// Who is on a connection.
+#[derive(Clone, Debug)]
+enum Peer {
+    /// It has yet to say hello. The kernel may have named its user.
+    Stranger(Option<u32>),
+    Client(Arc<User>),
+    Agent,
+}
+
+/// Where the answer to a call goes.
+#[derive(Clone, Copy, Debug)]
+struct Asker {
+    conn: ConnId,
+    call: u64,
+}
+
+#[derive(Debug)]
+pub(crate) struct Front {
+    hub: Hub,
+    central: Central,
+    mailboxes: Arc<Mailboxes>,
+    clock: Clock,
+    peers: HashMap<ConnId, Peer>,
+    users: HashMap<u32, Arc<User>>,
+    clients: usize,
+    agents: agents::Agents,
+    topology: topology::Resolver,
+    surveys: surveys::Surveys,
+    watches: watches::Watches,
+    /// By shard.
+    instructions: Vec<Vec<(u32, Instruction)>>,
+    /// Since when there has been no client and no unfinished application.
+    idle_since: Option<Duration>,
+    stopping: bool,
+}
+
+impl Front {
+    pub fn new(
+        hub: Hub,
+        central: Central,
+        mailboxes: Arc<Mailboxes>,
+        clock: Clock,
+    ) -> io::Result<Self> {
+        mailboxes.front.set_waker(mail::waker(&hub)?);
+        Ok(Self {
+            hub,
+            topology: topology::Resolver::new(central.config.topology.clone(), mailboxes.clone())?,
+            central,
+            instructions: mailboxes.shards.iter().map(|_| Vec::new()).collect(),
+            mailboxes,
+            clock,
+            peers: HashMap::new(),
+            users: HashMap::new(),
+            clients: 0,
+            agents: agents::Agents::default(),
+            surveys: surveys::Surveys::default(),
+            watches: watches::Watches::default(),
+            idle_since: None,
+            stopping: false,
+        })
+    }
+
+    pub fn run(mut self) -> io::Result<()> {
+        self.turn(self.clock.now());
+        while !self.stopping {
+            let deadlines =
+                [self.central.next_deadline(), self.watches.next_due(), self.idle_deadline()];
+            let due = deadlines.into_iter().flatten().min();
+            let due = if self.mailboxes.front.may_sleep() { due } else { Some(Duration::ZERO) };
+            self.hub.wait(self.clock.until(due))?;
+            self.turn(self.clock.now());
+        }
+        self.hub.flush();
+        self.mailboxes.shards.iter().for_each(|mailbox| mailbox.send(ShardMail::Stop));
+        Ok(())
+    }
+
+    fn turn(&mut self, now: Now) {
+        let mailboxes = self.mailboxes.clone();
+        for mail in mailboxes.front.receive() {
+            match mail {
+                FrontMail::Signals(signals) => {
+                    signals
+                        .into_iter()
+                        .for_each(|(app, signal)| self.central.on_signal(app, signal, now));
+                }
+                FrontMail::Findings(survey, loads) => self.on_findings(survey, loads, now),
+                FrontMail::Rack(conn, call, join, rack) => {
+                    self.finish_join(Asker { conn, call }, *join, rack, now)
+                }
+                FrontMail::Stop => self.stopping = true,
+            }
+        }
+        while let Some(event) = self.hub.next_event() {
+            self.on_event(event, now);
+        }
+        self.central.on_time(now);
+        self.obey(now);
+        self.send_due_notices(now);
+        self.send_orders();
+        self.central.announce_nodes();
+        self.obey(now);
+
+        let is_idle = self.clients == 0 && !self.central.has_unfinished_apps();
+        self.idle_since = is_idle.then(|| self.idle_since.unwrap_or(now.uptime));
+        self.stopping |= self.idle_deadline().is_some_and(|due| due <= now.uptime);
+    }
+
+    fn idle_deadline(&self) -> Option<Duration> {
+        Some(self.idle_since?.saturating_add(self.central.config.idle_exit?))
+    }
+
+    fn on_event(&mut self, event: Event, now: Now) {
+        match event {
+            Event::Accepted(conn, uid) => drop(self.peers.insert(conn, Peer::Stranger(uid))),
+            Event::Frame(conn, frame) => {
+                if let Err(breach) = self.on_frame(conn, &frame, now) {
+                    self.hub.reject(conn, breach);
+                }
+            }
+            Event::Closed(conn, _) => {
+                self.clients -=
+                    usize::from(matches!(self.peers.remove(&conn), Some(Peer::Client(_))));
+            }
+            Event::Drained(_) | Event::Ready(_) => {}
+        }
+    }
+
+    fn on_frame(
+        &mut self,
+        conn: ConnId,
+        Frame { kind, body }: &Frame,
+        now: Now,
+    ) -> Result<(), Error> {
+        fn numbered<C>(conn: ConnId, (call, content): (u64, C)) -> (Asker, C) {
+            (Asker { conn, call }, content)
+        }
+        match (self.peers[&conn].clone(), kind) {
+            (Peer::Stranger(uid), Kind::Hello) => {
+                let (asker, hello) = numbered(conn, decode_call(body)?);
+                self.greet(asker, uid, hello)?;
+            }
+            (Peer::Stranger(_), _) => {
+                return Err(Error::malformed("the first frame must be a hello"));
+            }
+            (Peer::Client(user), Kind::ClientCall) => {
+                let (asker, call) = numbered(conn, decode_call(body)?);
+                self.on_client_call(asker, &user, call, now);
+            }
+            (Peer::Client(user), Kind::AdminCall) => {
+                let (asker, call) = numbered(conn, decode_call(body)?);
+                self.on_admin_call(asker, &user, call);
+            }
+            (Peer::Agent, Kind::AgentCall) => {
+                let (asker, call) = numbered(conn, decode_call(body)?);
+                self.on_agent_call(asker, call, now);
+            }
+            (Peer::Agent, Kind::Report) => self.on_report(conn, body, now)?,
+            _ => {
+                return Err(Error::malformed(format!(
+                    "this connection may not send a frame of kind {kind:?}"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// Carries out the centre's commands.
+    fn obey(&mut self, now: Now) {
+        for command in self.central.take_commands() {
+            match command {
+                Command::Instruct(app, instruction) => {
+                    self.instructions[home(app, self.mailboxes.shards.len())]
+                        .push((app, instruction));
+                }
+                Command::Announce(bulletin) => {
+                    self.send_instructions();
+                    self.mailboxes
+                        .shards
+                        .iter()
+                        .for_each(|to| to.send(ShardMail::Bulletin(bulletin.clone())));
+                }
+                Command::Order(node, order) => self.agents.order(node, order),
+                Command::Connect(node) => self.agents.connect(node),
+                Command::Disconnect(node) => self.agents.disconnect(node),
+                Command::AppMoved(app) => self.watches.schedule(app, true, now),
+                Command::AppProgressed(app) => self.watches.schedule(app, false, now),
+                Command::AppOver(report) => self.on_app_over(*report),
+            }
+        }
+        self.send_instructions();
+    }
+
+    fn send_instructions(&mut self) {
+        for (instructions, mailbox) in self.instructions.iter_mut().zip(&self.mailboxes.shards) {
+            if !instructions.is_empty() {
+                mailbox.send(ShardMail::Instructions(std::mem::take(instructions)));
+            }
+        }
+    }
+
+    fn reply<C: Call>(&mut self, asker: Asker, reply: Result<C::Reply, Error>) {
+        if let Some(out) = self.hub.output(asker.conn) {
+            encode_reply::<C>(out, asker.call, &reply);
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Finding a joining node's rack. A script runs on a thread of its own, since it may be slow.
+
+use super::Asker;
+use crate::Topology;
+use crate::mail::{FrontMail, Mailboxes};
+use creel_wire::agent::Join;
+use creel_wire::{Code, Error};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::retry_on_intr;
+use rustix::process::{Pid, PidfdFlags, pidfd_open};
+use std::collections::HashMap;
+use std::io::{self, Read};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::{Arc, mpsc};
+use std::thread;
+
+const DEFAULT_RACK: &str = "/default-rack";
+const SCRIPT_TIMEOUT: Timespec = Timespec { tv_sec: 10, tv_nsec: 0 };
+
+#[derive(Debug)]
+pub(super) enum Resolver {
+    Table(HashMap<String, String>),
+    Script(mpsc::Sender<(Asker, Box<Join>)>),
+}
+
+impl Resolver {
+    pub fn new(topology: Topology, mailboxes: Arc<Mailboxes>) -> io::Result<Self> {
+        let script = match topology {
+            Topology::Flat => return Ok(Self::Table(HashMap::new())),
+            Topology::Table(table) => {
+                return Ok(Self::Table(
+                    table.into_iter().map(|(node, rack)| (node.to_lowercase(), rack)).collect(),
+                ));
+            }
+            Topology::Script(script) => script,
+        };
+        let (sender, joins) = mpsc::channel::<(Asker, Box<Join>)>();
+        thread::Builder::new().name("creel-topology".into()).spawn(move || {
+            for (Asker { conn, call }, join) in joins {
+                // A guess would put the node in the wrong rack for as long as it runs.
+                let rack = run(&script, &join.name).map_err(|cause| {
+                    let message =
+                        format!("the topology script {} failed: {cause}", script.display());
+                    tracing::warn!("{message}");
+                    Error::new(Code::Unavailable, message)
+                });
+                mailboxes.front.send(FrontMail::Rack(conn, call, join, rack));
+            }
+        })?;
+        Ok(Self::Script(sender))
+    }
+
+    /// Gives back the join with its rack, or keeps it and answers by mail.
+    pub fn resolve(&self, asker: Asker, join: Box<Join>) -> Option<(Box<Join>, String)> {
+        let rack = match (&join.rack, self) {
+            (Some(rack), _) => rack.clone(),
+            (None, Self::Table(table)) => {
+                table.get(&join.name.to_lowercase()).map_or(DEFAULT_RACK, String::as_str).into()
+            }
+            (None, Self::Script(script)) => {
+                script
+                    .send((asker, join))
+                    .expect("the script's thread lasts as long as its sender");
+                return None;
+            }
+        };
+        Some((join, rack))
+    }
+}
+
+/// The first word that the script prints. It prints to a file, which unlike a pipe neither fills up
+/// nor is held open by a process that the script leaves behind.
+fn run(script: &Path, node: &str) -> io::Result<String> {
+    let mut output = tempfile::tempfile()?;
+    let mut child =
+        Command::new(script).arg(node).stdin(Stdio::null()).stdout(output.try_clone()?).spawn()?;
+    let ended = pidfd_open(Pid::from_child(&child), PidfdFlags::empty()).and_then(|exit| {
+        retry_on_intr(|| poll(&mut [PollFd::new(&exit, PollFlags::IN)], Some(&SCRIPT_TIMEOUT)))
+    });
+    let status = child.kill().and_then(|()| child.wait())?;
+    if ended? == 0 {
+        return Err(io::Error::other(format!("it did not end within {} s", SCRIPT_TIMEOUT.tv_sec)));
+    }
+    if !status.success() {
+        return Err(io::Error::other(status.to_string()));
+    }
+    let mut text = String::new();
+    io::Seek::rewind(&mut output)?;
+    output.take(4096).read_to_string(&mut text)?;
+    Ok(text.split_whitespace().next().unwrap_or(DEFAULT_RACK).into())
+}

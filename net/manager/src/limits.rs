@@ -1,0 +1,37 @@
+//! The most that a manager takes from one caller. Past any of these, the call is refused.
+
+use creel_wire::{Code, Error};
+
+/// The length of an application's name or kind, or of a master's host or tracking URL.
+pub const MAX_TEXT_BYTES: usize = 4 << 10;
+/// The length of a node's or rack's name.
+pub const MAX_NAME_BYTES: usize = 255;
+/// The length of a master's command and environment, of a payload, and of a checkpoint.
+pub const MAX_BLOB_BYTES: usize = 4 << 20;
+/// The length of diagnostics. More is cut off, not refused, since it must not fail an ending.
+pub const MAX_DIAGNOSTICS_BYTES: usize = 16 << 10;
+/// The length of the note on a container's ending, which is cut off likewise.
+pub const MAX_NOTE_BYTES: usize = 1 << 10;
+/// The names in one access list, and the sizes that one submission announces.
+pub const MAX_LIST_ENTRIES: usize = 1 << 10;
+/// The failures that an application may allow its master, and its attempts for any reason.
+pub const MAX_ATTEMPTS: u16 = 1000;
+/// The containers that one application holds and waits for, together.
+pub const MAX_APP_CONTAINERS: u64 = 1 << 24;
+/// The node names, and the rack names, that the cluster can know before masters may add no more.
+pub const MAX_RESOLVED_NAMES: usize = 1 << 21;
+
+/// Refuses an amount that is over its limit.
+pub(crate) fn within(what: &str, amount: usize, limit: usize) -> Result<(), Error> {
+    let refusal =
+        || Error::new(Code::Limit, format!("{what}: {amount} is over the limit of {limit}"));
+    (amount <= limit).then_some(()).ok_or_else(refusal)
+}
+
+/// Cuts text to at most `limit` bytes, ending it with an ellipsis if it was longer.
+pub(crate) fn cut(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        return text.into();
+    }
+    format!("{}…", &text[..text.floor_char_boundary(limit - '…'.len_utf8())])
+}

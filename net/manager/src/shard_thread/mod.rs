@@ -1,0 +1,153 @@
+//! A shard's thread: one mio loop that serves masters' connections and runs their desk inline.
+
+mod switchboard;
+
+use crate::clock::{Clock, Now};
+use crate::desk::{Desk, Ports};
+use crate::mail::{self, FrontMail, Mailboxes, ShardMail};
+use crate::message::{Caller, Link, Survey, home};
+use creel_wire::Error;
+use creel_wire::call::decode_call;
+use creel_wire::channel::Stamp;
+use creel_wire::frame::{Frame, Kind};
+use creel_wire::hub::{Event, Hub};
+use creel_wire::master::MasterCall;
+use std::io;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::time::Duration;
+use switchboard::Switchboard;
+
+#[derive(Debug)]
+pub(crate) struct ShardThread {
+    index: usize,
+    desk: Desk,
+    board: Switchboard,
+    mailboxes: Arc<Mailboxes>,
+    clock: Clock,
+    /// Answered after the step, so that they show all that came before them.
+    surveys: Vec<(u64, Arc<Survey>)>,
+}
+
+impl ShardThread {
+    pub fn new(
+        index: usize,
+        desk: Desk,
+        mailboxes: Arc<Mailboxes>,
+        clock: Clock,
+    ) -> io::Result<Self> {
+        let hub = Hub::new()?;
+        let waker = mail::waker(&hub)?;
+        desk.shard.set_waker(waker.clone());
+        mailboxes.shards[index].set_waker(waker);
+        let board = Switchboard::new(index, hub, mailboxes.clone());
+        Ok(Self { index, desk, board, mailboxes, clock, surveys: Vec::new() })
+    }
+
+    pub fn run(mut self) -> io::Result<()> {
+        loop {
+            let may_sleep = self.mailboxes.shards[self.index].may_sleep();
+            let due = if may_sleep { self.desk.next_turn() } else { Some(Duration::ZERO) };
+            self.board.hub.wait(self.clock.until(due))?;
+            if self.turn(self.clock.now()).is_break() {
+                return Ok(());
+            }
+        }
+    }
+
+    fn turn(&mut self, now: Now) -> ControlFlow<()> {
+        self.read_mail(now)?;
+        while let Some(event) = self.board.hub.next_event() {
+            match event {
+                Event::Frame(conn, frame) => {
+                    // What the centre did before this frame was sent must not seem to come after it.
+                    if !self.mailboxes.shards[self.index].is_empty() {
+                        self.read_mail(now)?;
+                    }
+                    self.on_frame(Link { shard: self.index, conn }, frame, now);
+                }
+                Event::Closed(conn, _) => self.board.forget(conn),
+                Event::Accepted(..) | Event::Drained(_) | Event::Ready(_) => {}
+            }
+        }
+        self.desk.finish_turn(now, &mut self.board);
+        self.board.post();
+        for (number, survey) in self.surveys.drain(..) {
+            self.mailboxes.front.send(FrontMail::Findings(number, self.desk.survey(&survey)));
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn read_mail(&mut self, now: Now) -> ControlFlow<()> {
+        let mailboxes = self.mailboxes.clone();
+        for mail in mailboxes.shards[self.index].receive() {
+            match mail {
+                ShardMail::Instructions(instructions) => {
+                    for (app, instruction) in instructions {
+                        self.desk.on_instruction(app, instruction, now, &mut self.board);
+                    }
+                }
+                ShardMail::Bulletin(bulletin) => self.desk.on_bulletin(bulletin, &mut self.board),
+                ShardMail::Survey(number, survey) => self.surveys.push((number, survey)),
+                ShardMail::Audit(barrier, parts) => {
+                    barrier.wait();
+                    parts.send(self.desk.shard.audit()).expect("the front waits for every part");
+                    barrier.wait();
+                }
+                ShardMail::Adopt(connection) => {
+                    if let Err(cause) = self.board.hub.attach(*connection) {
+                        tracing::warn!("dropped a master's connection: {cause}");
+                    }
+                }
+                ShardMail::Relayed(frames) => {
+                    frames.into_iter().for_each(|(link, frame)| self.on_frame(link, frame, now));
+                }
+                ShardMail::Output(conn, relay) => self.board.deliver(conn, relay),
+                ShardMail::Stop => return ControlFlow::Break(()),
+            }
+        }
+        ControlFlow::Continue(())
+    }
+
+    #[inline]
+    fn on_frame(&mut self, link: Link, frame: Frame, now: Now) {
+        if let Err(breach) = self.route(link, frame, now) {
+            self.board.reject(link, breach);
+        }
+    }
+
+    /// Hands a frame to this desk, or relays it to its session's home.
+    #[inline]
+    fn route(&mut self, link: Link, frame: Frame, now: Now) -> Result<(), Error> {
+        let (session, call) = match frame.kind {
+            Kind::Allocate => (Stamp::split(&frame.body)?.0.session.get(), None),
+            Kind::MasterCall => {
+                let (number, call) = decode_call::<MasterCall>(&frame.body)?;
+                (call.session(), Some((number, call)))
+            }
+            kind => {
+                return Err(Error::malformed(format!(
+                    "a master may not send a frame of kind {kind:?}"
+                )));
+            }
+        };
+        let home = home(session, self.mailboxes.shards.len());
+        let (cost, is_relayed) = (switchboard::cost(&frame), link.shard != self.index);
+        if !is_relayed && (home != self.index || call.is_some()) {
+            self.board.lend(link.conn, cost);
+        }
+        match call {
+            _ if home != self.index => self.board.relay(home, link, frame),
+            Some((number, call)) => {
+                self.desk.on_call(Caller { link, call: number, cost }, call, now, &mut self.board)
+            }
+            None => {
+                self.desk.on_allocate(link, &frame.body, now, &mut self.board);
+                if is_relayed {
+                    self.board.repay(link, cost);
+                }
+            }
+        }
+        Ok(())
+    }
+}
