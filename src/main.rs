@@ -1,6 +1,16 @@
 //! The `creel` command: the daemons, the bundled master and the tools that talk to them.
 
+mod cluster;
+mod output;
+mod report;
+mod run;
+mod shell;
+mod terminal;
+
+use anyhow::Result;
 use clap::{Parser, Subcommand};
+use report::Target;
+use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -12,21 +22,68 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[command(version)]
 struct Cli {
     /// The cluster's folder [default: ~/.local/state/creel]
-    #[arg(long, global = true, env = "CREEL_DIR")]
+    #[arg(long, global = true, env = "CREEL_DIR", help_heading = "Global options")]
     dir: Option<PathBuf>,
     /// Report in JSON
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = "Global options")]
     json: bool,
     #[command(subcommand)]
     command: Command,
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Run a program, on a cluster of your own if none is running
+    Run(run::Args),
+    /// List applications
+    Apps,
+    /// Report on an application
+    Status(Target),
+    /// Print an application's output
+    Logs(output::Args),
+    /// Wait for an application, and exit as `run` would have
+    Wait(Target),
+    /// End an application and its processes
+    Kill(Target),
+    /// List nodes
+    Nodes,
+    /// List queues
+    Queues,
+    #[command(hide = true)]
+    ShellMaster,
+}
 
 fn main() -> ExitCode {
-    match Cli::try_parse() {
-        Ok(cli) => match cli.command {},
-        Err(error) => error.exit(),
+    let cli = Cli::parse();
+    // These two exit with a job's code, so their own failures need one that jobs seldom use.
+    let is_job = matches!(cli.command, Command::Run(_) | Command::Wait(_));
+    dispatch(cli).unwrap_or_else(|error| {
+        if error.downcast_ref().is_some_and(|e: &io::Error| e.kind() == ErrorKind::BrokenPipe) {
+            die_by(signal_hook::consts::SIGPIPE);
+        }
+        terminal::say(format_args!("{error:#}"));
+        if is_job { (shell::FAILURE as u8).into() } else { ExitCode::FAILURE }
+    })
+}
+
+fn dispatch(Cli { dir, json, command }: Cli) -> Result<ExitCode> {
+    let dir = || cluster::folder(dir);
+    match command {
+        Command::Run(args) => return run::run(&dir()?, json, args),
+        Command::Logs(args) => return output::logs(&dir()?, json, args),
+        Command::Wait(target) => return report::wait(&dir()?, json, target),
+        Command::Apps => report::apps(&dir()?, json)?,
+        Command::Status(target) => report::status(&dir()?, json, target)?,
+        Command::Kill(target) => report::kill(&dir()?, json, target)?,
+        Command::Nodes => report::nodes(&dir()?, json)?,
+        Command::Queues => report::queues(&dir()?, json)?,
+        Command::ShellMaster => shell::run()?,
     }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Ends as an unhandled signal would have, which is how a shell knows to keep quiet or stop a loop.
+fn die_by(signal: i32) -> ! {
+    let _ = signal_hook::low_level::emulate_default_handler(signal);
+    std::process::exit(128 + signal)
 }

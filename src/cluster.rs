@@ -1,0 +1,135 @@
+//! Finds the cluster that a command is about, and starts the user's own when a job needs one.
+
+use crate::terminal::say;
+use anyhow::{Context, Result, anyhow, bail};
+use creel_client::{Client, Error};
+use creel_wire::client::{ClusterReport, GetCluster};
+use rustix::io::{FdFlags, fcntl_setfd};
+use std::fs::{self, DirBuilder, File};
+use std::os::fd::BorrowedFd;
+use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+/// The exit code of a daemon whose folder another one holds: `EX_TEMPFAIL`.
+pub const FOLDER_IN_USE: u8 = 75;
+/// How long the user's own cluster outlasts its last job.
+const IDLE_EXIT_SECONDS: &str = "3";
+const START_TIMEOUT: Duration = Duration::from_secs(60);
+/// How long a manager that someone else started is given to gain its first node.
+const FIRST_NODE_TIMEOUT: Duration = Duration::from_secs(3);
+const START_LOCK: &str = "start.lock";
+const LOG: &str = "up.log";
+
+/// The cluster's folder, as an absolute path: the one given, or the user's own.
+pub fn folder(given: Option<PathBuf>) -> Result<PathBuf> {
+    let state = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|p| p.is_absolute());
+    let own =
+        || Some(state.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("creel"));
+    let dir = given.or_else(own).context("there is no home folder; set CREEL_DIR or give --dir")?;
+    std::path::absolute(&dir).with_context(|| format!("cannot find {}", dir.display()))
+}
+
+/// Connects to a cluster that must already be running.
+pub fn connect(dir: &Path) -> Result<Client> {
+    Client::connect(dir).map_err(|error| match error {
+        Error::NoManager(_) if dir.join(START_LOCK).exists() => anyhow!(
+            "{error}\nThe one that `creel run` starts exits {IDLE_EXIT_SECONDS} s after its last \
+             job, and forgets its applications. `creel up` runs one that stays."
+        ),
+        Error::NoManager(_) => {
+            anyhow!("{error}\nStart one with `creel up`, or name another with --dir.")
+        }
+        error => error.into(),
+    })
+}
+
+/// Connects to the cluster, starting the user's own if none is running, and waits for its nodes.
+pub fn connect_or_start(dir: &Path) -> Result<(Client, ClusterReport)> {
+    let (mut since, mut turn, mut up) = (Instant::now(), None, None::<Child>);
+    loop {
+        match probe(dir)? {
+            Some(found) if found.1.nodes > 0 => return Ok(found),
+            Some(found) if up.is_none() && since.elapsed() > FIRST_NODE_TIMEOUT => {
+                say("the cluster has no node yet, so the job will wait for one");
+                return Ok(found);
+            }
+            None if turn.is_none() => {
+                // Simultaneous runs queue here, and all but the first then find a cluster.
+                let context = || format!("cannot start a cluster in {}", dir.display());
+                (turn, since) = (Some(take_turn(dir).with_context(context)?), Instant::now());
+                continue;
+            }
+            None if up.is_none() => up = Some(start(dir).context("cannot start a local cluster")?),
+            _ => {}
+        }
+        if since.elapsed() > START_TIMEOUT {
+            bail!("the local cluster was not ready within {START_TIMEOUT:?}{}", log(dir));
+        }
+        // A socket that does not exist yet raises no event. This lasts a few milliseconds.
+        std::thread::sleep((since.elapsed() / 16).max(Duration::from_millis(1)));
+        if let Some(status) = up.as_mut().map(Child::try_wait).transpose()?.flatten() {
+            // A cluster that is just starting or exiting holds the folder and does not answer.
+            if !status.success() && status.code() != Some(FOLDER_IN_USE.into()) {
+                bail!("the local cluster failed to start ({status}){}", log(dir));
+            }
+            up = None;
+        }
+    }
+}
+
+fn probe(dir: &Path) -> Result<Option<(Client, ClusterReport)>> {
+    let found = Client::connect(dir).and_then(|mut client| {
+        let report = client.call(GetCluster {})?;
+        Ok((client, report))
+    });
+    match found {
+        Err(error) if is_gone(&error) => Ok(None),
+        found => Ok(Some(found?)),
+    }
+}
+
+/// Whether the manager is absent or on its way out, rather than refusing.
+pub fn is_gone(error: &Error) -> bool {
+    match error {
+        Error::NoManager(_) => true,
+        Error::Disconnected(why) => why.code == creel_wire::Code::Unavailable,
+        _ => false,
+    }
+}
+
+fn take_turn(dir: &Path) -> std::io::Result<File> {
+    DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
+    let file = File::create(dir.join(START_LOCK))?;
+    file.lock()?;
+    Ok(file)
+}
+
+fn start(dir: &Path) -> std::io::Result<Child> {
+    keep_descriptors_from_children()?;
+    let log = File::create(dir.join(LOG))?;
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args(["up", "--idle-exit", IDLE_EXIT_SECONDS, "--dir"]).arg(dir).current_dir("/");
+    command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
+    // SAFETY: the closure makes one system call, and neither allocates nor locks.
+    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+    command.spawn()
+}
+
+/// A pipe that the cluster inherited would keep our caller waiting for its end.
+fn keep_descriptors_from_children() -> std::io::Result<()> {
+    for entry in fs::read_dir("/proc/self/fd")? {
+        if let Some(number @ 3..) = entry?.file_name().to_str().and_then(|name| name.parse().ok()) {
+            // SAFETY: it was open when listed, and no thread of ours closes descriptors meanwhile.
+            fcntl_setfd(unsafe { BorrowedFd::borrow_raw(number) }, FdFlags::CLOEXEC)?;
+        }
+    }
+    Ok(())
+}
+
+fn log(dir: &Path) -> String {
+    let text = fs::read(dir.join(LOG)).unwrap_or_default();
+    format!("; {} says:\n{}", dir.join(LOG).display(), String::from_utf8_lossy(&text))
+}

@@ -1,0 +1,180 @@
+//! `creel apps`, `status`, `wait` and `kill`.
+
+use super::{amounts, print_json, print_list, print_table, word};
+use crate::cluster::connect;
+use crate::shell::FAILURE;
+use crate::terminal::{printable, say};
+use anyhow::Result;
+use creel_wire::client::{AppReport, AppState, AttemptReport, GetApp, Kill};
+use creel_wire::hello::Welcome;
+use creel_wire::units::describe;
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+use std::io;
+use std::path::Path;
+use std::process::ExitCode;
+
+/// What a shell reports for a command that SIGTERM ended.
+const KILLED: u8 = 143;
+
+#[derive(clap::Args)]
+pub struct Target {
+    /// An application's id, a unique tail of one (such as 1), or `last` for your latest
+    pub id: String,
+}
+
+pub fn apps(dir: &Path, json: bool) -> Result<()> {
+    let mut client = connect(dir)?;
+    let apps = client.apps()?;
+    if json {
+        return Ok(print_json(&apps.iter().map(|app| summary(app, client.welcome())).collect())?);
+    }
+    let header = ["ID", "STATE", "PROGRESS", "CONTAINERS", "TIME", "USER", "QUEUE", "NAME"];
+    let rows = apps.into_iter().map(|app| {
+        let (state, progress, time) = (word(app.state), percent(&app), age(&app));
+        let AppReport { id, containers, user, queue, name, .. } = app;
+        [id.to_string(), state, progress, containers.to_string(), time, user, queue, name]
+    });
+    Ok(print_list(header, rows)?)
+}
+
+pub fn status(dir: &Path, json: bool, target: Target) -> Result<()> {
+    let mut client = connect(dir)?;
+    let app = client.call(GetApp { app: target.id })?;
+    if json {
+        return Ok(print_app(&app, client.welcome())?);
+    }
+    let local =
+        |ms| time(ms).to_zoned_datetime(TimeZone::system()).strftime("%F %T %Z").to_string();
+    let used = describe(&app.used, &client.welcome().resources);
+    let holding = format!("{} ({used}), {} more asked for", app.containers, app.pending);
+    let nodes: Vec<_> = app.nodes.iter().map(|node| node.name.as_str()).collect();
+    let facts = [
+        ("Id", app.id.to_string()),
+        ("Name", app.name.clone()),
+        ("Kind", app.kind.clone()),
+        ("User", app.user.clone()),
+        ("Queue", app.queue.clone()),
+        ("State", word(app.state)),
+        ("Progress", percent(&app)),
+        ("Exit code", app.exit_code.map(|code| code.to_string()).unwrap_or_default()),
+        ("Diagnostics", app.diagnostics.clone()),
+        ("Submitted", local(app.submitted_ms)),
+        ("Finished", app.finished_ms.map(local).unwrap_or_default()),
+        ("Time", age(&app)),
+        ("Containers", if app.state.is_over() { String::new() } else { holding }),
+        ("Nodes", nodes.join(", ")),
+        ("Tracking URL", app.tracking_url.clone().unwrap_or_default()),
+    ];
+    let known = facts.into_iter().filter(|(_, value)| !value.is_empty());
+    let rows = known.map(|(label, value)| [label.into(), value]);
+    Ok(print_table(rows.chain(app.attempts.iter().map(attempt_row)))?)
+}
+
+pub fn wait(dir: &Path, json: bool, target: Target) -> Result<ExitCode> {
+    let mut client = connect(dir)?;
+    let app = client.wait(&target.id)?;
+    if json {
+        print_app(&app, client.welcome())?;
+    }
+    Ok(conclude(&app))
+}
+
+pub fn kill(dir: &Path, json: bool, target: Target) -> Result<()> {
+    let mut client = connect(dir)?;
+    // The answer waits for the tasks' grace period, which may be long.
+    client.set_timeout(None);
+    let app = client.call(Kill { app: target.id })?;
+    match app.state {
+        _ if json => print_app(&app, client.welcome())?,
+        AppState::Killed => say(format_args!("{} was killed", app.id)),
+        state => say(format_args!("{} had already {}", app.id, word(state))),
+    }
+    Ok(())
+}
+
+/// Says why an application did not succeed, and gives the code to exit with.
+pub fn conclude(app: &AppReport) -> ExitCode {
+    let why = printable(&app.diagnostics);
+    let why = if why.is_empty() { why } else { format!(": {why}") };
+    match app.state {
+        AppState::Succeeded => ExitCode::SUCCESS,
+        AppState::Killed => {
+            say(format_args!("{} was killed", app.id));
+            KILLED.into()
+        }
+        _ => {
+            say(format_args!("{} failed{why}", app.id));
+            // Only its low byte would reach the shell, where 256 would read as success.
+            let code = app.exit_code.filter(|code| (1..=255).contains(code));
+            (code.unwrap_or(FAILURE) as u8).into()
+        }
+    }
+}
+
+/// Prints the whole report as JSON.
+pub fn print_app(app: &AppReport, cluster: &Welcome) -> io::Result<()> {
+    let mut report = summary(app, cluster);
+    report["nodes"] = app.nodes.iter().map(|node| node.name.as_str()).collect();
+    report["attempts"] = (app.attempts.iter())
+        .map(|AttemptReport { attempt, state, node, host, port, diagnostics }| {
+            json!({
+                "attempt": attempt,
+                "state": state,
+                "node": node,
+                "host": host,
+                "port": port,
+                "diagnostics": diagnostics,
+            })
+        })
+        .collect();
+    print_json(&report)
+}
+
+fn summary(app: &AppReport, cluster: &Welcome) -> Value {
+    json!({
+        "id": app.id.to_string(),
+        "name": app.name,
+        "kind": app.kind,
+        "user": app.user,
+        "queue": app.queue,
+        "state": app.state,
+        // A 32-bit number's seven digits, without the noise that widening it adds.
+        "progress": (f64::from(app.progress) * 1e6).round() / 1e6,
+        "exit_code": app.exit_code,
+        "diagnostics": app.diagnostics,
+        "submitted": time(app.submitted_ms).to_string(),
+        "finished": app.finished_ms.map(|ms| time(ms).to_string()),
+        "tracking_url": app.tracking_url,
+        "containers": app.containers,
+        "pending": app.pending,
+        "used": amounts(&app.used, cluster),
+    })
+}
+
+fn attempt_row(attempt: &AttemptReport) -> [String; 2] {
+    let mut text = word(attempt.state);
+    text.extend(attempt.node.iter().map(|node| format!(" on {node}")));
+    if !attempt.diagnostics.is_empty() {
+        text += &format!(": {}", attempt.diagnostics);
+    }
+    [format!("Attempt {}", attempt.attempt), text]
+}
+
+fn time(ms: u64) -> Timestamp {
+    Timestamp::from_millisecond(ms as i64).unwrap_or_default()
+}
+
+/// Rounded down, so that 100% means done.
+fn percent(app: &AppReport) -> String {
+    format!("{}%", (app.progress * 100.0 + 1e-4).floor())
+}
+
+/// From its submission to its end, or to now.
+fn age(app: &AppReport) -> String {
+    let end = app.finished_ms.map_or_else(Timestamp::now, time);
+    let age = end.duration_since(time(app.submitted_ms));
+    let ms = if age.as_secs() > 0 { age.as_secs() * 1000 } else { age.as_millis().max(0) as i64 };
+    format!("{:#}", SignedDuration::from_millis(ms)).replace(' ', "")
+}

@@ -1,0 +1,58 @@
+//! The commands that report on a cluster or act on one application, in tables or in JSON.
+//!
+//! The JSON has shapes of its own, so that the protocol can change without breaking a script.
+
+mod apps;
+mod nodes;
+mod queues;
+
+pub use apps::{Target, apps, conclude, kill, print_app, status, wait};
+pub use nodes::nodes;
+pub use queues::queues;
+
+use crate::terminal::printable;
+use comfy_table::{Table, presets};
+use creel_wire::hello::Welcome;
+use serde::Serialize;
+use serde_json::{Map, Value};
+use std::io::{self, Write};
+
+fn print_json(value: &Value) -> io::Result<()> {
+    writeln!(io::stdout(), "{value:#}")
+}
+
+/// Aligned columns with no borders and a line for each row, which `grep` and `awk` can read.
+fn print_table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> io::Result<()> {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING);
+    table.add_rows(rows.into_iter().map(|row| row.map(|cell| printable(&cell))));
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
+    writeln!(io::stdout(), "{}", table.trim_fmt())
+}
+
+fn print_list<const N: usize>(
+    header: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> io::Result<()> {
+    print_table([header.map(String::from)].into_iter().chain(rows))
+}
+
+/// A state's name, as the protocol and the JSON spell it.
+fn word(state: impl Serialize) -> String {
+    serde_json::to_value(state)
+        .ok()
+        .and_then(|name| name.as_str().map(Into::into))
+        .unwrap_or_default()
+}
+
+/// A size or a total, by the name of each resource.
+fn amounts<A: Into<u64> + Copy>(amounts: &[A], cluster: &Welcome) -> Value {
+    let mut map = Map::new();
+    map.insert("memory_mib".into(), amounts[0].into().into());
+    map.insert("cores".into(), (amounts[1].into() as f64 / 1000.0).into());
+    let named = cluster.resources.iter().zip(&amounts[2..]);
+    map.extend(named.map(|(name, &amount)| (name.clone(), amount.into().into())));
+    map.into()
+}

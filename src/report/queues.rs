@@ -1,0 +1,43 @@
+//! `creel queues`.
+
+use super::{amounts, print_json, print_list};
+use crate::cluster::connect;
+use anyhow::Result;
+use creel_wire::client::{ListQueues, Total};
+use creel_wire::units::describe;
+use serde_json::json;
+use std::path::Path;
+
+pub fn queues(dir: &Path, json: bool) -> Result<()> {
+    let mut client = connect(dir)?;
+    let queues = client.call(ListQueues {})?;
+    let cluster = client.welcome();
+    if json {
+        let objects = queues.iter().map(|queue| {
+            json!({
+                "path": queue.path,
+                "weight": queue.weight,
+                "apps": queue.apps,
+                "pending": queue.pending,
+                "used": amounts(&queue.used, cluster),
+                "guarantee": amounts(&queue.guarantee, cluster),
+                "maximum": queue.maximum.map(|maximum| amounts(&maximum, cluster)),
+            })
+        });
+        return Ok(print_json(&objects.collect())?);
+    }
+    let shown =
+        |total: Option<Total>| total.map_or("-".into(), |t| describe(&t, &cluster.resources));
+    let rows = queues.into_iter().map(|queue| {
+        [
+            queue.path,
+            queue.weight.to_string(),
+            queue.apps.to_string(),
+            queue.pending.to_string(),
+            shown(Some(queue.used)),
+            shown(Some(queue.guarantee).filter(|total| *total != Total::default())),
+            shown(queue.maximum),
+        ]
+    });
+    Ok(print_list(["QUEUE", "WEIGHT", "APPS", "PENDING", "USED", "GUARANTEE", "MAXIMUM"], rows)?)
+}

@@ -1,0 +1,219 @@
+//! Which tasks are finished, in space that follows the number under way, not the size of the job.
+//!
+//! Indices are handed out in order, so a task is finished if it is below `next` and not open. Tasks
+//! that must run again go first, which keeps the open ones about as few as the running ones.
+
+use super::job::{self, Job};
+use anyhow::Result;
+use creel_wire::node::TaskKey;
+use creel_wire::{Cause, Exit};
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// How many failed tasks the job's diagnostics name.
+const NAMED_FAILURES: usize = 3;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+struct Tries {
+    /// The run that is under way, or is next.
+    run: u32,
+    /// How many of the earlier runs were the program's own failures.
+    failures: u32,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Failures {
+    count: u64,
+    /// Those with the lowest indices, so that the verdict does not depend on timing.
+    lowest: BTreeMap<u64, Exit>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Checkpoint {
+    next: u64,
+    /// Stretches of open tasks: the first index, the length, and their run and failures.
+    open: Vec<(u64, u64, u32, u32)>,
+    failed: Failures,
+}
+
+#[derive(Debug)]
+pub struct Ledger {
+    tasks: u64,
+    retries: u32,
+    next: u64,
+    open: BTreeMap<u64, Tries>,
+    /// The open tasks that are not running.
+    again: BTreeSet<u64>,
+    failed: Failures,
+}
+
+impl Ledger {
+    /// The ledger as of a checkpoint, or of a new job if that is empty. Nothing counts as running.
+    pub fn restore(job: &Job, checkpoint: &[u8]) -> Result<Self> {
+        let Checkpoint { next, open, failed } =
+            if checkpoint.is_empty() { Checkpoint::default() } else { job::decode(checkpoint)? };
+        let open: BTreeMap<_, _> = (open.into_iter())
+            .flat_map(|(first, length, run, failures)| {
+                (first..first + length).map(move |index| (index, Tries { run, failures }))
+            })
+            .collect();
+        let again = open.keys().copied().collect();
+        Ok(Self { tasks: job.tasks.into(), retries: job.retries, next, open, again, failed })
+    }
+
+    pub fn checkpoint(&self) -> Vec<u8> {
+        let mut open: Vec<(u64, u64, u32, u32)> = Vec::new();
+        for (&index, &tries) in &self.open {
+            match open.last_mut() {
+                Some(&mut (first, ref mut length, run, failures))
+                    if first + *length == index && tries == (Tries { run, failures }) =>
+                {
+                    *length += 1;
+                }
+                _ => open.push((index, 1, tries.run, tries.failures)),
+            }
+        }
+        job::encode(&Checkpoint { next: self.next, open, failed: self.failed.clone() })
+    }
+
+    /// How many tasks need a container.
+    pub fn waiting(&self) -> u64 {
+        self.tasks - self.next + self.again.len() as u64
+    }
+
+    /// How many tasks have been begun and are not finished.
+    pub fn open(&self) -> usize {
+        self.open.len()
+    }
+
+    pub fn finished(&self) -> u64 {
+        self.next - self.open.len() as u64
+    }
+
+    pub fn failed(&self) -> u64 {
+        self.failed.count
+    }
+
+    /// Hands out the next run.
+    pub fn take(&mut self) -> Option<TaskKey> {
+        if self.again.is_empty() && self.next < self.tasks {
+            self.open.insert(self.next, Tries::default());
+            self.next += 1;
+            return Some(TaskKey { index: self.next - 1, run: 0 });
+        }
+        let index = self.again.pop_first()?;
+        Some(TaskKey { index, run: self.open[&index].run })
+    }
+
+    /// Hands out a run that an earlier attempt started, unless the ledger is already past it.
+    pub fn claim(&mut self, key: TaskKey) -> bool {
+        while self.next <= key.index && key.index < self.tasks {
+            self.open.insert(self.next, Tries::default());
+            self.again.insert(self.next);
+            self.next += 1;
+        }
+        let current = self.open.get(&key.index).is_some_and(|tries| tries.run <= key.run);
+        let claimed = current && self.again.remove(&key.index);
+        if claimed {
+            self.tries(key).run = key.run;
+        }
+        claimed
+    }
+
+    /// Takes back a run that came to nothing through no fault of the program's.
+    pub fn put_back(&mut self, key: TaskKey) {
+        self.tries(key).run = key.run + 1;
+        self.again.insert(key.index);
+    }
+
+    /// Records how a run ended.
+    pub fn settle(&mut self, key: TaskKey, exit: Exit) {
+        if !exit.cause.blames_program() {
+            return self.put_back(key);
+        }
+        if exit.cause != Cause::Exited || exit.code != 0 {
+            if self.tries(key).failures < self.retries {
+                self.tries(key).failures += 1;
+                return self.put_back(key);
+            }
+            self.failed.count += 1;
+            self.failed.lowest.insert(key.index, exit);
+            if self.failed.lowest.len() > NAMED_FAILURES {
+                self.failed.lowest.pop_last();
+            }
+        }
+        self.open.remove(&key.index);
+    }
+
+    /// The code of the lowest task that failed, or 0, and what to tell the submitter.
+    pub fn verdict(&self) -> (i32, String) {
+        let Self { tasks, failed: Failures { count, lowest }, .. } = self;
+        let Some(first) = lowest.values().next() else { return (0, String::new()) };
+        let mut parts: Vec<_> = lowest.iter().map(|(&i, exit)| self.describe(i, exit)).collect();
+        if *count > lowest.len() as u64 {
+            parts.push(format!("{count} of {tasks} tasks failed"));
+        }
+        if self.finished() < *tasks {
+            parts.push(format!("{} of {tasks} cancelled", tasks - self.finished()));
+        }
+        (if first.code > 0 { first.code } else { super::FAILURE }, parts.join("; "))
+    }
+
+    fn describe(&self, index: u64, exit: &Exit) -> String {
+        let mut text = match exit.cause {
+            Cause::LaunchFailed => format!("task {index} could not start"),
+            _ => format!("task {index} exited with code {}", exit.code),
+        };
+        if self.retries > 0 {
+            text += &format!(" on the last of {} tries", u64::from(self.retries) + 1);
+        }
+        if !exit.note.is_empty() {
+            text += &format!(" ({})", exit.note);
+        }
+        text
+    }
+
+    fn tries(&mut self, key: TaskKey) -> &mut Tries {
+        self.open
+            .get_mut(&key.index)
+            .expect("a run that was handed out is open until it is settled")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn exited(code: i32) -> Exit {
+        Exit { cause: Cause::Exited, code, note: String::new() }
+    }
+
+    #[test]
+    fn a_checkpoint_of_a_million_running_tasks_is_a_few_bytes() {
+        let job = Job { tasks: 1_000_000, ..Job::default() };
+        let mut ledger = Ledger::restore(&job, &[]).unwrap();
+        while ledger.take().is_some() {}
+        ledger.settle(TaskKey { index: 7, run: 0 }, exited(0));
+        let checkpoint = ledger.checkpoint();
+        assert!(checkpoint.len() < 80, "{}", checkpoint.len());
+        let mut restored = Ledger::restore(&job, &checkpoint).unwrap();
+        assert_eq!((restored.waiting(), restored.finished()), (999_999, 1));
+        assert!(!restored.claim(TaskKey { index: 7, run: 0 }));
+    }
+
+    #[test]
+    fn the_lowest_failed_task_gives_the_code_whatever_the_order() {
+        let mut ledger = Ledger::restore(&Job { tasks: 6, ..Job::default() }, &[]).unwrap();
+        let keys: Vec<_> = std::iter::from_fn(|| ledger.take()).collect();
+        keys.into_iter().rev().for_each(|key| ledger.settle(key, exited(key.index as i32 * 2)));
+        let words = "task 1 exited with code 2; task 2 exited with code 4; \
+                     task 3 exited with code 6; 5 of 6 tasks failed";
+        assert_eq!(ledger.verdict(), (2, words.into()));
+    }
+
+    #[test]
+    fn a_checkpoint_of_another_version_is_refused() {
+        let error = Ledger::restore(&Job::default(), &[9, 0]).unwrap_err();
+        assert!(error.to_string().contains("version 9"));
+    }
+}

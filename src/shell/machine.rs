@@ -1,0 +1,273 @@
+//! The bundled master's decisions: events and the time in, commands out.
+//!
+//! A task is given a new container only when its last one is known to have ended or never to have
+//! started, or its node is lost. An outcome is always in at least one of two places that outlive the
+//! master: its agent's memory, and the stored checkpoint.
+
+use super::job::Job;
+use super::ledger::Ledger;
+use super::recovery::Recovery;
+use anyhow::Result;
+use creel_client::Event;
+use creel_wire::allocate::Grant;
+use creel_wire::master::Registered;
+use creel_wire::node::{ContainerStatus, TaskKey};
+use creel_wire::{Cause, ContainerNumber, Error, Exit, NodeId};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::mem::take;
+use std::time::{Duration, Instant};
+
+/// How long an outcome waits for a checkpoint: a base, and more for each task that makes it longer.
+const CHECKPOINT_DELAY: Duration = Duration::from_millis(250);
+const CHECKPOINT_DELAY_PER_TASK: Duration = Duration::from_micros(50);
+/// The pause before an agent that refused, or gave no final answer, is tried again.
+const RETRY_PAUSE: Duration = Duration::from_millis(250);
+/// The job fails after this many pauses in which every start was refused and nothing ran.
+const REFUSED_ROUNDS: u32 = 120;
+
+/// What the driver must do, in order.
+#[derive(Debug)]
+pub enum Command {
+    Ask(u32),
+    Start(Vec<(Grant, TaskKey)>),
+    Release(ContainerNumber),
+    Blacklist(Vec<NodeId>),
+    WatchTasks(NodeId),
+    Status(NodeId, ContainerNumber),
+    /// Store a checkpoint and then, only if that succeeded, let nodes forget what it covers.
+    Checkpoint(Vec<u8>, BTreeMap<NodeId, Vec<TaskKey>>),
+    /// Unregister with this code and these words. It is the last command.
+    Finish(i32, String),
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Run {
+    key: TaskKey,
+    node: NodeId,
+}
+
+#[derive(Debug)]
+pub struct Machine {
+    tasks: u64,
+    fail_fast: bool,
+    ledger: Ledger,
+    recovery: Option<Recovery>,
+    /// Containers that have been asked for and not granted.
+    asked: u64,
+    granted: Vec<Grant>,
+    running: HashMap<ContainerNumber, Run>,
+    /// Running containers that the manager has written off, and whose agents will be asked again.
+    lingering: Vec<ContainerNumber>,
+    /// Outcomes that agents remember and no checkpoint covers.
+    uncovered: BTreeMap<NodeId, Vec<TaskKey>>,
+    unreachable: BTreeSet<NodeId>,
+    refusing: BTreeSet<NodeId>,
+    refused_rounds: u32,
+    blacklist: Vec<NodeId>,
+    checkpoint_at: Option<Instant>,
+    retry_at: Option<Instant>,
+    fatal: Option<String>,
+    commands: Vec<Command>,
+}
+
+impl Machine {
+    pub fn new(job: &Job, registered: &Registered, now: Instant) -> Result<Self> {
+        Ok(Self {
+            tasks: job.tasks.into(),
+            fail_fast: job.fail_fast,
+            ledger: Ledger::restore(job, &registered.checkpoint)?,
+            recovery: Some(Recovery::new(registered)),
+            asked: 0,
+            granted: Vec::new(),
+            running: HashMap::new(),
+            lingering: Vec::new(),
+            uncovered: BTreeMap::new(),
+            unreachable: BTreeSet::new(),
+            refusing: BTreeSet::new(),
+            refused_rounds: 0,
+            blacklist: Vec::new(),
+            checkpoint_at: None,
+            retry_at: Some(now),
+            fatal: None,
+            commands: Vec::new(),
+        })
+    }
+
+    /// From 0 to 1.
+    pub fn progress(&self) -> f32 {
+        self.ledger.finished() as f32 / self.tasks.max(1) as f32
+    }
+
+    /// When to call [`Machine::poll`], if no event comes first.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.checkpoint_at.into_iter().chain(self.retry_at).min()
+    }
+
+    pub fn handle(&mut self, event: Event) {
+        if let Some(recovery) = &mut self.recovery {
+            return recovery.handle(event);
+        }
+        match event {
+            Event::Granted(grant) => {
+                self.asked -= 1;
+                self.granted.push(grant);
+            }
+            Event::Started(_, Ok(())) => self.refused_rounds = 0,
+            Event::Started(container, Err(why)) => self.handle_unstarted(container, &why),
+            Event::Completed(container, exit) => self.handle_completion(container, exit),
+            Event::Status(container, status) => self.handle_status(container, status),
+            Event::Refused(_, why) => self.fatal = Some(why.message),
+            Event::Unreachable(node, _) => drop(self.unreachable.insert(node)),
+            Event::Reachable(node) => drop(self.unreachable.remove(&node)),
+            _ => {}
+        }
+    }
+
+    /// What to do about all the events so far.
+    pub fn poll(&mut self, now: Instant) -> Vec<Command> {
+        if self.retry_at.take_if(|at| *at <= now).is_some() {
+            self.retry();
+        }
+        if let Some(recovery) = self.recovery.take_if(|recovery| recovery.is_complete()) {
+            self.take_over(recovery);
+        }
+        if let Some(why) = self.fatal.take() {
+            return vec![Command::Finish(super::FAILURE, why)];
+        }
+        if self.ledger.finished() == self.tasks || self.fail_fast && self.ledger.failed() > 0 {
+            let (code, words) = self.ledger.verdict();
+            return vec![Command::Finish(code, words)];
+        }
+        if self.recovery.is_none() {
+            self.place();
+            self.plan_checkpoint(now);
+        }
+        let has_questions = self.recovery.as_ref().is_some_and(Recovery::has_questions);
+        if has_questions || !self.refusing.is_empty() || !self.lingering.is_empty() {
+            self.retry_at.get_or_insert(now + RETRY_PAUSE);
+        }
+        take(&mut self.commands)
+    }
+
+    fn handle_unstarted(&mut self, container: ContainerNumber, why: &Error) {
+        let Some(&run) = self.running.get(&container) else { return };
+        // A start that got no answer may have taken effect. The manager will say.
+        if self.unreachable.contains(&run.node) {
+            return;
+        }
+        self.running.remove(&container);
+        self.ledger.put_back(run.key);
+        self.commands.push(Command::Release(container));
+        self.refusing.insert(run.node);
+        if self.refused_rounds >= REFUSED_ROUNDS && self.running.is_empty() {
+            self.fatal = Some(format!("task {} is refused by its node: {why}", run.key.index));
+        }
+    }
+
+    fn handle_completion(&mut self, container: ContainerNumber, exit: Exit) {
+        if exit.cause.blames_program() || exit.cause == Cause::NodeLost {
+            self.settle(container, exit);
+        } else if let Some(run) = self.running.get(&container) {
+            // The manager can expire a container just as its agent starts it.
+            self.commands.push(Command::Status(run.node, container));
+        }
+    }
+
+    fn handle_status(
+        &mut self,
+        container: ContainerNumber,
+        status: Result<ContainerStatus, Error>,
+    ) {
+        match status.map(|status| status.exit) {
+            Ok(Some(exit)) => self.settle(container, exit),
+            Ok(None) => self.lingering.push(container),
+            Err(_) => {
+                if let Some(run) = self.running.remove(&container) {
+                    self.ledger.put_back(run.key);
+                }
+            }
+        }
+    }
+
+    fn settle(&mut self, container: ContainerNumber, exit: Exit) {
+        let Some(Run { key, node }) = self.running.remove(&container) else { return };
+        if exit.cause != Cause::NodeLost {
+            self.uncovered.entry(node).or_default().push(key);
+        }
+        self.ledger.settle(key, exit);
+    }
+
+    fn retry(&mut self) {
+        self.refused_rounds += u32::from(!take(&mut self.refusing).is_empty());
+        let nodes = self.recovery.iter_mut().flat_map(Recovery::take_questions);
+        self.commands.extend(nodes.map(Command::WatchTasks));
+        for container in take(&mut self.lingering) {
+            let run = self.running.get(&container);
+            self.commands.extend(run.map(|run| Command::Status(run.node, container)));
+        }
+    }
+
+    fn take_over(&mut self, Recovery { mut survivors, mut found, deferred, .. }: Recovery) {
+        // A node that was lost and came back can hold a stale run. So outcomes go first, in order,
+        // and then each task's latest run.
+        found.sort_by_key(|(_, status)| match status.exit {
+            Some(_) => Ok(status.task),
+            None => Err(Reverse(status.task)),
+        });
+        for (node, ContainerStatus { container, task, exit }) in found {
+            let Some(key) = task else { continue };
+            if !self.ledger.claim(key) {
+                self.uncovered.entry(node).or_default().push(key);
+                continue;
+            }
+            self.running.insert(container, Run { key, node });
+            match (exit, survivors.remove(&container)) {
+                (Some(exit), _) => self.settle(container, exit),
+                (None, false) => self.lingering.push(container),
+                (None, true) => {}
+            }
+        }
+        self.commands.extend(survivors.into_iter().map(Command::Release));
+        deferred.into_iter().for_each(|event| self.handle(event));
+    }
+
+    fn place(&mut self) {
+        let shunned: Vec<_> = self.unreachable.union(&self.refusing).copied().collect();
+        if shunned != self.blacklist {
+            self.blacklist = shunned.clone();
+            self.commands.push(Command::Blacklist(shunned));
+        }
+        let mut starts = Vec::new();
+        for grant in take(&mut self.granted) {
+            let (container, node) = (grant.container_number(), grant.node_id());
+            if self.blacklist.binary_search(&node).is_err()
+                && let Some(key) = self.ledger.take()
+            {
+                self.running.insert(container, Run { key, node });
+                starts.push((grant, key));
+            } else {
+                self.commands.push(Command::Release(container));
+            }
+        }
+        if !starts.is_empty() {
+            self.commands.push(Command::Start(starts));
+        }
+        // Each ask at least doubles what is outstanding, so a million retries make only a few.
+        let lacking = self.ledger.waiting() - self.asked;
+        if lacking >= self.asked.max(1) {
+            self.asked += lacking;
+            self.commands.push(Command::Ask(lacking as u32));
+        }
+    }
+
+    fn plan_checkpoint(&mut self, now: Instant) {
+        if self.checkpoint_at.take_if(|at| *at <= now).is_some() {
+            let checkpoint = self.ledger.checkpoint();
+            self.commands.push(Command::Checkpoint(checkpoint, take(&mut self.uncovered)));
+        } else if !self.uncovered.is_empty() {
+            let delay = CHECKPOINT_DELAY + CHECKPOINT_DELAY_PER_TASK * self.ledger.open() as u32;
+            self.checkpoint_at.get_or_insert(now + delay);
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! The bundled master, YARN's distributed shell: runs one program a number of times, each index
+//! once. It uses nothing but the public SDK.
+
+mod job;
+mod ledger;
+mod machine;
+mod recovery;
+#[cfg(test)]
+mod tests;
+
+pub use job::{Job, MASTER_SIZE};
+
+use anyhow::{Context, Result};
+use creel_client::{Error, Master, Place, Request};
+use creel_wire::node::Start;
+use machine::{Command, Machine};
+use std::time::Instant;
+
+/// The exit code of a job that failed, or could not be run, for a reason other than its command's.
+/// `timeout`, `env` and `docker run` use the same.
+pub const FAILURE: i32 = 125;
+
+/// Runs the job that this process was launched as the master of.
+pub fn run() -> Result<()> {
+    let mut master = Master::from_env()?;
+    let (code, words) = match prepare(&master) {
+        Ok((job, machine)) => drive(&mut master, &job, machine)?,
+        // Another attempt would fare no better.
+        Err(error) => (FAILURE, format!("{error:#}")),
+    };
+    Ok(master.unregister(code, words)?)
+}
+
+fn prepare(master: &Master) -> Result<(Job, Machine)> {
+    let registered = master.registered();
+    let job: Job = job::decode(&registered.payload).context("cannot read the job")?;
+    let machine = Machine::new(&job, registered, Instant::now());
+    Ok((job, machine.context("cannot read the checkpoint")?))
+}
+
+fn drive(master: &mut Master, job: &Job, mut machine: Machine) -> Result<(i32, String)> {
+    let mut launch = job.launch.clone();
+    launch.env.retain(|(name, _)| name.0 != "CREEL_TASK_COUNT" && name.0 != "CREEL_TASK_INDEX");
+    launch.env.push(("CREEL_TASK_COUNT".into(), job.tasks.to_string().into()));
+    loop {
+        let commands = machine.poll(Instant::now());
+        master.set_progress(machine.progress());
+        for command in commands {
+            match command {
+                Command::Ask(count) => drop(master.ask(Request::new(job.size).count(count))),
+                Command::Start(starts) => {
+                    let starts = starts.into_iter().map(|(grant, key)| {
+                        let env = vec![("CREEL_TASK_INDEX".into(), key.index.to_string().into())];
+                        Start { grant, task: Some(key), env }
+                    });
+                    master.start(&launch, starts);
+                }
+                Command::Release(container) => master.release(container),
+                Command::Blacklist(nodes) => {
+                    master.blacklist(&nodes.into_iter().map(Place::Node).collect::<Vec<_>>())?;
+                }
+                Command::WatchTasks(node) => master.watch_tasks(node),
+                Command::Status(node, container) => master.status(node, &[container]),
+                Command::Checkpoint(state, covered) => match master.checkpoint(state) {
+                    Ok(()) => covered.iter().for_each(|(&n, keys)| master.forget_tasks(n, keys)),
+                    // The agents then keep these outcomes until the job ends, which is as safe.
+                    Err(Error::Refused(why)) => eprintln!("a checkpoint was refused: {why}"),
+                    Err(error) => return Err(error.into()),
+                },
+                Command::Finish(code, words) => return Ok((code, words)),
+            }
+        }
+        let timeout = machine.deadline().map(|at| at.saturating_duration_since(Instant::now()));
+        let first = master.poll(timeout)?;
+        std::iter::successors(first, |_| master.ready()).for_each(|event| machine.handle(event));
+    }
+}

@@ -1,0 +1,88 @@
+//! The master's decisions under seeded faults. A failure names its seed.
+
+mod world;
+
+use super::{FAILURE, Job};
+use world::{Faults, World};
+
+const SEEDS: std::ops::Range<u64> = 0..150;
+/// Every fault that leaves a task's outcome knowable.
+const HARMLESS: [Faults; 2] = [
+    Faults { master_death: 0.05, cut_connection: 0.02, refusal: 0.05, ..Faults::NONE },
+    Faults { master_death: 0.05, late_expiry: 0.1, ..Faults::NONE },
+];
+
+fn job(tasks: u32, retries: u32) -> Job {
+    Job { tasks, retries, ..Job::default() }
+}
+
+#[test]
+fn each_index_runs_once_though_masters_die_and_calls_go_astray() {
+    let mut attempts = 0;
+    for (seed, faults) in SEEDS.zip(HARMLESS.into_iter().cycle()) {
+        let mut world = World::new(seed, job(300, 0), 4, faults, |_| 0);
+        assert_eq!(world.run(), (0, String::new()), "seed {seed}");
+        assert_eq!(world.runs, [1; 300], "seed {seed}");
+        attempts += u64::from(world.attempt);
+    }
+    assert!(attempts > 4 * SEEDS.end, "only {attempts} attempts: the faults do not strike");
+}
+
+#[test]
+fn retries_are_counted_across_attempts() {
+    for (seed, faults) in SEEDS.zip(HARMLESS.into_iter().cycle()) {
+        let mut world = World::new(seed, job(100, 2), 4, faults, |index| index as u32 % 5);
+        let (code, words) = world.run();
+        assert_eq!(code, 7, "seed {seed}");
+        assert!(words.starts_with("task 3 exited with code 7 on the last of 3 tries"), "{words}");
+        assert!(words.ends_with("40 of 100 tasks failed"), "seed {seed}: {words}");
+        let expected: Vec<_> = (0..100).map(|index| (index % 5 + 1).min(3)).collect();
+        assert_eq!(world.runs, expected, "seed {seed}");
+    }
+}
+
+#[test]
+fn a_lost_node_costs_no_retry_and_repeats_only_its_own_tasks() {
+    let mut repeats = 0;
+    for (seed, faults) in SEEDS.zip(HARMLESS.into_iter().cycle()) {
+        let faults = Faults { node_loss: 0.01, ..faults };
+        let mut world = World::new(seed, job(300, 0), 4, faults, |_| 0);
+        assert_eq!(world.run(), (0, String::new()), "seed {seed}");
+        for (index, (&runs, lost)) in world.runs.iter().zip(&world.lost_runs).enumerate() {
+            assert!((1..=1 + lost).contains(&runs), "seed {seed}: task {index} ran {runs} times");
+            repeats += runs - 1;
+        }
+    }
+    assert!(repeats > 100, "only {repeats} repeats: the faults do not strike");
+}
+
+#[test]
+fn failing_fast_leaves_most_tasks_unstarted() {
+    for (seed, faults) in SEEDS.zip(HARMLESS.into_iter().cycle()) {
+        let job = Job { fail_fast: true, ..job(1000, 1) };
+        let mut world = World::new(seed, job, 4, faults, |index| if index == 20 { 9 } else { 0 });
+        let (code, words) = world.run();
+        assert_eq!((code, world.runs[20], world.runs[999]), (7, 2, 0), "seed {seed}");
+        assert!(words.starts_with("task 20 ") && words.ends_with("cancelled"), "{words}");
+    }
+}
+
+#[test]
+fn nodes_that_refuse_everything_fail_the_job_with_their_reason() {
+    let mut world = World::new(0, job(5, 0), 4, Faults { refusal: 1.0, ..Faults::NONE }, |_| 0);
+    let (code, words) = world.run();
+    assert_eq!(code, FAILURE);
+    assert!(words.ends_with("is refused by its node: no room"), "{words}");
+}
+
+#[test]
+fn a_million_tasks_need_little_state() {
+    let faults = Faults { master_death: 0.0005, ..Faults::NONE };
+    let mut world = World::new(0, job(1_000_000, 1), 100, faults, |i| u32::from(i % 100 == 0));
+    assert_eq!(world.run().0, 0);
+    assert!((0..).zip(&world.runs).all(|(index, &runs)| runs == 1 + u32::from(index % 100 == 0)));
+    assert!(world.attempt > 1);
+    assert!(world.longest_checkpoint < 4000, "{}", world.longest_checkpoint);
+    assert!(world.most_remembered < 3000, "{}", world.most_remembered);
+    assert!(world.asks < 100, "{}", world.asks);
+}
