@@ -1,6 +1,8 @@
 //! The `creel` command: the daemons, the bundled master and the tools that talk to them.
 
 mod cluster;
+mod config;
+mod daemon;
 mod output;
 mod report;
 mod run;
@@ -49,6 +51,8 @@ enum Command {
     Nodes,
     /// List queues
     Queues,
+    #[command(flatten)]
+    Daemon(daemon::Command),
     #[command(hide = true)]
     ShellMaster,
 }
@@ -77,6 +81,7 @@ fn dispatch(Cli { dir, json, command }: Cli) -> Result<ExitCode> {
         Command::Kill(target) => report::kill(&dir()?, json, target)?,
         Command::Nodes => report::nodes(&dir()?, json)?,
         Command::Queues => report::queues(&dir()?, json)?,
+        Command::Daemon(command) => return command.run(dir),
         Command::ShellMaster => shell::run()?,
     }
     Ok(ExitCode::SUCCESS)

@@ -1,12 +1,14 @@
 //! What an operator decides about an agent.
 
+use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 use std::time::Duration;
 
 /// An agent's settings.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Config {
     /// The cluster's folder, which holds the manager's socket and the node's own folder.
+    #[serde(with = "path_bytes")]
     pub dir: PathBuf,
     /// The node's name; see [`check_name`].
     pub name: String,
@@ -59,4 +61,19 @@ pub fn check_name(name: &str) -> Result<(), String> {
         "{name:?} cannot name a node: use up to 253 letters, digits, `-`, `.` and `_`, \
          starting with a letter or digit"
     ))
+}
+
+/// Serde's own form of a path refuses one that is not UTF-8.
+mod path_bytes {
+    use creel_wire::OsText;
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+    use std::path::{Path, PathBuf};
+
+    pub fn serialize<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+        OsText::from(path).serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
+        Ok(OsText::deserialize(deserializer)?.0.into())
+    }
 }

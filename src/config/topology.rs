@@ -1,0 +1,56 @@
+//! Where racks come from: a table of hosts, as for Hadoop's `TableMapping`, or a script.
+
+use super::document::Setting;
+use super::{read_text, value};
+use anyhow::{Result, anyhow};
+use creel_manager::Topology;
+use rustix::fs::Access;
+use std::collections::HashMap;
+use std::net::IpAddr;
+
+const MAX_TABLE_MIB: u64 = 64;
+
+pub fn table(setting: &Setting) -> Result<Topology> {
+    let path = value::path(setting)?;
+    let text =
+        read_text(&path, MAX_TABLE_MIB).map_err(|error| setting.error(format!("{error:#}")))?;
+    let mut racks = HashMap::new();
+    for (line, number) in text.lines().zip(1..) {
+        add(&mut racks, line).map_err(|why| anyhow!("{}:{number}: {why}", path.display()))?;
+    }
+    Ok(Topology::Table(racks))
+}
+
+/// Hadoop skips a line that it cannot read, and the node then lands in the wrong rack unnoticed.
+fn add(racks: &mut HashMap<String, String>, line: &str) -> Result<(), String> {
+    let content = line.split('#').next().unwrap_or_default();
+    let columns = content.split(|c: char| c.is_whitespace() || ",;\"".contains(c));
+    let (host, rack) = match columns.filter(|column| !column.is_empty()).collect::<Vec<_>>()[..] {
+        [] => return Ok(()),
+        [host, rack] => (host, rack),
+        _ => {
+            return Err("write a host and its rack, such as `node1 /rack1`, or start with #".into());
+        }
+    };
+    if host.parse::<IpAddr>().is_err() {
+        creel_agent::check_name(host)?;
+    }
+    let rack = value::rack(rack).map_err(|why| format!("{why}; start a heading with #"))?;
+    match racks.insert(host.to_lowercase(), rack.clone()) {
+        Some(first) if first != rack => {
+            Err(format!("{host} is in {first} already; remove one line"))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn script(setting: &Setting) -> Result<Topology> {
+    let path = value::path(setting)?;
+    if !path.is_file() {
+        return Err(setting.error(format!("there is no file {path:?}")));
+    }
+    if rustix::fs::access(&path, Access::EXEC_OK).is_err() {
+        return Err(setting.error(format!("{path:?} is not executable; run chmod +x on it")));
+    }
+    Ok(Topology::Script(path))
+}
