@@ -65,7 +65,7 @@ pub struct Grant {
     pub last: bool,
 }
 
-/// A container that went with its node. It needs no release.
+/// A container that went with its node. It needs no release, though one may be on its way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Lost {
     /// Its id.

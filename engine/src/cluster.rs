@@ -133,7 +133,8 @@ impl Cluster {
     }
 
     /// Removes an application and its asks. Containers that it has been told of stay booked until
-    /// they are released, since their processes may still be running.
+    /// they are released, since their processes may still be running. So does a grant that was
+    /// already on its way out.
     pub fn remove_app(&mut self, app: AppId) -> Result<(), Error> {
         if self.apps.get(app.index) != Some(&app.generation) || app.generation.is_multiple_of(2) {
             return Err(Error::UnknownApp);

@@ -181,8 +181,7 @@ impl<P: Policy> Shard<P> {
             return false;
         }
         let Reach::Near(near) = &kind.reach else { return true };
-        let beside =
-            |other| near.relax && layout.slot(other).is_some_and(|s| layout.rack(s) == rack);
+        let beside = |other| near.relax && layout.rack_of(other) == Some(rack);
         let (on_node, in_rack, barred) = match &near.locality {
             Locality::Anywhere => (true, true, false),
             Locality::Node(other) => (*other == node, beside(*other), false),

@@ -1,6 +1,7 @@
 //! Acting on a shard's mail.
 
 use super::Shard;
+use crate::locality::Place;
 use crate::mail::{Batch, Change, Mail, Note};
 use crate::{AppId, Blacklist, Output, Policy, Totals};
 use std::sync::Arc;
@@ -69,15 +70,17 @@ impl<P: Policy> Shard<P> {
             Change::RemoveApp(app) => self.remove_app(app),
             Change::Join { node, rack, shard, capacity } => {
                 self.nodes.record(node, rack, shard);
+                // Lines that wait for its rack could not know which that was.
+                self.wake_place(Place::Node(node));
                 if shard == self.id {
                     let slot = self.nodes.join(node, rack, capacity);
-                    self.wake_place(slot);
+                    self.wake_slot(slot);
                 }
             }
             Change::Resize { node, capacity } => {
                 if let Some(slot) = self.nodes.layout.slot(node) {
                     self.nodes.resize(slot, capacity);
-                    self.wake_place(slot);
+                    self.wake_slot(slot);
                 }
             }
             Change::Leave(node) => {

@@ -54,7 +54,7 @@ impl<P: Policy> Shard<P> {
             {
                 self.nodes.room.give(slot, &self.shapes.table[shape].size);
                 self.unbook(handle.index());
-                self.wake_place(slot);
+                self.wake_slot(slot);
             }
         }
         releases.clear();

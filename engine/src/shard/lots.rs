@@ -53,15 +53,16 @@ impl<P: Policy> Shard<P> {
 
     /// Wakes the lines that want a node which has gained room, or its rack.
     #[inline(always)]
-    pub(super) fn wake_place(&mut self, slot: u32) {
-        if self.place_lots.is_empty() {
-            return;
+    pub(super) fn wake_slot(&mut self, slot: u32) {
+        if !self.place_lots.is_empty() {
+            self.wake_place(Place::Node(self.nodes.layout.node(slot)));
+            self.wake_place(Place::Rack(self.nodes.layout.rack(slot)));
         }
-        let layout = &self.nodes.layout;
-        for place in [Place::Node(layout.node(slot)), Place::Rack(layout.rack(slot))] {
-            if let Some(lot) = self.place_lots.remove(&place) {
-                self.wake(lot);
-            }
+    }
+
+    pub(super) fn wake_place(&mut self, place: Place) {
+        if let Some(lot) = self.place_lots.remove(&place) {
+            self.wake(lot);
         }
     }
 

@@ -16,11 +16,13 @@ struct Address {
     shard: u32,
     /// `NONE` unless it is here now.
     slot: u32,
+    /// Where it last joined. It outlasts the node, whose neighbours are still the next best.
+    rack: u32,
 }
 
 impl Default for Address {
     fn default() -> Self {
-        Self { shard: NONE, slot: NONE }
+        Self { shard: NONE, slot: NONE, rack: NONE }
     }
 }
 
@@ -55,6 +57,13 @@ impl Layout {
     #[inline(always)]
     pub fn rack(&self, slot: u32) -> RackId {
         self.rack_by_block[(slot / FAN) as usize]
+    }
+
+    /// The rack of a node of any shard.
+    #[inline(always)]
+    pub fn rack_of(&self, node: NodeId) -> Option<RackId> {
+        let rack = self.directory.get(node.0 as usize)?.rack;
+        (rack != NONE).then_some(RackId(rack))
     }
 
     #[inline(always)]
@@ -96,7 +105,8 @@ impl Nodes {
 
     /// Notes who owns a node.
     pub fn record(&mut self, node: NodeId, rack: RackId, shard: usize) {
-        entry(&mut self.layout.directory, node.0).shard = shard as u32;
+        *entry(&mut self.layout.directory, node.0) =
+            Address { shard: shard as u32, slot: NONE, rack: rack.0 };
         entry(&mut self.layout.racks, rack.0).shards |= 1 << shard;
     }
 

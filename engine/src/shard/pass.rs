@@ -122,15 +122,13 @@ impl<P: Policy> Shard<P> {
         let mut wait_for =
             |place| self.place_lots.entry(place).or_default().add(line, &self.lines.table);
         near.locality.each_place(|place| match place {
+            Place::Node(node) if near.radius == Radius::Rack => {
+                wait_for(place);
+                layout.rack_of(node).into_iter().for_each(|rack| wait_for(Place::Rack(rack)));
+            }
             // A node keeps its shard for good, so another's can never serve this one.
             Place::Node(_) if layout.owners(place) & !(1 << self.id) != 0 => {}
-            Place::Node(node) => {
-                wait_for(place);
-                if let Some(slot) = layout.slot(node).filter(|_| near.radius == Radius::Rack) {
-                    wait_for(Place::Rack(layout.rack(slot)));
-                }
-            }
-            Place::Rack(_) => wait_for(place),
+            _ => wait_for(place),
         });
     }
 }

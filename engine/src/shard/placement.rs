@@ -63,7 +63,7 @@ impl Search<'_> {
             Locality::Anywhere => None,
             Locality::Node(node) => match self.layout.slot(*node) {
                 Some(slot) if self.serves(slot) => return Some(Spot::plain(slot)),
-                slot => slot.filter(|_| radius > Radius::Node).map(|slot| self.layout.rack(slot)),
+                _ => self.layout.rack_of(*node).filter(|_| radius > Radius::Node),
             },
             Locality::Rack(rack) => Some(*rack),
             Locality::Table(table) => return self.by_table(simd, table, radius, relax),
@@ -135,8 +135,8 @@ impl Search<'_> {
     ) -> Option<Spot<'t>> {
         let layout = self.layout;
         let wanted = table.nodes.iter().filter(|(_, left)| left.get() > 0);
-        let here = wanted.filter_map(|(node, left)| Some((layout.slot(*node)?, left)));
-        for (slot, left) in here.clone() {
+        let here = wanted.clone().filter_map(|(node, left)| Some((layout.slot(*node)?, left)));
+        for (slot, left) in here {
             if self.serves(slot) {
                 let rack_row = table.rack_row(layout.rack(slot)).map(|row| &row.left);
                 if rack_row.is_none_or(|left| left.get() > 0) {
@@ -157,8 +157,9 @@ impl Search<'_> {
         if !relax {
             return None;
         }
-        let mut neighbours =
-            here.map(|(slot, _)| layout.rack(slot)).filter(|&rack| table.rack_row(rack).is_none());
+        let mut neighbours = wanted
+            .filter_map(|(node, _)| layout.rack_of(*node))
+            .filter(|&rack| table.rack_row(rack).is_none());
         let near = neighbours.find_map(|rack| self.in_rack(simd, rack));
         if near.is_some() || radius == Radius::Rack {
             return near.map(Spot::plain);

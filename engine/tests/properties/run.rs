@@ -1,0 +1,315 @@
+//! Plays a script on the engine and the reference together, and checks every grant.
+
+use crate::reference::{self, Account, Amounts, Container, Node, Reference, Row, Tier, fits};
+use crate::script::{Event, Script};
+use creel_engine::*;
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+pub struct Run<P: Policy> {
+    cluster: Cluster,
+    pub shards: Vec<Shard<P>>,
+    model: Reference,
+    leaves: Vec<(QueueId, usize)>,
+    users: BTreeMap<(usize, u32), usize>,
+    apps: Vec<(AppId, usize)>,
+    asks: Vec<AskId>,
+    /// Grants since the last settling, as an ask and a node.
+    fresh: Vec<(usize, u32)>,
+    pub grants: usize,
+}
+
+fn resources([memory, cpu, gpu]: Amounts) -> Resources {
+    Resources([memory as u32, cpu as u32, gpu as u32, 0, 0, 0, 0, 0])
+}
+
+fn pick<T: Copy>(all: impl ExactSizeIterator<Item = T>, number: usize) -> Option<T> {
+    let index = number.checked_rem(all.len())?;
+    { all }.nth(index)
+}
+
+fn locality(nodes: &[Row], racks: &[Row]) -> Locality {
+    match (nodes, racks) {
+        ([], []) => Locality::Anywhere,
+        ([Row { place, left: u32::MAX, .. }], []) => Locality::Node(NodeId(*place)),
+        ([], [Row { place, left: u32::MAX, open: true }]) => Locality::Rack(RackId(*place)),
+        _ => {
+            let table = nodes
+                .iter()
+                .fold(Table::default(), |table, row| table.node(NodeId(row.place), row.left));
+            let add = |table: Table, row: &Row| match row.open {
+                true => table.rack(RackId(row.place), row.left),
+                false => table.closed_rack(RackId(row.place), row.left),
+            };
+            racks.iter().fold(table, add).into()
+        }
+    }
+}
+
+impl<P: Policy> Run<P> {
+    pub fn play(script: &Script, policy: P, fifo: bool) -> Self {
+        let delay = Duration::from_millis(script.delay_ms);
+        let config = Config { shards: script.shards, resources: 3, locality_delay: delay };
+        let (cluster, shards) = Cluster::new(config, policy).unwrap();
+        let model = Reference { delay, fifo, ..Reference::default() };
+        let (leaves, users, apps, asks, fresh) = Default::default();
+        let mut run = Self { cluster, shards, model, leaves, users, apps, asks, fresh, grants: 0 };
+        let mut queues =
+            vec![(QueueId::ROOT, run.account(None, Level::Queue, QueueSpec::default()))];
+        run.leaves = queues.clone();
+        for &(parent, spec) in &script.queues {
+            let parent = queues[parent % queues.len()];
+            let queue = (
+                run.cluster.add_queue(parent.0, spec).unwrap(),
+                run.account(Some(parent.1), Level::Queue, spec),
+            );
+            queues.push(queue);
+            run.leaves.retain(|&leaf| leaf != parent);
+            run.leaves.push(queue);
+        }
+        for event in &script.events {
+            run.apply(event.clone());
+        }
+        run.settle();
+        run
+    }
+
+    fn account(&mut self, parent: Option<usize>, level: Level, spec: QueueSpec) -> usize {
+        self.model.accounts.push(Account {
+            parent,
+            level,
+            spec,
+            barred_nodes: vec![],
+            barred_racks: vec![],
+        });
+        self.model.accounts.len() - 1
+    }
+
+    fn home(&mut self, app: usize) -> &mut Shard<P> {
+        let shards = self.shards.len();
+        &mut self.shards[app % shards]
+    }
+
+    fn apply(&mut self, event: Event) -> Option<()> {
+        // The reference cannot judge a grant that was on its way when the rules changed.
+        if matches!(event, Event::Node { .. } | Event::Leave { .. } | Event::Blacklist { .. }) {
+            if self.shards.len() > 1 || matches!(event, Event::Leave { .. }) {
+                self.settle();
+            }
+            self.fresh.clear();
+        }
+        match event {
+            Event::Ask { app, size, count, priority, nodes, racks, relax } => {
+                let ((id, app), now) = (pick(self.apps.iter().copied(), app)?, self.model.now);
+                let relax = relax || nodes.is_empty() && racks.is_empty();
+                let (locality, tag) = (locality(&nodes, &racks), self.asks.len() as u64);
+                let ask = self.home(app).ask(
+                    id,
+                    Ask { size: resources(size), count, priority, locality, relax, tag },
+                    now,
+                );
+                self.asks.push(ask.unwrap());
+                let remaining = count.into();
+                self.model.asks.push(reference::Ask {
+                    app,
+                    size,
+                    remaining,
+                    priority,
+                    nodes,
+                    racks,
+                    relax,
+                    since: now,
+                });
+            }
+            Event::Change { ask, by } => {
+                let ask = pick(0..self.asks.len(), ask)?;
+                let (id, reference::Ask { app, remaining, .. }) =
+                    (self.asks[ask], self.model.asks[ask].clone());
+                self.apps.iter().find(|known| known.1 == app)?;
+                let changed = self.home(app).change(id, by);
+                let expected = if remaining == 0 { 0 } else { by.max(-remaining) };
+                assert!(
+                    changed.by == expected || self.shards.len() > 1,
+                    "{changed:?} is not {expected}"
+                );
+                self.model.asks[ask].remaining += changed.by;
+            }
+            Event::Release { container } => {
+                let id = pick(self.model.containers.keys().copied(), container)?;
+                self.model.containers.remove(&id);
+                // Any shard takes it, and a repeat is harmless.
+                self.home(container).release(id);
+                self.home(container / 7).release(id);
+            }
+            Event::Step { shard } => self.step(shard % self.shards.len()),
+            Event::Wait { ms } => self.model.now += Duration::from_millis(ms),
+            Event::Settle => self.settle(),
+            Event::AddApp { queue, user } => {
+                let (queue, account) = pick(self.leaves.iter().copied(), queue)?;
+                let id = self.cluster.add_app(queue, UserId(user)).unwrap();
+                let spec = QueueSpec {
+                    maximum: self.model.accounts[account].spec.user_maximum,
+                    ..QueueSpec::default()
+                };
+                let known = self.users.get(&(account, user)).copied();
+                let parent =
+                    known.unwrap_or_else(|| self.account(Some(account), Level::User, spec));
+                self.users.insert((account, user), parent);
+                let app = self.account(Some(parent), Level::App, QueueSpec::default());
+                self.apps.push((id, app));
+            }
+            Event::RemoveApp { app } => {
+                let (id, app) = self.apps.remove(pick(0..self.apps.len(), app)?);
+                self.cluster.remove_app(id).unwrap();
+                self.model
+                    .asks
+                    .iter_mut()
+                    .filter(|ask| ask.app == app)
+                    .for_each(|ask| ask.remaining = 0);
+            }
+            Event::Blacklist { app, nodes, racks } => {
+                let (id, app) = pick(self.apps.iter().copied(), app)?;
+                let list = Blacklist::new(
+                    nodes.iter().copied().map(NodeId),
+                    racks.iter().copied().map(RackId),
+                );
+                self.home(app).set_blacklist(id, list).unwrap();
+                let account = &mut self.model.accounts[app];
+                (account.barred_nodes, account.barred_racks) = (nodes, racks);
+                self.step(app % self.shards.len());
+            }
+            Event::Node { node, rack, capacity } => match self.model.nodes.get_mut(&node) {
+                Some(known) => {
+                    known.capacity = capacity;
+                    self.cluster.resize_node(NodeId(node), resources(capacity)).unwrap();
+                }
+                None => {
+                    self.model.last_racks.insert(node, rack);
+                    self.model.nodes.insert(node, Node { rack, capacity });
+                    self.cluster.add_node(NodeId(node), RackId(rack), resources(capacity)).unwrap();
+                }
+            },
+            Event::Leave { node } => {
+                self.model.nodes.remove(&node)?;
+                self.cluster.remove_node(NodeId(node)).unwrap();
+                let lost =
+                    self.model.containers.extract_if(.., |_, container| container.node == node);
+                let lost: Vec<_> = lost.map(|(id, _)| id).collect();
+                assert_eq!(self.step_until_quiet(), lost);
+            }
+        }
+        Some(())
+    }
+
+    fn step(&mut self, shard: usize) {
+        assert_eq!(self.step_with_losses(shard), []);
+    }
+
+    fn step_with_losses(&mut self, shard: usize) -> Vec<ContainerId> {
+        let mut output = Output::default();
+        self.shards[shard].step(self.model.now, &mut output);
+        output.grants.iter().for_each(|grant| self.check_grant(grant));
+        if self.shards.len() == 1 {
+            self.check_nothing_waits();
+        }
+        assert_eq!(audit(self.shards.iter().map(Shard::audit)), []);
+        output.lost.iter().map(|lost| lost.container).collect()
+    }
+
+    /// Steps until no shard has work that is due within a moment. Returns the lost containers.
+    fn step_until_quiet(&mut self) -> Vec<ContainerId> {
+        let mut lost = Vec::new();
+        for _ in 0..10_000 {
+            let due = (0..self.shards.len())
+                .filter_map(|shard| Some((self.shards[shard].next_step()?, shard)));
+            let soon =
+                due.min().filter(|&(time, _)| time <= self.model.now + Duration::from_millis(1));
+            let Some((time, shard)) = soon else {
+                lost.sort();
+                return lost;
+            };
+            self.model.now = self.model.now.max(time);
+            lost.extend(self.step_with_losses(shard));
+        }
+        panic!("the shards never go quiet");
+    }
+
+    fn settle(&mut self) {
+        assert_eq!(self.step_until_quiet(), []);
+        self.check_nothing_waits();
+        let parts: Vec<_> = self.shards.iter().map(Shard::audit).collect();
+        let waiting: i64 = self.model.asks.iter().map(|ask| ask.remaining).sum();
+        assert_eq!(parts.iter().map(|part| part.waiting).sum::<u64>(), waiting as u64);
+        assert_eq!(
+            parts.iter().map(|part| part.containers).sum::<u64>(),
+            self.model.containers.len() as u64
+        );
+        self.check_priorities();
+        self.fresh.clear();
+    }
+
+    fn check_nothing_waits(&self) {
+        for ask in &self.model.asks {
+            assert_eq!(self.model.best_tier(ask), None, "{ask:?} could be granted");
+        }
+    }
+
+    fn check_grant(&mut self, grant: &Grant) {
+        if self.apps.iter().all(|app| app.0 != grant.app) {
+            return self.shards[0].release(grant.container);
+        }
+        let (index, node, model) = (grant.tag as usize, grant.node.0, &self.model);
+        let ask = &model.asks[index];
+        assert_eq!((grant.ask, grant.size), (self.asks[index], resources(ask.size)));
+        assert!(ask.remaining > 0, "{ask:?} was granted too often");
+        assert!(model.has_room(node, ask.size), "{ask:?} overfills node {node}");
+        assert!(model.is_within_limits(ask), "{ask:?} passes a limit");
+        let tier =
+            model.tier(ask, node).unwrap_or_else(|| panic!("{ask:?} may not use node {node}"));
+        if self.shards.len() == 1 {
+            assert_eq!(
+                Some(tier),
+                model.best_tier(ask),
+                "{ask:?} has a better place than node {node}"
+            );
+            for (other, rival) in
+                model.asks.iter().enumerate().filter(|(_, rival)| rival.remaining > 0)
+            {
+                let passed_over =
+                    model.comes_before(other, index) && model.best_tier(rival).is_some();
+                assert!(!passed_over, "{ask:?} was served before {rival:?}");
+            }
+        }
+        let rack = model.nodes[&node].rack;
+        let ask = &mut self.model.asks[index];
+        ask.remaining -= 1;
+        let node_rows =
+            ask.nodes.iter_mut().filter(|row| row.place == node && tier == Tier::ListedNode);
+        let rack_rows =
+            ask.racks.iter_mut().filter(|row| row.place == rack && tier <= Tier::ListedRack);
+        node_rows.chain(rack_rows).for_each(|row| row.left -= 1);
+        let container = Container { app: ask.app, node, size: ask.size };
+        assert!(self.model.containers.insert(grant.container, container).is_none());
+        self.fresh.push((index, node));
+        self.grants += 1;
+    }
+
+    /// Checks, once all is quiet, that no ask took room that an older one of higher priority wanted.
+    fn check_priorities(&self) {
+        for &(index, node) in &self.fresh {
+            let granted = &self.model.asks[index];
+            for rival in self.model.asks[..index]
+                .iter()
+                .filter(|rival| rival.app == granted.app && rival.remaining > 0)
+            {
+                let could_use = self.model.delay.is_zero()
+                    && fits(rival.size, granted.size)
+                    && self.model.tier(rival, node).is_some();
+                assert!(
+                    !(could_use && rival.priority < granted.priority),
+                    "{granted:?} overtook {rival:?}"
+                );
+            }
+        }
+    }
+}
