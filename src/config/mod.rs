@@ -46,7 +46,7 @@ impl Settings {
         let document = source.parse()?;
         let mut top = Table::new(source, &document);
         let [manager, queues, agent] = ["manager", "queues", "agent"].map(|key| top.take(key));
-        if let Some(stray) = top.rest.iter().find(|setting| !setting.value.is_table()) {
+        if let Some(stray) = top.rest.iter().find(|setting| setting.is_assigned()) {
             return Err(stray.error("a setting goes under [manager], [agent] or [queues.NAME]"));
         }
         top.finish("section")?;

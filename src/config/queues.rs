@@ -50,6 +50,9 @@ fn read_queue<'a>(
 
 fn quota(setting: &Setting, resources: &[String]) -> Result<Quota> {
     if let Ok(table) = setting.table(QUOTA) {
+        if table.rest.is_empty() {
+            return Err(setting.error(format!("it is empty; write {QUOTA}")));
+        }
         return amounts(table, resources);
     }
     let text = setting.scalar(QUOTA)?;

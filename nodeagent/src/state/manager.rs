@@ -55,7 +55,7 @@ impl Node {
         if refused {
             self.fail(crate::Error::Refused(why), now);
         } else if first && matches!(self.phase, Phase::Serving) && !self.config.attached {
-            warn!("lost the manager ({why}); calling it again");
+            warn!("out of touch with the manager ({why}); calling it again");
         }
     }
 

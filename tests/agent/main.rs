@@ -1,0 +1,8 @@
+//! The agent and the daemons, with real processes against the real manager.
+
+mod daemon;
+mod daemons;
+mod launch;
+mod logs;
+mod processes;
+mod rig;
