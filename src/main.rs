@@ -1,5 +1,6 @@
 //! The `creel` command: the daemons, the bundled master and the tools that talk to them.
 
+mod bench;
 mod cluster;
 mod config;
 mod daemon;
@@ -51,6 +52,8 @@ enum Command {
     Nodes,
     /// List queues
     Queues,
+    /// Measure the scheduler, in this process or over the wire
+    Bench(bench::Args),
     #[command(flatten)]
     Daemon(daemon::Command),
     #[command(hide = true)]
@@ -76,6 +79,7 @@ fn dispatch(Cli { dir, json, command }: Cli) -> Result<ExitCode> {
         Command::Run(args) => return run::run(&dir()?, json, args),
         Command::Logs(args) => return output::logs(&dir()?, json, args),
         Command::Wait(target) => return report::wait(&dir()?, json, target),
+        Command::Bench(args) => return bench::run(json, args),
         Command::Apps => report::apps(&dir()?, json)?,
         Command::Status(target) => report::status(&dir()?, json, target)?,
         Command::Kill(target) => report::kill(&dir()?, json, target)?,

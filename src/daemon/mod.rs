@@ -4,11 +4,13 @@ mod options;
 mod process;
 mod up;
 
+pub use process::raise_open_files;
+
 use anyhow::{Context, Result};
 use creel_agent::Agent;
 use creel_manager::{Manager, StartError};
 use options::{FileOption, ManagerOptions, NodeOptions};
-use process::{Daemon, raise_open_files};
+use process::Daemon;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;

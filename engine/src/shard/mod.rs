@@ -118,7 +118,9 @@ impl<P: Policy> Shard<P> {
     }
 
     /// Applies all that has happened, grants what can be granted, and appends to `output`.
-    pub fn step(&mut self, now: Duration, output: &mut Output) {
+    ///
+    /// A step is bounded, so that its caller stays responsive. Returns whether it left grants unmade.
+    pub fn step(&mut self, now: Duration, output: &mut Output) -> bool {
         self.now = self.now.max(now);
         output.grants.append(&mut self.early_output.grants);
         output.lost.append(&mut self.early_output.lost);
@@ -139,6 +141,7 @@ impl<P: Policy> Shard<P> {
         let eventful = std::mem::take(&mut self.outreach.events) > 0;
         self.cover(eventful);
         self.peers.flush();
+        self.cut_short
     }
 
     /// When to step next, if no mail comes first: a time that has passed if there is work to do,

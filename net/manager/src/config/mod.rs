@@ -96,12 +96,14 @@ impl QueueConfig {
         Self { path: path.into(), weight: 1.0, guarantee: None, maximum: None, user_maximum: None }
     }
 
-    pub(crate) fn spec(&self) -> QueueSpec {
+    /// Its settings in the engine.
+    pub fn spec(&self) -> QueueSpec {
         let Self { weight, guarantee, maximum, user_maximum, .. } = *self;
         QueueSpec { weight, guarantee, maximum, user_maximum }
     }
 
-    pub(crate) fn parent(&self) -> &str {
+    /// Its parent's path.
+    pub fn parent(&self) -> &str {
         self.path.rsplit_once('.').map_or("", |(parent, _)| parent)
     }
 }
