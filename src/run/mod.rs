@@ -23,6 +23,8 @@ use std::time::{Duration, Instant};
 
 /// How long a job may wait for its first task's room before the user is told why nothing happens.
 const QUIET_WAIT: Duration = Duration::from_secs(3);
+/// Within what the manager lets one application ask for.
+const MAX_TASKS: i64 = 10_000_000;
 const NAME_CHARACTERS: usize = 60;
 /// How many clusters in a row may exit just as they are given the job.
 const SUBMITS: u32 = 3;
@@ -31,7 +33,7 @@ const SUBMITS: u32 = 3;
 pub struct Args {
     /// How many tasks to run; each finds its index, from 0, in CREEL_TASK_INDEX
     #[arg(short = 'n', long, value_name = "N", default_value_t = 1)]
-    #[arg(value_parser = clap::value_parser!(u32).range(1..=1_000_000_000))]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=MAX_TASKS))]
     tasks: u32,
     /// Cores for each task, such as 2 or 0.5
     #[arg(long, value_name = "C", default_value = "1", value_parser = size::parse_cores)]
@@ -74,17 +76,16 @@ fn variable(text: OsString) -> Result<(OsString, OsString), &'static str> {
 
 impl Args {
     fn launch(&self) -> Result<Launch> {
-        let mut env: BTreeMap<_, _> = std::env::vars_os().collect();
         let dir = match &self.chdir {
             None => std::env::current_dir().context("the current folder is gone; give --chdir")?,
             Some(given) => {
                 let context = || format!("cannot run in {}", given.display());
                 let dir = given.canonicalize().with_context(context)?;
                 ensure!(dir.is_dir(), "{}: it is not a folder", context());
-                env.insert("PWD".into(), dir.clone().into());
                 dir
             }
         };
+        let mut env: BTreeMap<_, _> = std::env::vars_os().collect();
         env.extend(self.env.iter().cloned());
         Ok(Launch {
             command: self.command.iter().map(Into::into).collect(),
@@ -145,7 +146,7 @@ fn submit(dir: &Path, args: &Args) -> Result<Submitted> {
     let (nonce, mut interrupts, mut submits) = (fastrand::u64(1..), None, 0);
     loop {
         let (mut client, report) = cluster::connect_or_start(dir)?;
-        job.size = size::of_task(args.cpus, args.mem, &report)?;
+        job.size = size::of_task(args.cpus, args.mem, &report.node_sizes);
         if !args.detach && interrupts.is_none() {
             interrupts = Some(Interrupts::catch()?);
         }

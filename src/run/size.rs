@@ -1,9 +1,7 @@
 //! The size of a task: what was asked for, or the defaults.
 
-use crate::shell::MASTER_SIZE;
 use anyhow::{Result, ensure};
 use creel_wire::Size;
-use creel_wire::client::ClusterReport;
 use creel_wire::units::{self, MAX_AMOUNT};
 
 /// Default sizes leave an eighth of a node's memory to masters, and at least this much of a node
@@ -26,25 +24,8 @@ pub fn parse_cores(text: &str) -> Result<u32> {
     Ok(millicores as u32)
 }
 
-pub fn of_task(millicores: u32, memory_mib: Option<u32>, cluster: &ClusterReport) -> Result<Size> {
-    let default = || default_memory(millicores, &cluster.node_sizes);
-    let size = Size::new(memory_mib.unwrap_or_else(default), millicores);
-    // The manager judges each size alone, so it would accept this job, which would wait for ever.
-    if let (1, [node]) = (cluster.nodes, &cluster.node_sizes[..])
-        && size.fits(node)
-    {
-        let room = node.memory_mib().saturating_sub(MASTER_SIZE.memory_mib());
-        let [asked, has, master, room] =
-            [size.memory_mib(), node.memory_mib(), MASTER_SIZE.memory_mib(), room];
-        let [asked, has, master, most] =
-            [asked, has, master, room].map(|m| units::memory(m.into()));
-        ensure!(
-            size.memory_mib() <= room,
-            "a task of {asked} does not fit beside the job's master, which takes {master} of the \
-             only node's {has}; ask for at most {most}"
-        );
-    }
-    Ok(size)
+pub fn of_task(millicores: u32, memory_mib: Option<u32>, nodes: &[Size]) -> Size {
+    Size::new(memory_mib.unwrap_or_else(|| default_memory(millicores, nodes)), millicores)
 }
 
 /// Nearly the cores' share of memory on the node where that is least, so that CPU runs out first.

@@ -7,7 +7,7 @@ use creel_wire::{Launch, Size};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 /// The master books no CPU, so that it never takes a task's place.
-pub const MASTER_SIZE: Size = Size::new(32, 0);
+const MASTER_SIZE: Size = Size::new(32, 0);
 /// The first byte of a job and of a checkpoint.
 const VERSION: u8 = 1;
 

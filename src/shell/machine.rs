@@ -55,7 +55,7 @@ pub struct Machine {
     recovery: Option<Recovery>,
     /// Containers that have been asked for and not granted.
     asked: u64,
-    granted: Vec<Grant>,
+    granted: BTreeMap<ContainerNumber, Grant>,
     running: HashMap<ContainerNumber, Run>,
     /// Running containers that the manager has written off, and whose agents will be asked again.
     lingering: Vec<ContainerNumber>,
@@ -79,7 +79,7 @@ impl Machine {
             ledger: Ledger::restore(job, &registered.checkpoint)?,
             recovery: Some(Recovery::new(registered)),
             asked: 0,
-            granted: Vec::new(),
+            granted: BTreeMap::new(),
             running: HashMap::new(),
             lingering: Vec::new(),
             uncovered: BTreeMap::new(),
@@ -111,7 +111,7 @@ impl Machine {
         match event {
             Event::Granted(grant) => {
                 self.asked -= 1;
-                self.granted.push(grant);
+                self.granted.insert(grant.container_number(), grant);
             }
             Event::Started(_, Ok(())) => self.refused_rounds = 0,
             Event::Started(container, Err(why)) => self.handle_unstarted(container, &why),
@@ -166,6 +166,8 @@ impl Machine {
     }
 
     fn handle_completion(&mut self, container: ContainerNumber, exit: Exit) {
+        // A grant can end before it is used, and there is no second completion to wait for.
+        self.granted.remove(&container);
         if exit.cause.blames_program() || exit.cause == Cause::NodeLost {
             self.settle(container, exit);
         } else if let Some(run) = self.running.get(&container) {
@@ -239,8 +241,8 @@ impl Machine {
             self.commands.push(Command::Blacklist(shunned));
         }
         let mut starts = Vec::new();
-        for grant in take(&mut self.granted) {
-            let (container, node) = (grant.container_number(), grant.node_id());
+        for (container, grant) in take(&mut self.granted) {
+            let node = grant.node_id();
             if self.blacklist.binary_search(&node).is_err()
                 && let Some(key) = self.ledger.take()
             {

@@ -8,7 +8,7 @@ mod recovery;
 #[cfg(test)]
 mod tests;
 
-pub use job::{Job, MASTER_SIZE};
+pub use job::Job;
 
 use anyhow::{Context, Result};
 use creel_client::{Error, Master, Place, Request};

@@ -160,9 +160,9 @@ impl World {
     }
 
     fn register(&mut self) -> Machine {
-        for (id, node) in self.nodes.iter_mut().enumerate() {
+        for node in &mut self.nodes {
             node.stale_calls.extend(node.calls.drain(..).map(|call| (self.attempt, call)));
-            node.answers = node.cut.then(|| unreachable(NodeId(id as u32))).into_iter().collect();
+            node.answers.clear();
         }
         (self.attempt, self.asked) = (self.attempt + 1, 0);
         (self.blacklist, self.updates) = Default::default();
@@ -220,6 +220,7 @@ impl World {
     fn call(&mut self, id: NodeId, call: Call) {
         let node = &mut self.nodes[id.0 as usize];
         if node.cut {
+            node.answers.push_back(unreachable(id));
             node.answers.extend(refusal(id, &call, Code::Unavailable));
         } else {
             node.calls.push_back(call);
@@ -311,7 +312,8 @@ impl World {
     fn cut(&mut self, id: NodeId, may_arrive: bool) {
         let node = &mut self.nodes[id.0 as usize];
         node.cut = true;
-        node.answers.push_back(unreachable(id));
+        // A master learns of it only by calling.
+        node.answers.extend((!node.calls.is_empty()).then(|| unreachable(id)));
         for call in std::mem::take(&mut node.calls) {
             self.nodes[id.0 as usize].answers.extend(refusal(id, &call, Code::Unavailable));
             if may_arrive && self.rng.bool() {

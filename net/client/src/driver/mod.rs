@@ -53,7 +53,7 @@ struct Slot {
 ///
 /// ```no_run
 /// use creel_client::wire::client::Submit;
-/// use creel_client::wire::{ContainerNumber, Size};
+/// use creel_client::wire::Size;
 /// use creel_client::{Client, Driver, Request, SessionEvent, registration};
 /// use std::collections::HashMap;
 ///
@@ -73,7 +73,7 @@ struct Slot {
 ///         let SessionEvent::Update(batch) = event else { continue };
 ///         let session = driver.session(id);
 ///         for grant in batch.records().grants {
-///             session.release(ContainerNumber(grant.container.get()));
+///             session.release(grant.container_number());
 ///             granted += 1;
 ///         }
 ///     }

@@ -199,12 +199,12 @@ impl Master {
     /// Starts one program in granted containers, on any nodes. Each gets an [`Event::Started`].
     pub fn start(&mut self, launch: &Launch, containers: impl IntoIterator<Item = Start>) {
         let mut containers: Vec<_> = containers.into_iter().collect();
-        containers.sort_by_key(|start| start.grant.node.get());
+        containers.sort_by_key(|start| start.grant.node_id());
         let by_node = containers.chunk_by(|a, b| a.grant.node == b.grant.node);
         for batch in by_node.flat_map(|on_node| on_node.chunks(CALL_ITEMS)) {
-            let numbers = batch.iter().map(|start| ContainerNumber(start.grant.container.get()));
+            let numbers = batch.iter().map(|start| start.grant.container_number());
             let call = StartContainers { launch: launch.clone(), containers: batch.to_vec() };
-            let node = NodeId(batch[0].grant.node.get());
+            let node = batch[0].grant.node_id();
             self.agents.call(node, Subject::Start(numbers.collect()), call, Instant::now());
         }
     }

@@ -139,8 +139,10 @@ impl Session {
         self.outbox.releases.push(container.0.into());
     }
 
-    /// Sets the progress, from 0 to 1, that the next frame or heartbeat carries.
+    /// Sets the progress, from 0 to 1. Each new hundredth is sent at once, and less than that with
+    /// the next frame or heartbeat.
     pub fn set_progress(&mut self, progress: f32) {
+        self.owes_frame |= (progress * 100.0) as u8 != (self.progress * 100.0) as u8;
         self.progress = progress;
     }
 
@@ -257,6 +259,9 @@ impl Session {
 
     pub(crate) fn end(&mut self, how: Result<(), Error>) -> SessionEvent {
         self.state = State::Ended;
+        // A driver keeps an ended session for as long as it runs, so its buffers go now.
+        (self.channel, self.outbox, self.calls) =
+            (Channel::new(self.number()), Outbox::default(), Vec::new());
         SessionEvent::Ended(how)
     }
 
