@@ -148,7 +148,7 @@ const WITH_TABLE: &[u8] = b"[manager]\ntopology_file = 'racks'\n[agent]\nname = 
 
 #[test]
 fn a_table_places_nodes_however_it_is_saved() {
-    for bytes in savings("# node rack\nN-1\t/a # new\n\n \"n-2\";\"/b/c\";\n,,\n::1 /d\nn-1,/a\n") {
+    for bytes in savings("# node rack\nN-1\t/a # new\n\n \"n-2\";\"/b/c\";\n,,\n::1 /d\n/a,n-1\n") {
         let home = home(&[("c.toml", WITH_TABLE), ("racks", &bytes)]);
         let (_up, mut client) = up(&home, " --nodes 3");
         assert_eq!(racks(&mut client), ["n-1 /a", "n-2 /b/c", "n-3 /default-rack"]);
@@ -161,7 +161,8 @@ fn a_table_that_could_misplace_a_node_is_refused() {
         ("a /r\nb\n", "racks:2", "a host and its rack"),
         ("a b /r\n", "racks:1", "a host and its rack"),
         ("host rack\na /r\n", "racks:1", "start a heading with #"),
-        ("/r a\n", "racks:1", "cannot name a node"),
+        ("/r /s\n", "racks:1", "cannot name a node"),
+        ("# none\n", "c.toml:2", "places no node"),
         ("a /r\nA /s\n", "racks:2", "in /r already"),
     ] {
         assert_refused(&[("c.toml", WITH_TABLE), ("racks", table.as_bytes())], place, remedy);

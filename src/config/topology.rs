@@ -18,6 +18,9 @@ pub fn table(setting: &Setting) -> Result<Topology> {
     for (line, number) in text.lines().zip(1..) {
         add(&mut racks, line).map_err(|why| anyhow!("{}:{number}: {why}", path.display()))?;
     }
+    if racks.is_empty() {
+        return Err(setting.error(format!("{path:?} places no node; fill it, or remove this line")));
+    }
     Ok(Topology::Table(racks))
 }
 
@@ -27,6 +30,7 @@ fn add(racks: &mut HashMap<String, String>, line: &str) -> Result<(), String> {
     let columns = content.split(|c: char| c.is_whitespace() || ",;\"".contains(c));
     let (host, rack) = match columns.filter(|column| !column.is_empty()).collect::<Vec<_>>()[..] {
         [] => return Ok(()),
+        [rack, host] if rack.starts_with('/') => (host, rack),
         [host, rack] => (host, rack),
         _ => {
             return Err("write a host and its rack, such as `node1 /rack1`, or start with #".into());

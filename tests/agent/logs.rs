@@ -4,6 +4,7 @@ use crate::daemon::{PATIENCE, eventually};
 use crate::rig::{Home, Output};
 use creel_client::LogEvent;
 use creel_wire::node::ReadLogs;
+use rustix::process::{Resource, Rlimit, prlimit};
 
 const FOLLOW: ReadLogs = ReadLogs { follow: true, task: None, masters: false };
 
@@ -59,6 +60,17 @@ fn a_task_whose_output_cannot_be_stored_fails() {
     let exit = job.run(&home.launch(&["yes"]));
     assert!(exit.code == 74 && exit.note.contains("max_output"), "{exit:?}");
     assert_eq!(home.output(job.app).warnings, [exit.note]);
+}
+
+#[test]
+fn a_disk_that_refuses_output_costs_the_task_and_not_the_node() {
+    let home = Home::new("", "");
+    let (_up, mut job) = (home.start("up"), home.job());
+    let limit = Rlimit { current: Some(50_000), maximum: Some(50_000) };
+    prlimit(Some(home.agent("n")), Resource::Fsize, limit).unwrap();
+    assert_eq!(job.run(&home.script("head -c 60000 /dev/zero > big; cat big")).code, 74);
+    assert_eq!(job.run(&home.script("echo fits")).code, 0);
+    assert_eq!(home.output(job.app).stdout[&1], "fits\n");
 }
 
 #[test]

@@ -14,7 +14,7 @@ use creel_wire::socket::Address;
 use creel_wire::{Code, ContainerId};
 use mio::net::UnixStream;
 use mio::{Interest, Token, Waker};
-use nix::sys::signal::{SIGCHLD, SigSet};
+use nix::sys::signal::{SIGCHLD, SIGXFSZ, SigSet};
 use pool::Pool;
 use rustix::process::Pid;
 use std::io::{self, Read};
@@ -84,6 +84,8 @@ impl Agent {
         hub.registry().register(&mut exits, EXITS, Interest::READABLE)?;
         signal_hook::low_level::pipe::register(libc::SIGCHLD, std::os::fd::OwnedFd::from(signals))?;
         SigSet::from(SIGCHLD).thread_unblock()?;
+        // A log that passes `ulimit -f` must fail its write, not kill the agent.
+        SigSet::from(SIGXFSZ).thread_block()?;
         let setup = Setup {
             folder: folder.layout.0.clone().into(),
             node: config.name.clone(),

@@ -18,7 +18,6 @@ pub(crate) use program::cannot_run;
 
 use crate::folder::Layout;
 use creel_wire::client::Credentials;
-use creel_wire::frame::write_cbor;
 use creel_wire::node::Stream;
 use creel_wire::{Exit, Launch, OsText};
 use line::Line;
@@ -29,10 +28,9 @@ use program::Program;
 use room::Room;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Resource, Rlimit};
-use std::fs::{File, OpenOptions};
-use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::fs::File;
+use std::io::{self, PipeReader, PipeWriter, Read};
 use std::os::fd::AsFd;
-use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -126,7 +124,7 @@ impl Keeper {
         let folder = self.change_folder(launch, &work)?;
         let mut env = run.env;
         if let Some(credentials) = &run.credentials {
-            env.push((Credentials::VARIABLE.into(), store(credentials, &work)?.into()));
+            env.push((Credentials::VARIABLE.into(), self.room.store(credentials, &work)?.into()));
         }
         let variables: [(&str, OsText); 8] = [
             ("CONTAINER_ID", run.container.to_string().into()),
@@ -213,11 +211,4 @@ impl Keeper {
         self.line.send(&Notice::output(STREAMS[index], &self.chunk[..length]));
         Ok(length)
     }
-}
-
-fn store(credentials: &Credentials, work: &Path) -> io::Result<PathBuf> {
-    let (path, mut bytes) = (work.join(".credentials"), Vec::new());
-    write_cbor(&mut bytes, credentials);
-    OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path)?.write_all(&bytes)?;
-    Ok(path)
 }

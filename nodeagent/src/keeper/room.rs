@@ -5,9 +5,11 @@
 
 use crate::folder::{self, Layout, PRIVATE};
 use creel_wire::ContainerId;
-use std::fs::{self, DirBuilder};
-use std::io::{self, ErrorKind};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use creel_wire::client::Credentials;
+use creel_wire::frame::write_cbor;
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 /// The folders of one keeper's successive containers.
@@ -16,13 +18,14 @@ pub struct Room {
     layout: Layout,
     work: Spare,
     logs: Spare,
+    credentials: Option<PathBuf>,
 }
 
 impl Room {
     pub fn new(layout: Layout) -> Self {
         let spare =
             |purpose| Spare { path: layout.spare(std::process::id(), purpose), kept: false };
-        Self { work: spare("work"), logs: spare("logs"), layout }
+        Self { work: spare("work"), logs: spare("logs"), credentials: None, layout }
     }
 
     /// Makes the work folder and the log folder, and returns them.
@@ -39,8 +42,21 @@ impl Room {
         Ok([work, logs])
     }
 
+    /// Writes a master's credentials into its work folder, and returns the file.
+    pub fn store(&mut self, credentials: &Credentials, work: &Path) -> io::Result<PathBuf> {
+        let (path, mut bytes) = (work.join(".credentials"), Vec::new());
+        write_cbor(&mut bytes, credentials);
+        File::options().write(true).create_new(true).mode(0o600).open(&path)?.write_all(&bytes)?;
+        self.credentials = Some(path.clone());
+        Ok(path)
+    }
+
     /// Deletes the work folder. The log folder stays if it holds anything.
     pub fn leave(&mut self, container: ContainerId) -> io::Result<()> {
+        if let Some(file) = self.credentials.take() {
+            // If it stays, it goes with the folder.
+            let _ = fs::remove_file(file);
+        }
         self.logs.take_if_unused(&self.layout.container_logs(container));
         let work = self.layout.work(container);
         if self.work.take_if_unused(&work) { Ok(()) } else { folder::remove(&work) }

@@ -7,9 +7,9 @@ use creel_wire::{AppId, Cause, Code, ContainerId, ContainerNumber, Error, Exit, 
 use hashbrown::HashMap;
 use std::cmp::Reverse;
 
-/// How long an ended container with no task key can still be asked about.
+/// How long a forgotten application, or an ended container with no task key, is still known.
 const STATUS_SECONDS: u32 = 60;
-/// How long an application with nothing here keeps its fence: far longer than any grant lasts.
+/// How long an application with nothing here keeps its fence: far longer than grants last.
 const FENCE_SECONDS: u32 = 3600;
 
 #[derive(Debug, Default)]
@@ -104,7 +104,7 @@ impl Node {
     /// Arranges to drop a record about which no order will come.
     pub(super) fn may_lapse(&mut self, id: AppId, now: Now) {
         if let Some(app) = self.apps.get_mut(&id).filter(|app| !app.ran) {
-            app.lapses = now.unix + FENCE_SECONDS;
+            app.lapses = now.unix + if app.forgotten { STATUS_SECONDS } else { FENCE_SECONDS };
             self.lapses.push(Reverse((app.lapses, Lapse::App(id))));
         }
     }

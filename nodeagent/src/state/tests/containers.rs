@@ -105,7 +105,7 @@ fn an_application_that_is_forgotten_leaves_nothing() {
     rig.exit(2, Cause::Stopped, 143);
     assert_eq!(rig.heard(), [Heard::Started(2), Heard::Ended(2, Cause::AppEnded, 143)]);
     assert_eq!(rig.deleted, [APP]);
-    rig.live(3601);
+    rig.live(61);
     assert!(rig.node.apps.is_empty() && rig.node.peers.is_empty() && rig.node.lapses.is_empty());
     assert_eq!(rig.node.used, Size::default());
 }
