@@ -44,7 +44,11 @@ fn a_container_inherits_nothing_of_the_agents() {
     let (_up, mut job) = (Daemon::start(command).ready(), home.job());
     job.run(&home.launch(&["grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"]));
     job.run(&home.script("ls /proc/$$/fd; cat; ulimit -Sn"));
+    job.run(&home.script("grep THP_enabled /proc/self/status; echo"));
     let stdout = home.output(job.app).stdout;
+    let own = fs::read_to_string("/proc/self/status").unwrap();
+    let enabled = |status: &str| status.contains("THP_enabled:\t1");
+    assert!(enabled(&stdout[&2]) || !enabled(&own), "huge pages are off");
     assert_eq!(stdout[&0], "SigBlk:\t0000000000000000\nSigIgn:\t0000000000000000\n");
     assert_eq!(stdout[&1], "0\n1\n2\n200\n");
 }

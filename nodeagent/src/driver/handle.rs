@@ -30,6 +30,8 @@ impl Handle {
         ours.set_nonblocking(true)?;
         let mut command = Command::new(crate::own_program());
         command.arg0("creel").arg(crate::keeper::ARGUMENT);
+        // Under mimalloc, huge pages would make each keeper four times its size.
+        command.env("MIMALLOC_ALLOW_THP", "0");
         let keeper = command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).spawn()?;
         let mut socket = UnixStream::from_std(ours);
         registry.register(&mut socket, Token(keeper.id() as usize), Interest::READABLE)?;

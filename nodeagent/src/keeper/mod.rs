@@ -52,6 +52,9 @@ pub fn run() -> io::Result<()> {
     // Away from the terminal, and from signals sent to the agent's whole group.
     rustix::process::setsid()?;
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+    // The allocator was told to turn them off, and containers would inherit that. A kernel that
+    // refuses this has refused that too.
+    let _ = rustix::thread::disable_transparent_huge_pages(false);
     let flags = SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK;
     let exits = SignalFd::with_flags(&SigSet::from(SIGCHLD), flags)?;
     let mut line = Line::new(socket);
