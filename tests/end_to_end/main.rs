@@ -1,0 +1,26 @@
+//! The real binary, with real processes, on one shard and on four.
+
+/// Declares each of these functions as a test on one shard and a test on four.
+macro_rules! on_one_shard_and_four {
+    ($($test:ident),* $(,)?) => {
+        mod one_shard {
+            $(#[test] fn $test() { super::$test(1) })*
+        }
+        mod four_shards {
+            $(#[test] fn $test() { super::$test(4) })*
+        }
+    };
+}
+
+mod attempts;
+mod by_hand;
+mod cluster;
+mod driver;
+mod faults;
+mod guards;
+mod local;
+mod master;
+mod reports;
+mod run;
+mod site;
+mod stopping;
