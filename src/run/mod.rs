@@ -6,10 +6,10 @@ mod size;
 use crate::output::{Console, Lines, Tasks};
 use crate::shell::Job;
 use crate::{cluster, report};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use creel_client::{Client, LogEvent};
-use creel_wire::client::{AppReport, GetApp, Submit};
+use creel_wire::client::{AppReport, AppState, GetApp, Submit};
 use creel_wire::node::ReadLogs;
 use creel_wire::{AppId, Launch, Size, units};
 use interrupt::Interrupts;
@@ -127,11 +127,13 @@ pub fn run(dir: &Path, json: bool, args: Args) -> Result<ExitCode> {
     let caught = interrupts.cancel_on_signal(dir.to_owned(), app);
     let welcome = client.welcome().clone();
     let last = follow(dir, client, app, size, Console::new(json, args.tasks), args.tasks);
-    // Output that cannot be delivered ends the job, as it would a local command.
-    let last = last.inspect_err(|error| {
-        if !error.downcast_ref().is_some_and(cluster::is_gone) {
-            interrupt::cancel(dir, app);
+    let last = last.map_err(|error| {
+        if error.downcast_ref().is_some_and(cluster::is_gone) {
+            return anyhow!("the cluster in {} stopped before {app} ended", dir.display());
         }
+        // Output that cannot be delivered ends the job, as it would a local command.
+        interrupt::cancel(dir, app);
+        error
     })?;
     if json {
         report::print_app(&last, &welcome)?;
@@ -181,11 +183,19 @@ fn follow(
             None => {
                 explain_at = None;
                 let now = Client::connect(dir)?.call(GetApp { app: app.to_string() })?;
-                if now.progress == 0.0 && now.pending > 0 && now.containers <= 1 {
-                    let (size, queue) = (units::describe(&size.0, &[]), now.queue);
-                    lines.say(&format!("{app} is waiting in {queue} for room for {size}"))?;
+                if let Some(what) = awaited(&now, size) {
+                    lines.say(&format!("{app} is waiting in {} for room for {what}", now.queue))?;
                 }
             }
         }
+    }
+}
+
+/// What the job lacks, if it has yet to run anything.
+fn awaited(app: &AppReport, task: Size) -> Option<String> {
+    match app.containers {
+        0 if app.state == AppState::Accepted => Some("its master".into()),
+        1 if app.pending > 0 && app.progress == 0.0 => Some(units::describe(&task.0, &[])),
+        _ => None,
     }
 }

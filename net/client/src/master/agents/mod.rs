@@ -4,6 +4,9 @@
 //! connection is made again and the unanswered calls are resent. An agent that stays away is
 //! reported, and then tried at intervals until it answers.
 
+#[cfg(test)]
+mod tests;
+
 use super::Event;
 use crate::Reply;
 use creel_wire::call::{Call, encode_call};
