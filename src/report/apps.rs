@@ -5,7 +5,7 @@ use crate::cluster::connect;
 use crate::shell::FAILURE;
 use crate::terminal::{printable, say};
 use anyhow::Result;
-use creel_wire::client::{AppReport, AppState, AttemptReport, GetApp, Kill};
+use creel_wire::client::{AppReport, AppState, AttemptReport, GetApp};
 use creel_wire::hello::Welcome;
 use creel_wire::units::describe;
 use jiff::tz::TimeZone;
@@ -83,9 +83,7 @@ pub fn wait(dir: &Path, json: bool, target: Target) -> Result<ExitCode> {
 
 pub fn kill(dir: &Path, json: bool, target: Target) -> Result<()> {
     let mut client = connect(dir)?;
-    // The answer waits for the tasks' grace period, which may be long.
-    client.set_timeout(None);
-    let app = client.call(Kill { app: target.id })?;
+    let app = client.kill(&target.id)?;
     match app.state {
         _ if json => print_app(&app, client.welcome())?,
         AppState::Killed => say(format_args!("{} was killed", app.id)),

@@ -3,7 +3,6 @@
 use crate::terminal::say;
 use creel_client::Client;
 use creel_wire::AppId;
-use creel_wire::client::Kill;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::flag;
 use signal_hook::iterator::Signals;
@@ -41,6 +40,9 @@ impl Interrupts {
         std::thread::spawn(move || {
             let Some(signal) = self.0.forever().next() else { return };
             shared.get_or_init(|| signal);
+            if signal == SIGINT {
+                say(format_args!("cancelling {app}; Ctrl-C again returns at once"));
+            }
             cancel(&dir, app);
             std::thread::sleep(LAST_OUTPUT);
             crate::die_by(signal);
@@ -51,8 +53,7 @@ impl Interrupts {
 
 /// Kills an application, and waits until its processes are gone.
 pub fn cancel(dir: &Path, app: AppId) {
-    let killed =
-        Client::connect(dir).and_then(|mut client| client.call(Kill { app: app.to_string() }));
+    let killed = Client::connect(dir).and_then(|mut client| client.kill(&app.to_string()));
     if let Err(error) = killed {
         say(format_args!("cannot cancel {app}: {error}"));
     }

@@ -1,7 +1,7 @@
 //! A master of the user's own, on the SDK.
 
 use crate::cluster::Cluster;
-use crate::site::{PATIENCE, Site, is_alive};
+use crate::site::{PATIENCE, Site, eventually, is_alive};
 use creel_client::{Event, Master, Place, Request};
 use creel_wire::admin::ResizeNode;
 use creel_wire::allocate::Grant;
@@ -9,7 +9,7 @@ use creel_wire::client::{Acls, AppState, Submit};
 use creel_wire::master::Register;
 use creel_wire::node::{Start, TaskKey};
 use creel_wire::{Cause, Code, ContainerNumber, Exit, Launch, Size};
-use std::time::Instant;
+use std::time::{Instant, UNIX_EPOCH};
 
 on_one_shard_and_four! {
     registering_and_unregistering_show_in_reports,
@@ -109,7 +109,7 @@ fn registering_and_unregistering_show_in_reports(shards: u16) {
     let leftover = cluster.await_pids("pid", 1)[0];
     master.unregister(256, "out of luck").unwrap();
     cluster.creel("wait 1").fails(125, &["out of luck"]);
-    crate::site::eventually("the leftover's end", || (!is_alive(leftover)).then_some(()));
+    eventually("the leftover's end", || (!is_alive(leftover)).then_some(()));
     cluster.assert_idle();
 }
 
@@ -194,7 +194,7 @@ fn containers_end_once_and_say_why(shards: u16) {
     master.release(numbers[2]);
     let (container, cause, _) = ending(&mut master);
     assert_eq!((container, cause), (numbers[2], Cause::Released));
-    crate::site::eventually("their end", || (!pids.iter().any(|&p| is_alive(p))).then_some(()));
+    eventually("their end", || (!pids.iter().any(|&p| is_alive(p))).then_some(()));
 
     // Releasing what has ended draws no second completion.
     numbers[..3].iter().for_each(|&container| master.release(container));
@@ -216,6 +216,8 @@ fn an_unstarted_container_expires(shards: u16) {
     let (container, exit) = completed(&mut master);
     assert_eq!((container, exit.cause), (grant.container_number(), Cause::Expired));
     cluster.assert_idle();
+    let now = || UNIX_EPOCH.elapsed().unwrap().as_secs();
+    eventually("the token's end", || (now() >= grant.expires.get().into()).then_some(()));
     let refusal = start(&mut master, &shell(&cluster, "true"), grant, None).unwrap_err();
     assert!(
         refusal.code == Code::Unauthenticated && refusal.message.contains("expired"),

@@ -2,7 +2,7 @@
 
 use crate::{Error, Reply, Result, Ticket};
 use creel_wire::call::{Call, encode_call};
-use creel_wire::client::{AppReport, ListApps, ListNodes, NodeReport, Watch};
+use creel_wire::client::{AppReport, Kill, ListApps, ListNodes, NodeReport, Watch};
 use creel_wire::frame::{Frame, Kind, read_cbor};
 use creel_wire::hello::{Hello, Welcome};
 use creel_wire::hub::{ConnId, Event, Hub};
@@ -17,12 +17,12 @@ use std::time::{Duration, Instant};
 ///
 /// ```no_run
 /// use creel_client::Client;
-/// use creel_client::wire::client::{GetCluster, Kill};
+/// use creel_client::wire::client::GetCluster;
 ///
 /// let mut client = Client::connect("/srv/creel")?;
 /// println!("{} nodes", client.call(GetCluster {})?.nodes);
 /// for app in client.apps()?.iter().filter(|app| app.name == "stale") {
-///     client.call(Kill { app: app.id.to_string() })?;
+///     client.kill(&app.id.to_string())?;
 /// }
 /// # Ok::<(), creel_client::Error>(())
 /// ```
@@ -134,6 +134,14 @@ impl Client {
             report = change.unwrap_or(report);
         }
         Ok(report)
+    }
+
+    /// Kills an application, and waits until its containers have ended, however long their grace.
+    pub fn kill(&mut self, app: &str) -> Result<AppReport> {
+        let timeout = self.timeout.take();
+        let report = self.call(Kill { app: app.into() });
+        self.timeout = timeout;
+        report
     }
 
     fn pages<T, C: Call<Reply = Vec<T>>>(
