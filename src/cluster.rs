@@ -5,6 +5,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use creel_client::{Client, Error};
 use creel_wire::client::{ClusterReport, GetCluster};
 use rustix::io::{FdFlags, fcntl_setfd};
+use std::ffi::OsString;
 use std::fs::{self, DirBuilder, File};
 use std::os::fd::BorrowedFd;
 use std::os::unix::fs::DirBuilderExt;
@@ -23,8 +24,9 @@ const FIRST_NODE_TIMEOUT: Duration = Duration::from_secs(3);
 const START_LOCK: &str = "start.lock";
 const LOG: &str = "up.log";
 
-/// The cluster's folder, as an absolute path: the one given, or the user's own.
-pub fn folder(given: Option<PathBuf>) -> Result<PathBuf> {
+/// The cluster's folder, as an absolute path: the user's own, unless another is given.
+pub fn folder(given: Option<OsString>) -> Result<PathBuf> {
+    let given = given.filter(|dir| !dir.is_empty()).map(PathBuf::from);
     let state = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|p| p.is_absolute());
     let own =
         || Some(state.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("creel"));

@@ -13,8 +13,8 @@ mod terminal;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use report::Target;
+use std::ffi::OsString;
 use std::io::{self, ErrorKind};
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 #[global_allocator]
@@ -26,7 +26,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 struct Cli {
     /// The cluster's folder [default: ~/.local/state/creel]
     #[arg(long, global = true, env = "CREEL_DIR", help_heading = "Global options")]
-    dir: Option<PathBuf>,
+    dir: Option<OsString>,
     /// Report in JSON
     #[arg(long, global = true, help_heading = "Global options")]
     json: bool,

@@ -16,6 +16,8 @@ fn a_first_run_needs_no_set_up_and_leaves_no_process() {
         let ran = site.creel(&format!("{command} --dir .local/state/creel"));
         ran.fails(1, &["no cluster is running", "forgets its applications", "creel up"]);
     }
+    let unset = site.command("apps").env("CREEL_DIR", "").spawn().unwrap();
+    finish(unset).fails(1, &[".local/state/creel"]);
     site.creel("wait last").fails(125, &["no cluster is running", "--dir"]);
 }
 
