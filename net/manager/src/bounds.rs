@@ -10,6 +10,10 @@ pub(crate) struct Cap {
     /// Whose it is, in words.
     pub name: String,
     pub quota: Quota,
+    /// The place in the table of the queue that sets it.
+    pub queue: usize,
+    /// Whether it holds each user apart, or all together.
+    pub per_user: bool,
 }
 
 /// What a set of nodes can hold.
@@ -45,9 +49,7 @@ impl Bounds {
 
     /// The most of each resource that one container under `caps` can have.
     pub fn maximum(&self, caps: &[Cap]) -> Size {
-        let largest =
-            self.node_sizes.iter().fold(Size::default(), |most, s| each(&most, s, u32::max));
-        each(&largest, &self.ceiling(caps), u32::min)
+        each(&largest(&self.node_sizes), &self.ceiling(caps), u32::min)
     }
 
     /// With no nodes there is nothing to judge by, so any size may wait for some.
@@ -112,6 +114,11 @@ impl Bounds {
         let needs = units::describe(&size.0, &self.resources);
         Error::new(Code::Invalid, format!("{what} needs {needs}, but {holder} {}", has.join(", ")))
     }
+}
+
+/// The most of each resource that any of these has.
+pub(crate) fn largest(sizes: &[Size]) -> Size {
+    sizes.iter().fold(Size::default(), |most, size| each(&most, size, u32::max))
 }
 
 fn each(a: &Size, b: &Size, pick: fn(u32, u32) -> u32) -> Size {

@@ -164,13 +164,11 @@ struct Claim {
 
 impl Claim {
     fn take(dir: &Path) -> Result<Self, StartError> {
-        let step = || format!("use the folder {}", dir.display());
-        let lock = DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(dir)
-            .and_then(|()| File::options().create(true).append(true).open(dir.join(LOCK_FILE)));
-        let lock = lock.map_err(failed(step()))?;
+        let made = DirBuilder::new().recursive(true).mode(0o700).create(dir);
+        made.map_err(failed(format!("make the folder {}", dir.display())))?;
+        let path = dir.join(LOCK_FILE);
+        let step = || format!("lock {}", path.display());
+        let lock = File::options().create(true).append(true).open(&path).map_err(failed(step()))?;
         lock.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => StartError::AlreadyRunning,
             TryLockError::Error(cause) => failed(step())(cause),

@@ -2,6 +2,8 @@
 
 use super::Central;
 use super::apps::{App, Kit};
+use super::gate::Claim;
+use crate::bounds::largest;
 use crate::clock::Now;
 use crate::limits::{MAX_ATTEMPTS, MAX_BLOB_BYTES, MAX_LIST_ENTRIES, MAX_TEXT_BYTES, within};
 use crate::message::{Instruction, Opening};
@@ -31,7 +33,10 @@ impl Central {
         let queue = self.queues.find_leaf(submit.queue.as_deref())?;
         self.check_sizes(&submit, queue)?;
 
-        let Submit { nonce, name, kind, master, payload, acls, .. } = submit;
+        let Submit { nonce, name, kind, master, will_ask, payload, acls, .. } = submit;
+        let claim = master
+            .as_ref()
+            .map(|master| Claim { master: master.size, largest: largest(&will_ask) });
         let leaf = &mut self.queues.table[queue];
         leaf.apps += 1;
         let engine =
@@ -72,7 +77,11 @@ impl Central {
             self.apps.by_nonce.insert((user.uid, nonce), number);
         }
         self.instruct(number, Instruction::Open(opening));
-        self.begin_attempt(number);
+        let begin = self.add_attempt(number);
+        match claim {
+            Some(claim) => self.enter_gate(number, claim),
+            None => self.instruct(number, begin),
+        }
         Ok(number)
     }
 

@@ -29,15 +29,16 @@ impl Central {
         }
     }
 
-    pub(super) fn begin_attempt(&mut self, number: u32) {
+    /// Records a new attempt, and returns what begins it at the desk.
+    pub(super) fn add_attempt(&mut self, number: u32) -> Instruction {
         let app = self.app(number);
         let master = app.kit.master.as_ref().map(|master| master.size);
         let state = if master.is_some() { AttemptState::Scheduled } else { AttemptState::Launched };
         let (attempt, (host, diagnostics)) = (app.attempts.len() as u16 + 1, Default::default());
         app.attempts.push(AttemptReport { attempt, state, node: None, host, port: 0, diagnostics });
         app.state = AppState::Accepted;
-        self.instruct(number, Instruction::Begin { attempt, master });
         self.commands.push(Command::AppMoved(number));
+        Instruction::Begin { attempt, master }
     }
 
     pub(super) fn on_master_granted(&mut self, number: u32, grant: Grant) {
@@ -81,7 +82,8 @@ impl Central {
             Some(master) if app.failures_left > 0 && attempt < MAX_ATTEMPTS => {
                 let spare = if master.keep_containers { Spare::Tasks } else { Spare::Nothing };
                 self.instruct(number, Instruction::End { why, spare, last: false });
-                self.begin_attempt(number);
+                let begin = self.add_attempt(number);
+                self.instruct(number, begin);
             }
             _ => {
                 let why = format!("attempt {attempt} was the last, and {why}");
@@ -132,6 +134,7 @@ impl Central {
         (app.state, app.outcome, app.diagnostics) = (AppState::Finishing, outcome, diagnostics);
         app.progress = if outcome == AppState::Succeeded { 1.0 } else { app.progress };
         app.kit = Kit::default();
+        self.stop_waiting(number);
         self.instruct(number, Instruction::End { why, spare, last: true });
         self.commands.push(Command::AppMoved(number));
     }
@@ -146,6 +149,7 @@ impl Central {
     }
 
     pub(super) fn on_drained(&mut self, number: u32, now: Now) {
+        self.leave_gate(number);
         let app = self.app(number);
         (app.state, app.finished_ms) = (app.outcome, Some(now.unix_ms()));
         let app = &self.apps.table[&number];

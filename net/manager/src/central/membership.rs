@@ -145,8 +145,11 @@ impl Central {
         !is_over
     }
 
-    /// Tells the desks what has changed. Call it once a turn, before any answer is sent.
+    /// Acts on the turn's changes to nodes. Call it once a turn, before any answer is sent.
     pub fn announce_nodes(&mut self) {
+        if self.nodes.resized || !self.nodes.news.is_empty() {
+            self.open_gate();
+        }
         if std::mem::take(&mut self.nodes.resized) {
             self.commands.push(Command::Announce(Bulletin::Bounds(self.nodes.known_bounds())));
         }

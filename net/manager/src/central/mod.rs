@@ -5,6 +5,7 @@
 
 mod admission;
 mod apps;
+mod gate;
 mod lifecycle;
 mod masters;
 mod membership;
@@ -22,8 +23,10 @@ use creel_wire::client::AppReport;
 use creel_wire::hello::Welcome;
 use creel_wire::token::Key;
 use creel_wire::{AppId, Code, ContainerId, ContainerNumber, Error, NodeId, User};
+use hashbrown::HashMap;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::hash::Hash;
 use std::net::SocketAddr;
 use std::time::Duration;
 
@@ -77,6 +80,7 @@ pub(crate) struct Central {
     queues: queues::Queues,
     nodes: nodes::Nodes,
     apps: apps::Apps,
+    gate: gate::Gate,
     timers: BinaryHeap<Reverse<(Duration, Timer)>>,
     commands: Vec<Command>,
 }
@@ -87,6 +91,7 @@ impl Central {
             queues: queues::Queues::new(&config.queues, &mut engine),
             nodes: nodes::Nodes::new(config.resources.as_slice().into()),
             apps: apps::Apps::default(),
+            gate: gate::Gate::default(),
             timers: BinaryHeap::new(),
             commands: Vec::new(),
             config,
@@ -168,5 +173,14 @@ impl Central {
 
     fn container_id(&self, app: u32, number: ContainerNumber) -> ContainerId {
         ContainerId { app: self.app_id(app), number }
+    }
+}
+
+/// Changes how many there are of something, which is listed only while there are any.
+fn count<K: Hash + Eq + Copy>(counts: &mut HashMap<K, u32>, key: K, by: i32) {
+    let count = counts.entry(key).or_default();
+    *count = count.strict_add_signed(by);
+    if *count == 0 {
+        counts.remove(&key);
     }
 }

@@ -32,11 +32,7 @@ pub(super) struct Census {
 
 impl Census {
     fn count(&mut self, size: Size, by: i32) {
-        let count = self.counts.entry(size).or_default();
-        *count = count.strict_add_signed(by);
-        if *count == 0 {
-            self.counts.remove(&size);
-        }
+        super::count(&mut self.counts, size, by);
         self.bounds = None;
     }
 

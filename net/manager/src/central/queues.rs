@@ -49,11 +49,17 @@ impl Queues {
             id = engine.add_queue(parent.engine, config.spec()).expect("the settings are checked");
             caps.extend_from_slice(&parent.caps);
         }
-        let own =
-            [("the maximum of", config.maximum), ("a user's maximum in", config.user_maximum)];
-        caps.extend(own.into_iter().filter_map(|(whose, quota)| {
-            Some(Cap { name: format!("{whose} queue {}", config.path), quota: quota? })
-        }));
+        caps.extend([(false, config.maximum), (true, config.user_maximum)].into_iter().filter_map(
+            |(per_user, quota)| {
+                let whose = if per_user { "a user's maximum in" } else { "the maximum of" };
+                Some(Cap {
+                    name: format!("{whose} queue {}", config.path),
+                    quota: quota?,
+                    queue: self.table.len(),
+                    per_user,
+                })
+            },
+        ));
         self.by_path.insert(config.path.clone(), self.table.len());
         self.table.push(Queue {
             config,

@@ -42,7 +42,8 @@ fn unseen(cause: Cause) -> Exit {
 impl Desk {
     /// Makes each of the engine's grants into a container and a token.
     pub(super) fn take_grants(&mut self, now: Now, ports: &mut impl Ports) {
-        let deadline = next_second(now.uptime + self.container_expiry);
+        // The two clocks' seconds do not line up, and a container must outlast its token.
+        let deadline = next_second(now.uptime + self.container_expiry) + 1;
         let expires = now.token_expiry(self.container_expiry).into();
         for grant in self.output.grants.drain(..) {
             let books = self.shelf.touch_by_engine(grant.app);

@@ -15,7 +15,7 @@ use crate::message::{Instruction, home};
 use creel_wire::call::{Call, decode_call, encode_reply};
 use creel_wire::frame::{Frame, Kind};
 use creel_wire::hub::{ConnId, Event, Hub};
-use creel_wire::{Error, User};
+use creel_wire::{Code, Error, User};
 use hashbrown::HashMap;
 use std::io;
 use std::sync::Arc;
@@ -142,10 +142,12 @@ impl Front {
                 }
             }
             Event::Closed(conn, _) => {
+                self.watches.catch_up(conn, now);
                 self.clients -=
                     usize::from(matches!(self.peers.remove(&conn), Some(Peer::Client(_))));
             }
-            Event::Drained(_) | Event::Ready(_) => {}
+            Event::Drained(conn) => self.watches.catch_up(conn, now),
+            Event::Ready(_) => {}
         }
     }
 
@@ -164,7 +166,7 @@ impl Front {
                 self.greet(asker, uid, hello)?;
             }
             (Peer::Stranger(_), _) => {
-                return Err(Error::malformed("the first frame must be a hello"));
+                return Err(Error::new(Code::Unauthenticated, "the first frame must be a hello"));
             }
             (Peer::Client(user), Kind::ClientCall) => {
                 let (asker, call) = numbered(conn, decode_call(body)?);

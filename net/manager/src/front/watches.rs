@@ -26,6 +26,8 @@ struct Watch {
 pub(super) struct Watches {
     by_app: HashMap<u32, Watch>,
     due: BTreeSet<(Duration, u32)>,
+    /// The applications whose notices each slow reader has been spared.
+    missed: HashMap<ConnId, BTreeSet<u32>>,
 }
 
 impl Watches {
@@ -45,6 +47,13 @@ impl Watches {
             self.due.remove(&(earlier, app));
         }
         self.due.insert((due, app));
+    }
+
+    /// Makes up for the notices that a connection missed, now that it has read everything or closed.
+    pub fn catch_up(&mut self, conn: ConnId, now: Now) {
+        for app in self.missed.remove(&conn).unwrap_or_default() {
+            self.schedule(app, true, now);
+        }
     }
 
     pub fn next_due(&self) -> Option<Duration> {
@@ -73,8 +82,12 @@ impl Front {
     pub(super) fn send_notice(&mut self, report: &AppReport, now: Now) {
         if let Some(watch) = self.watches.by_app.get_mut(&report.id.number) {
             watch.rested = now.uptime + NOTICE_INTERVAL;
-            let watchers = watch.watchers.clone();
-            self.notify(&watchers, report);
+            let (ready, slow): (Vec<_>, Vec<_>) =
+                watch.watchers.iter().partition(|&&conn| self.hub.backlog(conn) == 0);
+            for conn in slow {
+                self.watches.missed.entry(conn).or_default().insert(report.id.number);
+            }
+            self.notify(&ready, report);
         }
     }
 
