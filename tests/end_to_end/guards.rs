@@ -122,7 +122,11 @@ fn bad_frames_cost_only_their_connection(shards: u16) {
                 }
             }
             let unnamed = call(GetCluster {});
-            assert!(fatal(connect(&cluster, port), None, &unnamed).message.contains("hello"));
+            assert_says(
+                fatal(connect(&cluster, port), None, &unnamed),
+                Code::Unauthenticated,
+                "hello",
+            );
         }
         let credentials = cluster.credentials();
         let mut short = raw(40, 1, Kind::Allocate as u8, &[0; 40]);

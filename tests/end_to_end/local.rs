@@ -74,5 +74,5 @@ fn a_run_just_after_the_cluster_is_told_to_stop_gets_a_new_one() {
 fn a_cluster_that_cannot_start_says_why() {
     let site = Site::new();
     fs::create_dir_all(site.dir().join("manager.lock")).unwrap();
-    site.run("", "true").fails(125, &["failed to start", "up.log", "Is a directory"]);
+    site.run("", "true").fails(125, &["failed to start", "up.log", "manager.lock"]);
 }

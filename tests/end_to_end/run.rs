@@ -11,6 +11,7 @@ on_one_shard_and_four! {
     output_and_exit_code_are_the_commands,
     two_cores_run_two_tasks_side_by_side_or_one_large_one,
     ten_simultaneous_runs_finish_on_two_cores,
+    masters_never_crowd_out_their_tasks,
     a_script_reads_and_writes_the_current_folder,
     arguments_and_output_are_exact_bytes,
     a_task_has_the_submitters_environment_and_no_stdin,
@@ -45,12 +46,28 @@ fn two_cores_run_two_tasks_side_by_side_or_one_large_one(shards: u16) {
 
 fn ten_simultaneous_runs_finish_on_two_cores(shards: u16) {
     let cluster = Cluster::new(shards, 1);
-    // No task ends until all ten masters hold their memory.
+    // No task ends until all ten jobs are there to compete.
     let script = "until ./creel status 10 >/dev/null 2>&1; do sleep 0.05; done; echo ran";
     let runs: Vec<_> =
         (0..10).map(|n| cluster.start(["-n 1", "--cpus 2"][n % 2], script)).collect();
     runs.into_iter().for_each(|run| assert_eq!(finish(run).ok(), "ran\n"));
     cluster.assert_idle();
+}
+
+fn masters_never_crowd_out_their_tasks(shards: u16) {
+    let config = "[queues.default]\n[queues.small]\nmaximum = { mem = \"256M\" }";
+    // In each case the masters alone would leave no room for a task.
+    for (options, jobs) in [("", 140), ("--mem 3900M", 12), ("-q small --mem 200M", 12)] {
+        let cluster = Cluster::with_config(shards, 1, config);
+        let script = "until [ -e go ]; do sleep 0.05; done; echo >>ran";
+        (0..jobs).for_each(|_| drop(cluster.run(&format!("--detach {options}"), script).ok()));
+        assert_eq!(cluster.creel("status last --json").json()["state"], "accepted");
+        cluster.creel("kill last").fails(0, &["was killed"]);
+        fs::write(cluster.path("go"), "").unwrap();
+        (1..jobs).for_each(|job| drop(cluster.creel(&format!("wait {job}")).ok()));
+        assert_eq!(cluster.read("ran").len(), jobs - 1);
+        cluster.assert_idle();
+    }
 }
 
 fn a_script_reads_and_writes_the_current_folder(shards: u16) {
