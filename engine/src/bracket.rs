@@ -6,7 +6,7 @@
 
 use crate::MAX_RANK;
 use crate::ids::NONE;
-use fearless_simd::{mask64x8, prelude::*, u32x16, u64x8};
+use fearless_simd::{mask32x16, mask64x8, prelude::*, u32x16, u64x8};
 
 const FAN: usize = 16;
 const LANE: u64 = FAN as u64 - 1;
@@ -86,6 +86,11 @@ impl Bracket {
         self.span as usize - self.vacant.len()
     }
 
+    #[inline(always)]
+    pub fn has_rivals(&self) -> bool {
+        self.span > 1
+    }
+
     /// Seats a child that wants nothing yet.
     pub fn seat(&mut self, child: u32) -> u32 {
         let seat = self.vacant.pop().unwrap_or_else(|| {
@@ -147,6 +152,23 @@ impl Bracket {
         if self.wide.is_some() {
             self.loosen(0, seat / FAN, rank, mask);
         }
+    }
+
+    /// As `set`, for an entry that is about to be searched. It stores whole vectors, because a wide
+    /// load of a narrow store waits for everything before that store to finish.
+    #[inline(always)]
+    pub fn set_before_search<S: Simd>(&mut self, simd: S, seat: u32, rank: u64, mask: u32) {
+        if self.span == 1 || self.wide.is_some() {
+            return self.set(seat, rank, mask);
+        }
+        let (Block { keys, masks, .. }, seat) = (&mut self.top, seat as usize % FAN);
+        let keys = &mut keys[seat / 8];
+        let lane = mask64x8::from_bitmask(simd, 1 << (seat % 8));
+        lane.select(u64x8::splat(simd, key(rank, seat)), u64x8::load_array_ref(simd, keys))
+            .store_array(keys);
+        let lane = mask32x16::from_bitmask(simd, 1 << seat);
+        lane.select(u32x16::splat(simd, mask), u32x16::load_array_ref(simd, masks))
+            .store_array(masks);
     }
 
     /// Makes the bounds above a block hold for a child of this rank and mask.
@@ -260,7 +282,7 @@ pub(crate) mod tests {
                     bracket.unseat(children.swap_remove(rng.usize(..children.len())).0);
                 } else if let Some(child) = rng.choice(children.iter_mut()) {
                     (child.2, child.3) = (rng.u64(..MAX_RANK), 1 << rng.u32(..6) >> 1);
-                    bracket.set(child.0, child.2, child.3);
+                    dispatch!(level, simd => bracket.set_before_search(simd, child.0, child.2, child.3));
                 }
                 if rng.u8(..10) == 0 {
                     open = rng.u32(..32);

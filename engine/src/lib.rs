@@ -50,6 +50,7 @@ mod ids;
 mod locality;
 mod mail;
 mod policy;
+mod prefetch;
 mod queue;
 mod resources;
 mod room;

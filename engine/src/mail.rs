@@ -1,17 +1,19 @@
 //! What shards are sent: rare changes from the cluster, and batches from each other.
 
 use crate::policy::Terms;
-use crate::shared::{Allowance, Common, Mailbox, Ticket, Vacancy};
+use crate::shared::{Allowance, Common, Mailbox, Tickets, Vacancy};
 use crate::{AppId, AskId, Blacklist, ContainerId, Grant, Lost, NodeId, Quota, RackId};
-use crate::{Resources, Totals};
+use crate::{Ask, Resources, Totals};
 use crossbeam_utils::CachePadded;
 use std::sync::Arc;
+use std::time::Duration;
 
 /// One shard, as the others see it.
 #[derive(Debug, Default)]
 pub(crate) struct Post {
     pub inbox: Mailbox<Mail>,
     pub vacancy: CachePadded<Vacancy>,
+    pub tickets: CachePadded<Tickets>,
 }
 
 #[derive(Debug)]
@@ -25,13 +27,25 @@ pub(crate) enum Mail {
 pub(crate) struct Batch {
     pub releases: Vec<ContainerId>,
     pub grants: Vec<Grant>,
+    pub offers: Vec<Offer>,
     pub notes: Vec<Note>,
+}
+
+/// Hold this ask too.
+#[derive(Clone, Debug)]
+pub(crate) struct Offer {
+    pub id: AskId,
+    pub app: AppId,
+    /// Its count is in its ticket.
+    pub ask: Ask,
+    /// When its locality delay began.
+    pub since: Duration,
+    /// The shards that the sender knows to hold it, or to have been sent it.
+    pub holders: u64,
 }
 
 #[derive(Debug)]
 pub(crate) enum Note {
-    /// Hold this ask too.
-    Offer(Arc<Ticket>),
     /// This ask is over.
     Withdraw(AskId),
     Blacklist(AppId, Option<Arc<Blacklist>>),

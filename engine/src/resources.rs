@@ -1,6 +1,7 @@
 //! Amounts of each resource.
 
 use crate::Error;
+use std::hash::{Hash, Hasher};
 
 /// The most resources that a cluster can have, memory and CPU included.
 pub const RESOURCES: usize = 8;
@@ -8,8 +9,20 @@ pub const RESOURCES: usize = 8;
 pub const MAX_AMOUNT: u32 = i32::MAX as u32;
 
 /// A container's size or a node's capacity: memory in MiB, CPU in thousandths, then the others.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Resources(pub [u32; RESOURCES]);
+
+/// Two words hash inline, where an array would be a call with a loop.
+impl Hash for Resources {
+    #[inline(always)]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        for half in self.0.as_chunks::<4>().0 {
+            state.write_u128(
+                half.iter().rev().fold(0, |word, &amount| word << 32 | u128::from(amount)),
+            );
+        }
+    }
+}
 
 impl Resources {
     /// Memory and CPU, and none of anything else.

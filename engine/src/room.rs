@@ -4,6 +4,7 @@
 //! load. Inner levels are upper bounds: a release raises them, a grant leaves them, and a search
 //! lowers those that mislead it.
 
+use crate::prefetch::prefetch;
 use crate::resources::Width;
 use crate::{RESOURCES, Resources, Totals};
 use fearless_simd::{Level, dispatch, i32x16, mask32x16, prelude::*};
@@ -68,6 +69,12 @@ impl Room {
     #[inline(always)]
     fn lanes_mut(&mut self, level: usize, block: u32) -> &mut [Lanes] {
         &mut self.levels[level][block as usize * self.width.get()..][..self.width.get().max(2)]
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, slot: u32) {
+        let lanes = self.lanes(0, slot / FAN);
+        self.width.each(|r| prefetch(&lanes[r]));
     }
 
     pub fn free(&self, slot: u32) -> Totals {
@@ -226,7 +233,8 @@ mod tests {
                 }
                 let need = size(22);
                 let fits = |slot: &usize| {
-                    slot % 7 != 0 && (free[*slot] - need.into()).0.iter().all(|&left| left >= 0)
+                    !slot.is_multiple_of(7)
+                        && (free[*slot] - need.into()).0.iter().all(|&left| left >= 0)
                 };
                 let expected = (0..free.len()).find(fits);
                 assert_eq!(

@@ -1,6 +1,10 @@
 //! A table whose slots are used again, so that a steady state allocates nothing.
 
+use crate::prefetch::prefetch;
 use std::ops::{Index, IndexMut};
+
+/// How many claims ahead a vacant slot is fetched. Slots are freed in no order.
+const LOOKAHEAD: usize = 8;
 
 /// A freed slot keeps its last value, which is how a generation outlives its entry.
 #[derive(Debug)]
@@ -19,6 +23,9 @@ impl<T> Slab<T> {
     /// The slot freed last, which is the likeliest to be cached, or else a new one from `blank`.
     #[inline(always)]
     pub fn claim(&mut self, blank: impl FnOnce() -> T) -> u32 {
+        if let Some(&later) = self.vacant.get(self.vacant.len().wrapping_sub(LOOKAHEAD)) {
+            prefetch(&self[later]);
+        }
         self.vacant.pop().unwrap_or_else(|| {
             self.slots.push(blank());
             self.slots.len() as u32 - 1

@@ -7,6 +7,7 @@
 use crate::bracket::Bracket;
 use crate::ids::{NONE, entry};
 use crate::policy::{Scale, Terms};
+use crate::prefetch::{prefetch, prefetch_front};
 use crate::resources::Width;
 use crate::shared::Common;
 use crate::slab::Slab;
@@ -29,8 +30,9 @@ pub(super) struct Account {
     chosen_for: u32,
     /// At least the classes that lines beneath it wait for.
     pub wanted: u32,
+    is_app: bool,
     stale: bool,
-    /// Whether it is in `Accounts::touched`.
+    /// Whether it is in `Accounts::touched_apps` or `touched_groups`.
     pub touched: bool,
     rank: u64,
     /// The worst rank that a child had when served, since the last publication.
@@ -91,7 +93,8 @@ pub(super) struct Accounts<P> {
     /// The applications with asks here, and some that had them lately.
     pub active: Vec<u32>,
     /// The accounts whose usage here has changed since it was last published.
-    pub touched: Vec<u32>,
+    pub touched_apps: Vec<u32>,
+    pub touched_groups: Vec<u32>,
     stale: VecDeque<u32>,
     pub capacity: Totals,
     /// Whether the capacity or the guarantees have changed since shares were scaled to them.
@@ -103,13 +106,15 @@ pub(super) struct Accounts<P> {
 
 impl<P: Policy> Accounts<P> {
     pub fn new(width: Width, policy: P) -> Self {
-        let (table, groups, apps, active, touched, stale, capacity, scale) = Default::default();
+        let (table, groups, apps, active, touched_apps, touched_groups, stale, capacity, scale) =
+            Default::default();
         Self {
             table,
             groups,
             apps,
             active,
-            touched,
+            touched_apps,
+            touched_groups,
             stale,
             capacity,
             unscaled: false,
@@ -147,6 +152,7 @@ impl<P: Policy> Accounts<P> {
             choice: NONE,
             chosen_for: 0,
             wanted: 0,
+            is_app: terms.level == crate::Level::App,
             stale: false,
             touched: false,
             rank: 0,
@@ -217,11 +223,20 @@ impl<P: Policy> Accounts<P> {
     }
 
     #[inline(always)]
-    pub fn touch(&mut self, account: u32) {
-        if !self.table[account].touched {
-            self.table[account].touched = true;
-            self.touched.push(account);
+    pub fn touch_group(&mut self, group: u32) {
+        if !self.table[group].touched {
+            self.table[group].touched = true;
+            self.touched_groups.push(group);
         }
+    }
+
+    #[inline(always)]
+    fn touch(&mut self, app: u32) {
+        if !self.table[app].touched {
+            self.table[app].touched = true;
+            self.touched_apps.push(app);
+        }
+        self.touch_group(self.table[app].parent);
     }
 
     /// Sets a line's entry in its application's bracket.
@@ -297,25 +312,47 @@ impl<P: Policy> Accounts<P> {
 
     /// Books a container, ranks its application and ancestors afresh, and picks each one's next
     /// winner. Those picks do not depend on each other, so the processor overlaps them, and the next
-    /// descent only follows pointers.
+    /// descent only follows pointers. Returns the highest of them that has siblings.
     #[inline(always)]
-    pub fn charge<S: Simd>(&mut self, simd: S, app: u32, size: &Resources, open: u32) {
+    pub fn charge<S: Simd>(&mut self, simd: S, app: u32, size: &Resources, open: u32) -> u32 {
         self.touch(app);
         let Self { table, policy, scale, width, .. } = self;
-        let mut account = &mut table[app];
+        let (mut account, mut index, mut branch) = (&mut table[app], app, app);
         loop {
             width.each(|r| account.used.0[r] += i64::from(size.0[r]));
             account.choose(simd, open);
             if account.parent == NONE {
-                return;
+                return branch;
             }
             let Account { parent, seat, wanted, rank: served, ref used, ref terms, .. } = *account;
             let rank = policy.rank(&Standing { used, terms, cluster: scale, width: *width });
             account.rank = rank;
             account = &mut table[parent];
-            account.bracket.set(seat, rank, wanted);
+            account.bracket.set_before_search(simd, seat, rank, wanted);
             account.served = account.served.max(served);
+            branch = if account.bracket.has_rivals() { index } else { branch };
+            index = parent;
         }
+    }
+
+    #[inline(always)]
+    pub fn prefetch_next_app(&self, app: u32) {
+        if let Some(next) = self.table.get(self.table[self.table[app].parent].choice) {
+            prefetch(&next.choice);
+        }
+    }
+
+    /// A guess at the next line to be served beneath an account, whose application it fetches.
+    #[inline(always)]
+    pub fn likely_line(&self, mut index: u32) -> u32 {
+        while let Some(account) = self.table.get(index) {
+            if account.is_app {
+                prefetch_front(account, std::mem::offset_of!(Account, sharing));
+                return account.choice;
+            }
+            index = account.choice;
+        }
+        NONE
     }
 
     /// The line that the policy ranks first among those of an open class. Accounts must be settled.
@@ -332,7 +369,7 @@ impl<P: Policy> Accounts<P> {
             }
             let Account { parent, seat, wanted, rank, choice, .. } = *account;
             if choice != NONE {
-                if account.terms.level == crate::Level::App {
+                if account.is_app {
                     return Some(choice);
                 }
                 index = choice;

@@ -44,7 +44,7 @@ impl<P: Policy> Shard<P> {
         let mut roomy = HashMap::new();
         for (line, _) in (0..).zip(self.lines.table.slots()).filter(|(_, line)| line.head != NONE) {
             self.audit_asks(line, &mut audit);
-            if quiet && !matches!(self.lines.table[line].kind.reach, Reach::Away) {
+            if quiet && !self.lines.table[line].kind.is_away() {
                 self.audit_wait(line, &mut roomy, &mut audit);
             }
         }
@@ -101,7 +101,7 @@ impl<P: Policy> Shard<P> {
         for slot in
             self.lines.members(line).filter(|&slot| self.lines.asks[slot].id.0.shard() == self.id)
         {
-            audit.waiting += u64::from(self.lines.asks[slot].remaining());
+            audit.waiting += u64::from(self.remaining(slot));
             let outranks = last_priority.is_some_and(|last| kind.priority < last);
             audit.require(!outranks || self.is_with_all_takers(slot), Invariant::Order, || {
                 format!("an ask of priority {} is not on every shard", kind.priority)
@@ -110,7 +110,7 @@ impl<P: Policy> Shard<P> {
     }
 
     fn is_with_all_takers(&self, slot: u32) -> bool {
-        self.takers_of(slot) & !self.holders(slot) == 0 || self.lines.asks[slot].remaining() == 0
+        self.takers_of(slot) & !self.lines.asks[slot].holders == 0 || self.remaining(slot) == 0
     }
 
     /// Checks that a line has a reason to wait.

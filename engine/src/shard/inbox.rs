@@ -3,10 +3,11 @@
 use super::Shard;
 use crate::locality::Place;
 use crate::mail::{Batch, Change, Mail, Note};
+use crate::prefetch::prefetch;
 use crate::{AppId, Blacklist, Output, Policy, Totals};
 use std::sync::Arc;
 
-/// How many notes ahead a ticket is fetched. Another core wrote it, so each is a cache miss.
+/// How many grants ahead their asks are fetched.
 const LOOKAHEAD: usize = 8;
 
 impl<P: Policy> Shard<P> {
@@ -24,9 +25,15 @@ impl<P: Policy> Shard<P> {
     }
 
     fn on_batch(&mut self, mut batch: Batch, output: &mut Output) {
-        self.outreach.events += batch.releases.len() + batch.grants.len() + batch.notes.len();
+        self.outreach.events +=
+            batch.releases.len() + batch.grants.len() + batch.offers.len() + batch.notes.len();
         self.ledger.releases.append(&mut batch.releases);
-        for grant in batch.grants.drain(..) {
+        for (position, &grant) in batch.grants.iter().enumerate() {
+            batch
+                .grants
+                .get(position + LOOKAHEAD)
+                .and_then(|later| self.lines.asks.get(later.ask.0.index()))
+                .map(prefetch);
             if let Some(slot) = self.slot_of(grant.ask).filter(|_| grant.last) {
                 self.outreach.finisher = 1 << grant.container.0.shard();
                 self.withdraw(slot);
@@ -37,14 +44,10 @@ impl<P: Policy> Shard<P> {
             }
         }
         self.outreach.finisher = 0;
-        let mut notes = batch.notes.drain(..);
-        while let Some(note) = notes.next() {
-            if let Some(Note::Offer(later)) = notes.as_slice().get(LOOKAHEAD) {
-                super::prefetch(&later.remaining);
-                super::prefetch(&later.ask.tag);
-            }
+        batch.grants.clear();
+        batch.offers.drain(..).for_each(|offer| self.accept_offer(offer));
+        for note in batch.notes.drain(..) {
             match note {
-                Note::Offer(ticket) => self.accept_offer(ticket),
                 Note::Withdraw(ask) => {
                     self.slot_of(ask).into_iter().for_each(|slot| self.withdraw(slot))
                 }
@@ -53,7 +56,7 @@ impl<P: Policy> Shard<P> {
                 Note::Headroom(limit) => drop(self.limits.unsettle(limit)),
             }
         }
-        drop(notes);
+
         self.peers.recycle(batch);
     }
 

@@ -1,13 +1,13 @@
 //! Taking in an ask, at its home or as a copy, and widening it as its locality delay runs out.
 
 use super::Shard;
-use super::lines::{Kind, Near, Reach};
-use crate::ids::NONE;
+use super::lines::{Kind, Near, Reach, Waiting};
+use crate::ids::entry;
 use crate::locality::Radius;
-use crate::shared::Ticket;
+use crate::mail::Offer;
 use crate::{AppId, Ask, AskId, Changed, Error, Locality, Policy};
 use std::cmp::Reverse;
-use std::sync::Arc;
+
 use std::time::Duration;
 
 impl<P: Policy> Shard<P> {
@@ -25,26 +25,40 @@ impl<P: Policy> Shard<P> {
         let shape = self.shapes.intern(&ask.size)?;
         self.counts.unanswered += i64::from(ask.count);
         self.outreach.events += 1;
-        let delayed = first < widest && !self.locality_delay.is_zero();
-        let holders = self.first_holders(app, &ask, delayed);
-        if holders == 1 << self.id && !delayed {
-            let kind = Kind { app, shape, priority: ask.priority, reach: reach(&ask, widest) };
-            let slot = self.store(app, None, ask.tag, ask.locality);
-            self.lines.asks[slot].remaining = ask.count;
-            self.link(slot, kind);
-            return Ok(self.lines.asks[slot].id);
-        }
-        let slot = self.store(app, None, ask.tag, ask.locality.clone());
+        let holders =
+            self.first_holders(app, &ask, first < widest && !self.locality_delay.is_zero());
+        let elsewhere = holders & !(1 << self.id);
+        let copy = (elsewhere != 0).then(|| ask.clone());
+        let slot = self.take_in(app, shape, None, ask, now, holders);
         let id = self.lines.asks[slot].id;
-        let ticket = Arc::new(Ticket::new(id, app_id, ask, now, holders));
-        self.peers.offer(&ticket, holders & !(1 << self.id));
-        if holders & 1 << self.id == 0 {
-            self.link(slot, Kind { app, shape, priority: ticket.ask.priority, reach: Reach::Away });
-        } else {
-            self.line_up(slot, app, shape, &ticket, now);
+        if let Some(ask) = copy {
+            self.peers.ticket(id).open(ask.count);
+            self.peers.offer(&Offer { id, app: app_id, ask, since: now, holders }, elsewhere);
         }
-        self.lines.asks[slot].ticket = Some(ticket);
         Ok(id)
+    }
+
+    /// Stores an ask and puts it in line. One with no `id` has its home here.
+    #[inline(always)]
+    pub(super) fn take_in(
+        &mut self,
+        app: u32,
+        shape: u32,
+        id: Option<AskId>,
+        ask: Ask,
+        since: Duration,
+        holders: u64,
+    ) -> u32 {
+        let Ask { count, priority, locality, relax, tag, .. } = ask;
+        let slot = self.store(app, id, tag, locality);
+        let waiting = &mut self.lines.asks[slot];
+        (waiting.remaining, waiting.holders) = (count, holders);
+        if !self.locality_delay.is_zero() && waiting.locality != Locality::Anywhere {
+            *entry(&mut self.lines.since, slot) = since;
+        }
+        let reach = self.reach(slot, relax);
+        self.link(slot, Kind { app, shape, priority, reach });
+        slot
     }
 
     /// Adds to what one of this shard's asks waits for or, with a negative `by`, takes away. The
@@ -54,9 +68,9 @@ impl<P: Policy> Shard<P> {
             return Changed::default();
         };
         let waiting = &mut self.lines.asks[slot];
-        let changed = match &waiting.ticket {
-            Some(ticket) => ticket.remaining.change(by),
-            None => Changed::of(waiting.remaining, by),
+        let changed = match waiting.is_shared() {
+            true => self.peers.ticket(ask).change(by),
+            false => Changed::of(waiting.remaining, by),
         };
         waiting.remaining = changed.remaining;
         self.counts.unanswered += changed.by;
@@ -72,42 +86,26 @@ impl<P: Policy> Shard<P> {
         self.change(ask, i64::MIN).by.unsigned_abs() as u32
     }
 
-    /// Where this shard keeps an ask, its own or another's.
-    #[inline(always)]
-    pub(super) fn slot_of(&self, ask: AskId) -> Option<u32> {
-        if ask.0.shard() != self.id {
-            return self.visitors.get(&ask).copied();
-        }
-        let waiting = self.lines.asks.get(ask.0.index())?;
-        (waiting.id == ask && waiting.line != NONE).then_some(ask.0.index())
-    }
-
     /// Drops this shard's copy of an ask that is over.
     pub(super) fn withdraw(&mut self, slot: u32) {
         let kind = &self.lines.table[self.lines.asks[slot].line].kind;
-        if !matches!(kind.reach, Reach::Away) {
+        let in_play = !kind.is_away();
+        if in_play {
             self.accounts.mark_stale(kind.app);
         }
-        self.discard(slot);
+        if let Some(line) = self.discard(slot).filter(|_| in_play) {
+            self.show(line);
+        }
     }
 
-    /// Takes a copy of an ask that another shard holds.
-    pub(super) fn accept_offer(&mut self, ticket: Arc<Ticket>) {
-        let Some(app) = self.accounts.find(ticket.app).filter(|_| ticket.remaining.get() > 0)
-        else {
-            return;
-        };
-        if ticket.id.0.shard() == self.id {
-            if let Some(slot) = self.slot_of(ticket.id) {
-                self.move_up(slot, &ticket);
-            }
-            return;
+    /// Notes more shards that hold an ask. If its home is one, that now serves it too.
+    pub(super) fn add_holders(&mut self, slot: u32, holders: u64) {
+        let known = &mut self.lines.asks[slot].holders;
+        let is_new_here = holders & !*known & 1 << self.id != 0;
+        *known |= holders;
+        if is_new_here {
+            self.move_up(slot);
         }
-        let shape = self.shapes.intern(&ticket.ask.size).expect("its home checked the size");
-        let slot = self.store(app, Some(ticket.id), ticket.ask.tag, ticket.ask.locality.clone());
-        self.visitors.insert(ticket.id, slot);
-        self.line_up(slot, app, shape, &ticket, self.now);
-        self.lines.asks[slot].ticket = Some(ticket);
     }
 
     /// Widens the asks whose locality delay has run out.
@@ -118,47 +116,48 @@ impl<P: Policy> Shard<P> {
                 return;
             }
             self.timers.pop();
-            if let Some(slot) = slot
-                && let Some(ticket) = self.lines.asks[slot].ticket.clone()
-            {
-                self.move_up(slot, &ticket);
+            if let Some(slot) = slot {
+                self.move_up(slot);
             }
         }
     }
 
     /// Moves an ask from its line to the one that it belongs in now.
-    pub(super) fn move_up(&mut self, slot: u32, ticket: &Ticket) {
-        let Kind { app, shape, .. } = self.lines.table[self.lines.asks[slot].line].kind;
+    fn move_up(&mut self, slot: u32) {
+        let kind = &self.lines.table[self.lines.asks[slot].line].kind;
+        let (Kind { app, shape, priority, .. }, relax) = (kind.clone(), kind.relaxes());
         self.shapes.hold(shape);
-        self.unlink(slot);
+        if let Some(line) = self.unlink(slot) {
+            self.show(line);
+        }
         self.accounts.mark_stale(app);
-        self.line_up(slot, app, shape, ticket, self.now);
+        let reach = self.reach(slot, relax);
+        self.link(slot, Kind { app, shape, priority, reach });
         self.shapes.let_go(shape);
     }
 
-    /// Puts an ask in the line for its radius at `now`, and sets a timer for its next widening.
+    /// The nodes here that an ask can take now. Sets a timer if they will be more.
     #[inline(always)]
-    fn line_up(&mut self, slot: u32, app: u32, shape: u32, ticket: &Ticket, now: Duration) {
-        let (mut radius, widest) = ticket.ask.locality.radii(ticket.ask.relax);
-        let mut due = ticket.since;
-        while radius < widest && !self.locality_delay.is_zero() {
-            due = due.saturating_add(self.locality_delay);
-            if due > now {
-                self.timers.push(Reverse((due, ticket.id)));
-                break;
-            }
-            radius = if radius == Radius::Node { Radius::Rack } else { Radius::Any };
+    fn reach(&mut self, slot: u32, relax: bool) -> Reach {
+        let Waiting { id, ref locality, holders, .. } = self.lines.asks[slot];
+        if holders & 1 << self.id == 0 {
+            return Reach::Away { relax };
         }
-        let reach = reach(&ticket.ask, if self.locality_delay.is_zero() { widest } else { radius });
-        self.link(slot, Kind { app, shape, priority: ticket.ask.priority, reach });
+        let (first, mut radius) = locality.radii(relax);
+        if !self.locality_delay.is_zero() && first < radius {
+            let to_rack = self.lines.since[slot as usize].saturating_add(self.locality_delay);
+            let steps =
+                [(first, to_rack), (Radius::Rack, to_rack.saturating_add(self.locality_delay))];
+            let steps = &steps[..radius as usize - first as usize];
+            if let Some(&(narrower, until)) = steps.iter().find(|&&(_, until)| until > self.now) {
+                self.timers.push(Reverse((until, id)));
+                radius = narrower;
+            }
+        }
+        let closes_racks = matches!(locality, Locality::Table(table) if table.closes_racks);
+        if radius == Radius::Any && !closes_racks {
+            return Reach::Anywhere;
+        }
+        Reach::Near(Box::new(Near { locality: locality.clone(), radius, relax }))
     }
-}
-
-#[inline(always)]
-fn reach(ask: &Ask, radius: Radius) -> Reach {
-    let closes_racks = matches!(&ask.locality, Locality::Table(table) if table.closes_racks);
-    if radius == Radius::Any && !closes_racks {
-        return Reach::Anywhere;
-    }
-    Reach::Near(Box::new(Near { locality: ask.locality.clone(), radius, relax: ask.relax }))
 }

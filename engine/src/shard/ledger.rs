@@ -3,6 +3,7 @@
 use super::Shard;
 use crate::ids::{Handle, NONE, Stamp};
 use crate::mail::Note;
+use crate::prefetch::prefetch;
 use crate::slab::Slab;
 use crate::{ContainerId, Lost, Output, Policy};
 
@@ -45,7 +46,7 @@ impl<P: Policy> Shard<P> {
             if let Some(later) = releases.get(position + LOOKAHEAD)
                 && let Some(record) = self.ledger.table.get(later.0.index())
             {
-                super::prefetch(record);
+                prefetch(record);
             }
             if let Some(&Container { stamp, slot, app, shape }) =
                 self.ledger.table.get(handle.index())

@@ -6,12 +6,12 @@
 use super::Shard;
 use crate::ids::{Handle, NONE, Stamp};
 use crate::locality::Radius;
-use crate::shared::Ticket;
+
 use crate::slab::Slab;
 use crate::{AskId, Locality, Policy};
 use hashbrown::{DefaultHashBuilder, HashTable};
 use std::hash::BuildHasher;
-use std::sync::Arc;
+use std::time::Duration;
 
 /// An application keeps up to this many lines even when they are empty, for its next asks.
 const KEPT_LINES: usize = 32;
@@ -26,7 +26,7 @@ pub(super) enum Reach {
     /// Only those within a radius of these places.
     Near(Box<Near>),
     /// None here: other shards hold these asks, and this one is only their home.
-    Away,
+    Away { relax: bool },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -47,11 +47,26 @@ pub(super) struct Kind {
 
 impl Kind {
     #[inline(always)]
+    pub fn is_away(&self) -> bool {
+        matches!(self.reach, Reach::Away { .. })
+    }
+
+    /// Whether its asks may go anywhere in the end.
+    pub fn relaxes(&self) -> bool {
+        match &self.reach {
+            Reach::Anywhere => true,
+            Reach::Near(near) => near.relax,
+            Reach::Away { relax } => *relax,
+        }
+    }
+
+    #[inline(always)]
     fn hash(&self, hasher: &DefaultHashBuilder) -> u64 {
         let who = u128::from(self.app) << 64 | u128::from(self.shape) << 32;
         let word = who | u128::from(self.priority as u32);
         match &self.reach {
             Reach::Anywhere => hasher.hash_one(word),
+            Reach::Away { .. } => hasher.hash_one(!word),
             reach => hasher.hash_one((word, reach)),
         }
     }
@@ -65,7 +80,7 @@ pub(super) struct Line {
     tail: u32,
     /// The first ask that has not been dealt to other shards.
     pub undealt: u32,
-    seat: u32,
+    pub seat: u32,
     /// Counts its waits, to tell lots' current entries from old ones.
     pub wait: u32,
     pub parked: bool,
@@ -86,8 +101,9 @@ pub(super) struct Waiting {
     pub id: AskId,
     pub tag: u64,
     pub locality: Locality,
-    /// Present once other shards or a timer need it, and then the keeper of the count.
-    pub ticket: Option<Arc<Ticket>>,
+    /// The shards known to hold it or to have been sent it. Others may have added more.
+    pub holders: u64,
+    /// Its count, until it is shared and its ticket has that.
     pub remaining: u32,
     /// `NONE` in a vacant slot.
     pub line: u32,
@@ -98,8 +114,10 @@ pub(super) struct Waiting {
 }
 
 impl Waiting {
-    pub fn remaining(&self) -> u32 {
-        self.ticket.as_ref().map_or(self.remaining, |ticket| ticket.remaining.get())
+    /// Whether its count is in its ticket.
+    #[inline(always)]
+    pub fn is_shared(&self) -> bool {
+        self.holders != 1 << self.id.0.shard()
     }
 }
 
@@ -107,6 +125,8 @@ impl Waiting {
 pub(super) struct Lines {
     pub table: Slab<Line>,
     pub asks: Slab<Waiting>,
+    /// By slot, when an ask's locality delay began, if it has one.
+    pub since: Vec<Duration>,
     index: HashTable<u32>,
     hasher: DefaultHashBuilder,
 }
@@ -146,14 +166,16 @@ impl<P: Policy> Shard<P> {
         slot
     }
 
-    /// Drops an ask from its line and from the shard.
+    /// Drops an ask from its line and from the shard. Returns as `unlink` does.
     #[inline(always)]
-    pub(super) fn discard(&mut self, slot: u32) {
-        let app = self.unlink(slot);
+    pub(super) fn discard(&mut self, slot: u32) -> Option<u32> {
+        let app = self.lines.table[self.lines.asks[slot].line].kind.app;
+        let shifted = self.unlink(slot);
         let waiting = &mut self.lines.asks[slot];
         (waiting.line, waiting.locality) = (NONE, Locality::Anywhere);
-        if let Some(ticket) = waiting.ticket.take() {
-            self.drop_ticket(&ticket);
+        if waiting.is_shared() {
+            let Waiting { id, holders, .. } = *waiting;
+            self.withdraw_offers(id, holders);
         }
         self.lines.asks.free(slot);
         let state = &mut self.accounts.table[app].app;
@@ -161,6 +183,7 @@ impl<P: Policy> Shard<P> {
         if state.asks == 0 {
             (state.arrivals, state.parked_classes, state.last_priority) = (0, 0, None);
         }
+        shifted
     }
 
     /// Puts a stored ask at the end of its line.
@@ -184,9 +207,10 @@ impl<P: Policy> Shard<P> {
         }
     }
 
-    /// Takes an ask out of its line, and returns its application, which the caller must rank again.
+    /// Takes an ask out of its line, whose application the caller must rank again. Returns the line
+    /// if that has a new head, and so needs a new entry.
     #[inline(always)]
-    pub(super) fn unlink(&mut self, slot: u32) -> u32 {
+    pub(super) fn unlink(&mut self, slot: u32) -> Option<u32> {
         let Lines { table, asks, .. } = &mut self.lines;
         let Waiting { line: number, previous, next, .. } = asks[slot];
         let line = &mut table[number];
@@ -198,7 +222,7 @@ impl<P: Policy> Shard<P> {
         }
         if previous != NONE {
             asks[previous].next = next;
-            return app;
+            return None;
         }
         line.head = next;
         if next != NONE {
@@ -208,31 +232,25 @@ impl<P: Policy> Shard<P> {
             || self.accounts.table[app].bracket.len() > KEPT_LINES
         {
             self.close_line(number);
-            return app;
+            return None;
         }
-        self.enter(number);
-        app
+        Some(number)
     }
 
     /// Brings a line's entry in its application's bracket up to date, outside a grant.
     #[inline(always)]
     pub(super) fn show(&mut self, line: u32) {
-        self.enter(line);
-        self.accounts.mark_stale(self.lines.table[line].kind.app);
-    }
-
-    #[inline(always)]
-    fn enter(&mut self, line: u32) {
         let (rank, class) = self.entry(line);
         let line = &self.lines.table[line];
         self.accounts.show_line(line.kind.app, line.seat, rank, class);
+        self.accounts.mark_stale(line.kind.app);
     }
 
     /// A line's rank, and its class if it is in play.
     #[inline(always)]
     pub(super) fn entry(&self, line: u32) -> (u64, u32) {
         let Line { ref kind, head, parked, .. } = self.lines.table[line];
-        if head == NONE || parked || matches!(kind.reach, Reach::Away) {
+        if head == NONE || parked || kind.is_away() {
             return (0, 0);
         }
         let priority = u64::from(kind.priority.abs_diff(i32::MIN));
@@ -259,10 +277,20 @@ impl<P: Policy> Shard<P> {
             entry.remove();
         }
         line.end_wait();
-        line.kind.reach = Reach::Away;
+        line.kind.reach = Reach::Anywhere;
         self.accounts.table[line.kind.app].bracket.unseat(line.seat);
         self.shapes.let_go(line.kind.shape);
         table.free(number);
+    }
+
+    /// How many containers an ask still waits for.
+    pub(super) fn remaining(&self, slot: u32) -> u32 {
+        let waiting = &self.lines.asks[slot];
+        if waiting.is_shared() {
+            self.peers.ticket(waiting.id).remaining()
+        } else {
+            waiting.remaining
+        }
     }
 
     /// An application's lines.

@@ -5,6 +5,7 @@
 
 mod accounts;
 mod check;
+mod foresight;
 mod inbox;
 mod intake;
 mod ledger;
@@ -18,6 +19,7 @@ mod peers;
 mod placement;
 mod review;
 mod shapes;
+mod visitors;
 
 use crate::ids::bits;
 use crate::locality::Place;
@@ -53,8 +55,8 @@ pub struct Shard<P: Policy = Fair> {
     peers: peers::Peers,
     outreach: outreach::Outreach,
     counts: check::Counts,
-    /// Where the copies of other shards' asks are.
-    visitors: HashMap<AskId, u32>,
+    foresight: foresight::Foresight,
+    visitors: visitors::Visitors,
     place_lots: HashMap<Place, lots::Lot>,
     /// When asks widen.
     timers: BinaryHeap<Reverse<(Duration, AskId)>>,
@@ -86,7 +88,8 @@ impl<P: Policy> Shard<P> {
             peers: peers::Peers::new(posts),
             outreach: outreach::Outreach::default(),
             counts: check::Counts::default(),
-            visitors: HashMap::new(),
+            foresight: foresight::Foresight::default(),
+            visitors: visitors::Visitors::default(),
             place_lots: HashMap::new(),
             timers: BinaryHeap::new(),
             early_output: Output::default(),
@@ -134,12 +137,13 @@ impl<P: Policy> Shard<P> {
         let reviewing = self.begin_review();
         self.cut_short = dispatch!(self.simd, simd => self.pass(simd, output));
         self.settle_limits();
-        self.publish();
+        let eventful = std::mem::take(&mut self.outreach.events) > 0;
+        let quiet = self.is_quiet(eventful);
+        self.publish(reviewing || quiet);
         if reviewing && !self.cut_short {
             self.finish_review();
         }
-        let eventful = std::mem::take(&mut self.outreach.events) > 0;
-        self.cover(eventful);
+        self.cover(quiet);
         self.peers.flush();
         self.cut_short
     }
@@ -151,7 +155,7 @@ impl<P: Policy> Shard<P> {
             return Some(self.now);
         }
         let widening = self.timers.peek().map(|&Reverse((due, _))| due);
-        widening.into_iter().chain(self.outreach.deadline()).min()
+        widening.into_iter().chain(self.quiet_deadline()).min()
     }
 
     /// Says how to wake the thread that steps this shard. Only the first call counts.
@@ -205,17 +209,4 @@ impl<P: Policy> Shard<P> {
         self.early_output = output;
         self.accounts.find(app).ok_or(Error::UnknownApp)
     }
-}
-
-/// Starts to bring `value` into the cache.
-#[inline(always)]
-fn prefetch<T>(value: &T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has SSE, and a prefetch neither reads nor faults.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast());
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = value;
 }

@@ -5,6 +5,7 @@
 
 use crate::ids::{NONE, entry};
 use crate::locality::Place;
+use crate::prefetch::prefetch;
 use crate::resources::Width;
 use crate::room::{FAN, Room};
 use crate::{NodeId, RackId, Resources, Totals};
@@ -101,6 +102,14 @@ pub(super) struct Nodes {
 impl Nodes {
     pub fn new(width: Width, simd: fearless_simd::Level) -> Self {
         Self { room: Room::new(width, simd), layout: Layout::default(), capacities: Vec::new() }
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, node: NodeId) {
+        if let Some(slot) = self.layout.slot(node) {
+            self.room.prefetch(slot);
+            prefetch(&self.layout.node_by_slot[slot as usize]);
+        }
     }
 
     /// Notes who owns a node.

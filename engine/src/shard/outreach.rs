@@ -9,14 +9,13 @@
 //!   `review`) hands out waiting asks in bulk, each to one more shard.
 
 use super::Shard;
-use super::lines::{Kind, Reach};
-use crate::ids::{NONE, bits};
+use super::lines::Reach;
+use crate::ids::NONE;
 use crate::locality::{Place, Radius};
-use crate::mail::Note;
-use crate::shared::Ticket;
+use crate::mail::Offer;
 use crate::{Ask, Locality, Policy};
 use std::collections::VecDeque;
-use std::sync::Arc;
+
 use std::time::Duration;
 
 /// A shard that has had no event for this long covers all its lines.
@@ -40,13 +39,6 @@ pub(super) struct Outreach {
     dealt_to: usize,
     /// Applications removed since the list of active ones was last pruned.
     pub removed_apps: usize,
-}
-
-impl Outreach {
-    /// When the shard must step, if nothing happens before.
-    pub fn deadline(&self) -> Option<Duration> {
-        (!self.uncovered.is_empty()).then(|| self.last_event.saturating_add(QUIET_AFTER))
-    }
 }
 
 impl<P: Policy> Shard<P> {
@@ -95,11 +87,7 @@ impl<P: Policy> Shard<P> {
     /// The shards that could ever serve a waiting ask.
     pub(super) fn takers_of(&self, slot: u32) -> u64 {
         let waiting = &self.lines.asks[slot];
-        let relax = match (&waiting.ticket, &self.lines.table[waiting.line].kind.reach) {
-            (Some(ticket), _) => ticket.ask.relax,
-            (None, Reach::Near(near)) => near.relax,
-            (None, _) => true,
-        };
+        let relax = self.lines.table[waiting.line].kind.relaxes();
         self.takers(&waiting.locality, relax)
     }
 
@@ -108,52 +96,41 @@ impl<P: Policy> Shard<P> {
         let lines = self.lines_of(app).into_iter();
         let outranking = lines.filter(|&line| self.lines.table[line].kind.priority == priority);
         for slot in outranking.flat_map(|line| self.lines.members(line)).collect::<Vec<_>>() {
-            let ticket = self.lines.asks[slot].ticket.clone();
             self.offer(slot, self.takers_of(slot));
-            // Another shard may have sent it here already, but that mail must not be waited for.
-            if let Some(ticket) = ticket
-                && matches!(self.lines.table[self.lines.asks[slot].line].kind.reach, Reach::Away)
-            {
-                self.move_up(slot, &ticket);
-            }
         }
-    }
-
-    pub(super) fn holders(&self, slot: u32) -> u64 {
-        self.lines.asks[slot].ticket.as_ref().map_or(1 << self.id, |ticket| ticket.holders())
     }
 
     /// Has `shards` hold an ask too.
     fn offer(&mut self, slot: u32, shards: u64) {
-        if shards & !self.holders(slot) == 0 {
+        let waiting = &self.lines.asks[slot];
+        let (id, kind, new) =
+            (waiting.id, &self.lines.table[waiting.line].kind, shards & !waiting.holders);
+        if new == 0 {
             return;
         }
-        let waiting = &mut self.lines.asks[slot];
-        let Kind { app, shape, priority, ref reach } = self.lines.table[waiting.line].kind;
-        let ticket = waiting.ticket.get_or_insert_with(|| {
-            let ask = Ask {
-                size: self.shapes.table[shape].size,
-                count: waiting.remaining,
-                priority,
-                locality: waiting.locality.clone(),
-                relax: !matches!(reach, Reach::Near(near) if !near.relax),
-                tag: waiting.tag,
-            };
-            let app = self.accounts.table[app].app.id;
-            Arc::new(Ticket::new(waiting.id, app, ask, Duration::ZERO, 1 << self.id))
-        });
-        self.peers.offer(ticket, ticket.enlist(shards) & !(1 << self.id));
-    }
-
-    /// Lets go of an ask that is over. Its home also tells the other holders.
-    pub(super) fn drop_ticket(&mut self, ticket: &Ticket) {
-        if ticket.id.0.shard() != self.id {
-            self.visitors.remove(&ticket.id);
-            return;
+        if !waiting.is_shared() {
+            self.peers.ticket(id).open(waiting.remaining);
+        } else if id.0.shard() != self.id {
+            *self.visitors.passed_on.entry(id).or_default() |= new & !(1 << id.0.shard());
         }
-        for shard in bits(ticket.close() & !(1 << self.id | self.outreach.finisher)) {
-            self.peers.batch(shard).notes.push(Note::Withdraw(ticket.id));
-        }
+        let ask = Ask {
+            priority: kind.priority,
+            locality: waiting.locality.clone(),
+            relax: kind.relaxes(),
+            tag: waiting.tag,
+            ..Ask::new(self.shapes.table[kind.shape].size, 0)
+        };
+        let (app, since) =
+            (self.accounts.table[kind.app].app.id, self.lines.since.get(slot as usize));
+        let offer = Offer {
+            id,
+            app,
+            ask,
+            since: since.copied().unwrap_or_default(),
+            holders: waiting.holders | new,
+        };
+        self.peers.offer(&offer, new & !(1 << self.id));
+        self.add_holders(slot, new);
     }
 
     /// Notes that a line has a new head.
@@ -166,18 +143,28 @@ impl<P: Policy> Shard<P> {
         }
     }
 
-    pub(super) fn cover(&mut self, eventful: bool) {
+    /// When the shard must step to cover and publish, if nothing happens before.
+    pub(super) fn quiet_deadline(&self) -> Option<Duration> {
+        let has_work =
+            !(self.outreach.uncovered.is_empty() && self.accounts.touched_apps.is_empty());
+        has_work.then(|| self.outreach.last_event.saturating_add(QUIET_AFTER))
+    }
+
+    pub(super) fn is_quiet(&mut self, eventful: bool) -> bool {
         if eventful {
             self.outreach.last_event = self.now;
         }
-        let quiet = self.outreach.deadline().is_some_and(|deadline| deadline <= self.now);
+        self.quiet_deadline().is_some_and(|deadline| deadline <= self.now)
+    }
+
+    pub(super) fn cover(&mut self, quiet: bool) {
         let mut budget = if quiet { COVERS_PER_QUIET_STEP } else { COVERS_PER_BUSY_STEP };
         while budget > 0
             && let Some(number) = self.outreach.uncovered.pop_front()
         {
             let line = &mut self.lines.table[number];
             line.uncovered = false;
-            if line.head != NONE && !matches!(line.kind.reach, Reach::Away) {
+            if line.head != NONE && !line.kind.is_away() {
                 let head = line.head;
                 self.offer(head, self.takers_of(head));
                 budget -= 1;
@@ -196,8 +183,8 @@ impl<P: Policy> Shard<P> {
             if slot == NONE {
                 break;
             }
-            let wanted = self.lines.asks[slot].remaining().min(shards.count_ones());
-            let held = self.holders(slot) & shards;
+            let wanted = self.remaining(slot).min(shards.count_ones());
+            let held = self.lines.asks[slot].holders & shards;
             let mut chosen = 0;
             for _ in held.count_ones()..wanted {
                 let others = shards & !(held | chosen);

@@ -52,13 +52,13 @@ impl<P: Policy> Shard<P> {
             return false;
         }
         let (slot, rows_claimed) = (spot.slot, spot.claim());
-        let left = match &waiting.ticket {
-            _ if !rows_claimed => None,
-            Some(ticket) => ticket.remaining.take(),
-            None => {
-                waiting.remaining -= 1;
-                Some(waiting.remaining)
-            }
+        let left = if !rows_claimed {
+            None
+        } else if waiting.is_shared() {
+            self.peers.ticket(waiting.id).take()
+        } else {
+            waiting.remaining -= 1;
+            Some(waiting.remaining)
         };
         let Some(left) = left else {
             // Another shard or a cancel got there first.
@@ -83,10 +83,15 @@ impl<P: Policy> Shard<P> {
         } else {
             self.peers.batch(home).grants.push(grant);
         }
-        if left == 0 {
-            self.discard(head);
+        if left == 0
+            && let Some(line) = self.discard(head)
+        {
+            let ((rank, class), seat) = (self.entry(line), self.lines.table[line].seat);
+            self.accounts.table[app].bracket.set_before_search(simd, seat, rank, class);
         }
-        self.accounts.charge(simd, app, &size, self.shapes.open);
+        let branch = self.accounts.charge(simd, app, &size, self.shapes.open);
+        self.accounts.prefetch_next_app(app);
+        self.look_ahead(branch);
         true
     }
 

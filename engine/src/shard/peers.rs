@@ -1,7 +1,8 @@
 //! What a shard sends the others: gathered during a step, and posted as one batch each.
 
+use crate::AskId;
 use crate::ids::bits;
-use crate::mail::{Batch, Mail, Note, Post};
+use crate::mail::{Batch, Mail, Offer, Post};
 use crate::shared::Ticket;
 use std::sync::Arc;
 
@@ -38,8 +39,13 @@ impl Peers {
     }
 
     #[inline(always)]
-    pub fn offer(&mut self, ticket: &Arc<Ticket>, shards: u64) {
-        bits(shards).for_each(|shard| self.batch(shard).notes.push(Note::Offer(ticket.clone())));
+    pub fn offer(&mut self, offer: &Offer, shards: u64) {
+        bits(shards).for_each(|shard| self.batch(shard).offers.push(offer.clone()));
+    }
+
+    #[inline(always)]
+    pub fn ticket(&self, ask: AskId) -> Ticket<'_> {
+        self.posts[ask.0.shard()].tickets.of(ask)
     }
 
     pub fn has_unsent(&self) -> bool {

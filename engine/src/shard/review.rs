@@ -10,16 +10,20 @@
 
 use super::Shard;
 use super::accounts::{Account, ROOT};
-use super::lines::Reach;
+
 use crate::ids::{NONE, bits};
 use crate::{Level, Policy, Totals};
 
 /// What every step earns toward a review, so that a small cluster has one in each.
-const CREDIT_PER_STEP: usize = 64;
+const CREDIT_PER_STEP: usize = 256;
+/// The events that pay for reviewing one application.
+const APP_COST: usize = 12;
 /// A queue or user is passed over if it would still rank better with this fraction more usage.
 const GROUP_MARGIN: i64 = 64;
 /// The same for an application, whose few containers make its share coarse.
 const APP_MARGIN: i64 = 6;
+/// An application's margin is no more than this fraction of what its user holds.
+const USER_MARGIN: i64 = 128;
 /// How many asks at the head of a line are dealt a second time, to a shard that has room for them.
 const REDEAL_ASKS: usize = 4096;
 
@@ -54,8 +58,9 @@ impl<P: Policy> Shard<P> {
     /// If a review is due, reads the tallies of all that wait here.
     pub(super) fn begin_review(&mut self) -> bool {
         self.outreach.credit += CREDIT_PER_STEP + self.outreach.events;
-        let cost =
-            self.accounts.active.len() + self.shapes.table.len() + self.lines.table.len() / 4;
+        let cost = APP_COST * self.accounts.active.len()
+            + self.shapes.table.len()
+            + self.lines.table.len();
         if self.peers.count() == 1 || self.outreach.credit < cost {
             return false;
         }
@@ -76,30 +81,27 @@ impl<P: Policy> Shard<P> {
         std::mem::replace(reviewed, self.outreach.reviews) != self.outreach.reviews
     }
 
-    /// Tells the other shards what this step changed, and frees what it left unused.
-    pub(super) fn publish(&mut self) {
-        let (width, shards) = (self.accounts.width, self.peers.count());
+    /// Tells the other shards what queues and users hold here. Applications, which are many, take
+    /// their turn only when `thorough`.
+    pub(super) fn publish(&mut self, thorough: bool) {
+        let shards = self.peers.count();
         let mut position = 0;
         while shards > 1
-            && let Some(&index) = self.accounts.touched.get(position)
+            && let Some(&index) = self.accounts.touched_groups.get(position)
         {
-            let Account { used, sharing, served, parent, .. } = &mut self.accounts.table[index];
-            let mut change = Totals::default();
-            width.each(|r| {
-                change.0[r] = used.0[r] - sharing.elsewhere.0[r] - sharing.published.0[r];
-                sharing.published.0[r] += change.0[r];
-            });
-            sharing.common.usage.add(&change, width);
-            if *served > 0 {
-                sharing.common.water_line.record(std::mem::take(served), 2 * shards as u32);
-            }
-            let parent = *parent;
+            let parent = self.publish_account(index);
             if parent != NONE {
-                self.accounts.touch(parent);
+                self.accounts.touch_group(parent);
             }
             position += 1;
         }
-        while let Some(index) = self.accounts.touched.pop() {
+        while let Some(index) = self.accounts.touched_groups.pop() {
+            self.accounts.table[index].touched = false;
+        }
+        while let Some(index) = self.accounts.touched_apps.pop_if(|_| thorough || shards == 1) {
+            if shards > 1 {
+                self.publish_account(index);
+            }
             self.accounts.table[index].touched = false;
             self.accounts.retire(index);
         }
@@ -111,6 +113,21 @@ impl<P: Policy> Shard<P> {
             self.peers.posts[self.id].vacancy.set(&self.nodes.room.largest());
             self.refresh(ROOT);
         }
+    }
+
+    /// Returns the account's parent.
+    fn publish_account(&mut self, index: u32) -> u32 {
+        let (width, mut change) = (self.accounts.width, Totals::default());
+        let Account { used, sharing, served, parent, .. } = &mut self.accounts.table[index];
+        width.each(|r| {
+            change.0[r] = used.0[r] - sharing.elsewhere.0[r] - sharing.published.0[r];
+            sharing.published.0[r] += change.0[r];
+        });
+        sharing.common.usage.add(&change, width);
+        if *served > 0 {
+            sharing.common.water_line.record(std::mem::take(served), 2 * self.peers.count() as u32);
+        }
+        *parent
     }
 
     /// Deals out the asks that still wait and that other shards should have.
@@ -132,10 +149,10 @@ impl<P: Policy> Shard<P> {
                 let entry = &self.lines.table[line];
                 let (head, undealt, room) =
                     (entry.head, entry.undealt, roomy[entry.kind.shape as usize]);
-                if head == NONE || matches!(entry.kind.reach, Reach::Away) {
+                if head == NONE || entry.kind.is_away() {
                     continue;
                 }
-                if room != 0 && head != undealt && self.holders(head) & room == 0 {
+                if room != 0 && head != undealt && self.lines.asks[head].holders & room == 0 {
                     self.deal(line, head, room, REDEAL_ASKS);
                 }
                 let shards = if passed_over { others } else { room };
@@ -167,9 +184,13 @@ impl<P: Policy> Shard<P> {
         let parent = self.accounts.table[index].parent;
         if parent != NONE && self.first_visit(index) {
             let (account, group) = (&self.accounts.table[index], &self.accounts.table[parent]);
-            let margin = if account.terms.level == Level::App { APP_MARGIN } else { GROUP_MARGIN };
             let mut padded = account.used;
-            self.accounts.width.each(|r| padded.0[r] += padded.0[r] / margin);
+            self.accounts.width.each(|r| {
+                padded.0[r] += match account.terms.level {
+                    Level::App => (padded.0[r] / APP_MARGIN).min(group.used.0[r] / USER_MARGIN),
+                    Level::Queue | Level::User => padded.0[r] / GROUP_MARGIN,
+                };
+            });
             let behind = group.bracket.len() > 1
                 && self.accounts.rank(&padded, &account.terms)
                     < group.sharing.common.water_line.get();

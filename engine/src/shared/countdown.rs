@@ -1,7 +1,6 @@
-//! A count that several shards draw on, and that stays at zero once it gets there.
+//! The count in a row of an ask's table, which several shards draw on.
 
 use super::atomic::{AtomicU32, Ordering::Relaxed};
-use crate::Changed;
 
 /// Every change is one read-modify-write of one word, and guards no other memory: hence `Relaxed`.
 #[derive(Debug)]
@@ -20,11 +19,5 @@ impl Countdown {
     #[inline]
     pub fn take(&self) -> Option<u32> {
         self.0.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).ok().map(|left| left - 1)
-    }
-
-    pub fn change(&self, by: i64) -> Changed {
-        let change = |left| Some(Changed::of(left, by).remaining);
-        let (Ok(before) | Err(before)) = self.0.fetch_update(Relaxed, Relaxed, change);
-        Changed::of(before, by)
     }
 }

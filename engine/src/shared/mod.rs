@@ -15,7 +15,7 @@ pub(crate) use countdown::Countdown;
 pub(crate) use hints::{Vacancy, WaterLine};
 pub use mailbox::Mailbox;
 pub(crate) use tally::Tally;
-pub(crate) use ticket::Ticket;
+pub(crate) use ticket::{Ticket, Tickets};
 
 #[cfg(loom)]
 use loom::sync::atomic;

@@ -1,10 +1,11 @@
 //! Loom runs each protocol in every order that the memory model allows.
 
-use super::atomic::{AtomicBool, Ordering::Relaxed};
+use super::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use super::mailbox::Doorbell;
 use super::*;
+use crate::ids::Handle;
 use crate::resources::Width;
-use crate::{AppId, Ask, AskId, Resources, Totals};
+use crate::{AskId, Resources, Totals};
 use loom::sync::Arc;
 use loom::thread::{JoinHandle, spawn};
 
@@ -13,9 +14,18 @@ fn on<T: Send + Sync + 'static, R: 'static>(shared: &Arc<T>, run: fn(&T) -> R) -
     spawn(move || run(&shared))
 }
 
-fn ticket(count: u32) -> Arc<Ticket> {
-    let ask = Ask::new(Resources::new(1, 1), count);
-    Arc::new(Ticket::new(AskId::default(), AppId::default(), ask, Default::default(), 0b001))
+/// Two asks that have the same slot, one after the other.
+const ASK: AskId = AskId(Handle(1 << 40));
+const NEXT_ASK: AskId = AskId(Handle(2 << 40));
+
+fn ticket(count: u32) -> Arc<AtomicU64> {
+    let word = AtomicU64::default();
+    Ticket::new(&word, ASK).open(count);
+    Arc::new(word)
+}
+
+fn take(word: &AtomicU64) -> Option<u32> {
+    Ticket::new(word, ASK).take()
 }
 
 fn memory(amount: u32) -> Totals {
@@ -32,8 +42,8 @@ fn allowance(limit: u32) -> Arc<Allowance> {
 fn grants_and_a_cancel_add_up_to_the_count() {
     loom::model(|| {
         let ticket = ticket(2);
-        let holders = [(); 2].map(|()| on(&ticket, |ticket| ticket.remaining.take()));
-        let cancelled = -ticket.remaining.change(i64::MIN).by;
+        let holders = [(); 2].map(|()| on(&ticket, take));
+        let cancelled = -Ticket::new(&ticket, ASK).change(i64::MIN).by;
         let granted = holders.into_iter().filter_map(|holder| holder.join().unwrap()).count();
         assert_eq!(granted as i64 + cancelled, 2);
     });
@@ -43,30 +53,30 @@ fn grants_and_a_cancel_add_up_to_the_count() {
 fn an_ask_that_was_used_up_cannot_grow() {
     loom::model(|| {
         let ticket = ticket(1);
-        let holder = on(&ticket, |ticket| ticket.remaining.take());
-        let grown = ticket.remaining.change(5).by;
+        let holder = on(&ticket, take);
+        let grown = Ticket::new(&ticket, ASK).change(5).by;
         assert!(matches!((holder.join().unwrap(), grown), (Some(0), 0) | (Some(5), 5)));
     });
 }
 
 #[test]
-fn a_copy_is_withdrawn_or_arrives_dead() {
+fn a_late_copy_takes_nothing_from_the_slots_next_ask() {
     loom::model(|| {
         let ticket = ticket(1);
-        let sharer = on(&ticket, |ticket| (ticket.enlist(0b100), ticket.remaining.get()));
-        ticket.remaining.change(i64::MIN);
-        let withdrawn_from = ticket.close();
-        let (sent_to, count_on_arrival) = sharer.join().unwrap();
-        assert!(withdrawn_from & sent_to != 0 || count_on_arrival == 0);
+        let holder = on(&ticket, take);
+        let cancelled = -Ticket::new(&ticket, ASK).change(i64::MIN).by;
+        Ticket::new(&ticket, NEXT_ASK).open(5);
+        assert_eq!(i64::from(holder.join().unwrap().is_some()) + cancelled, 1);
+        assert_eq!(Ticket::new(&ticket, NEXT_ASK).remaining(), 5);
     });
 }
 
 #[test]
-fn a_shard_is_sent_one_copy() {
+fn a_row_supplies_no_more_than_its_count() {
     loom::model(|| {
-        let ticket = ticket(1);
-        let other = on(&ticket, |ticket| ticket.enlist(0b110));
-        assert_eq!(ticket.enlist(0b111) + other.join().unwrap(), 0b110);
+        let row = Arc::new(Countdown::new(2));
+        let shards = [(); 3].map(|()| on(&row, Countdown::take));
+        assert_eq!(shards.into_iter().filter_map(|shard| shard.join().unwrap()).count(), 2);
     });
 }
 

@@ -1,45 +1,79 @@
-//! An ask that several shards can hold at once.
+//! The count of an ask that several shards can hold at once.
 //!
-//! Every holder keeps a copy in its own lines and grants from the one shared count, so no race can
-//! grant too many. Once the count is zero the home withdraws the copies.
+//! Every holder keeps a copy of the ask and grants from this one word, so no race can grant too many.
+//! The word belongs to the ask's slot at its home, and carries that slot's generation. A copy that
+//! outlives its ask thus finds nothing to take, and no holder has to count references.
 
-use super::Countdown;
-use super::atomic::{AtomicU64, Ordering::*};
-use crate::{AppId, Ask, AskId};
-use std::time::Duration;
+use super::atomic::{AtomicU64, Ordering::Relaxed};
+use crate::prefetch::prefetch;
+use crate::{AskId, Changed};
+use std::sync::OnceLock;
 
-#[derive(Debug)]
-pub(crate) struct Ticket {
-    pub remaining: Countdown,
-    holders: AtomicU64,
-    pub id: AskId,
-    pub app: AppId,
-    pub ask: Ask,
-    /// When its locality delay began.
-    pub since: Duration,
+/// The length of the first segment. Each later one is as long as all before it, and this.
+const FIRST_SEGMENT: usize = 1024;
+
+/// One home's words, by slot. They never move, so that other shards can use them while it grows.
+#[derive(Debug, Default)]
+pub(crate) struct Tickets([OnceLock<Box<[AtomicU64]>>; 23]);
+
+impl Tickets {
+    #[inline(always)]
+    pub fn of(&self, ask: AskId) -> Ticket<'_> {
+        let place = ask.0.index() as usize + FIRST_SEGMENT;
+        let length = 1 << place.ilog2();
+        // Only the home ever finds a segment missing, since it opens a ticket before it offers one.
+        let segment = self.0[(length / FIRST_SEGMENT).ilog2() as usize]
+            .get_or_init(|| (0..length).map(|_| AtomicU64::default()).collect());
+        Ticket::new(&segment[place - length], ask)
+    }
 }
 
-impl Ticket {
-    pub fn new(id: AskId, app: AppId, ask: Ask, since: Duration, holders: u64) -> Self {
-        let (remaining, holders) = (Countdown::new(ask.count), AtomicU64::new(holders));
-        Self { remaining, holders, id, app, ask, since }
+/// The word guards no other memory, and mail orders its opening before any other use: hence `Relaxed`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Ticket<'a> {
+    word: &'a AtomicU64,
+    /// What the word holds once the ask is over.
+    spent: u64,
+}
+
+impl<'a> Ticket<'a> {
+    #[inline(always)]
+    pub(super) fn new(word: &'a AtomicU64, ask: AskId) -> Self {
+        Self { word, spent: ask.0.0 & !u64::from(u32::MAX) }
     }
 
-    /// The shards that hold it or have been sent it. Others may be adding more.
-    pub fn holders(&self) -> u64 {
-        self.holders.load(Relaxed)
+    /// For the home, once the slot's last ask is over.
+    #[inline(always)]
+    pub fn open(self, count: u32) {
+        self.word.store(self.spent + u64::from(count), Relaxed);
     }
 
-    /// Adds holders, and returns those that are new, to whom the caller must send it.
-    ///
-    /// This and `close` modify one word, so one of them is first. Either `close` sees the new
-    /// holder, or this sees all that came before `close`, and the receiver finds the count at zero.
-    pub fn enlist(&self, shards: u64) -> u64 {
-        shards & !self.holders.fetch_or(shards, AcqRel)
+    #[inline(always)]
+    fn count(self, word: u64) -> u32 {
+        u32::try_from(word ^ self.spent).unwrap_or(0)
     }
 
-    /// The holders to withdraw it from, for a home that knows that the count is zero.
-    pub fn close(&self) -> u64 {
-        self.holders.fetch_or(0, AcqRel)
+    pub fn remaining(self) -> u32 {
+        self.count(self.word.load(Relaxed))
+    }
+
+    /// Takes one, and returns how many that leaves.
+    #[inline(always)]
+    pub fn take(self) -> Option<u32> {
+        let take = |word| (self.count(word) > 0).then(|| word - 1);
+        self.word.fetch_update(Relaxed, Relaxed, take).ok().map(|word| self.count(word) - 1)
+    }
+
+    /// For the home.
+    pub fn change(self, by: i64) -> Changed {
+        let change =
+            |word| Some(self.spent + u64::from(Changed::of(self.count(word), by).remaining));
+        let (Ok(before) | Err(before)) = self.word.fetch_update(Relaxed, Relaxed, change);
+        Changed::of(self.count(before), by)
+    }
+
+    #[inline(always)]
+    pub fn prefetch(self) {
+        prefetch(self.word);
     }
 }

@@ -1,0 +1,72 @@
+//! Copies of other shards' asks.
+//!
+//! Whoever offers a copy also withdraws it, and mail between two shards keeps its order. So when an
+//! ask is over, withdrawals follow the paths that its offers took, and no copy is left behind.
+
+use super::Shard;
+use crate::ids::{NONE, bits, entry};
+use crate::mail::{Note, Offer};
+use crate::{AskId, Policy};
+use hashbrown::HashMap;
+
+#[derive(Debug, Default)]
+pub(super) struct Visitors {
+    /// By home and slot there, the slot here. An entry is not cleared, so it must be checked.
+    slots: Vec<Vec<u32>>,
+    /// The shards that this one has passed a copy on to.
+    pub passed_on: HashMap<AskId, u64>,
+}
+
+impl<P: Policy> Shard<P> {
+    /// Where this shard keeps an ask, its own or another's.
+    #[inline(always)]
+    pub(super) fn slot_of(&self, ask: AskId) -> Option<u32> {
+        self.slot_like(ask).filter(|&slot| self.lines.asks[slot].id == ask)
+    }
+
+    /// Where this shard keeps any ask that has, or had, this one's slot at its home.
+    #[inline(always)]
+    fn slot_like(&self, ask: AskId) -> Option<u32> {
+        let (home, index) = (ask.0.shard(), ask.0.index());
+        let slot = if home == self.id {
+            index
+        } else {
+            *self.visitors.slots.get(home)?.get(index as usize)?
+        };
+        let waiting = self.lines.asks.get(slot)?;
+        (waiting.line != NONE && waiting.id.0.shard() == home && waiting.id.0.index() == index)
+            .then_some(slot)
+    }
+
+    /// Takes a copy of an ask that another shard holds.
+    #[inline(always)]
+    pub(super) fn accept_offer(&mut self, Offer { id, app, ask, since, holders }: Offer) {
+        let Some(app) = self.accounts.find(app) else { return };
+        // An offer to one shard alone is an ask's first, so it cannot be over unless a withdrawal follows.
+        let is_over = |shard: &Self| shard.peers.ticket(id).remaining() == 0;
+        if !holders.is_power_of_two() && is_over(self) {
+            return;
+        }
+        match self.slot_like(id) {
+            Some(slot) if self.lines.asks[slot].id == id => return self.add_holders(slot, holders),
+            Some(_) if is_over(self) => return,
+            // Its home has used the slot again, so the withdrawal is on its way.
+            Some(older) => self.withdraw(older),
+            None => {}
+        }
+        let shape = self.shapes.intern(&ask.size).expect("its home checked the size");
+        let slot = self.take_in(app, shape, Some(id), ask, since, holders);
+        *entry(entry(&mut self.visitors.slots, id.0.shard() as u32), id.0.index()) = slot;
+    }
+
+    /// Tells the shards that this one offered an ask to that it is over.
+    #[inline(always)]
+    pub(super) fn withdraw_offers(&mut self, ask: AskId, holders: u64) {
+        let offered = match ask.0.shard() == self.id {
+            true => holders & !(1 << self.id | self.outreach.finisher),
+            false if holders.is_power_of_two() => 0,
+            false => self.visitors.passed_on.remove(&ask).unwrap_or(0),
+        };
+        bits(offered).for_each(|shard| self.peers.batch(shard).notes.push(Note::Withdraw(ask)));
+    }
+}
