@@ -7,6 +7,8 @@
 //! its answers is first no longer read from, and then dropped.
 
 mod connection;
+#[cfg(test)]
+mod tests;
 
 pub use connection::Connection;
 

@@ -1,0 +1,65 @@
+//! However a connection ends, its frames come first, and then exactly one `Closed`.
+
+use super::*;
+
+#[test]
+fn whole_frames_that_come_with_the_close_are_delivered() {
+    let mut server = Server::new();
+    let caller = server.caller();
+    caller.send(&[&framed(b"whole")[..], &framed(b"cut short")[..10]].concat());
+    let expected = [caller.said(b"whole"), Seen::Closed(caller.id, Code::Unavailable)];
+    drop(caller);
+    assert_eq!(server.settle(), expected);
+    assert_eq!(server.settle(), []);
+}
+
+#[test]
+fn a_peers_reason_is_kept_even_if_a_write_fails_first() {
+    let mut server = Server::new();
+    let caller = server.caller();
+    let (id, mut bytes) = (caller.id, Vec::new());
+    let why = Error::new(Code::Denied, "no");
+    frame::encode(&mut bytes, Kind::Fatal, |out| frame::write_cbor(out, &why)).unwrap();
+    caller.send(&[bytes, framed(b"too late")].concat());
+    drop(caller);
+    server.hub.output(id).unwrap().push(0);
+    assert_eq!(server.settle(), [Seen::Closed(id, Code::Denied)]);
+}
+
+#[test]
+fn a_rejected_caller_is_told_why_once() {
+    let mut server = Server::new();
+    let caller = server.caller();
+    let why = Error::new(Code::Denied, "no");
+    server.hub.reject(caller.id, why.clone());
+    server.hub.reject(caller.id, Error::malformed("again"));
+    assert_eq!(server.settle(), [Seen::Closed(caller.id, Code::Denied)]);
+    assert_eq!(caller.fatal(), why);
+}
+
+#[test]
+fn an_old_id_cannot_reach_the_connection_that_takes_its_place() {
+    let mut server = Server::new();
+    let old = server.caller().id;
+    assert_eq!(server.settle(), [Seen::Closed(old, Code::Unavailable)]);
+    let new = server.caller();
+    assert_eq!(new.id.index(), old.index());
+    assert!(server.hub.output(old).is_none());
+    server.hub.pause(old, true);
+    server.hub.close(old, Error::malformed("stale"));
+    new.send(&framed(b"new"));
+    assert_eq!(server.settle(), [new.said(b"new")]);
+}
+
+#[test]
+fn a_stranger_is_dropped_in_time_even_if_it_keeps_talking() {
+    let mut server = Server::new();
+    let (stranger, _known) = (server.stranger(), server.caller());
+    stranger.send(&framed(b"hello")[..4]);
+    assert_eq!(server.pass(HELLO_TIMEOUT / 10), []);
+    stranger.send(&framed(b"hello")[4..9]);
+    assert_eq!(server.settle(), []);
+    let closed = Seen::Closed(stranger.id, Code::Unauthenticated);
+    assert_eq!(server.pass(HELLO_TIMEOUT * 9 / 10), [closed]);
+    assert!(stranger.fatal().message.contains("no hello"));
+}
