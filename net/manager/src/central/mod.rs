@@ -13,6 +13,8 @@ mod names;
 mod nodes;
 mod queues;
 mod reports;
+#[cfg(test)]
+mod tests;
 
 use crate::Config;
 use crate::clock::Now;

@@ -1,0 +1,56 @@
+//! Who may read an application's logs, and who may kill it.
+
+use super::*;
+use creel_wire::client::{Acls, AppState};
+
+#[test]
+fn owners_admins_and_the_listed_have_access_and_nobody_else() {
+    for (caller, view, modify, may_read, may_kill) in [
+        (ANN, "", "", true, true),
+        (ROOT, "", "", true, true),
+        (OPERATOR, "", "", true, true),
+        (BOB, "", "", false, false),
+        (BOB, "other u1002", "", true, false),
+        (BOB, "*", "", true, false),
+        (BOB, "", "other u1002", true, true),
+        (BOB, "", "*", true, true),
+        (BOB, "u100 U1002 u*", "u10022 1002", false, false),
+    ] {
+        let case = format!("{caller} with view {view:?} and modify {modify:?}");
+        let names = |list: &str| list.split_whitespace().map(String::from).collect();
+        let acls = Acls { view: names(view), modify: names(modify) };
+        let mut rig = Rig::new(config());
+        let app = rig.submit(ANN, Submit { acls, ..Submit::default() });
+        let verdict = |allowed: bool| allowed.then_some(()).ok_or(Code::Denied);
+
+        let read = rig.central.log_access(&user(caller), rig.central.app_id(app), Now::default());
+        assert_eq!(read.map(drop).map_err(|error| error.code), verdict(may_read), "{case}");
+        let killed = rig.central.kill(&user(caller), "1");
+        assert_eq!(killed.map(drop).map_err(|error| error.code), verdict(may_kill), "{case}");
+        assert_eq!(rig.central.app(app).state == AppState::Finishing, may_kill, "{case}");
+    }
+}
+
+#[test]
+fn a_token_for_logs_is_no_masters() {
+    let mut rig = Rig::new(config());
+    let app = rig.submit(ANN, Submit::default());
+    let token = rig.central.log_access(&user(ANN), rig.central.app_id(app), Now::default());
+    assert_eq!(token.unwrap().attempt, 0);
+}
+
+#[test]
+fn nonces_and_last_are_each_users_own() {
+    let mut rig = Rig::new(config());
+    let apps = [ANN, BOB, ANN].map(|uid| rig.submit(uid, Submit { nonce: 9, ..Submit::default() }));
+    assert_eq!(apps, [1, 2, 1]);
+    let last = |uid| rig.central.find_app(&user(uid), "last").map_err(|error| error.code);
+    assert_eq!([ANN, BOB, ROOT].map(last), [Ok(1), Ok(2), Err(Code::NotFound)]);
+}
+
+#[test]
+fn only_root_and_the_managers_user_are_admins() {
+    let rig = Rig::new(config());
+    let is_admin = |uid| rig.central.check_admin(&user(uid)).is_ok();
+    assert_eq!([ROOT, OPERATOR, ANN].map(is_admin), [true, true, false]);
+}

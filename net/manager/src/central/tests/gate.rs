@@ -1,0 +1,112 @@
+//! Which masters may start. Of a node's 8 GiB and 4 cores, masters get 1 GiB and 2 cores.
+
+use super::*;
+use creel_engine::Quota;
+
+fn job(master: Size, task_mib: u32) -> Submit {
+    let launch = Launch { command: vec!["true".into()], ..Launch::default() };
+    Submit {
+        master: Some(MasterSpec { launch, size: master, ..MasterSpec::default() }),
+        will_ask: vec![Size::new(task_mib, 1000)],
+        ..Submit::default()
+    }
+}
+
+fn mib(amount: u32) -> Size {
+    Size::new(amount, 0)
+}
+
+impl Rig {
+    fn submit_many(&mut self, uid: u32, count: usize, submit: Submit) {
+        for _ in 0..count {
+            self.submit(uid, submit.clone());
+        }
+    }
+
+    /// The applications whose attempts have begun since the last call.
+    fn begun(&mut self) -> Vec<u32> {
+        let begun = |command| match command {
+            Command::Instruct(app, Instruction::Begin { .. }) => Some(app),
+            _ => None,
+        };
+        self.central.take_commands().into_iter().filter_map(begun).collect()
+    }
+}
+
+#[test]
+fn masters_keep_to_their_share_which_grows_with_the_cluster() {
+    for master in [mib(512), Size::new(1, 1000)] {
+        let mut rig = Rig::new(config());
+        rig.submit_many(ANN, 6, job(master, 64));
+        assert_eq!(rig.begun(), [1, 2]);
+        rig.end(2);
+        assert_eq!(rig.begun(), [3]);
+        rig.join("second");
+        assert_eq!(rig.begun(), [4, 5]);
+    }
+}
+
+#[test]
+fn a_users_first_master_may_pass_the_share() {
+    let mut rig = Rig::new(config());
+    rig.submit_many(ANN, 2, job(mib(2048), 64));
+    rig.submit_many(BOB, 2, job(mib(2048), 64));
+    assert_eq!(rig.begun(), [1, 3]);
+}
+
+#[test]
+fn no_master_takes_the_room_that_an_admitted_task_needs() {
+    let mut rig = Rig::new(config());
+    rig.submit(ANN, job(mib(128), 8000));
+    rig.submit_many(BOB, 2, job(mib(64), 64));
+    assert_eq!(rig.begun(), [1, 2]);
+    rig.end(1);
+    assert_eq!(rig.begun(), [3]);
+}
+
+#[test]
+fn a_free_place_goes_to_the_user_with_the_fewest() {
+    let mut rig = Rig::new(config());
+    rig.submit_many(ANN, 6, job(mib(256), 64));
+    rig.submit_many(BOB, 2, job(mib(256), 64));
+    assert_eq!(rig.begun(), [1, 2, 3, 4, 7]);
+    rig.end(1);
+    rig.end(2);
+    assert_eq!(rig.begun(), [8]);
+}
+
+#[test]
+fn a_job_that_is_killed_while_it_waits_never_starts() {
+    let mut rig = Rig::new(config());
+    rig.submit_many(ANN, 3, job(mib(1024), 64));
+    assert_eq!(rig.begun(), [1]);
+    rig.central.kill(&user(ANN), "2").unwrap();
+    rig.end(1);
+    rig.end(2);
+    assert_eq!(rig.begun(), [3]);
+}
+
+#[test]
+fn a_second_attempt_keeps_the_firsts_place() {
+    let mut rig = Rig::new(config());
+    rig.submit_many(ANN, 2, job(mib(1024), 64));
+    let silent = Signal::Unresponsive { attempt: 1, why: "silent".into() };
+    rig.central.on_signal(1, silent, Now::default());
+    assert_eq!(rig.begun(), [1, 1]);
+}
+
+#[test]
+fn each_hard_limit_is_a_pool_of_its_own() {
+    let half = Some(Quota::Fraction(0.5));
+    let queues = vec![
+        QueueConfig { maximum: half, ..QueueConfig::new("root.shared") },
+        QueueConfig { user_maximum: half, ..QueueConfig::new("root.each") },
+    ];
+    for (queue, begun) in [("shared", &[1, 2, 4][..]), ("each", &[1, 2, 4, 5])] {
+        let mut rig = Rig::new(Config { queues: queues.clone(), ..config() });
+        let job = Submit { queue: Some(queue.into()), ..job(mib(256), 64) };
+        rig.submit_many(ANN, 3, job.clone());
+        rig.submit_many(BOB, 3, job);
+        assert_eq!(rig.begun(), begun, "{queue}");
+    }
+}
