@@ -35,13 +35,8 @@ pub fn node_name(text: &str) -> Result<String, String> {
     creel_agent::check_name(text).map(|()| text.into())
 }
 
-/// A rack, spelled as in Hadoop. Were `r1` allowed, it would be another rack than `/r1`.
 pub fn rack(text: &str) -> Result<String, String> {
-    let plain = |c: char| c.is_alphanumeric() || c.is_ascii_punctuation();
-    if text.starts_with('/') && text.len() <= 255 && text.chars().all(plain) {
-        return Ok(text.into());
-    }
-    Err(format!("{text:?} cannot name a rack: write a path with no spaces, such as /rack1"))
+    creel_manager::check_rack(text).map(|()| text.into())
 }
 
 /// Reads a number or string with `parse`. `example` shows how to write one.

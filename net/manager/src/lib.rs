@@ -30,6 +30,6 @@ mod manager;
 mod message;
 mod shard_thread;
 
-pub use config::{Config, ConfigError, QueueConfig, Topology};
+pub use config::{Config, ConfigError, QueueConfig, Topology, check_rack};
 pub use creel_engine::Quota;
 pub use manager::{Manager, StartError, Stopper};

@@ -4,6 +4,7 @@ mod check;
 
 pub use check::ConfigError;
 
+use crate::limits::MAX_NAME_BYTES;
 use creel_engine::{QueueSpec, Quota};
 use std::collections::HashMap;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -117,4 +118,13 @@ pub enum Topology {
     Table(HashMap<String, String>),
     /// A program that is given a node's name and prints its rack.
     Script(PathBuf),
+}
+
+/// Checks that a rack is spelled as in Hadoop. Were `r1` allowed, it would be another rack than `/r1`.
+pub fn check_rack(name: &str) -> Result<(), String> {
+    let plain = |c: char| c.is_alphanumeric() || c.is_ascii_punctuation();
+    if name.starts_with('/') && name.len() <= MAX_NAME_BYTES && name.chars().all(plain) {
+        return Ok(());
+    }
+    Err(format!("{name:?} cannot name a rack: write a path with no spaces, such as /rack1"))
 }

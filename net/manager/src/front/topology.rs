@@ -1,8 +1,8 @@
 //! Finding a joining node's rack. A script runs on a thread of its own, since it may be slow.
 
 use super::Asker;
-use crate::Topology;
 use crate::mail::{FrontMail, Mailboxes};
+use crate::{Topology, check_rack};
 use creel_wire::agent::Join;
 use creel_wire::{Code, Error};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -85,8 +85,10 @@ fn run(script: &Path, node: &str) -> io::Result<String> {
     if !status.success() {
         return Err(io::Error::other(status.to_string()));
     }
-    let mut text = String::new();
+    let mut bytes = Vec::new();
     io::Seek::rewind(&mut output)?;
-    output.take(4096).read_to_string(&mut text)?;
-    Ok(text.split_whitespace().next().unwrap_or(DEFAULT_RACK).into())
+    output.take(4096).read_to_end(&mut bytes)?;
+    let text = String::from_utf8_lossy(&bytes);
+    let rack = text.split_whitespace().next().unwrap_or(DEFAULT_RACK);
+    check_rack(rack).map(|()| rack.into()).map_err(io::Error::other)
 }
