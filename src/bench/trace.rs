@@ -36,6 +36,13 @@ fn records(text: &str, separator: u8) -> impl Iterator<Item = StringRecord> {
         .map(|record| record.expect("text in memory, with rows of any length, has no bad record"))
 }
 
+/// A record's own position is before any empty lines that precede it.
+fn first_line(text: &str, record: &StringRecord) -> u64 {
+    let position = record.position().expect("a reader gives each record its position");
+    let empty_lines = text.bytes().skip(position.byte() as usize).take_while(|&byte| byte == b'\n');
+    position.line() + empty_lines.count() as u64
+}
+
 /// The places at which a record has each of the columns.
 fn find_columns(record: &StringRecord) -> [Vec<usize>; 5] {
     let names: Vec<_> =
@@ -55,7 +62,7 @@ fn parse(text: &str) -> Result<Vec<Row>> {
     };
     let (separator, header_rows, header) =
         candidates.min_by_key(|(.., record)| missing(record)).context("1: the file is empty")?;
-    let line = |record: &StringRecord| record.position().map_or(1, |position| position.line());
+    let line = |record: &StringRecord| first_line(text, record);
     let columns = find_columns(&header);
     if let Some((name, places)) = COLUMNS.iter().zip(&columns).find(|(_, places)| places.len() != 1)
     {
@@ -67,7 +74,7 @@ fn parse(text: &str) -> Result<Vec<Row>> {
         );
     }
 
-    let (mut jobs, mut rows) = (HashMap::new(), Vec::new());
+    let (mut jobs, mut rows, mut mark) = (HashMap::new(), Vec::new(), None);
     for record in records(text, separator)
         .skip(header_rows)
         .filter(|record| record.iter().any(|cell| !cell.is_empty()))
@@ -83,7 +90,7 @@ fn parse(text: &str) -> Result<Vec<Row>> {
         let job = *jobs.entry(cells[1].to_owned()).or_insert(next_job);
         let row = match used > header.len() {
             true => Err(anyhow!("the row has {used} cells, but the header has {}", header.len())),
-            false => row(cells, job, separator),
+            false => row(cells, job, separator, &mut mark),
         };
         rows.push(row.with_context(|| line(&record))?);
     }
@@ -92,15 +99,25 @@ fn parse(text: &str) -> Result<Vec<Row>> {
     Ok(rows)
 }
 
-fn row(cells: [&str; 5], job: usize, separator: u8) -> Result<Row> {
-    let number = |column: usize, most: f64| {
+/// `mark` is the file's decimal mark, once a number has shown it.
+fn row(cells: [&str; 5], job: usize, separator: u8, mark: &mut Option<char>) -> Result<Row> {
+    let mut number = |column: usize, most: f64| {
         let (name, cell) = (COLUMNS[column], cells[column]);
+        // Where a file has both marks, one of them separates thousands.
+        for found in cell.chars().filter(|c| ['.', ','].contains(c)) {
+            ensure!(
+                *mark.get_or_insert(found) == found,
+                "{name} is {cell:?}, so numbers have both `.` and `,`; write them all with one \
+                 decimal mark and no thousands separator"
+            );
+        }
         // Spreadsheets that write a decimal comma separate with a semicolon.
         let number =
             if separator == b';' { cell.replace(',', ".").parse() } else { cell.parse::<f64>() };
         let in_range = number.ok().filter(|number| (0.0..=most).contains(number));
-        in_range
-            .with_context(|| format!("{name} is {cell:?}, but must be a number from 0 to {most}"))
+        in_range.with_context(|| {
+            format!("{name} is {cell:?}, but must be a plain number from 0 to {most}")
+        })
     };
     ensure!(!cells[1].is_empty(), "job_id is empty");
     let millicores = number(2, f64::from(NODE.millicores()) / 1000.0)? * 1000.0;
@@ -159,6 +176,16 @@ mod tests {
             (CLEAN.replace("0.5,0.25", "0,5,0,25"), "2: the row has 8 cells, but the header has 6"),
             (CLEAN.replace("b,1", "b,1.5"), "3: instances_num is \"1.5\""),
             (CLEAN.replace("b,1", "b"), "3: instances_num is \"\""),
+            (CLEAN.replace("\n1,2,1", "\n\n\n1,2,x"), "5: cpu is \"x\""),
+            (format!("Title\n\n\n{}", CLEAN.replace("cpu", "cores")), "4: the header has no"),
+            (
+                CLEAN.replace(',', ";").replace('.', ",").replace(";2;", ";2.000;"),
+                "3: submit_time is \"2.000\", so numbers have both",
+            ),
+            (
+                CLEAN.replace(',', ";").replace(";2;", ";2,000;"),
+                "3: submit_time is \"2,000\", so numbers have both",
+            ),
             (String::new(), "1: the file is empty"),
         ];
         for (text, expected) in cases {
