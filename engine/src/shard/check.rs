@@ -40,6 +40,8 @@ impl<P: Policy> Shard<P> {
             format!("{misplaced} grants broke a strict ask or a blacklist")
         });
         self.audit_books(&mut audit);
+        audit.waiting +=
+            self.arrivals.iter().map(|ask| u64::from(self.remaining(ask.0))).sum::<u64>();
         let quiet = self.is_idle() && self.peers.posts[self.id].inbox.is_empty();
         let mut roomy = HashMap::new();
         for (line, _) in (0..).zip(self.lines.table.slots()).filter(|(_, line)| line.head != NONE) {

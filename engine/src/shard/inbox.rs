@@ -7,12 +7,13 @@ use crate::prefetch::prefetch;
 use crate::{AppId, Blacklist, Output, Policy, Totals};
 use std::sync::Arc;
 
-/// How many grants ahead their asks are fetched.
+/// How many records of a batch ahead their asks are fetched.
 const LOOKAHEAD: usize = 8;
 
 impl<P: Policy> Shard<P> {
     /// Takes in the mail that has arrived.
     pub(super) fn receive(&mut self, output: &mut Output) {
+        self.link_arrivals();
         let posts = self.peers.posts.clone();
         for mail in posts[self.id].inbox.receive() {
             self.outreach.events += 1;
@@ -29,11 +30,11 @@ impl<P: Policy> Shard<P> {
             batch.releases.len() + batch.grants.len() + batch.offers.len() + batch.notes.len();
         self.ledger.releases.append(&mut batch.releases);
         for (position, &grant) in batch.grants.iter().enumerate() {
-            batch
-                .grants
-                .get(position + LOOKAHEAD)
-                .and_then(|later| self.lines.asks.get(later.ask.0.index()))
-                .map(prefetch);
+            let ask_at = |ahead: usize| {
+                self.lines.asks.get(batch.grants.get(position + ahead)?.ask.0.index())
+            };
+            ask_at(2 * LOOKAHEAD).map(prefetch);
+            ask_at(LOOKAHEAD).and_then(|ask| self.lines.table.get(ask.line)).map(prefetch);
             if let Some(slot) = self.slot_of(grant.ask).filter(|_| grant.last) {
                 self.outreach.finisher = 1 << grant.container.0.shard();
                 self.withdraw(slot);
@@ -45,7 +46,13 @@ impl<P: Policy> Shard<P> {
         }
         self.outreach.finisher = 0;
         batch.grants.clear();
-        batch.offers.drain(..).for_each(|offer| self.accept_offer(offer));
+        let mut offers = batch.offers.drain(..);
+        while let Some(offer) = offers.next() {
+            offers.as_slice().get(LOOKAHEAD).inspect(|later| self.visitors.prefetch(later.id));
+            self.accept_offer(offer);
+        }
+        drop(offers);
+        self.link_arrivals();
         for note in batch.notes.drain(..) {
             match note {
                 Note::Withdraw(ask) => {

@@ -7,7 +7,6 @@ use crate::locality::Radius;
 use crate::mail::Offer;
 use crate::{AppId, Ask, AskId, Changed, Error, Locality, Policy};
 use std::cmp::Reverse;
-
 use std::time::Duration;
 
 impl<P: Policy> Shard<P> {
@@ -57,13 +56,14 @@ impl<P: Policy> Shard<P> {
             *entry(&mut self.lines.since, slot) = since;
         }
         let reach = self.reach(slot, relax);
-        self.link(slot, Kind { app, shape, priority, reach });
+        self.link_soon(slot, Kind { app, shape, priority, reach });
         slot
     }
 
     /// Adds to what one of this shard's asks waits for or, with a negative `by`, takes away. The
     /// answer is exact whatever other shards are doing. An ask that waits for nothing stays over.
     pub fn change(&mut self, ask: AskId, by: i64) -> Changed {
+        self.link_arrivals();
         let Some(slot) = self.slot_of(ask).filter(|_| ask.0.shard() == self.id) else {
             return Changed::default();
         };
@@ -132,7 +132,8 @@ impl<P: Policy> Shard<P> {
         }
         self.accounts.mark_stale(app);
         let reach = self.reach(slot, relax);
-        self.link(slot, Kind { app, shape, priority, reach });
+        self.link_soon(slot, Kind { app, shape, priority, reach });
+        self.link_arrivals();
         self.shapes.let_go(shape);
     }
 

@@ -4,13 +4,11 @@
 //! cost as much as one until they are granted.
 
 use super::Shard;
+use super::line_index::LineIndex;
 use crate::ids::{Handle, NONE, Stamp};
 use crate::locality::Radius;
-
 use crate::slab::Slab;
 use crate::{AskId, Locality, Policy};
-use hashbrown::{DefaultHashBuilder, HashTable};
-use std::hash::BuildHasher;
 use std::time::Duration;
 
 /// An application keeps up to this many lines even when they are empty, for its next asks.
@@ -59,17 +57,6 @@ impl Kind {
             Reach::Away { relax } => *relax,
         }
     }
-
-    #[inline(always)]
-    fn hash(&self, hasher: &DefaultHashBuilder) -> u64 {
-        let who = u128::from(self.app) << 64 | u128::from(self.shape) << 32;
-        let word = who | u128::from(self.priority as u32);
-        match &self.reach {
-            Reach::Anywhere => hasher.hash_one(word),
-            Reach::Away { .. } => hasher.hash_one(!word),
-            reach => hasher.hash_one((word, reach)),
-        }
-    }
 }
 
 #[derive(Debug, Default)]
@@ -81,6 +68,8 @@ pub(super) struct Line {
     /// The first ask that has not been dealt to other shards.
     pub undealt: u32,
     pub seat: u32,
+    /// The next line in its chain of the index.
+    pub chained: u32,
     /// Counts its waits, to tell lots' current entries from old ones.
     pub wait: u32,
     pub parked: bool,
@@ -127,8 +116,7 @@ pub(super) struct Lines {
     pub asks: Slab<Waiting>,
     /// By slot, when an ask's locality delay began, if it has one.
     pub since: Vec<Duration>,
-    index: HashTable<u32>,
-    hasher: DefaultHashBuilder,
+    pub index: LineIndex,
 }
 
 impl Lines {
@@ -188,11 +176,9 @@ impl<P: Policy> Shard<P> {
 
     /// Puts a stored ask at the end of its line.
     #[inline(always)]
-    pub(super) fn link(&mut self, slot: u32, kind: Kind) {
-        let Lines { table, index, hasher, .. } = &self.lines;
-        let hash = kind.hash(hasher);
-        let found = index.find(hash, |&line| table[line].kind == kind).copied();
-        let number = found.unwrap_or_else(|| self.open_line(kind, hash));
+    pub(super) fn link(&mut self, slot: u32, kind: Kind, hash: u32) {
+        let found = self.lines.index.find(&kind, hash, &self.lines.table);
+        let number = found.unwrap_or_else(|| self.open_line(kind));
         let Lines { table, asks, .. } = &mut self.lines;
         let line = &mut table[number];
         let previous = std::mem::replace(&mut line.tail, slot);
@@ -258,24 +244,22 @@ impl<P: Policy> Shard<P> {
         (priority << ARRIVAL_BITS | arrival, self.shapes.table[kind.shape].class)
     }
 
-    fn open_line(&mut self, kind: Kind, hash: u64) -> u32 {
-        let Lines { table, index, hasher, .. } = &mut self.lines;
+    fn open_line(&mut self, kind: Kind) -> u32 {
+        let Lines { table, index, .. } = &mut self.lines;
         let number = table.claim(Line::default);
         self.shapes.hold(kind.shape);
         let line = &mut table[number];
         line.seat = self.accounts.table[kind.app].bracket.seat(number);
         (line.kind, line.head, line.tail, line.undealt) = (kind, NONE, NONE, NONE);
-        index.insert_unique(hash, number, |&line| table[line].kind.hash(hasher));
+        index.insert(number, table);
         number
     }
 
     /// Frees an empty line.
     pub(super) fn close_line(&mut self, number: u32) {
-        let Lines { table, index, hasher, .. } = &mut self.lines;
+        let Lines { table, index, .. } = &mut self.lines;
+        index.remove(number, table);
         let line = &mut table[number];
-        if let Ok(entry) = index.find_entry(line.kind.hash(hasher), |&other| other == number) {
-            entry.remove();
-        }
         line.end_wait();
         line.kind.reach = Reach::Anywhere;
         self.accounts.table[line.kind.app].bracket.unseat(line.seat);

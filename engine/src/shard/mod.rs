@@ -4,12 +4,14 @@
 //! (`lots`, `limits`), grants (`pass`), and then tells the other shards (`review`, `outreach`).
 
 mod accounts;
+mod arrivals;
 mod check;
 mod foresight;
 mod inbox;
 mod intake;
 mod ledger;
 mod limits;
+mod line_index;
 mod lines;
 mod lots;
 mod nodes;
@@ -50,6 +52,7 @@ pub struct Shard<P: Policy = Fair> {
     accounts: accounts::Accounts<P>,
     shapes: shapes::Shapes,
     lines: lines::Lines,
+    arrivals: arrivals::Arrivals,
     ledger: ledger::Ledger,
     limits: limits::Limits,
     peers: peers::Peers,
@@ -83,6 +86,7 @@ impl<P: Policy> Shard<P> {
             accounts: accounts::Accounts::new(width, policy),
             shapes: shapes::Shapes::new(width),
             lines: lines::Lines::default(),
+            arrivals: arrivals::Arrivals::default(),
             ledger: ledger::Ledger::default(),
             limits: limits::Limits::default(),
             peers: peers::Peers::new(posts),
@@ -127,6 +131,8 @@ impl<P: Policy> Shard<P> {
         self.now = self.now.max(now);
         output.grants.append(&mut self.early_output.grants);
         output.lost.append(&mut self.early_output.lost);
+        // What the caller has just asked and released for other shards must not wait for this pass.
+        self.peers.flush();
         self.receive(output);
         self.apply_releases();
         self.widen_due();

@@ -15,7 +15,6 @@ use crate::locality::{Place, Radius};
 use crate::mail::Offer;
 use crate::{Ask, Locality, Policy};
 use std::collections::VecDeque;
-
 use std::time::Duration;
 
 /// A shard that has had no event for this long covers all its lines.
@@ -93,6 +92,7 @@ impl<P: Policy> Shard<P> {
 
     #[cold]
     fn spread_priority(&mut self, app: u32, priority: i32) {
+        self.link_arrivals();
         let lines = self.lines_of(app).into_iter();
         let outranking = lines.filter(|&line| self.lines.table[line].kind.priority == priority);
         for slot in outranking.flat_map(|line| self.lines.members(line)).collect::<Vec<_>>() {

@@ -6,15 +6,37 @@
 use super::Shard;
 use crate::ids::{NONE, bits, entry};
 use crate::mail::{Note, Offer};
+use crate::prefetch::prefetch;
 use crate::{AskId, Policy};
 use hashbrown::HashMap;
 
 #[derive(Debug, Default)]
 pub(super) struct Visitors {
-    /// By home and slot there, the slot here. An entry is not cleared, so it must be checked.
+    /// By home and slot there, the slot here or `NONE`.
     slots: Vec<Vec<u32>>,
     /// The shards that this one has passed a copy on to.
     pub passed_on: HashMap<AskId, u64>,
+}
+
+impl Visitors {
+    #[inline(always)]
+    fn slot(&self, ask: AskId) -> Option<&u32> {
+        self.slots.get(ask.0.shard())?.get(ask.0.index() as usize)
+    }
+
+    #[inline(always)]
+    fn set_slot(&mut self, ask: AskId, slot: u32) {
+        let (slots, index) = (entry(&mut self.slots, ask.0.shard() as u32), ask.0.index() as usize);
+        if slots.len() <= index {
+            slots.resize(index + 1, NONE);
+        }
+        slots[index] = slot;
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, ask: AskId) {
+        self.slot(ask).map(prefetch);
+    }
 }
 
 impl<P: Policy> Shard<P> {
@@ -27,15 +49,9 @@ impl<P: Policy> Shard<P> {
     /// Where this shard keeps any ask that has, or had, this one's slot at its home.
     #[inline(always)]
     fn slot_like(&self, ask: AskId) -> Option<u32> {
-        let (home, index) = (ask.0.shard(), ask.0.index());
-        let slot = if home == self.id {
-            index
-        } else {
-            *self.visitors.slots.get(home)?.get(index as usize)?
-        };
-        let waiting = self.lines.asks.get(slot)?;
-        (waiting.line != NONE && waiting.id.0.shard() == home && waiting.id.0.index() == index)
-            .then_some(slot)
+        let slot =
+            if ask.0.shard() == self.id { ask.0.index() } else { *self.visitors.slot(ask)? };
+        self.lines.asks.get(slot).filter(|waiting| waiting.line != NONE).map(|_| slot)
     }
 
     /// Takes a copy of an ask that another shard holds.
@@ -47,7 +63,10 @@ impl<P: Policy> Shard<P> {
         if !holders.is_power_of_two() && is_over(self) {
             return;
         }
-        match self.slot_like(id) {
+        let known =
+            self.slot_like(id).filter(|&slot| self.lines.asks[slot].id.0.shard() == id.0.shard());
+        let known = known.inspect(|_| self.link_arrivals());
+        match known {
             Some(slot) if self.lines.asks[slot].id == id => return self.add_holders(slot, holders),
             Some(_) if is_over(self) => return,
             // Its home has used the slot again, so the withdrawal is on its way.
@@ -56,12 +75,15 @@ impl<P: Policy> Shard<P> {
         }
         let shape = self.shapes.intern(&ask.size).expect("its home checked the size");
         let slot = self.take_in(app, shape, Some(id), ask, since, holders);
-        *entry(entry(&mut self.visitors.slots, id.0.shard() as u32), id.0.index()) = slot;
+        self.visitors.set_slot(id, slot);
     }
 
-    /// Tells the shards that this one offered an ask to that it is over.
+    /// Forgets a shared ask, and tells the shards that this one offered it to that it is over.
     #[inline(always)]
     pub(super) fn withdraw_offers(&mut self, ask: AskId, holders: u64) {
+        if ask.0.shard() != self.id {
+            self.visitors.set_slot(ask, NONE);
+        }
         let offered = match ask.0.shard() == self.id {
             true => holders & !(1 << self.id | self.outreach.finisher),
             false if holders.is_power_of_two() => 0,

@@ -86,7 +86,7 @@ impl Key {
         Ok(Self(Secret(bytes)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn prove(&self, purpose: Purpose, app: u32, claims: &[&[u8]]) -> Secret {
         let mut hasher = SipHasher24::new_with_key(&self.0.0);
         hasher.write(&((purpose as u64) << 32 | u64::from(app)).to_le_bytes());

@@ -1,6 +1,6 @@
 //! The allocation path's way in: a master's releases, asks and changes, from its frame to the engine.
 
-use super::books::{Attempt, Books, Outstanding};
+use super::books::{Attempt, Books, Outstanding, warm};
 use super::calls::attempt_is_over;
 use super::session::notify_stranger;
 use super::{Desk, Ports};
@@ -72,9 +72,9 @@ impl Books {
         now: Now,
         ports: &mut impl Ports,
     ) {
-        for container in allocate.releases {
-            self.stop(ContainerNumber(container.get()), Cause::Released, shard, ports);
-        }
+        let releases = allocate.releases.iter().map(|number| ContainerNumber(number.get()));
+        warm(&self.containers, releases.clone());
+        releases.for_each(|number| self.stop(number, Cause::Released, shard, ports));
         let mut places = allocate.places;
         for ask in allocate.asks {
             let own = places.split_off(..usize::from(ask.places)).expect("reading counted them");

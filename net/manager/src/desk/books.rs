@@ -8,6 +8,7 @@ use creel_engine::{AppId, AskId, QueueId};
 use creel_wire::master::Survivor;
 use creel_wire::{ContainerNumber, Size};
 use hashbrown::HashMap;
+use std::hash::Hash;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -82,6 +83,13 @@ impl Books {
     }
 }
 
+/// Brings the entries for `keys` into the cache. In a loop this short the processor overlaps the
+/// misses, which it cannot do once each lookup has its work between it and the next.
+#[inline]
+pub(super) fn warm<K: Hash + Eq, V>(map: &HashMap<K, V>, keys: impl Iterator<Item = K>) {
+    std::hint::black_box(keys.filter(|key| map.contains_key(key)).count());
+}
+
 /// The books, by the engine's index for grants and by number for everything else.
 #[derive(Debug, Default)]
 pub(super) struct Shelf {
@@ -129,7 +137,7 @@ impl Shelf {
     }
 
     #[inline]
-    fn touch_slot(&mut self, slot: usize) -> Option<&mut Books> {
+    pub fn touch_slot(&mut self, slot: usize) -> Option<&mut Books> {
         let books = self.slots.get_mut(slot)?.as_deref_mut()?;
         if !std::mem::replace(&mut books.touched, true) {
             self.touched.push(slot);

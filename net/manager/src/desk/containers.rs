@@ -8,7 +8,7 @@
 //! Room is freed only when no process can be using it. The exception is a start that was on its way
 //! when its container went: that is disowned, and its agent makes the next start wait.
 
-use super::books::Books;
+use super::books::{Books, warm};
 use super::{Desk, Ports};
 use crate::clock::{Now, next_second};
 use crate::message::Signal;
@@ -40,45 +40,56 @@ fn unseen(cause: Cause) -> Exit {
 }
 
 impl Desk {
-    /// Makes each of the engine's grants into a container and a token.
+    /// Makes each of the engine's grants into a container, and a token that is signed as it is sent.
     pub(super) fn take_grants(&mut self, now: Now, ports: &mut impl Ports) {
         // The two clocks' seconds do not line up, and a container must outlast its token.
         let deadline = next_second(now.uptime + self.container_expiry) + 1;
         let expires = now.token_expiry(self.container_expiry).into();
-        for grant in self.output.grants.drain(..) {
-            let books = self.shelf.touch_by_engine(grant.app);
-            let Some((number, is_master, books)) = books.and_then(|books| {
-                books.deliver(&grant).map(|(number, is_master)| (number, is_master, books))
-            }) else {
-                // Another shard granted it just before its attempt ended.
-                self.shard.release(grant.container);
-                continue;
-            };
-            // The manager starts a master itself, so an agent will speak of it whatever happens.
-            let stage = if is_master { Stage::Running } else { Stage::Granted };
-            let node = NodeId(grant.node.0);
-            books.containers.insert(
-                number,
-                Container { id: grant.container, node, deadline, stage, is_master },
-            );
-            books.next_expiry = books.next_expiry.min(deadline);
-            let mut token = Grant {
-                ask: grant.tag.into(),
-                container: number.0.into(),
-                node: node.0.into(),
-                expires,
-                size: Size(grant.size.0).into(),
-                proof: Default::default(),
-            };
-            self.node_key.sign_grant(books.number, &mut token);
-            let attempt = books.attempt.as_mut().expect("it took the grant");
-            if is_master {
-                attempt.heard = Some(now.uptime);
-                ports.signal(books.number, Signal::MasterGranted(token));
-            } else {
-                attempt.session.grants.push(token);
+        // Taken application by application, so that each one's books come into the cache once.
+        let Self { output, grant_order: order, shelf, shard, node_key, .. } = self;
+        order.extend((0..).zip(&output.grants).map(|(at, grant)| (grant.app.index() as u32, at)));
+        order.sort_unstable();
+        for run in order.chunk_by(|a, b| a.0 == b.0) {
+            let grants = run.iter().map(|&(_, at): &(_, u32)| &output.grants[at as usize]);
+            let mut books = shelf.touch_slot(run[0].0 as usize);
+            if let Some(attempt) = books.as_ref().and_then(|books| books.attempt.as_ref()) {
+                warm(&attempt.asks, grants.clone().map(|grant| grant.tag));
+            }
+            for grant in grants {
+                let books = books.as_deref_mut().filter(|books| books.engine == grant.app);
+                let Some(((number, is_master), books)) =
+                    books.and_then(|books| Some((books.deliver(grant)?, books)))
+                else {
+                    // Another shard granted it just before its attempt ended.
+                    shard.release(grant.container);
+                    continue;
+                };
+                // The manager starts a master itself, so an agent will speak of it whatever happens.
+                let stage = if is_master { Stage::Running } else { Stage::Granted };
+                let (id, node) = (grant.container, NodeId(grant.node.0));
+                books.containers.insert(number, Container { id, node, deadline, stage, is_master });
+                books.next_expiry = books.next_expiry.min(deadline);
+                let mut token = Grant {
+                    ask: grant.tag.into(),
+                    container: number.0.into(),
+                    node: node.0.into(),
+                    expires,
+                    size: Size(grant.size.0).into(),
+                    proof: Default::default(),
+                };
+
+                let attempt = books.attempt.as_mut().expect("it took the grant");
+                if is_master {
+                    attempt.heard = Some(now.uptime);
+                    node_key.sign_grant(books.number, &mut token);
+                    ports.signal(books.number, Signal::MasterGranted(token));
+                } else {
+                    attempt.session.grants.push(token);
+                }
             }
         }
+        order.clear();
+        output.grants.clear();
     }
 
     /// Ends the containers that went with their nodes.

@@ -49,6 +49,8 @@ pub(crate) struct Desk {
     master_expiry: Duration,
     container_expiry: Duration,
     output: Output,
+    /// Scratch space for sorting grants.
+    grant_order: Vec<(u32, u32)>,
     /// When to next look for silent masters and unstarted containers.
     next_sweep: Option<Duration>,
 }
@@ -65,6 +67,7 @@ impl Desk {
             master_expiry: config.master_expiry,
             container_expiry: config.container_expiry,
             output: Output::default(),
+            grant_order: Vec::new(),
             next_sweep: None,
         }
     }
@@ -136,7 +139,7 @@ impl Desk {
             let (app, engine) = (books.number, books.engine);
             if let Some(attempt) = &mut books.attempt {
                 let headroom = || self.shard.headroom(engine).unwrap_or_default();
-                attempt.session.flush(headroom, self.resources, ports);
+                attempt.session.flush(headroom, self.resources, &self.node_key, ports);
             } else if books.closing && books.containers.is_empty() {
                 self.shelf.close(app);
                 ports.signal(app, Signal::Drained);

@@ -7,6 +7,7 @@ use creel_wire::allocate::{Change, Completion, Grant, Update};
 use creel_wire::channel::Channel;
 use creel_wire::frame::{Kind, write_cbor};
 use creel_wire::master::MasterNotice;
+use creel_wire::token::Key;
 use creel_wire::{ContainerNumber, Error, Exit};
 
 /// With the longest notes, this many of every kind of record fit one frame.
@@ -16,6 +17,7 @@ const KEPT_RECORDS: usize = 4 << 10;
 
 #[derive(Debug)]
 pub(super) struct Session {
+    app: u32,
     pub channel: Channel,
     /// Where the master last registered.
     pub link: Option<Link>,
@@ -33,6 +35,7 @@ impl Session {
     pub fn new(app: u32) -> Self {
         let (link, grants, changes, completions, notes, failure) = Default::default();
         Self {
+            app,
             channel: Channel::new(app),
             link,
             grants,
@@ -71,6 +74,7 @@ impl Session {
         &mut self,
         headroom: impl FnOnce() -> Totals,
         resources: usize,
+        key: &Key,
         ports: &mut impl Ports,
     ) {
         let has_news =
@@ -78,6 +82,8 @@ impl Session {
         let Some(link) = self.link.filter(|_| has_news || self.owes_beat) else { return };
         let headroom = headroom().0.map(|amount| (amount as u64).into());
         let Self { grants, changes, completions, notes, .. } = self;
+        // In a loop of their own, the hashes overlap.
+        grants.iter_mut().for_each(|grant| key.sign_grant(self.app, grant));
         let rest = Update { headroom: &headroom[..resources], grants, changes, completions, notes };
         let sent = match has_news {
             true => send_all(&mut self.channel, rest, ports.output(link)),
