@@ -12,6 +12,9 @@ use crate::shared::Countdown;
 use crate::{Grant, Invariant, Level, Locality, MAX_RANK, Policy, Resources, ShardAudit, Totals};
 use hashbrown::HashMap;
 
+#[cfg(all(test, not(loom)))]
+mod tests;
+
 /// What the audit cannot recount afterwards.
 #[derive(Debug, Default)]
 pub(super) struct Counts {

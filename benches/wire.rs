@@ -1,0 +1,30 @@
+//! What a container token costs the manager that signs it and the agent that checks it.
+#![allow(missing_docs, reason = "criterion's macros make an undocumented function")]
+
+use creel_wire::Size;
+use creel_wire::allocate::Grant;
+use creel_wire::token::Key;
+use criterion::{Criterion, criterion_group, criterion_main};
+use std::hint::black_box;
+
+fn tokens(criterion: &mut Criterion) {
+    let key = Key::generate().unwrap();
+    let mut grant = Grant {
+        ask: 1.into(),
+        container: 2.into(),
+        node: 3.into(),
+        expires: u32::MAX.into(),
+        size: Size::new(4096, 1000).into(),
+        proof: Default::default(),
+    };
+    criterion.bench_function("sign", |bencher| {
+        bencher.iter(|| key.sign_grant(1, black_box(&mut grant)));
+    });
+    key.sign_grant(1, &mut grant);
+    criterion.bench_function("check", |bencher| {
+        bencher.iter(|| key.check_grant(1, black_box(&grant), 0).unwrap());
+    });
+}
+
+criterion_group!(benches, tokens);
+criterion_main!(benches);
