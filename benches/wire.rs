@@ -15,6 +15,7 @@ fn tokens(criterion: &mut Criterion) {
         node: 3.into(),
         expires: u32::MAX.into(),
         size: Size::new(4096, 1000).into(),
+        devices: 0.into(),
         proof: Default::default(),
     };
     criterion.bench_function("sign", |bencher| {

@@ -18,8 +18,12 @@ pub struct Config {
     pub memory_mib: u32,
     /// The CPU that it offers, in thousandths of a core.
     pub millicores: u32,
-    /// What it offers of the cluster's named resources.
+    /// What it offers of the cluster's named resources, with GPUs in thousandths of a device.
     pub resources: Vec<(String, u32)>,
+    /// Its label, which keeps it for the work that asks for that label.
+    pub label: Option<String>,
+    /// The model of its GPUs.
+    pub gpu_model: Option<String>,
     /// The time from SIGTERM to SIGKILL, for a launch that gives none.
     pub grace: Duration,
     /// How long a keeper waits for another container before it exits.
@@ -42,6 +46,8 @@ impl Config {
             memory_mib: crate::machine::memory_mib()?,
             millicores: crate::machine::millicores()?,
             resources: Vec::new(),
+            label: None,
+            gpu_model: None,
             grace: Duration::from_secs(5),
             keeper_idle: Duration::from_secs(30),
             max_output_mib: 16 << 10,

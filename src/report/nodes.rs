@@ -15,7 +15,7 @@ pub fn nodes(dir: &Path, json: bool) -> Result<()> {
     nodes.sort_by_cached_key(|node| (node.contact.name.len(), node.contact.name.clone()));
     let cluster = client.welcome();
     if json {
-        let objects = nodes.iter().map(|NodeReport { contact, capacity, used }| {
+        let objects = nodes.iter().map(|NodeReport { contact, capacity, used, .. }| {
             json!({
                 "name": contact.name,
                 "state": contact.state,
@@ -27,7 +27,7 @@ pub fn nodes(dir: &Path, json: bool) -> Result<()> {
         });
         return Ok(print_json(&objects.collect())?);
     }
-    let rows = nodes.into_iter().map(|NodeReport { contact, capacity, used }| {
+    let rows = nodes.into_iter().map(|NodeReport { contact, capacity, used, .. }| {
         let [used, capacity] = [used, capacity].map(|size| describe(&size.0, &cluster.resources));
         [contact.name, word(contact.state), contact.rack, used, capacity]
     });

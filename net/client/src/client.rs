@@ -2,11 +2,14 @@
 
 use crate::{Error, Reply, Result, Ticket};
 use creel_wire::call::{Call, encode_call};
-use creel_wire::client::{AppReport, Kill, ListApps, ListNodes, NodeReport, Watch};
+use creel_wire::client::{
+    AppReport, Kill, ListApps, ListNodes, Move, NodeReport, SetPriority, Watch,
+};
 use creel_wire::frame::{Frame, Kind, read_cbor};
 use creel_wire::hello::{Hello, Welcome};
 use creel_wire::hub::{ConnId, Event, Hub};
 use creel_wire::socket::Address;
+use creel_wire::why::{Explanation, Why};
 use hashbrown::HashMap;
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
@@ -142,6 +145,21 @@ impl Client {
         let report = self.call(Kill { app: app.into() });
         self.timeout = timeout;
         report
+    }
+
+    /// What an application is waiting for.
+    pub fn why(&mut self, app: &str) -> Result<Explanation> {
+        self.call(Why { app: app.into() })
+    }
+
+    /// Moves an application to another queue.
+    pub fn move_app(&mut self, app: &str, queue: &str) -> Result<AppReport> {
+        self.call(Move { app: app.into(), queue: queue.into() })
+    }
+
+    /// Changes an application's priority. The smaller is served first.
+    pub fn set_priority(&mut self, app: &str, priority: i16) -> Result<AppReport> {
+        self.call(SetPriority { app: app.into(), priority })
     }
 
     fn pages<T, C: Call<Reply = Vec<T>>>(

@@ -1,6 +1,6 @@
 //! What a master asks for.
 
-use creel_wire::allocate;
+use creel_wire::allocate::{self, Ask};
 use creel_wire::{NodeId, RackId, Size};
 
 /// An ask's name within its session. Each grant carries it.
@@ -25,6 +25,26 @@ impl From<Place> for allocate::Place {
     }
 }
 
+/// A label of nodes. [`Master::label`](crate::Master::label) finds one by name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Label(pub u16);
+
+impl Label {
+    /// The application's label, or else its queue's default.
+    pub const DEFAULT: Self = Self(Ask::DEFAULT_LABEL);
+    /// No label, whatever the application's default.
+    pub const NONE: Self = Self(Ask::NO_LABEL);
+}
+
+/// A set of GPU models. [`Master::gpu_models`](crate::Master::gpu_models) finds one by names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct GpuModels(pub u32);
+
+impl GpuModels {
+    /// Every model, named or not.
+    pub const ANY: Self = Self(0);
+}
+
 /// A number of containers of one size.
 ///
 /// ```
@@ -42,17 +62,44 @@ pub struct Request<'a> {
     pub(crate) priority: i32,
     pub(crate) places: &'a [Place],
     pub(crate) strict: bool,
+    pub(crate) gang: bool,
+    pub(crate) label: Label,
+    pub(crate) models: GpuModels,
 }
 
 impl<'a> Request<'a> {
     /// One container, anywhere, at priority 0.
     pub const fn new(size: Size) -> Self {
-        Self { size, count: 1, priority: 0, places: &[], strict: false }
+        Self {
+            size,
+            count: 1,
+            priority: 0,
+            places: &[],
+            strict: false,
+            gang: false,
+            label: Label::DEFAULT,
+            models: GpuModels::ANY,
+        }
     }
 
     /// This many containers.
     pub const fn count(self, count: u32) -> Self {
         Self { count, ..self }
+    }
+
+    /// All the containers together, or none. Such an ask can be cancelled, but not changed.
+    pub const fn gang(self) -> Self {
+        Self { gang: true, ..self }
+    }
+
+    /// On nodes with this label.
+    pub const fn label(self, label: Label) -> Self {
+        Self { label, ..self }
+    }
+
+    /// On nodes whose GPUs are of one of these models.
+    pub const fn gpu_models(self, models: GpuModels) -> Self {
+        Self { models, ..self }
     }
 
     /// Among an application's asks, the smaller is served first.

@@ -32,6 +32,12 @@ pub struct Join {
     pub address: SocketAddr,
     /// What it offers.
     pub capacity: Size,
+    /// Its label, if it has one.
+    #[serde(default)]
+    pub label: Option<String>,
+    /// The model of its GPUs, if it has any and names it.
+    #[serde(default)]
+    pub gpu_model: Option<String>,
     /// The applications that have run here and are not forgotten. A node that was lost has missed
     /// orders, so the manager repeats [`Order::FinishApp`] and [`Order::ForgetApp`] where they apply.
     #[serde(default)]
@@ -77,6 +83,8 @@ pub enum Order {
     ForgetApp(AppId),
     /// The node has a new capacity.
     Resize(Size),
+    /// A started container has a new size, with the same GPUs. One that has ended is ignored.
+    ResizeContainer(ContainerId, Size),
     /// Unnumbered: the node is not joined on this connection, so its report was ignored.
     Resync,
 }

@@ -26,13 +26,25 @@ pub struct Ask {
     pub size: [U32; Size::RESOURCES],
     /// How many of the frame's places, taken in order, this ask prefers.
     pub places: U16,
-    /// [`Ask::STRICT`], or 0.
+    /// Any of [`Ask::STRICT`] and [`Ask::GANG`].
     pub flags: U16,
+    /// The label of the nodes that will do: [`Ask::DEFAULT_LABEL`], [`Ask::NO_LABEL`], or a number
+    /// from [`Resolve`](crate::master::Resolve).
+    pub label: U16,
+    /// The GPU models that will do, with bit `n` set for the model that `Resolve` numbered `n`.
+    /// 0 takes any.
+    pub models: U32,
 }
 
 impl Ask {
     /// YARN's `relaxLocality = false`: only the ask's places will do.
     pub const STRICT: u16 = 1;
+    /// All `count` containers are granted together, or none. A change can only cancel the ask.
+    pub const GANG: u16 = 2;
+    /// The application's label, or else its queue's default.
+    pub const DEFAULT_LABEL: u16 = 0;
+    /// No label, whatever the application's default.
+    pub const NO_LABEL: u16 = u16::MAX;
 }
 
 /// A preferred node or rack: a node's number, or a rack's with the top bit set.
@@ -70,6 +82,8 @@ pub struct Grant {
     pub expires: U32,
     /// See [`Size`].
     pub size: [U32; Size::RESOURCES],
+    /// Its GPUs, with bit `n` set for the node's device `n`.
+    pub devices: U32,
     /// The keyed hash.
     pub proof: Secret,
 }
@@ -83,6 +97,12 @@ impl Grant {
     /// Its node.
     pub fn node_id(&self) -> NodeId {
         NodeId(self.node.get())
+    }
+
+    /// The numbers of its GPUs on its node, from the lowest.
+    pub fn device_numbers(&self) -> impl Iterator<Item = usize> + use<> {
+        let devices = self.devices.get();
+        (0..u32::BITS as usize).filter(move |device| devices >> device & 1 == 1)
     }
 
     /// The bytes that the proof covers.

@@ -2,6 +2,7 @@
 
 use crate::call::protocol;
 use crate::token::{MasterToken, NodeToken};
+use crate::why::{Explanation, Why};
 use crate::{AppId, Launch, NodeId, Size};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
@@ -12,6 +13,9 @@ protocol! {
     ClientCall {
         Submit -> Submitted,
         Kill -> AppReport,
+        Move -> AppReport,
+        SetPriority -> AppReport,
+        Why -> Explanation,
         GetApp -> AppReport,
         ListApps -> Vec<AppReport>,
         Watch -> AppReport,
@@ -34,10 +38,21 @@ pub struct Submit {
     pub kind: String,
     /// A leaf queue's path or unique name; the default queue if absent.
     pub queue: Option<String>,
+    /// Among its queue's applications, the smaller is served first. The queue's default if absent.
+    pub priority: Option<i16>,
+    /// How long it may run, from its master's start. The queue's default if absent.
+    pub time_limit_ms: Option<u64>,
+    /// The label of the nodes for its master, and for asks that name none. The queue's default if
+    /// absent.
+    pub label: Option<String>,
     /// How to start the master. Without it the submitter runs the master, which gets one attempt.
     pub master: Option<MasterSpec>,
     /// Sizes that the master will ask for, so that one that can never be granted fails the submit.
     pub will_ask: Vec<Size>,
+    /// The GPU models that those asks will accept; any if empty.
+    pub gpu_models: Vec<String>,
+    /// How many containers each of those asks will need at once, as a gang; 0 if they are not gangs.
+    pub gang: u32,
     /// Handed to the master when it registers, and shown in no report.
     pub payload: ByteBuf,
     /// Who may see and change the application, beside its submitter and admins.
@@ -100,6 +115,24 @@ impl Credentials {
 pub struct Kill {
     /// As in [`GetApp`].
     pub app: String,
+}
+
+/// Moves an application, with all that it holds and asks for, to another queue.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Move {
+    /// As in [`GetApp`].
+    pub app: String,
+    /// A leaf queue's path or unique name.
+    pub queue: String,
+}
+
+/// Changes an application's priority.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SetPriority {
+    /// As in [`GetApp`].
+    pub app: String,
+    /// As in [`Submit`].
+    pub priority: i16,
 }
 
 /// Reports on one application.
@@ -190,6 +223,13 @@ pub struct AppReport {
     pub queue: String,
     /// Its state.
     pub state: AppState,
+    /// Among its queue's applications, the smaller is served first.
+    #[serde(default)]
+    pub priority: i16,
+    /// What it waits for, as [`Explanation::summary`] puts it; empty if it waits for nothing. Only a
+    /// reply is sure to have it, and a change in it alone sends watchers no notice.
+    #[serde(default)]
+    pub reason: String,
     /// From 0 to 1.
     pub progress: f32,
     /// The code that its master gave on unregistering.
@@ -287,6 +327,36 @@ pub struct NodeReport {
     pub capacity: Size,
     /// What is granted on it.
     pub used: Size,
+    /// Its label.
+    #[serde(default)]
+    pub label: Option<String>,
+    /// The model of its GPUs.
+    #[serde(default)]
+    pub gpu_model: Option<String>,
+}
+
+/// Whether a queue takes applications.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum QueueState {
+    /// It does.
+    Running,
+    /// It takes no new one, and some of its own are not over.
+    Draining,
+    /// It takes no new one, and has none.
+    Stopped,
+}
+
+/// How a queue ranks what is directly beneath it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum QueueOrder {
+    /// The least dominant share first.
+    Drf,
+    /// The least memory first.
+    Fair,
+    /// The oldest application first.
+    Fifo,
 }
 
 /// A queue and its load.
@@ -294,6 +364,10 @@ pub struct NodeReport {
 pub struct QueueReport {
     /// Its path, such as `root.default`.
     pub path: String,
+    /// Its state.
+    pub state: QueueState,
+    /// Its order.
+    pub order: QueueOrder,
     /// Its weight among its siblings.
     pub weight: f64,
     /// What it is guaranteed on today's cluster.
@@ -306,6 +380,8 @@ pub struct QueueReport {
     pub pending: u64,
     /// How many of its applications are not over.
     pub apps: u64,
+    /// How many of those count against its `max_running`.
+    pub running: u64,
 }
 
 /// The cluster as a whole.

@@ -4,7 +4,7 @@
 //!
 //! | Protocol | Calls | Fixed-layout frames |
 //! |---|---|---|
-//! | client to manager | [`client`] | |
+//! | client to manager | [`client`], [`why`] | |
 //! | admin to manager | [`admin`] | |
 //! | master to manager | [`master`] | [`allocate`] |
 //! | agent to manager | [`agent`] | [`report`] |
@@ -30,6 +30,7 @@ mod size;
 pub mod socket;
 pub mod token;
 pub mod units;
+pub mod why;
 
 pub use error::{Code, Error};
 pub use ids::{AppId, ContainerId, ContainerNumber, NodeId, RackId};

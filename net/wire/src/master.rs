@@ -16,6 +16,7 @@ protocol! {
         Resolve -> Resolved,
         Locate -> Vec<NodeContact>,
         Blacklist -> (),
+        Resize -> (),
         Checkpoint -> (),
         Unregister -> (),
     }
@@ -29,6 +30,7 @@ impl MasterCall {
             Self::Resolve(call) => call.session,
             Self::Locate(call) => call.session,
             Self::Blacklist(call) => call.session,
+            Self::Resize(call) => call.session,
             Self::Checkpoint(call) => call.session,
             Self::Unregister(call) => call.session,
         }
@@ -85,7 +87,8 @@ pub struct Survivor {
 }
 
 /// Turns names into the numbers that asks carry. A place need not have joined yet.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Resolve {
     /// The application's number.
     pub session: u32,
@@ -93,15 +96,24 @@ pub struct Resolve {
     pub nodes: Vec<String>,
     /// Names of racks.
     pub racks: Vec<String>,
+    /// Labels of nodes.
+    pub labels: Vec<String>,
+    /// Names of GPU models.
+    pub gpu_models: Vec<String>,
 }
 
 /// The numbers, in the order of the names.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Resolved {
     /// Of the nodes.
     pub nodes: Vec<NodeId>,
     /// Of the racks.
     pub racks: Vec<RackId>,
+    /// Of the labels, each from 1 and below [`Ask::NO_LABEL`](crate::allocate::Ask::NO_LABEL).
+    pub labels: Vec<u16>,
+    /// Of the GPU models, each under 32.
+    pub gpu_models: Vec<u8>,
 }
 
 /// Says how to reach the nodes that grants name.
@@ -122,6 +134,22 @@ pub struct Blacklist {
     pub nodes: Vec<NodeId>,
     /// The racks.
     pub racks: Vec<RackId>,
+}
+
+/// Grows or shrinks a container that its master has started. Its GPUs cannot change.
+///
+/// The reply says only that the request is taken, and [`MasterNotice::Resized`] gives its outcome.
+/// A shrink is done at once, and growth waits its turn for room on the container's node. A later
+/// request for the same container replaces one that waits, and the container's end drops it; the
+/// one that is replaced or dropped gets no notice.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Resize {
+    /// The application's number.
+    pub session: u32,
+    /// The container.
+    pub container: ContainerNumber,
+    /// Its whole new size, and not the difference.
+    pub size: Size,
 }
 
 /// Replaces what the application's next attempt will be told.
@@ -155,6 +183,26 @@ pub enum MasterNotice {
         ask: u64,
         /// Why.
         error: Error,
+    },
+    /// These containers will be stopped, as [`crate::Cause::Preempted`], unless they end first or
+    /// are spared.
+    Preempting {
+        /// The containers.
+        containers: Vec<ContainerNumber>,
+        /// How long they have.
+        notice_ms: u32,
+    },
+    /// The room of these containers is no longer wanted, so their notice is withdrawn.
+    Spared {
+        /// The containers.
+        containers: Vec<ContainerNumber>,
+    },
+    /// The outcome of a [`Resize`].
+    Resized {
+        /// The container.
+        container: ContainerNumber,
+        /// Its new size, or why it keeps the old one.
+        size: Result<Size, Error>,
     },
     /// Nodes have left, or come back.
     Nodes(Vec<NodeContact>),

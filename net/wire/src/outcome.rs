@@ -37,6 +37,8 @@ pub enum Cause {
     AppEnded = 6,
     /// The manager did not know it.
     Disowned = 7,
+    /// The manager took its room for a queue that was below its guarantee.
+    Preempted = 8,
 }
 
 impl Cause {

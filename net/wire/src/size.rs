@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 use zerocopy::little_endian::U32;
 
 /// Memory in MiB, CPU in thousandths of a core, then the cluster's named resources in the order
-/// that [`Welcome`](crate::hello::Welcome) lists them.
+/// that [`Welcome`](crate::hello::Welcome) lists them. The one named `gpu` is in thousandths
+/// of a device.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Size(pub [u32; Size::RESOURCES]);
 

@@ -108,6 +108,23 @@ impl Node {
         }
     }
 
+    /// The manager has found the room, so growth is never refused.
+    pub(super) fn resize_container(&mut self, id: ContainerId, size: Size) {
+        let Some(container) = self.container(id) else { return };
+        let old = std::mem::replace(&mut container.size, size);
+        match container.stage {
+            Stage::Waiting => {
+                let queued = self.waiting.iter_mut().filter(|(_, job)| job.run.container == id);
+                queued.for_each(|(waiting, _)| *waiting = size);
+            }
+            Stage::Running | Stage::Stopping(_) => {
+                self.used = Size(std::array::from_fn(|i| self.used.0[i] - old.0[i] + size.0[i]));
+            }
+            Stage::Ended(_) => {}
+        }
+        self.may_admit = true;
+    }
+
     /// Returns whether the container is known. The first cause holds.
     pub(super) fn kill(&mut self, id: ContainerId, cause: Cause, now: Now) -> bool {
         let Some(container) = self.container(id) else { return false };

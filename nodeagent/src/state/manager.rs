@@ -104,6 +104,8 @@ impl Node {
             rack: self.config.rack.clone(),
             address: self.identity.address,
             capacity: self.capacity,
+            label: self.config.label.clone(),
+            gpu_model: self.config.gpu_model.clone(),
             apps: held.map(|(&id, _)| id).collect(),
         };
         self.commands.push_back(call(conn, join));
@@ -155,6 +157,7 @@ impl Node {
             Order::FinishApp(app) => self.finish_app(app, now),
             Order::ForgetApp(app) => self.forget_app(app, now),
             Order::Resize(capacity) => self.resize(capacity, now),
+            Order::ResizeContainer(container, size) => self.resize_container(container, size),
             Order::Resync => {}
         }
     }

@@ -4,7 +4,8 @@ use crate::AskId;
 use creel_wire::allocate::Grant;
 use creel_wire::client::{NodeContact, Total};
 use creel_wire::node::ContainerStatus;
-use creel_wire::{ContainerNumber, Error, Exit, NodeId};
+use creel_wire::{ContainerNumber, Error, Exit, NodeId, Size};
+use std::time::Duration;
 
 /// What has happened to a [`Master`](crate::Master)'s application.
 ///
@@ -21,6 +22,12 @@ pub enum Event {
     Changed(AskId, i64),
     /// An ask can never be granted as it stands.
     Refused(AskId, Error),
+    /// A container will be preempted after this long, unless it ends first or is spared.
+    Preempting(ContainerNumber, Duration),
+    /// A container will not be preempted after all.
+    Spared(ContainerNumber),
+    /// A container has this new size, or keeps its old one for this reason.
+    Resized(ContainerNumber, Result<Size, Error>),
     /// A node has left, or come back.
     Node(NodeContact),
     /// The application could now hold this much more of each resource. Advisory.

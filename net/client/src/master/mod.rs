@@ -7,7 +7,8 @@ mod pump;
 pub use event::Event;
 
 use crate::{
-    AskId, Driver, Error, Place, Reply, Request, Result, Session, SessionEvent, SessionId,
+    AskId, Driver, Error, GpuModels, Label, Place, Reply, Request, Result, Session, SessionEvent,
+    SessionId,
 };
 use agents::{Agents, Subject};
 use creel_wire::call::Call;
@@ -15,12 +16,14 @@ use creel_wire::client::{Credentials, Total};
 use creel_wire::frame::read_cbor;
 use creel_wire::hello::Welcome;
 use creel_wire::hub::ConnId;
-use creel_wire::master::{Blacklist, Checkpoint, MasterCall, Register, Registered, Resolve};
+use creel_wire::master::{
+    Blacklist, Checkpoint, MasterCall, Register, Registered, Resize, Resolve,
+};
 use creel_wire::node::{
     ForgetTasks, GetContainers, Start, StartContainers, StopContainers, TaskKey, WatchTasks,
 };
 use creel_wire::token::MasterToken;
-use creel_wire::{Code, ContainerNumber, Launch, NodeId};
+use creel_wire::{Code, ContainerNumber, Launch, NodeId, Size};
 use hashbrown::HashMap;
 use std::collections::VecDeque;
 use std::net::SocketAddr;
@@ -172,11 +175,32 @@ impl Master {
 
     /// The places with these names: nodes first, then racks. They need not have joined yet.
     pub fn places(&mut self, nodes: &[&str], racks: &[&str]) -> Result<Vec<Place>> {
-        let owned = |names: &[&str]| names.iter().map(ToString::to_string).collect();
-        let found =
-            self.call(|session| Resolve { session, nodes: owned(nodes), racks: owned(racks) })?;
+        let (nodes, racks) = (owned(nodes), owned(racks));
+        let found = self.call(|session| Resolve { session, nodes, racks, ..Resolve::default() })?;
         let nodes = found.nodes.into_iter().map(Place::Node);
         Ok(nodes.chain(found.racks.into_iter().map(Place::Rack)).collect())
+    }
+
+    /// The label with this name.
+    pub fn label(&mut self, name: &str) -> Result<Label> {
+        let labels = vec![name.into()];
+        let found = self.call(|session| Resolve { session, labels, ..Resolve::default() })?;
+        let unanswered = || creel_wire::Error::malformed("the manager numbered no label");
+        Ok(Label(*found.labels.first().ok_or_else(unanswered)?))
+    }
+
+    /// The GPU models with these names. No name at all gives [`GpuModels::ANY`].
+    pub fn gpu_models(&mut self, names: &[impl AsRef<str>]) -> Result<GpuModels> {
+        let gpu_models = owned(names);
+        let found = self.call(|session| Resolve { session, gpu_models, ..Resolve::default() })?;
+        let bits = found.gpu_models.into_iter().map(|model| 1u32.unbounded_shl(model.into()));
+        Ok(GpuModels(bits.fold(0, |all, bit| all | bit)))
+    }
+
+    /// Asks that a started container have this size. [`Event::Resized`] follows: at once for a
+    /// shrink, and for growth when its node has room. See [`Resize`].
+    pub fn resize(&mut self, container: ContainerNumber, size: Size) -> Result<()> {
+        self.call(|session| Resize { session, container, size })
     }
 
     /// Replaces the places where this attempt takes no new container.
@@ -275,4 +299,8 @@ impl Master {
             self.turn(None)?;
         }
     }
+}
+
+fn owned(names: &[impl AsRef<str>]) -> Vec<String> {
+    names.iter().map(|name| name.as_ref().into()).collect()
 }

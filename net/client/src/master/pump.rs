@@ -97,6 +97,15 @@ impl Master {
         match event {
             SessionEvent::Update(batch) => self.handle_update(&batch),
             SessionEvent::Refused(ask, error) => self.events.push_back(Event::Refused(ask, error)),
+            SessionEvent::Preempting(containers, notice) => {
+                self.events.extend(containers.into_iter().map(|c| Event::Preempting(c, notice)));
+            }
+            SessionEvent::Spared(containers) => {
+                self.events.extend(containers.into_iter().map(Event::Spared))
+            }
+            SessionEvent::Resized(container, size) => {
+                self.events.push_back(Event::Resized(container, size))
+            }
             SessionEvent::Nodes(nodes) => {
                 for node in nodes {
                     self.agents.handle_contact(&node, now);

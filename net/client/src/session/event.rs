@@ -6,7 +6,8 @@ use creel_wire::allocate::Update;
 use creel_wire::client::NodeContact;
 use creel_wire::master::Registered;
 use creel_wire::token::NodeToken;
-use creel_wire::{ContainerNumber, Error, Exit};
+use creel_wire::{ContainerNumber, Error, Exit, Size};
+use std::time::Duration;
 
 /// What has happened to a [`Session`](crate::Session).
 #[derive(Debug)]
@@ -17,6 +18,12 @@ pub enum SessionEvent {
     Update(Batch),
     /// One ask was refused.
     Refused(AskId, Error),
+    /// These containers will be preempted after this long, unless they end first or are spared.
+    Preempting(Vec<ContainerNumber>, Duration),
+    /// These containers will not be preempted after all.
+    Spared(Vec<ContainerNumber>),
+    /// A container has this new size, or keeps its old one for this reason.
+    Resized(ContainerNumber, Result<Size, Error>),
     /// Nodes have left, or come back.
     Nodes(Vec<NodeContact>),
     /// The token to show agents from now on.

@@ -108,6 +108,7 @@ impl Session {
     #[inline]
     pub fn ask(&mut self, request: Request) -> AskId {
         let places = u16::try_from(request.places.len()).expect("at most 65,535 places in an ask");
+        let flag = |is_set, flag| if is_set { flag } else { 0 };
         self.last_ask += 1;
         self.outbox.places.extend(request.places.iter().map(|&p| allocate::Place::from(p)));
         self.outbox.asks.push(Ask {
@@ -116,7 +117,9 @@ impl Session {
             count: request.count.into(),
             size: request.size.into(),
             places: places.into(),
-            flags: if request.strict { Ask::STRICT } else { 0 }.into(),
+            flags: (flag(request.strict, Ask::STRICT) | flag(request.gang, Ask::GANG)).into(),
+            label: request.label.0.into(),
+            models: request.models.0.into(),
         });
         AskId(self.last_ask)
     }
@@ -304,6 +307,11 @@ impl Session {
     fn handle_notice(&mut self, notice: MasterNotice) -> Option<SessionEvent> {
         Some(match notice {
             MasterNotice::Refused { ask, error } => SessionEvent::Refused(AskId(ask), error),
+            MasterNotice::Preempting { containers, notice_ms } => {
+                SessionEvent::Preempting(containers, Duration::from_millis(notice_ms.into()))
+            }
+            MasterNotice::Spared { containers } => SessionEvent::Spared(containers),
+            MasterNotice::Resized { container, size } => SessionEvent::Resized(container, size),
             MasterNotice::Nodes(nodes) => SessionEvent::Nodes(nodes),
             MasterNotice::NodeToken(token) => SessionEvent::NodeToken(token),
             // The reply to the unregister says whether it was that which ended the attempt.

@@ -71,6 +71,11 @@ impl Central {
                 self.answer::<Unregister>(app, caller, Ok(()));
                 self.unregister(app, &call, now);
             }
+            MasterCall::Resize(_) => {
+                let unsupported =
+                    Error::new(Code::Invalid, "this manager cannot resize a container");
+                self.answer::<Register>(app, caller, Err(unsupported));
+            }
             MasterCall::Blacklist(_) => unreachable!("a desk answers this itself"),
         }
     }
@@ -134,7 +139,7 @@ impl Central {
             .racks
             .iter()
             .map(|name| self.nodes.rack_names.intern(name, MAX_RESOLVED_NAMES).map(RackId));
-        Ok(Resolved { nodes, racks: racks.collect::<Result<_, _>>()? })
+        Ok(Resolved { nodes, racks: racks.collect::<Result<_, _>>()?, ..Resolved::default() })
     }
 
     fn locate(&self, nodes: &[NodeId]) -> Result<Vec<NodeContact>, Error> {

@@ -5,7 +5,9 @@ use super::Central;
 use super::apps::App;
 use crate::message::{Load, Survey};
 use creel_engine::Totals;
-use creel_wire::client::{AppReport, ClusterReport, NodeReport, QueueReport, Total};
+use creel_wire::client::{
+    AppReport, ClusterReport, NodeReport, QueueOrder, QueueReport, QueueState, Total,
+};
 use creel_wire::{NodeId, Size};
 use std::ops::Bound;
 
@@ -74,6 +76,8 @@ impl Central {
             user: app.user.name.clone(),
             queue: self.queues.table[app.queue].config.path.clone(),
             state: app.state,
+            priority: 0,
+            reason: String::new(),
             progress: app.progress,
             exit_code: app.exit_code,
             diagnostics: app.diagnostics.clone(),
@@ -93,6 +97,8 @@ impl Central {
         NodeReport {
             contact: self.nodes.contact(node),
             capacity: self.nodes.table[&node].capacity,
+            label: None,
+            gpu_model: None,
             used,
         }
     }
@@ -101,6 +107,8 @@ impl Central {
         let (queues, capacity) = (&self.queues.table, self.engine.capacity());
         let report = |(queue, load): (&super::queues::Queue, &Load)| QueueReport {
             path: queue.config.path.clone(),
+            state: QueueState::Running,
+            order: QueueOrder::Drf,
             weight: queue.config.weight,
             guarantee: queue
                 .config
@@ -113,6 +121,7 @@ impl Central {
             used: total(&load.used),
             pending: load.pending,
             apps: queue.apps,
+            running: 0,
         };
         let mut reports: Vec<_> = queues.iter().zip(loads).map(report).collect();
         // A parent is guaranteed at least the sum of its children's.

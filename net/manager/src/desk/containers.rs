@@ -75,6 +75,7 @@ impl Desk {
                     node: node.0.into(),
                     expires,
                     size: Size(grant.size.0).into(),
+                    devices: 0.into(),
                     proof: Default::default(),
                 };
 

@@ -4,9 +4,9 @@ use super::surveys::Question;
 use super::{Asker, Front};
 use crate::clock::Now;
 use crate::mail::ShardMail;
-use creel_wire::User;
 use creel_wire::admin::{AdminCall, Audit, AuditReport, ResizeNode, Stop};
 use creel_wire::client::{ClientCall, GetApp, GetCluster, GetLogAccess, Kill, Submit};
+use creel_wire::{Code, Error, User};
 use std::sync::{Arc, Barrier, mpsc};
 
 impl Front {
@@ -21,6 +21,9 @@ impl Front {
                 Ok(app) => self.watches.await_end(app, asker),
                 Err(error) => self.reply::<Kill>(asker, Err(error)),
             },
+            ClientCall::Why(_) | ClientCall::Move(_) | ClientCall::SetPriority(_) => {
+                self.reply::<GetApp>(asker, Err(unsupported()))
+            }
             ClientCall::GetApp(get) => self.ask_about(asker, user, &get.app, Question::App, now),
             ClientCall::Watch(watch) => {
                 self.ask_about(asker, user, &watch.app, Question::Watch, now)
@@ -61,6 +64,9 @@ impl Front {
                 let resized = self.central.resize_node(*resize);
                 self.reply::<ResizeNode>(asker, resized);
             }
+            AdminCall::RefreshQueues(_) | AdminCall::SetQueueState(_) => {
+                self.reply::<Stop>(asker, Err(unsupported()))
+            }
             AdminCall::Audit(_) => self.reply::<Audit>(asker, Ok(self.audit())),
             AdminCall::Stop(_) => {
                 self.stopping = true;
@@ -82,4 +88,8 @@ impl Front {
             faults: creel_engine::audit(parts).iter().map(ToString::to_string).collect(),
         }
     }
+}
+
+fn unsupported() -> Error {
+    Error::new(Code::Invalid, "this manager does not support the call")
 }

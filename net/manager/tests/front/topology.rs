@@ -14,7 +14,16 @@ fn scripted(name: &str) -> Served {
 
 fn join(name: &str) -> Join {
     let (address, capacity) = (([127, 0, 0, 1], 0).into(), Size::new(1024, 1000));
-    Join { name: name.into(), instance: 1, rack: None, address, capacity, apps: Vec::new() }
+    Join {
+        name: name.into(),
+        instance: 1,
+        rack: None,
+        address,
+        capacity,
+        label: None,
+        gpu_model: None,
+        apps: Vec::new(),
+    }
 }
 
 #[test]

@@ -229,6 +229,7 @@ impl World {
                     node: id.0.into(),
                     expires: 0.into(),
                     size: Size::default().into(),
+                    devices: 0.into(),
                     proof: Secret::default(),
                 }));
             }

@@ -48,8 +48,16 @@ impl Rig {
     /// Adds a node of 8 GiB and 4 cores.
     fn join(&mut self, name: &str) {
         let (address, capacity) = (self.central.config.listen, Size::new(8192, 4000));
-        let join =
-            Join { name: name.into(), instance: 1, rack: None, address, capacity, apps: vec![] };
+        let join = Join {
+            name: name.into(),
+            instance: 1,
+            rack: None,
+            address,
+            capacity,
+            label: None,
+            gpu_model: None,
+            apps: vec![],
+        };
         self.central.join(join, "/rack", |_| true, Now::default()).unwrap();
         self.central.announce_nodes();
     }
