@@ -1,7 +1,7 @@
 //! The standard workload's cluster, queues and asks.
 
 use super::Args;
-use creel_manager::{Config, QueueConfig, Quota};
+use creel_manager::{Config, Guarantee, QueueConfig, Quota};
 use creel_wire::Size;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -46,7 +46,7 @@ pub fn weight(leaf: usize) -> f64 {
 /// The settings of the manager, or of the engine without one.
 pub fn config(args: &Args, dir: PathBuf) -> Config {
     let guaranteed = |path, among: usize| QueueConfig {
-        guarantee: Some(Quota::Fraction(1.0 / among as f64)),
+        guarantee: Guarantee::Fixed(Quota::Fraction(1.0 / among as f64)),
         ..QueueConfig::new(path)
     };
     let organisations =

@@ -59,7 +59,7 @@ impl Settings {
         if let Some(section) = &queues {
             queues::read(section, &mut self.manager, &mut origins)?;
         }
-        self.manager.check().map_err(|error| origins.locate(error))?;
+        self.manager.check().map_err(|mut errors| origins.locate(errors.0.remove(0)))?;
         if let Some(section) = &agent {
             self.read_agent(section.table("[agent] on a line of its own")?, manager.is_some())?;
         }
@@ -163,7 +163,11 @@ impl<'a> Origins<'a> {
     }
 
     fn locate(&self, error: ConfigError) -> anyhow::Error {
-        let Some((heading, settings)) = self.0.get(&error.queue) else { return anyhow!(error) };
+        let queue = match &error.section {
+            creel_manager::Section::Queue(path) => Some(path.clone()),
+            _ => None,
+        };
+        let Some((heading, settings)) = self.0.get(&queue) else { return anyhow!(error) };
         match settings.iter().find(|setting| setting.key == error.key) {
             Some(setting) => setting.error(error.message),
             None if error.key == "path" => heading.error(error.message),

@@ -3,7 +3,7 @@
 use super::document::{Setting, Table};
 use super::{Origins, value};
 use anyhow::Result;
-use creel_manager::{Config, QueueConfig, Quota};
+use creel_manager::{Config, Guarantee, QueueConfig, Quota};
 use creel_wire::{Size, units};
 
 const QUOTA: &str = r#"a share such as "25%", or amounts such as { cpus = 8, mem = "32G" }"#;
@@ -37,7 +37,7 @@ fn read_queue<'a>(
     let number = |text: &str| text.parse::<f64>().map_err(|_| format!("{text:?} is not a number"));
     table.read("weight", &mut queue.weight, value::parsed("a number, such as 2", number))?;
     let quota = |setting: &Setting| quota(setting, &config.resources);
-    table.read("guarantee", &mut queue.guarantee, quota)?;
+    table.read("guarantee", &mut queue.guarantee, |s| quota(s).map(Guarantee::Fixed))?;
     table.read("maximum", &mut queue.maximum, quota)?;
     table.read("user_maximum", &mut queue.user_maximum, quota)?;
     config.queues.push(queue);

@@ -1,20 +1,9 @@
 //! Whether a size could ever be granted, and if not, the two numbers that say why.
 
+pub(crate) use crate::queues::Cap;
 use creel_engine::{Quota, Resources, Totals};
 use creel_wire::{Code, Error, Size, units};
 use std::sync::Arc;
-
-/// A hard limit over an application.
-#[derive(Clone, Debug)]
-pub(crate) struct Cap {
-    /// Whose it is, in words.
-    pub name: String,
-    pub quota: Quota,
-    /// The place in the table of the queue that sets it.
-    pub queue: usize,
-    /// Whether it holds each user apart, or all together.
-    pub per_user: bool,
-}
 
 /// What a set of nodes can hold.
 #[derive(Debug, Default)]

@@ -28,8 +28,10 @@ pub mod limits;
 mod mail;
 mod manager;
 mod message;
+pub mod queues;
 mod shard_thread;
 
-pub use config::{Config, ConfigError, QueueConfig, Topology, check_rack};
+pub use config::{Acl, Config, ConfigError, ConfigErrors, Groups, Guarantee, Order, Placement};
+pub use config::{QueueConfig, Reload, Rule, Section, Topology, UserConfig, check_rack};
 pub use creel_engine::Quota;
 pub use manager::{Manager, StartError, Stopper};

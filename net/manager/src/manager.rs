@@ -6,7 +6,7 @@ use crate::desk::Desk;
 use crate::front::Front;
 use crate::mail::{FrontMail, Mailboxes};
 use crate::shard_thread::ShardThread;
-use crate::{Config, ConfigError};
+use crate::{Config, ConfigErrors};
 use creel_engine::{Cluster, Fair};
 use creel_wire::hub::Hub;
 use creel_wire::socket::{Address, MANAGER_SOCKET};
@@ -30,7 +30,7 @@ pub enum StartError {
     AlreadyRunning,
     /// A setting cannot work.
     #[error(transparent)]
-    Config(#[from] ConfigError),
+    Config(#[from] ConfigErrors),
     /// The system refused a step.
     #[error("cannot {step}: {cause}")]
     System {

@@ -1,6 +1,6 @@
 //! `Config::check`, with the mistakes that a program can make and the edges of each range.
 
-use creel_manager::{Config, Manager, QueueConfig, Quota, StartError};
+use creel_manager::{Config, Guarantee, Manager, QueueConfig, Quota, StartError};
 use std::time::Duration;
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
@@ -19,7 +19,7 @@ fn resources(names: &str) -> Config {
 fn queues(list: &str) -> Config {
     let queue = |text: &str| match text.split_once('=') {
         Some((path, share)) => QueueConfig {
-            guarantee: Some(Quota::Fraction(share.parse().unwrap())),
+            guarantee: Guarantee::Fixed(Quota::Fraction(share.parse().unwrap())),
             ..QueueConfig::new(path)
         },
         None => QueueConfig::new(text),
@@ -41,7 +41,8 @@ fn nested(depth: usize) -> Config {
 fn bounded(resource: usize, most: u64) -> Config {
     let only = |at, amount| Quota::Amounts(std::array::from_fn(|r| (r == at).then_some(amount)));
     queue(|queue| {
-        (queue.guarantee, queue.maximum) = (Some(only(0, 100)), Some(only(resource, most)))
+        (queue.guarantee, queue.maximum) =
+            (Guarantee::Fixed(only(0, 100)), Some(only(resource, most)))
     })
 }
 
@@ -112,6 +113,6 @@ fn a_manager_with_a_bad_setting_makes_nothing() {
     let home = tempfile::tempdir().unwrap();
     let dir = home.path().join("cluster");
     let started = Manager::start(Config { shards: 0, ..Config::new(dir.clone()) });
-    assert!(matches!(started, Err(StartError::Config(error)) if error.key == "shards"));
+    assert!(matches!(started, Err(StartError::Config(error)) if error.0[0].key == "shards"));
     assert!(!dir.exists());
 }

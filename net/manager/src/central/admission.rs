@@ -7,7 +7,7 @@ use crate::bounds::largest;
 use crate::clock::Now;
 use crate::limits::{MAX_ATTEMPTS, MAX_BLOB_BYTES, MAX_LIST_ENTRIES, MAX_TEXT_BYTES, within};
 use crate::message::{Instruction, Opening};
-use creel_engine::UserId;
+use crate::queues::{Cap, Person, Request};
 use creel_wire::client::{AppState, MasterSpec, Submit, Submitted};
 use creel_wire::{Code, Error, User};
 
@@ -30,20 +30,23 @@ impl Central {
             self.apps.last_number as usize + 1,
             u32::MAX as usize,
         )?;
-        let queue = self.queues.find_leaf(submit.queue.as_deref())?;
-        self.check_sizes(&submit, queue)?;
+        let person =
+            Person { privileged: self.check_admin(user).is_ok(), ..Person::new(&user.name) };
+        let request =
+            Request { queue: submit.queue.as_deref(), name: &submit.name, ..Request::default() };
+        let placed = self.queues.place(&person, &request)?;
+        self.check_sizes(&submit, &placed.terms.caps)?;
 
         let Submit { nonce, name, kind, master, will_ask, payload, acls, .. } = submit;
         let claim = master
             .as_ref()
             .map(|master| Claim { master: master.size, largest: largest(&will_ask) });
-        let leaf = &mut self.queues.table[queue];
-        leaf.apps += 1;
-        let engine =
-            self.engine.add_app(leaf.engine, UserId(user.uid)).expect("the queue is a leaf");
+        let seat = self.queues.enter(&placed, &user.name, &mut self.engine);
+        let leaf = &self.queues[seat.queue];
+        let engine = self.engine.add_app(leaf.engine, seat.user).expect("the queue is a leaf");
         let keep_containers = master.as_ref().is_some_and(|master| master.keep_containers);
         let opening =
-            Opening { engine, queue: leaf.engine, caps: leaf.caps.clone(), keep_containers };
+            Opening { engine, queue: leaf.engine, caps: leaf.terms.caps.clone(), keep_containers };
         self.apps.last_number += 1;
         let number = self.apps.last_number;
         let default_attempts = self.config.max_attempts;
@@ -54,7 +57,7 @@ impl Central {
             name,
             kind,
             user: user.clone(),
-            queue,
+            seat,
             acls,
             state: AppState::Accepted,
             outcome: AppState::Failed,
@@ -85,8 +88,8 @@ impl Central {
         Ok(number)
     }
 
-    fn check_sizes(&mut self, submit: &Submit, queue: usize) -> Result<(), Error> {
-        let (bounds, caps) = (self.nodes.running_bounds(), &self.queues.table[queue].caps);
+    fn check_sizes(&mut self, submit: &Submit, caps: &[Cap]) -> Result<(), Error> {
+        let bounds = self.nodes.running_bounds();
         let master = submit.master.as_ref().map(|master| &master.size);
         master.map_or(Ok(()), |size| bounds.check("the master", size, caps))?;
         submit.will_ask.iter().try_for_each(|size| {

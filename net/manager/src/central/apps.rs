@@ -1,6 +1,7 @@
 //! The record of applications, and who may do what with each.
 
 use super::Central;
+use crate::queues::Seat;
 use creel_wire::client::{Acls, AppState, AttemptReport, AttemptState, MasterSpec};
 use creel_wire::{AppId, Code, Error, NodeId, User};
 use hashbrown::HashMap;
@@ -14,7 +15,7 @@ pub(super) struct App {
     pub name: String,
     pub kind: String,
     pub user: User,
-    pub queue: usize,
+    pub seat: Seat,
     pub acls: Acls,
     pub state: AppState,
     /// What it becomes once it has finished `Finishing`.

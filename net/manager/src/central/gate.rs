@@ -124,13 +124,13 @@ impl Central {
 
     fn group(&self, app: u32) -> Group {
         let app = &self.apps.table[&app];
-        (app.queue, app.user.uid)
+        (app.seat.queue, app.user.uid)
     }
 
     /// The pools over a group, with their limits.
     fn pools(&self, (queue, uid): Group) -> Vec<(PoolId, Totals)> {
         let capacity = self.engine.capacity();
-        let caps = self.queues.table[queue].caps.iter();
+        let caps = self.queues[queue].terms.caps.iter();
         let caps = caps.map(|cap| {
             (PoolId::Cap(cap.queue, cap.per_user.then_some(uid)), cap.quota.ceiling(capacity))
         });

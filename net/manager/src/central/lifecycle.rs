@@ -154,7 +154,7 @@ impl Central {
         (app.state, app.finished_ms) = (app.outcome, Some(now.unix_ms()));
         let app = &self.apps.table[&number];
         self.engine.remove_app(app.engine).expect("an application drains once");
-        self.queues.table[app.queue].apps -= 1;
+        self.queues.leave(app.seat);
         self.commands
             .extend(app.nodes.iter().map(|&node| Command::Order(node, Order::FinishApp(app.id))));
         self.commands.push(Command::AppOver(Box::new(self.full_report(app, &Load::default()))));

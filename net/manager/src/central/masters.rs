@@ -112,13 +112,13 @@ impl Central {
             );
         }
         let app = &self.apps.table[&number];
-        let queue = &self.queues.table[app.queue];
+        let queue = &self.queues[app.seat.queue];
         let mut nodes = if token.attempt > 1 { app.nodes.clone() } else { Default::default() };
         nodes.extend(survivors.iter().map(|survivor| survivor.node));
         nodes.retain(|&node| self.nodes.running(node).is_some());
         Ok(Registered {
             queue: queue.config.path.clone(),
-            maximum: bounds.maximum(&queue.caps),
+            maximum: bounds.maximum(&queue.terms.caps),
             acls: app.acls.clone(),
             payload: app.kit.payload.clone().into(),
             checkpoint: app.kit.checkpoint.clone().into(),

@@ -11,7 +11,6 @@ mod masters;
 mod membership;
 mod names;
 mod nodes;
-mod queues;
 mod reports;
 #[cfg(test)]
 mod tests;
@@ -19,6 +18,7 @@ mod tests;
 use crate::Config;
 use crate::clock::Now;
 use crate::message::{Bulletin, Instruction, Signal};
+use crate::queues::Queues;
 use creel_engine::Cluster;
 use creel_wire::agent::Order;
 use creel_wire::client::AppReport;
@@ -79,7 +79,7 @@ pub(crate) struct Central {
     pub config: Config,
     identity: Identity,
     engine: Cluster,
-    queues: queues::Queues,
+    queues: Queues,
     nodes: nodes::Nodes,
     apps: apps::Apps,
     gate: gate::Gate,
@@ -90,7 +90,7 @@ pub(crate) struct Central {
 impl Central {
     pub fn new(config: Config, identity: Identity, mut engine: Cluster) -> Self {
         Self {
-            queues: queues::Queues::new(&config.queues, &mut engine),
+            queues: Queues::new(&config, &mut engine),
             nodes: nodes::Nodes::new(config.resources.as_slice().into()),
             apps: apps::Apps::default(),
             gate: gate::Gate::default(),

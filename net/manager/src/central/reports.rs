@@ -48,7 +48,7 @@ impl Central {
     }
 
     pub fn survey_queues(&self) -> Survey {
-        Survey::Queues(self.queues.table.iter().map(|queue| queue.engine).collect())
+        Survey::Queues(self.queues.iter().map(|(_, queue)| queue.engine).collect())
     }
 
     /// With its attempts and nodes, unless it has been forgotten.
@@ -74,7 +74,7 @@ impl Central {
             name: app.name.clone(),
             kind: app.kind.clone(),
             user: app.user.name.clone(),
-            queue: self.queues.table[app.queue].config.path.clone(),
+            queue: self.queues[app.seat.queue].config.path.clone(),
             state: app.state,
             priority: 0,
             reason: String::new(),
@@ -104,14 +104,15 @@ impl Central {
     }
 
     pub fn queue_reports(&self, loads: &[Load]) -> Vec<QueueReport> {
-        let (queues, capacity) = (&self.queues.table, self.engine.capacity());
-        let report = |(queue, load): (&super::queues::Queue, &Load)| QueueReport {
+        let (queues, capacity) = (Vec::from_iter(self.queues.iter()), self.engine.capacity());
+        let report = |((_, queue), load): (&(usize, &crate::queues::Queue), &Load)| QueueReport {
             path: queue.config.path.clone(),
             state: QueueState::Running,
             order: QueueOrder::Drf,
             weight: queue.config.weight,
             guarantee: queue
                 .config
+                .spec()
                 .guarantee
                 .map_or_else(Total::default, |quota| total(&quota.floor(capacity))),
             maximum: queue.config.maximum.map(|quota| {
@@ -120,21 +121,20 @@ impl Central {
             }),
             used: total(&load.used),
             pending: load.pending,
-            apps: queue.apps,
+            apps: queue.apps.into(),
             running: 0,
         };
         let mut reports: Vec<_> = queues.iter().zip(loads).map(report).collect();
         // A parent is guaranteed at least the sum of its children's.
         let mut promised = vec![Total::default(); queues.len()];
-        for (index, queue) in queues.iter().enumerate().rev() {
+        for (index, (_, queue)) in queues.iter().enumerate().rev() {
             let own = reports[index].guarantee;
             let guarantee: Total = std::array::from_fn(|r| own[r].max(promised[index][r]));
             reports[index].guarantee = guarantee;
-            if let Some(parent) = queue.parent {
+            if let Some(parent) = queues.iter().position(|&(at, _)| Some(at) == queue.parent) {
                 promised[parent] =
                     std::array::from_fn(|r| promised[parent][r].saturating_add(guarantee[r]));
                 reports[parent].pending += reports[index].pending;
-                reports[parent].apps += reports[index].apps;
             }
         }
         reports

@@ -1,15 +1,29 @@
 //! What an operator decides about a manager.
 
 mod check;
+mod engine;
+mod groups;
+mod queue;
+mod rule;
 
-pub use check::ConfigError;
+pub use check::{ConfigError, ConfigErrors, Section};
+pub use engine::{Guarantee, Order, Placement};
+pub use groups::Groups;
+pub use queue::{Acl, QueueConfig, UserConfig};
+pub use rule::Rule;
+pub(crate) use rule::{Variable, full_path};
 
 use crate::limits::MAX_NAME_BYTES;
-use creel_engine::{QueueSpec, Quota};
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
+
+/// The queue that a cluster with no other has, and that takes an application which names none.
+pub(crate) const DEFAULT_QUEUE: &str = "root.default";
+/// In a list of users, groups, names or labels, this stands for all.
+pub(crate) const ANY: &str = "*";
 
 /// A manager's settings.
 #[derive(Clone, Debug)]
@@ -22,8 +36,30 @@ pub struct Config {
     pub shards: usize,
     /// The names of resources beyond memory and CPU; at most six.
     pub resources: Vec<String>,
+    /// The settings of `root`, which has the whole cluster and so no share or maximum.
+    pub root: QueueConfig,
     /// The queues beneath `root`, parents first. With none, there is `root.default`.
     pub queues: Vec<QueueConfig>,
+    /// Which queue an application goes to. The first rule that decides wins.
+    pub rules: Vec<Rule>,
+    /// Where users' groups come from.
+    pub groups: Groups,
+    /// Who administers the cluster, beside root and the manager's own user.
+    pub admins: Acl,
+    /// How many applications one user may have running in the whole cluster.
+    pub user_max_running: Option<u32>,
+    /// The users whose limit is another than `user_max_running`.
+    pub max_running_by_user: BTreeMap<String, u32>,
+    /// Which node an ask takes, of those that it fits.
+    pub placement: Placement,
+    /// Whether nodes are held for asks that smaller ones would otherwise starve.
+    pub reservations: bool,
+    /// Whether a queue below its guarantee takes room back.
+    pub preemption: bool,
+    /// How long a container has between the notice of its preemption and its end.
+    pub preemption_notice: Duration,
+    /// The labels whose nodes also take asks with no label.
+    pub shared_labels: Vec<String>,
     /// The racks of nodes whose agents name none.
     pub topology: Topology,
     /// How long an ask waits for a preferred node before it takes the rack, and as long again
@@ -45,6 +81,8 @@ pub struct Config {
     pub max_finished_apps: usize,
     /// Stop after this long with no unfinished application and no client connected.
     pub idle_exit: Option<Duration>,
+    /// How a refresh gets new settings. With none, the queues cannot be refreshed.
+    pub reload: Option<Reload>,
 }
 
 impl Config {
@@ -55,7 +93,18 @@ impl Config {
             listen: (Ipv4Addr::LOCALHOST, 0).into(),
             shards: 1,
             resources: Vec::new(),
+            root: QueueConfig::new("root"),
             queues: Vec::new(),
+            rules: Vec::new(),
+            groups: Groups::System,
+            admins: Acl::default(),
+            user_max_running: None,
+            max_running_by_user: BTreeMap::new(),
+            placement: Placement::First,
+            reservations: true,
+            preemption: true,
+            preemption_notice: Duration::from_secs(15),
+            shared_labels: Vec::new(),
             topology: Topology::Flat,
             locality_delay: Duration::from_secs(1),
             heartbeat: Duration::from_secs(1),
@@ -66,46 +115,34 @@ impl Config {
             max_apps: 100_000,
             max_finished_apps: 1000,
             idle_exit: None,
+            reload: None,
         }
     }
 
-    /// The settings of the manager's engine.
-    pub fn engine(&self) -> creel_engine::Config {
-        let Self { shards, locality_delay, .. } = *self;
-        creel_engine::Config { shards, resources: 2 + self.resources.len(), locality_delay }
+    /// Every queue that it defines, parents first: `root`, then `queues` or else `root.default`.
+    pub fn all_queues(&self) -> Vec<QueueConfig> {
+        let default = self.queues.is_empty().then(|| QueueConfig::new(DEFAULT_QUEUE));
+        [&self.root].into_iter().chain(&self.queues).cloned().chain(default).collect()
+    }
+
+    /// Whether any setting depends on a user's groups. If none does, nobody need look them up.
+    pub fn uses_groups(&self) -> bool {
+        let templates =
+            |queue| std::iter::successors(Some(queue), |q: &&QueueConfig| q.template.as_deref());
+        let queues = [&self.root].into_iter().chain(&self.queues).flat_map(templates);
+        let acls = queues.flat_map(|queue| queue.submit.iter().chain([&queue.admin]));
+        acls.chain([&self.admins]).any(|acl| !acl.groups.is_empty())
+            || self.rules.iter().any(Rule::uses_groups)
     }
 }
 
-/// One queue.
-#[derive(Clone, Debug)]
-pub struct QueueConfig {
-    /// Its path, such as `root.research.vision`.
-    pub path: String,
-    /// Its share among its siblings once guarantees are met, from 0.001 to 1,000,000.
-    pub weight: f64,
-    /// Below this it is served before any sibling that has its own guarantee.
-    pub guarantee: Option<Quota>,
-    /// What it may never pass.
-    pub maximum: Option<Quota>,
-    /// What one user may never pass in it. For a leaf only.
-    pub user_maximum: Option<Quota>,
-}
+/// Reads a manager's settings again, or gives every error in them, a line each. It may block.
+#[derive(Clone)]
+pub struct Reload(pub Arc<dyn Fn() -> Result<Config, String> + Send + Sync>);
 
-impl QueueConfig {
-    /// A queue of weight 1, with no guarantee and no maximum.
-    pub fn new(path: impl Into<String>) -> Self {
-        Self { path: path.into(), weight: 1.0, guarantee: None, maximum: None, user_maximum: None }
-    }
-
-    /// Its settings in the engine.
-    pub fn spec(&self) -> QueueSpec {
-        let Self { weight, guarantee, maximum, user_maximum, .. } = *self;
-        QueueSpec { weight, guarantee, maximum, user_maximum }
-    }
-
-    /// Its parent's path.
-    pub fn parent(&self) -> &str {
-        self.path.rsplit_once('.').map_or("", |(parent, _)| parent)
+impl std::fmt::Debug for Reload {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("Reload")
     }
 }
 
@@ -127,4 +164,18 @@ pub fn check_rack(name: &str) -> Result<(), String> {
         return Ok(());
     }
     Err(format!("{name:?} cannot name a rack: write a path with no spaces, such as /rack1"))
+}
+
+/// Whether this can name a queue, a resource or a label.
+pub(crate) fn is_word(name: &str) -> bool {
+    (1..=MAX_NAME_BYTES).contains(&name.len()) && name.chars().all(is_in_word)
+}
+
+pub(crate) fn is_in_word(character: char) -> bool {
+    character.is_alphanumeric() || "-_".contains(character)
+}
+
+/// Whether a list has this name, or `*`.
+pub(crate) fn lists(list: &[String], name: &str) -> bool {
+    list.iter().any(|listed| listed == ANY || listed == name)
 }
