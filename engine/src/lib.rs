@@ -51,6 +51,8 @@ mod error;
 mod ids;
 mod locality;
 mod mail;
+#[allow(dead_code)]
+mod pack;
 mod policy;
 mod prefetch;
 mod queue;
