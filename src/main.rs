@@ -1,5 +1,6 @@
 //! The `creel` command: the daemons, the bundled master and the tools that talk to them.
 
+mod admin;
 mod bench;
 mod cluster;
 mod config;
@@ -42,16 +43,25 @@ enum Command {
     Apps,
     /// Report on an application
     Status(Target),
+    /// Say what an application is waiting for, and what would change it
+    Why(Target),
     /// Print an application's output
     Logs(output::Args),
     /// Wait for an application, and exit as `run` would have
     Wait(Target),
     /// End an application and its processes
     Kill(Target),
+    /// Move an application to another queue
+    Move(report::MoveArgs),
+    /// Change an application's priority
+    Priority(report::PriorityArgs),
     /// List nodes
     Nodes,
     /// List queues
     Queues,
+    /// Administer a running cluster
+    #[command(subcommand)]
+    Admin(admin::Command),
     /// Measure the scheduler, in this process or over the wire
     Bench(bench::Args),
     #[command(flatten)]
@@ -83,6 +93,10 @@ fn dispatch(Cli { dir, json, command }: Cli) -> Result<ExitCode> {
         Command::Apps => report::apps(&dir()?, json)?,
         Command::Status(target) => report::status(&dir()?, json, target)?,
         Command::Kill(target) => report::kill(&dir()?, json, target)?,
+        Command::Why(target) => report::why(&dir()?, json, target)?,
+        Command::Move(args) => report::move_app(&dir()?, json, args)?,
+        Command::Priority(args) => report::set_priority(&dir()?, json, args)?,
+        Command::Admin(command) => command.run(&dir()?, json)?,
         Command::Nodes => report::nodes(&dir()?, json)?,
         Command::Queues => report::queues(&dir()?, json)?,
         Command::Daemon(command) => return command.run(dir),

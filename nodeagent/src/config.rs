@@ -1,8 +1,12 @@
 //! What an operator decides about an agent.
 
+use creel_wire::units::{GPU, WHOLE_GPU};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 use std::time::Duration;
+
+/// The variable by which CUDA learns which GPUs a process may use.
+pub(crate) const VISIBLE_GPUS: &str = "CUDA_VISIBLE_DEVICES";
 
 /// An agent's settings.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -24,6 +28,9 @@ pub struct Config {
     pub label: Option<String>,
     /// The model of its GPUs.
     pub gpu_model: Option<String>,
+    /// What CUDA calls its GPUs, in order, if not 0, 1 and so on: the agent's own
+    /// `CUDA_VISIBLE_DEVICES`.
+    pub gpu_names: Option<Vec<String>>,
     /// The time from SIGTERM to SIGKILL, for a launch that gives none.
     pub grace: Duration,
     /// How long a keeper waits for another container before it exits.
@@ -48,6 +55,7 @@ impl Config {
             resources: Vec::new(),
             label: None,
             gpu_model: None,
+            gpu_names: std::env::var(VISIBLE_GPUS).ok().map(|list| split_names(&list)),
             grace: Duration::from_secs(5),
             keeper_idle: Duration::from_secs(30),
             max_output_mib: 16 << 10,
@@ -55,6 +63,35 @@ impl Config {
             attached: false,
         })
     }
+
+    /// The GPUs that it offers, in thousandths of a device.
+    pub fn gpus(&self) -> u32 {
+        self.resources.iter().find(|(name, _)| name == GPU).map_or(0, |&(_, amount)| amount)
+    }
+
+    /// Offers this many thousandths of GPUs, in place of any that it did.
+    pub fn set_gpus(&mut self, amount: u32) {
+        self.resources.retain(|(name, _)| name != GPU);
+        self.resources.extend((amount > 0).then(|| (GPU.into(), amount)));
+    }
+
+    /// Checks that what is said of its GPUs agrees.
+    pub fn check_gpus(&self) -> Result<(), String> {
+        let count = (self.gpus() / WHOLE_GPU) as usize;
+        if let (Some(model), 0) = (&self.gpu_model, count) {
+            return Err(format!("the node has the GPU model {model:?} but no GPUs; give --gpus"));
+        }
+        match self.gpu_names.as_ref().map(Vec::len) {
+            Some(named) if named < count => Err(format!(
+                "{VISIBLE_GPUS} lets the agent see {named} of the {count} GPUs that it is to offer"
+            )),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn split_names(list: &str) -> Vec<String> {
+    list.split(',').map(str::trim).filter(|name| !name.is_empty()).map(Into::into).collect()
 }
 
 /// Checks that a node's name can also name its folder.

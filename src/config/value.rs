@@ -12,6 +12,7 @@ use std::time::Duration;
 
 pub const CORES: &str = "a number of cores, such as 2 or 0.5";
 pub const MEMORY: &str = r#"a size with a unit, such as "512M" or "4G""#;
+const TIME: &str = r#"a time with a unit, such as "500ms", "30s" or "2h""#;
 
 /// A node's CPU, in thousandths of a core.
 pub fn node_cores(text: &str) -> Result<u32, String> {
@@ -56,12 +57,14 @@ pub fn count<T: FromStr<Err = ParseIntError>>(setting: &Setting) -> Result<T> {
 }
 
 pub fn duration(setting: &Setting) -> Result<Duration> {
-    const EXAMPLE: &str = r#"a time with a unit, such as "500ms", "30s" or "2h""#;
-    let text = setting.scalar(EXAMPLE)?;
+    parsed(TIME, time)(setting)
+}
+
+pub fn time(text: &str) -> Result<Duration, String> {
     let span = text.trim().to_lowercase().parse::<Span>();
     let signed = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
     let time = signed.ok().and_then(|signed| signed.try_into().ok());
-    time.ok_or_else(|| setting.error(format!("{text:?} is not {EXAMPLE}")))
+    time.ok_or_else(|| format!("{text:?} is not {TIME}"))
 }
 
 /// A path, which if relative starts from the folder of the file that gives it.

@@ -93,7 +93,7 @@ fn manager(dir: &Path, args: ManagerArgs) -> Result<()> {
 /// Runs an agent until a signal stops it or the manager refuses it.
 fn agent(dir: &Path, args: AgentArgs) -> Result<()> {
     let mut settings = args.file.load(dir)?;
-    args.node.apply(&mut settings);
+    args.node.apply(&mut settings)?;
     serve_node(settings.agent)
 }
 

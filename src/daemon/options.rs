@@ -2,6 +2,7 @@
 
 use crate::config::{Settings, value};
 use anyhow::{Result, anyhow};
+use creel_wire::units;
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
@@ -46,10 +47,19 @@ pub struct NodeOptions {
     /// The memory that a node offers, such as 16G [default: nearly all]
     #[arg(long, value_name = "SIZE", value_parser = value::node_memory)]
     mem: Option<u32>,
+    /// How many GPUs a node offers [default: none]
+    #[arg(long, value_name = "N", value_parser = units::parse_node_gpus)]
+    gpus: Option<u32>,
+    /// The model of a node's GPUs, such as A100
+    #[arg(long, value_name = "MODEL")]
+    gpu_model: Option<String>,
+    /// A node's label, which keeps it for the jobs that ask for that label
+    #[arg(long)]
+    label: Option<String>,
 }
 
 impl NodeOptions {
-    pub fn apply(self, settings: &mut Settings) {
+    pub fn apply(self, settings: &mut Settings) -> Result<()> {
         let config = &mut settings.agent;
         if let Some(name) = self.name {
             config.name = name;
@@ -57,6 +67,12 @@ impl NodeOptions {
         config.rack = self.rack.or(config.rack.take());
         config.millicores = self.cpus.unwrap_or(config.millicores);
         config.memory_mib = self.mem.unwrap_or(config.memory_mib);
+        config.label = self.label.or(config.label.take());
+        config.gpu_model = self.gpu_model.or(config.gpu_model.take());
+        if let Some(gpus) = self.gpus {
+            config.set_gpus(gpus);
+        }
         settings.memory_given |= self.mem.is_some();
+        config.check_gpus().map_err(|error| anyhow!(error))
     }
 }

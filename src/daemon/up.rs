@@ -4,6 +4,7 @@ use super::options::{FileOption, ManagerOptions, NodeOptions};
 use super::process::{Daemon, raise_open_files};
 use crate::config::Settings;
 use anyhow::{Context, Result, anyhow};
+use creel_wire::units;
 use std::io::{Read, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -46,8 +47,12 @@ enum Event {
 /// Runs a whole cluster until a signal, an admin or idleness stops it.
 pub fn up(dir: &Path, args: UpArgs) -> Result<()> {
     let mut settings = args.file.load(dir)?;
+    args.node.apply(&mut settings)?;
+    let resources = &mut settings.manager.resources;
+    if settings.agent.gpus() > 0 && units::gpu_place(resources).is_none() {
+        resources.push(units::GPU.into());
+    }
     args.manager.apply(&mut settings.manager)?;
-    args.node.apply(&mut settings);
     settings.manager.idle_exit = args.idle_exit;
     let nodes = divide(&settings, args.nodes);
     let mut daemon = Daemon::begin(None)?;

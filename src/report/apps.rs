@@ -1,6 +1,6 @@
 //! `creel apps`, `status`, `wait` and `kill`.
 
-use super::{amounts, print_json, print_list, print_table, word};
+use super::{amounts, or_dash, print_json, print_list, print_table, word};
 use crate::cluster::connect;
 use crate::shell::FAILURE;
 use crate::terminal::{printable, say};
@@ -30,11 +30,22 @@ pub fn apps(dir: &Path, json: bool) -> Result<()> {
     if json {
         return Ok(print_json(&apps.iter().map(|app| summary(app, client.welcome())).collect())?);
     }
-    let header = ["ID", "STATE", "PROGRESS", "CONTAINERS", "TIME", "USER", "QUEUE", "NAME"];
+    let header =
+        ["ID", "STATE", "PROGRESS", "CONTAINERS", "TIME", "USER", "QUEUE", "REASON", "NAME"];
     let rows = apps.into_iter().map(|app| {
         let (state, progress, time) = (word(app.state), percent(&app), age(&app));
-        let AppReport { id, containers, user, queue, name, .. } = app;
-        [id.to_string(), state, progress, containers.to_string(), time, user, queue, name]
+        let AppReport { id, containers, user, queue, reason, name, .. } = app;
+        [
+            id.to_string(),
+            state,
+            progress,
+            containers.to_string(),
+            time,
+            user,
+            queue,
+            or_dash(reason),
+            name,
+        ]
     });
     Ok(print_list(header, rows)?)
 }
@@ -56,7 +67,9 @@ pub fn status(dir: &Path, json: bool, target: Target) -> Result<()> {
         ("Kind", app.kind.clone()),
         ("User", app.user.clone()),
         ("Queue", app.queue.clone()),
+        ("Priority", app.priority.to_string()),
         ("State", word(app.state)),
+        ("Waiting", app.reason.clone()),
         ("Progress", percent(&app)),
         ("Exit code", app.exit_code.map(|code| code.to_string()).unwrap_or_default()),
         ("Diagnostics", app.diagnostics.clone()),
@@ -92,12 +105,17 @@ pub fn kill(dir: &Path, json: bool, target: Target) -> Result<()> {
     Ok(())
 }
 
-/// Says why an application did not succeed, and gives the code to exit with.
+/// Says how an application ended, unless it simply succeeded, and gives the code to exit with.
 pub fn conclude(app: &AppReport) -> ExitCode {
     let why = printable(&app.diagnostics);
     let why = if why.is_empty() { why } else { format!(": {why}") };
     match app.state {
-        AppState::Succeeded => ExitCode::SUCCESS,
+        AppState::Succeeded => {
+            if !why.is_empty() {
+                say(format_args!("{} succeeded{why}", app.id));
+            }
+            ExitCode::SUCCESS
+        }
         AppState::Killed => {
             say(format_args!("{} was killed", app.id));
             KILLED.into()
@@ -137,7 +155,9 @@ fn summary(app: &AppReport, cluster: &Welcome) -> Value {
         "kind": app.kind,
         "user": app.user,
         "queue": app.queue,
+        "priority": app.priority,
         "state": app.state,
+        "reason": app.reason,
         // A 32-bit number's seven digits, without the noise that widening it adds.
         "progress": (f64::from(app.progress) * 1e6).round() / 1e6,
         "exit_code": app.exit_code,

@@ -3,21 +3,26 @@
 //! The JSON has shapes of its own, so that the protocol can change without breaking a script.
 
 mod apps;
+mod changes;
 mod nodes;
 mod queues;
+mod why;
 
 pub use apps::{Target, apps, conclude, kill, print_app, status, wait};
+pub use changes::{MoveArgs, PriorityArgs, move_app, set_priority};
 pub use nodes::nodes;
 pub use queues::queues;
+pub use why::{explain, why};
 
 use crate::terminal::printable;
 use comfy_table::{Table, presets};
 use creel_wire::hello::Welcome;
+use creel_wire::units;
 use serde::Serialize;
 use serde_json::{Map, Value};
 use std::io::{self, Write};
 
-fn print_json(value: &Value) -> io::Result<()> {
+pub fn print_json(value: &Value) -> io::Result<()> {
     writeln!(io::stdout(), "{value:#}")
 }
 
@@ -40,11 +45,16 @@ fn print_list<const N: usize>(
 }
 
 /// A state's name, as the protocol and the JSON spell it.
-fn word(state: impl Serialize) -> String {
+pub fn word(state: impl Serialize) -> String {
     serde_json::to_value(state)
         .ok()
         .and_then(|name| name.as_str().map(Into::into))
         .unwrap_or_default()
+}
+
+/// A dash for nothing, so that no cell of a table is empty.
+fn or_dash(text: String) -> String {
+    if text.is_empty() { "-".into() } else { text }
 }
 
 /// A size or a total, by the name of each resource.
@@ -53,6 +63,9 @@ fn amounts<A: Into<u64> + Copy>(amounts: &[A], cluster: &Welcome) -> Value {
     map.insert("memory_mib".into(), amounts[0].into().into());
     map.insert("cores".into(), (amounts[1].into() as f64 / 1000.0).into());
     let named = cluster.resources.iter().zip(&amounts[2..]);
-    map.extend(named.map(|(name, &amount)| (name.clone(), amount.into().into())));
+    map.extend(named.map(|(name, &amount)| {
+        let amount: u64 = amount.into();
+        (name.clone(), if name == units::GPU { units::gpus(amount).into() } else { amount.into() })
+    }));
     map.into()
 }

@@ -1,6 +1,6 @@
 //! `creel queues`.
 
-use super::{amounts, print_json, print_list};
+use super::{amounts, print_json, print_list, word};
 use crate::cluster::connect;
 use anyhow::Result;
 use creel_wire::client::{ListQueues, Total};
@@ -16,8 +16,11 @@ pub fn queues(dir: &Path, json: bool) -> Result<()> {
         let objects = queues.iter().map(|queue| {
             json!({
                 "path": queue.path,
+                "state": queue.state,
+                "order": queue.order,
                 "weight": queue.weight,
                 "apps": queue.apps,
+                "running": queue.running,
                 "pending": queue.pending,
                 "used": amounts(&queue.used, cluster),
                 "guarantee": amounts(&queue.guarantee, cluster),
@@ -31,13 +34,28 @@ pub fn queues(dir: &Path, json: bool) -> Result<()> {
     let rows = queues.into_iter().map(|queue| {
         [
             queue.path,
+            word(queue.state),
+            word(queue.order),
             queue.weight.to_string(),
             queue.apps.to_string(),
+            queue.running.to_string(),
             queue.pending.to_string(),
             shown(Some(queue.used)),
             shown(Some(queue.guarantee).filter(|total| *total != Total::default())),
             shown(queue.maximum),
         ]
     });
-    Ok(print_list(["QUEUE", "WEIGHT", "APPS", "PENDING", "USED", "GUARANTEE", "MAXIMUM"], rows)?)
+    let header = [
+        "QUEUE",
+        "STATE",
+        "ORDER",
+        "WEIGHT",
+        "APPS",
+        "RUNNING",
+        "PENDING",
+        "USED",
+        "GUARANTEE",
+        "MAXIMUM",
+    ];
+    Ok(print_list(header, rows)?)
 }

@@ -2,6 +2,7 @@
 
 mod interrupt;
 mod size;
+mod waiting;
 
 use crate::output::{Console, Lines, Tasks};
 use crate::shell::Job;
@@ -9,7 +10,7 @@ use crate::{cluster, report};
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use creel_client::{Client, LogEvent};
-use creel_wire::client::{AppReport, AppState, GetApp, Submit};
+use creel_wire::client::{AppReport, GetApp, Submit};
 use creel_wire::node::ReadLogs;
 use creel_wire::{AppId, Launch, Size, units};
 use interrupt::Interrupts;
@@ -19,10 +20,8 @@ use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-/// How long a job may wait for its first task's room before the user is told why nothing happens.
-const QUIET_WAIT: Duration = Duration::from_secs(3);
 /// Within what the manager lets one application ask for.
 const MAX_TASKS: i64 = 10_000_000;
 const NAME_CHARACTERS: usize = 60;
@@ -41,9 +40,27 @@ pub struct Args {
     /// Memory for each task, such as 512M or 4G [default: nearly its cores' share of a node's]
     #[arg(long, value_name = "SIZE", value_parser = size::parse_memory)]
     mem: Option<u32>,
+    /// GPUs for each task: whole ones, such as 2, or a fraction of one, such as 0.5
+    #[arg(long, value_name = "G", value_parser = units::parse_container_gpus)]
+    gpus: Option<u32>,
+    /// Take only GPUs of this model, or of one of several such as A100,H100
+    #[arg(long, value_name = "MODEL", value_delimiter = ',', requires = "gpus")]
+    gpu_model: Vec<String>,
+    /// Run on nodes with this label [default: the queue's]
+    #[arg(long)]
+    label: Option<String>,
+    /// Start all the tasks together or none, and restart them together
+    #[arg(long)]
+    gang: bool,
     /// The queue, by path or unique name
     #[arg(short, long)]
     queue: Option<String>,
+    /// Among the queue's jobs, the smaller is served first [default: the queue's]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    priority: Option<i16>,
+    /// End the job when it has run this long, such as 90s or 2h [default: the queue's limit]
+    #[arg(long, value_name = "T", value_parser = milliseconds)]
+    time: Option<u64>,
     /// A name for reports [default: the command]
     #[arg(long)]
     name: Option<String>,
@@ -72,6 +89,12 @@ fn variable(text: OsString) -> Result<(OsString, OsString), &'static str> {
     let at = bytes.iter().position(|&byte| byte == b'=').filter(|&at| at > 0);
     let at = at.ok_or("write it as NAME=VALUE")?;
     Ok((OsStr::from_bytes(&bytes[..at]).into(), OsStr::from_bytes(&bytes[at + 1..]).into()))
+}
+
+fn milliseconds(text: &str) -> Result<u64> {
+    let time: Duration = crate::config::value::time(text).map_err(|error| anyhow!(error))?;
+    ensure!(!time.is_zero(), "a job needs some time");
+    Ok(time.as_nanos().div_ceil(1_000_000).try_into()?)
 }
 
 impl Args {
@@ -110,12 +133,11 @@ impl Args {
 struct Submitted {
     client: Client,
     app: AppId,
-    size: Size,
     interrupts: Option<Interrupts>,
 }
 
 pub fn run(dir: &Path, json: bool, args: Args) -> Result<ExitCode> {
-    let Submitted { mut client, app, size, interrupts } = submit(dir, &args)?;
+    let Submitted { mut client, app, interrupts } = submit(dir, &args)?;
     let Some(interrupts) = interrupts else {
         if json {
             report::print_app(&client.call(GetApp { app: app.to_string() })?, client.welcome())?;
@@ -126,7 +148,7 @@ pub fn run(dir: &Path, json: bool, args: Args) -> Result<ExitCode> {
     };
     let caught = interrupts.cancel_on_signal(dir.to_owned(), app);
     let welcome = client.welcome().clone();
-    let last = follow(dir, client, app, size, Console::new(json, args.tasks), args.tasks);
+    let last = follow(dir, client, app, Console::new(json, args.tasks), args.tasks);
     let last = last.map_err(|error| {
         if error.downcast_ref().is_some_and(cluster::is_gone) {
             return anyhow!("the cluster in {} stopped before {app} ended", dir.display());
@@ -143,20 +165,25 @@ pub fn run(dir: &Path, json: bool, args: Args) -> Result<ExitCode> {
 }
 
 fn submit(dir: &Path, args: &Args) -> Result<Submitted> {
-    let Args { tasks, retries, fail_fast, .. } = *args;
-    let mut job = Job { launch: args.launch()?, tasks, retries, fail_fast, size: Size::default() };
+    let Args { tasks, retries, fail_fast, gang, priority, time: time_limit_ms, .. } = *args;
+    let (launch, gpu_models) = (args.launch()?, args.gpu_model.clone());
+    let mut job =
+        Job { launch, tasks, retries, fail_fast, gang, gpu_models, size: Size::default() };
     let (nonce, mut interrupts, mut submits) = (fastrand::u64(1..), None, 0);
     loop {
         let (mut client, report) = cluster::connect_or_start(dir)?;
-        job.size = size::of_task(args.cpus, args.mem, &report.node_sizes);
+        let size = size::of_task(args.cpus, args.mem, &report.node_sizes);
+        job.size = size::with_gpus(size, args.gpus.unwrap_or(0), &client.welcome().resources)?;
         if !args.detach && interrupts.is_none() {
             interrupts = Some(Interrupts::catch()?);
         }
         submits += 1;
-        let (name, queue) = (args.name(), args.queue.clone());
-        match client.call(Submit { nonce, name, queue, ..job.submission() }) {
+        let (name, queue, label) = (args.name(), args.queue.clone(), args.label.clone());
+        let submit =
+            Submit { nonce, name, queue, label, priority, time_limit_ms, ..job.submission() };
+        match client.call(submit) {
             Err(error) if cluster::is_gone(&error) && submits < SUBMITS => {}
-            reply => return Ok(Submitted { client, app: reply?.app, size: job.size, interrupts }),
+            reply => return Ok(Submitted { client, app: reply?.app, interrupts }),
         }
     }
 }
@@ -165,37 +192,19 @@ fn follow(
     dir: &Path,
     client: Client,
     app: AppId,
-    size: Size,
     console: Console,
     tasks: u32,
 ) -> Result<AppReport> {
     let mut logs =
         client.logs(&app.to_string(), ReadLogs { follow: true, ..ReadLogs::default() })?;
     let mut lines = Lines::new(if tasks == 1 { Tasks::One } else { Tasks::Many }, console);
-    let mut explain_at = Some(Instant::now() + QUIET_WAIT);
+    let reasons = waiting::watch(dir.to_owned(), app);
     loop {
-        let timeout = explain_at.map(|at| at.saturating_duration_since(Instant::now()));
-        match lines.pump(&mut logs, timeout)? {
+        match lines.pump(&mut logs, Some(waiting::INTERVAL / 4))? {
             Some(LogEvent::End) => return Ok(logs.report().clone()),
             Some(LogEvent::Changed) => lines.sink().set_progress(logs.report().progress),
-            Some(LogEvent::Output(_)) => explain_at = None,
-            Some(_) => {}
-            None => {
-                explain_at = None;
-                let now = Client::connect(dir)?.call(GetApp { app: app.to_string() })?;
-                if let Some(what) = awaited(&now, size) {
-                    lines.say(&format!("{app} is waiting in {} for room for {what}", now.queue))?;
-                }
-            }
+            _ => {}
         }
-    }
-}
-
-/// What the job lacks, if it has yet to run anything.
-fn awaited(app: &AppReport, task: Size) -> Option<String> {
-    match app.containers {
-        0 if app.state == AppState::Accepted => Some("its master".into()),
-        1 if app.pending > 0 && app.progress == 0.0 => Some(units::describe(&task.0, &[])),
-        _ => None,
+        reasons.try_iter().try_for_each(|reason| lines.say(&reason))?;
     }
 }

@@ -1,6 +1,6 @@
 //! The size of a task: what was asked for, or the defaults.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use creel_wire::Size;
 use creel_wire::units::{self, MAX_AMOUNT};
 
@@ -26,6 +26,15 @@ pub fn parse_cores(text: &str) -> Result<u32> {
 
 pub fn of_task(millicores: u32, memory_mib: Option<u32>, nodes: &[Size]) -> Size {
     Size::new(memory_mib.unwrap_or_else(|| default_memory(millicores, nodes)), millicores)
+}
+
+/// `resources` are the cluster's named ones.
+pub fn with_gpus(mut size: Size, gpus: u32, resources: &[String]) -> Result<Size> {
+    if gpus > 0 {
+        let none = "the cluster has no GPUs; `creel up --gpus N` starts one that offers some";
+        size.0[units::gpu_place(resources).context(none)?] = gpus;
+    }
+    Ok(size)
 }
 
 /// Nearly the cores' share of memory on the node where that is least, so that CPU runs out first.

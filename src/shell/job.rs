@@ -23,6 +23,10 @@ pub struct Job {
     pub retries: u32,
     /// End the job when a task has failed for good.
     pub fail_fast: bool,
+    /// Run all the tasks at once, or none.
+    pub gang: bool,
+    /// The GPU models that will do; any if empty.
+    pub gpu_models: Vec<String>,
 }
 
 impl Job {
@@ -36,6 +40,8 @@ impl Job {
             kind: "shell".into(),
             master: Some(master),
             will_ask: vec![self.size],
+            gpu_models: self.gpu_models.clone(),
+            gang: if self.gang { self.tasks } else { 0 },
             payload: encode(self).into(),
             ..Submit::default()
         }
@@ -52,4 +58,9 @@ pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     let (&version, cbor) = bytes.split_first().context("it is empty")?;
     ensure!(version == VERSION, "it has version {version}, and this node's creel reads {VERSION}");
     Ok(read_cbor(cbor)?)
+}
+
+/// A job's first attempt has an empty checkpoint.
+pub(super) fn decode_or_default<T: DeserializeOwned + Default>(bytes: &[u8]) -> Result<T> {
+    if bytes.is_empty() { Ok(T::default()) } else { decode(bytes) }
 }

@@ -34,6 +34,7 @@ struct Checkpoint {
     /// Stretches of open tasks: the first index, the length, and their run and failures.
     open: Vec<(u64, u64, u32, u32)>,
     failed: Failures,
+    preempted: u64,
 }
 
 #[derive(Debug)]
@@ -45,20 +46,26 @@ pub struct Ledger {
     /// The open tasks that are not running.
     again: BTreeSet<u64>,
     failed: Failures,
+    /// How many runs were preempted.
+    preempted: u64,
 }
 
 impl Ledger {
+    pub fn new(tasks: u32, retries: u32) -> Self {
+        let (next, open, again, failed, preempted) = Default::default();
+        Self { tasks: tasks.into(), retries, next, open, again, failed, preempted }
+    }
+
     /// The ledger as of a checkpoint, or of a new job if that is empty. Nothing counts as running.
     pub fn restore(job: &Job, checkpoint: &[u8]) -> Result<Self> {
-        let Checkpoint { next, open, failed } =
-            if checkpoint.is_empty() { Checkpoint::default() } else { job::decode(checkpoint)? };
+        let Checkpoint { next, open, failed, preempted } = job::decode_or_default(checkpoint)?;
         let open: BTreeMap<_, _> = (open.into_iter())
             .flat_map(|(first, length, run, failures)| {
                 (first..first + length).map(move |index| (index, Tries { run, failures }))
             })
             .collect();
         let again = open.keys().copied().collect();
-        Ok(Self { tasks: job.tasks.into(), retries: job.retries, next, open, again, failed })
+        Ok(Self { next, open, again, failed, preempted, ..Self::new(job.tasks, job.retries) })
     }
 
     pub fn checkpoint(&self) -> Vec<u8> {
@@ -73,7 +80,8 @@ impl Ledger {
                 _ => open.push((index, 1, tries.run, tries.failures)),
             }
         }
-        job::encode(&Checkpoint { next: self.next, open, failed: self.failed.clone() })
+        let Self { next, preempted, .. } = *self;
+        job::encode(&Checkpoint { next, open, failed: self.failed.clone(), preempted })
     }
 
     /// How many tasks need a container.
@@ -128,6 +136,7 @@ impl Ledger {
 
     /// Records how a run ended.
     pub fn settle(&mut self, key: TaskKey, exit: Exit) {
+        self.preempted += u64::from(exit.cause == Cause::Preempted);
         if !exit.cause.blames_program() {
             return self.put_back(key);
         }
@@ -157,6 +166,12 @@ impl Ledger {
             parts.push(format!("{} of {tasks} cancelled", tasks - self.finished()));
         }
         (if first.code > 0 { first.code } else { super::FAILURE }, parts.join("; "))
+    }
+
+    /// What to tell the submitter of runs that were not the last of their tasks.
+    pub fn history(&self) -> Option<String> {
+        let times = super::times(self.preempted);
+        (self.preempted > 0).then(|| format!("a task was preempted {times}, at no cost in retries"))
     }
 
     fn describe(&self, index: u64, exit: &Exit) -> String {
@@ -195,7 +210,7 @@ mod tests {
         while ledger.take().is_some() {}
         ledger.settle(TaskKey { index: 7, run: 0 }, exited(0));
         let checkpoint = ledger.checkpoint();
-        assert!(checkpoint.len() < 80, "{}", checkpoint.len());
+        assert!(checkpoint.len() < 90, "{}", checkpoint.len());
         let mut restored = Ledger::restore(&job, &checkpoint).unwrap();
         assert_eq!((restored.waiting(), restored.finished()), (999_999, 1));
         assert!(!restored.claim(TaskKey { index: 7, run: 0 }));

@@ -4,6 +4,7 @@
 //! started, or its node is lost. An outcome is always in at least one of two places that outlive the
 //! master: its agent's memory, and the stored checkpoint.
 
+use super::gang::Gang;
 use super::job::Job;
 use super::ledger::Ledger;
 use super::recovery::Recovery;
@@ -15,7 +16,7 @@ use creel_wire::node::{ContainerStatus, TaskKey};
 use creel_wire::{Cause, ContainerNumber, Error, Exit, NodeId};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::mem::take;
+use std::mem::{replace, take};
 use std::time::{Duration, Instant};
 
 /// How long an outcome waits for a checkpoint: a base, and more for each task that makes it longer.
@@ -52,6 +53,7 @@ pub struct Machine {
     tasks: u64,
     fail_fast: bool,
     ledger: Ledger,
+    gang: Option<Gang>,
     recovery: Option<Recovery>,
     /// Containers that have been asked for and not granted.
     asked: u64,
@@ -73,10 +75,16 @@ pub struct Machine {
 
 impl Machine {
     pub fn new(job: &Job, registered: &Registered, now: Instant) -> Result<Self> {
+        let gang = job.gang.then(|| Gang::restore(job, &registered.checkpoint)).transpose()?;
+        let ledger = match &gang {
+            Some(gang) => gang.new_ledger(),
+            None => Ledger::restore(job, &registered.checkpoint)?,
+        };
         Ok(Self {
             tasks: job.tasks.into(),
             fail_fast: job.fail_fast,
-            ledger: Ledger::restore(job, &registered.checkpoint)?,
+            ledger,
+            gang,
             recovery: Some(Recovery::new(registered)),
             asked: 0,
             granted: BTreeMap::new(),
@@ -113,7 +121,8 @@ impl Machine {
                 self.asked -= 1;
                 self.granted.insert(grant.container_number(), grant);
             }
-            Event::Started(_, Ok(())) => self.refused_rounds = 0,
+            // A gang gains nothing by the start of only some of its members.
+            Event::Started(_, Ok(())) if self.gang.is_none() => self.refused_rounds = 0,
             Event::Started(container, Err(why)) => self.handle_unstarted(container, &why),
             Event::Completed(container, exit) => self.handle_completion(container, exit),
             Event::Status(container, status) => self.handle_status(container, status),
@@ -135,9 +144,8 @@ impl Machine {
         if let Some(why) = self.fatal.take() {
             return vec![Command::Finish(super::FAILURE, why)];
         }
-        if self.ledger.finished() == self.tasks || self.fail_fast && self.ledger.failed() > 0 {
-            let (code, words) = self.ledger.verdict();
-            return vec![Command::Finish(code, words)];
+        if self.is_over() {
+            return vec![self.verdict()];
         }
         if self.recovery.is_none() {
             self.place();
@@ -150,6 +158,35 @@ impl Machine {
         take(&mut self.commands)
     }
 
+    /// Also stops a gang's broken round and, once that has ended, begins the next.
+    fn is_over(&mut self) -> bool {
+        let Some(gang) = self.gang.as_mut().filter(|gang| gang.is_broken(&self.ledger)) else {
+            return self.ledger.finished() == self.tasks
+                || self.fail_fast && self.ledger.failed() > 0;
+        };
+        if !replace(&mut gang.is_stopping, true) {
+            let members: BTreeSet<_> = self.running.keys().copied().collect();
+            self.commands.extend(members.into_iter().map(Command::Release));
+        }
+        if !self.running.is_empty() {
+            return false;
+        }
+        if !gang.next_round(&self.ledger) {
+            return true;
+        }
+        self.ledger = gang.new_ledger();
+        self.commands.push(Command::Checkpoint(gang.checkpoint(), take(&mut self.uncovered)));
+        false
+    }
+
+    fn verdict(&self) -> Command {
+        let (code, words) = self.ledger.verdict();
+        let words = Some(words).filter(|words| !words.is_empty()).into_iter();
+        let history =
+            self.ledger.history().into_iter().chain(self.gang.iter().flat_map(Gang::history));
+        Command::Finish(code, Vec::from_iter(words.chain(history)).join("; "))
+    }
+
     fn handle_unstarted(&mut self, container: ContainerNumber, why: &Error) {
         let Some(&run) = self.running.get(&container) else { return };
         // A start that got no answer may have taken effect. The manager will say.
@@ -160,7 +197,8 @@ impl Machine {
         self.ledger.put_back(run.key);
         self.commands.push(Command::Release(container));
         self.refusing.insert(run.node);
-        if self.refused_rounds >= REFUSED_ROUNDS && self.running.is_empty() {
+        if self.refused_rounds >= REFUSED_ROUNDS && (self.running.is_empty() || self.gang.is_some())
+        {
             self.fatal = Some(format!("task {} is refused by its node: {why}", run.key.index));
         }
     }
@@ -168,6 +206,9 @@ impl Machine {
     fn handle_completion(&mut self, container: ContainerNumber, exit: Exit) {
         // A grant can end before it is used, and there is no second completion to wait for.
         self.granted.remove(&container);
+        if let Some(gang) = self.gang.as_mut().filter(|_| self.running.contains_key(&container)) {
+            gang.note_ending(exit.cause);
+        }
         if exit.cause.blames_program() || exit.cause == Cause::NodeLost {
             self.settle(container, exit);
         } else if let Some(run) = self.running.get(&container) {
@@ -197,6 +238,7 @@ impl Machine {
         if exit.cause != Cause::NodeLost {
             self.uncovered.entry(node).or_default().push(key);
         }
+        self.gang.iter_mut().for_each(|gang| gang.note_ending(exit.cause));
         self.ledger.settle(key, exit);
     }
 
@@ -219,10 +261,12 @@ impl Machine {
         });
         for (node, ContainerStatus { container, task, exit }) in found {
             let Some(key) = task else { continue };
-            if !self.ledger.claim(key) {
+            let is_stale = self.gang.as_ref().is_some_and(|gang| key.run != gang.round());
+            if is_stale || !self.ledger.claim(key) {
                 self.uncovered.entry(node).or_default().push(key);
                 continue;
             }
+            self.gang.iter_mut().for_each(|gang| gang.has_begun = true);
             self.running.insert(container, Run { key, node });
             match (exit, survivors.remove(&container)) {
                 (Some(exit), _) => self.settle(container, exit),
@@ -240,21 +284,11 @@ impl Machine {
             self.blacklist = shunned.clone();
             self.commands.push(Command::Blacklist(shunned));
         }
-        let mut starts = Vec::new();
-        for (container, grant) in take(&mut self.granted) {
-            let node = grant.node_id();
-            if self.blacklist.binary_search(&node).is_err()
-                && let Some(key) = self.ledger.take()
-            {
-                self.running.insert(container, Run { key, node });
-                starts.push((grant, key));
-            } else {
-                self.commands.push(Command::Release(container));
-            }
+        // Whether a gang can start is known only when all its grants are here.
+        if self.gang.as_ref().is_some_and(|gang| gang.has_begun || self.asked > 0) {
+            return;
         }
-        if !starts.is_empty() {
-            self.commands.push(Command::Start(starts));
-        }
+        self.use_grants();
         // Each ask at least doubles what is outstanding, so a million retries make only a few.
         let lacking = self.ledger.waiting() - self.asked;
         if lacking >= self.asked.max(1) {
@@ -263,11 +297,35 @@ impl Machine {
         }
     }
 
+    fn use_grants(&mut self) {
+        let (granted, mut starts) = (take(&mut self.granted), Vec::new());
+        let is_usable = |grant: &Grant| self.blacklist.binary_search(&grant.node_id()).is_err();
+        let is_whole = || granted.len() as u64 == self.tasks && granted.values().all(is_usable);
+        let may_start = self.gang.is_none() || is_whole();
+        for (container, grant) in granted {
+            if may_start
+                && is_usable(&grant)
+                && let Some(mut key) = self.ledger.take()
+            {
+                if let Some(gang) = &mut self.gang {
+                    (key.run, gang.has_begun) = (gang.round(), true);
+                }
+                self.running.insert(container, Run { key, node: grant.node_id() });
+                starts.push((grant, key));
+            } else {
+                self.commands.push(Command::Release(container));
+            }
+        }
+        if !starts.is_empty() {
+            self.commands.push(Command::Start(starts));
+        }
+    }
+
     fn plan_checkpoint(&mut self, now: Instant) {
         if self.checkpoint_at.take_if(|at| *at <= now).is_some() {
             let checkpoint = self.ledger.checkpoint();
             self.commands.push(Command::Checkpoint(checkpoint, take(&mut self.uncovered)));
-        } else if !self.uncovered.is_empty() {
+        } else if !self.uncovered.is_empty() && self.gang.is_none() {
             let delay = CHECKPOINT_DELAY + CHECKPOINT_DELAY_PER_TASK * self.ledger.open() as u32;
             self.checkpoint_at.get_or_insert(now + delay);
         }

@@ -1,6 +1,7 @@
 //! The bundled master, YARN's distributed shell: runs one program a number of times, each index
 //! once. It uses nothing but the public SDK.
 
+mod gang;
 mod job;
 mod ledger;
 mod machine;
@@ -39,6 +40,14 @@ fn prepare(master: &Master) -> Result<(Job, Machine)> {
 }
 
 fn drive(master: &mut Master, job: &Job, mut machine: Machine) -> Result<(i32, String)> {
+    let request = if job.gang { Request::new(job.size).gang() } else { Request::new(job.size) };
+    let request = match &job.gpu_models[..] {
+        [] => request,
+        names => match master.gpu_models(names) {
+            Err(Error::Refused(why)) => return Ok((FAILURE, why.message)),
+            models => request.gpu_models(models?),
+        },
+    };
     let mut launch = job.launch.clone();
     launch.env.retain(|(name, _)| name.0 != "CREEL_TASK_COUNT" && name.0 != "CREEL_TASK_INDEX");
     launch.env.push(("CREEL_TASK_COUNT".into(), job.tasks.to_string().into()));
@@ -47,7 +56,7 @@ fn drive(master: &mut Master, job: &Job, mut machine: Machine) -> Result<(i32, S
         master.set_progress(machine.progress());
         for command in commands {
             match command {
-                Command::Ask(count) => drop(master.ask(Request::new(job.size).count(count))),
+                Command::Ask(count) => drop(master.ask(request.count(count))),
                 Command::Start(starts) => {
                     let starts = starts.into_iter().map(|(grant, key)| {
                         let env = vec![("CREEL_TASK_INDEX".into(), key.index.to_string().into())];
@@ -74,4 +83,8 @@ fn drive(master: &mut Master, job: &Job, mut machine: Machine) -> Result<(i32, S
         let first = master.poll(timeout)?;
         std::iter::successors(first, |_| master.ready()).for_each(|event| machine.handle(event));
     }
+}
+
+fn times(count: u64) -> String {
+    if count == 1 { "once".into() } else { format!("{count} times") }
 }

@@ -88,7 +88,7 @@ fn stamp(session: u32, sequence: u64, acknowledged: u64) -> Vec<u8> {
 fn update(stream: &mut dyn Stream) -> (u64, [Vec<u8>; 3]) {
     let body = expect(stream, "Update");
     let mut rest = &body[36 + 8 * u32_at(&body, 20) as usize..];
-    let records = [(24, 72), (28, 16), (32, 16)].map(|(count_at, size)| {
+    let records = [(24, 76), (28, 16), (32, 16)].map(|(count_at, size)| {
         rest.split_off(..size * u32_at(&body, count_at) as usize).unwrap().to_vec()
     });
     (u64_at(&body, 4), records)
@@ -111,15 +111,19 @@ fn a_job_runs_on_frames_built_from_the_page(shards: u16) {
     let resolve = cbor!({"resolve" => {"session" => number, "nodes" => ["n-2"], "racks" => []}});
     let node: u32 = get(&call(master, "MasterCall", resolve), "nodes.0").deserialized().unwrap();
     // Five containers of two cores, strictly on a node that has room for one.
-    let ask =
-        [&42u64.to_le_bytes()[..], &words(&[0, 5, 64, 2000, 0, 0, 0, 0, 0, 0]), &[1, 0, 1, 0]];
+    let ask = [
+        &42u64.to_le_bytes()[..],
+        &words(&[0, 5, 64, 2000, 0, 0, 0, 0, 0, 0]),
+        &[1, 0, 1, 0],
+        &[0; 6],
+    ];
     let head = words(&[0.25f32.to_bits(), 0, 1, 1, 0]);
     let first: [&[u8]; 4] = [&stamp(session, 1, 0), &head, &ask.concat(), &node.to_le_bytes()];
     send(master, "Allocate", &first);
     let (1, [grant, ..]) = update(master) else { panic!("updates count from 1") };
     assert_eq!(
         (grant.len(), u64_at(&grant, 0), u32_at(&grant, 16), u32_at(&grant, 28)),
-        (72, 42, node, 2000)
+        (76, 42, node, 2000)
     );
 
     // On a new connection the unacknowledged update comes again, and the repeated ask does nothing.

@@ -35,7 +35,8 @@ fn a_detached_job_can_be_watched_and_waited_for(shards: u16) {
         ("apps", &*format!("{id} running 0% 3")),
         ("status 1", "Containers 3 (2080 MiB, 2 cores), 1 more asked for"),
         ("nodes", "n running /default-rack 2080 MiB, 2 cores 4 GiB, 2 cores"),
-        ("queues", "root.default 1 1 1 2080 MiB, 2 cores - -"),
+        ("queues", "root.default running drf 1 1"),
+        ("queues", "1 2080 MiB, 2 cores - -"),
     ] {
         let text = cluster.creel(table).ok();
         assert!(Vec::from_iter(text.split_whitespace()).join(" ").contains(row), "{text}");

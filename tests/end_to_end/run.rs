@@ -19,7 +19,6 @@ on_one_shard_and_four! {
     a_failed_task_is_retried_as_often_as_asked,
     what_could_never_run_is_refused_with_both_numbers,
     a_terminal_gets_a_progress_bar,
-    a_job_that_waits_for_room_says_so,
 }
 
 fn output_and_exit_code_are_the_commands(shards: u16) {
@@ -186,16 +185,4 @@ fn a_terminal_gets_a_progress_bar(shards: u16) {
     });
     fs::write(cluster.path("seen"), "").unwrap();
     assert_eq!(finish(run).ok(), "ran\n".repeat(4));
-}
-
-fn a_job_that_waits_for_room_says_so(shards: u16) {
-    let cluster = Cluster::new(shards, 1);
-    cluster.run("--detach --cpus 2", "echo >holding; exec sleep 600").ok();
-    cluster.await_lines("holding", 1);
-    let mut command = cluster.command("run --mem 1G -- echo ran");
-    let run = command.stderr(fs::File::create(cluster.path("said")).unwrap()).spawn().unwrap();
-    let said = cluster.await_lines("said", 1).concat();
-    assert!(said.ends_with("is waiting in root.default for room for 1 GiB, 1 core"), "{said}");
-    cluster.creel("kill 1").ok();
-    assert_eq!(finish(run).ok(), "ran\n");
 }

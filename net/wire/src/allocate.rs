@@ -99,12 +99,6 @@ impl Grant {
         NodeId(self.node.get())
     }
 
-    /// The numbers of its GPUs on its node, from the lowest.
-    pub fn device_numbers(&self) -> impl Iterator<Item = usize> + use<> {
-        let devices = self.devices.get();
-        (0..u32::BITS as usize).filter(move |device| devices >> device & 1 == 1)
-    }
-
     /// The bytes that the proof covers.
     pub(crate) fn claims(&self) -> &[u8] {
         &self.as_bytes()[offset_of!(Self, container)..offset_of!(Self, proof)]

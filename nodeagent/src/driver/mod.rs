@@ -208,6 +208,7 @@ impl Agent {
                 }
             }
             Command::Stop(container) => self.pool.stop(container),
+            Command::Warn(container, warning) => self.logs.warn(container, warning.into()),
             Command::ReadLogs(conn, app, request) => self.logs.read(conn, app, &request),
             Command::EndLogs(conn) => self.logs.stop_following(conn),
             Command::DeleteLogs(app) => {

@@ -1,5 +1,6 @@
 //! What a node remembers about an application, and when it forgets.
 
+use super::devices::Share;
 use super::{Command, Node, Now};
 use creel_wire::hub::ConnId;
 use creel_wire::node::{ContainerStatus, TaskKey};
@@ -35,6 +36,7 @@ pub struct App {
 #[derive(Debug)]
 pub struct Container {
     pub size: Size,
+    pub gpus: Share,
     pub task: Option<TaskKey>,
     /// When its token expires.
     pub expires: u32,

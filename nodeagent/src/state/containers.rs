@@ -4,6 +4,7 @@
 //! of its own and starts nothing past its capacity.
 
 use super::app::{Container, Stage};
+use super::devices::Share;
 use super::{Command, Job, Node, Now, Phase};
 use creel_wire::allocate::Grant;
 use creel_wire::node::TaskKey;
@@ -13,6 +14,7 @@ use creel_wire::{AppId, Cause, Code, ContainerId, Error, Exit, Size, User, units
 const MAX_RUNNING: usize = 4096;
 /// A longer note is cut.
 const MAX_NOTE_BYTES: usize = 1024;
+const PREEMPTED: &str = "tasks here were preempted, for a queue that is below its guarantee";
 
 impl Node {
     /// The container of a [`Command::Launch`] has no process left.
@@ -21,7 +23,8 @@ impl Node {
         if let (Stage::Stopping(cause), Cause::Stopped) = (&container.stage, exit.cause) {
             exit.cause = *cause;
         }
-        let size = container.size;
+        let Container { size, gpus, .. } = *container;
+        self.devices.free(gpus);
         self.used = Size(std::array::from_fn(|index| self.used.0[index] - size.0[index]));
         (self.running, self.may_admit) = (self.running - 1, true);
         self.end(id, exit, now);
@@ -54,10 +57,14 @@ impl Node {
         Err(Error::new(Code::Unavailable, message))
     }
 
-    pub(super) fn accept(&mut self, grant: &Grant, task: Option<TaskKey>, job: Job) {
+    pub(super) fn accept(&mut self, grant: &Grant, task: Option<TaskKey>, mut job: Job) {
         let (id, size, expires) = (job.run.container, grant.size.into(), grant.expires.get());
+        let gpus = Share::new(grant.devices.get(), self.gpus_in(size));
+        if self.gpus_in(self.capacity) > 0 {
+            job.run.env.extend(gpus.variables(self.config.gpu_names.as_deref()));
+        }
         let app = self.apps.entry(id.app).or_default();
-        let container = Container { size, task, expires, owned: true, stage: Stage::Waiting };
+        let container = Container { size, gpus, task, expires, owned: true, stage: Stage::Waiting };
         if app.containers.try_insert(id.number, container).is_err() {
             return;
         }
@@ -81,17 +88,26 @@ impl Node {
             // What a container does not use may be overdrawn, after a shrink.
             let fits =
                 (0..Size::RESOURCES).all(|i| size.0[i] == 0 || used.0[i] <= self.capacity.0[i]);
-            let room = fits && self.running < MAX_RUNNING;
-            match self.container(job.run.container).map(|container| &mut container.stage) {
-                Some(stage @ Stage::Waiting) if room => {
-                    *stage = Stage::Running;
-                    (self.used, self.running) = (used, self.running + 1);
-                    self.commands.push_back(Command::Launch(job));
-                }
-                Some(Stage::Waiting) => self.waiting.push_back((size, job)),
-                _ => {}
+            let id = job.run.container;
+            let waits = |container: &&mut Container| matches!(container.stage, Stage::Waiting);
+            let containers = self.apps.get_mut(&id.app).map(|app| &mut app.containers);
+            let Some(container) = containers.and_then(|all| all.get_mut(&id.number)).filter(waits)
+            else {
+                continue;
+            };
+            if fits && self.running < MAX_RUNNING && self.devices.has_room(container.gpus) {
+                container.stage = Stage::Running;
+                self.devices.take(container.gpus);
+                (self.used, self.running) = (used, self.running + 1);
+                self.commands.push_back(Command::Launch(job));
+            } else {
+                self.waiting.push_back((size, job));
             }
         }
+    }
+
+    fn gpus_in(&self, size: Size) -> u32 {
+        units::gpu_place(&self.resources).map_or(0, |place| size.0[place])
     }
 
     pub(super) fn resize(&mut self, capacity: Size, now: Now) {
@@ -135,6 +151,8 @@ impl Node {
             }
             Stage::Running => {
                 container.stage = Stage::Stopping(cause);
+                self.commands
+                    .extend((cause == Cause::Preempted).then_some(Command::Warn(id, PREEMPTED)));
                 self.commands.push_back(Command::Stop(id));
             }
             Stage::Stopping(_) | Stage::Ended(_) => {}

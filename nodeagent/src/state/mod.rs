@@ -6,6 +6,7 @@
 mod app;
 mod calls;
 mod containers;
+mod devices;
 mod manager;
 #[cfg(test)]
 mod tests;
@@ -51,6 +52,8 @@ pub enum Command {
     /// Run a container, and in the end call [`Node::handle_exit`].
     Launch(Job),
     Stop(ContainerId),
+    /// Tell those who read a running container's output.
+    Warn(ContainerId, &'static str),
     ReadLogs(ConnId, AppId, ReadLogs),
     EndLogs(ConnId),
     DeleteLogs(AppId),
@@ -99,6 +102,7 @@ pub struct Node {
     /// What containers that still have processes hold, and how many they are.
     used: Size,
     running: usize,
+    devices: devices::Devices,
     /// Accepted containers that have no room yet, oldest first.
     waiting: VecDeque<(Size, Job)>,
     /// Whether one of those may fit, since room or the queue has changed.
@@ -124,6 +128,7 @@ impl Node {
             resources: Vec::new(),
             used: Size::default(),
             running: 0,
+            devices: devices::Devices::default(),
             waiting: VecDeque::new(),
             may_admit: false,
             lapses: BinaryHeap::new(),

@@ -57,6 +57,58 @@ fn a_lost_node_costs_no_retry_and_repeats_only_its_own_tasks() {
 }
 
 #[test]
+fn a_preempted_task_runs_again_at_no_cost_in_retries() {
+    let mut preemptions = 0;
+    for (seed, faults) in SEEDS.zip(HARMLESS.into_iter().cycle()) {
+        let mut world =
+            World::new(seed, job(100, 0), 4, Faults { preemption: 0.05, ..faults }, |_| 0);
+        let (code, words) = world.run();
+        assert_eq!(code, 0, "seed {seed}: {words}");
+        assert_eq!(world.runs.iter().sum::<u32>(), 100 + world.preemptions, "seed {seed}");
+        assert!(world.successes.iter().all(Option::is_some), "seed {seed}");
+        assert!(world.preemptions == 0 || words.contains("preempted"), "seed {seed}: {words}");
+        preemptions += world.preemptions;
+    }
+    assert!(preemptions > 100, "only {preemptions} preemptions: the faults do not strike");
+}
+
+/// The world checks that each round starts whole, and after the last has ended.
+#[test]
+fn a_gang_restarts_whole_until_one_round_succeeds() {
+    let mut restarts = 0;
+    for seed in SEEDS {
+        let faults = Faults {
+            master_death: 0.05,
+            node_loss: 0.01,
+            refusal: 0.02,
+            preemption: 0.02,
+            ..Faults::NONE
+        };
+        let mut world = World::new(seed, Job { gang: true, ..job(6, 0) }, 4, faults, |_| 0);
+        let (code, words) = world.run();
+        assert_eq!(code, 0, "seed {seed}: {words}");
+        let round = world.successes[0].unwrap();
+        assert_eq!(world.successes, [Some(round); 6], "seed {seed}");
+        assert_eq!(words.contains("restarted"), round > 0, "seed {seed}: {words}");
+        restarts += round;
+    }
+    assert!(restarts > 50, "only {restarts} restarts: the faults do not strike");
+}
+
+#[test]
+fn a_gang_s_retries_are_counted_across_attempts() {
+    for seed in SEEDS {
+        let (job, faults) =
+            (Job { gang: true, ..job(6, 2) }, Faults { master_death: 0.1, ..Faults::NONE });
+        let mut world = World::new(seed, job, 4, faults, |index| if index == 4 { 99 } else { 0 });
+        let (code, words) = world.run();
+        assert_eq!(code, 7, "seed {seed}");
+        assert!(words.starts_with("task 4 exited with code 7"), "seed {seed}: {words}");
+        assert!(words.contains("restarted 2 times after a task failed"), "seed {seed}: {words}");
+    }
+}
+
+#[test]
 fn failing_fast_leaves_most_tasks_unstarted() {
     for (seed, faults) in SEEDS.zip(HARMLESS.into_iter().cycle()) {
         let job = Job { fail_fast: true, ..job(1000, 1) };

@@ -20,6 +20,37 @@ fn a_start_waits_for_room_that_a_dying_container_holds() {
 }
 
 #[test]
+fn a_start_waits_for_its_own_gpu_though_another_is_free() {
+    let mut rig = Rig::unjoined(|config| config.set_gpus(2000));
+    rig.join(APP.cluster, false);
+    let master = rig.master(1);
+    for (counter, thousandths) in [(2, 600), (3, 400), (4, 500)] {
+        let size = Size([10, 0, 0, thousandths, 0, 0, 0, 0]);
+        let mut grant = Grant { devices: 0b10.into(), ..rig.grant(counter, size) };
+        KEY.sign_grant(APP.number, &mut grant);
+        rig.start_grant(master, grant, None).unwrap();
+    }
+    rig.exit(3, Cause::Exited, 0);
+    assert_eq!(rig.launched, [2, 3]);
+    rig.exit(2, Cause::Exited, 0);
+    assert_eq!(rig.launched, [2, 3, 4]);
+}
+
+#[test]
+fn a_resized_container_holds_its_new_size() {
+    let mut rig = Rig::new();
+    let master = rig.master(1);
+    rig.start(master, 2, None).unwrap();
+    rig.order(vec![Order::ResizeContainer(id(2), Size::new(100, 2000))]);
+    (3..5).for_each(|counter| rig.start(master, counter, None).unwrap());
+    assert_eq!(rig.launched, [2]);
+    rig.order(vec![Order::ResizeContainer(id(2), Size::new(100, 500))]);
+    assert_eq!(rig.launched, [2, 3]);
+    rig.exit(2, Cause::Exited, 0);
+    assert_eq!(rig.launched, [2, 3, 4]);
+}
+
+#[test]
 fn a_waiting_container_that_is_stopped_never_runs() {
     let mut rig = Rig::new();
     let master = rig.master(1);

@@ -94,7 +94,10 @@ impl Rig {
                 Command::Launch(job) => self.launched.push(job.run.container.number.counter()),
                 Command::Stop(container) => self.stopped.push(container.number.counter()),
                 Command::DeleteLogs(app) => self.deleted.push(app),
-                Command::Trust(_) | Command::ReadLogs(..) | Command::EndLogs(_) => {}
+                Command::Trust(_)
+                | Command::Warn(..)
+                | Command::ReadLogs(..)
+                | Command::EndLogs(_) => {}
             }
         }
     }

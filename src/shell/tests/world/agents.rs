@@ -77,9 +77,28 @@ impl World {
             let status = self.nodes[at].tasks.get_mut(&key).expect("a running task is remembered");
             status.exit = Some(exit(Cause::Exited, code));
             let container = status.container;
+            if code == 0 {
+                self.successes[key.index as usize] = Some(key.run);
+            }
             self.complete(container, exit(Cause::Exited, code));
         }
         self.most_remembered = self.most_remembered.max(self.nodes[at].tasks.len());
+    }
+
+    /// The manager's own ending of a container, started or not.
+    pub(super) fn stop(&mut self, container: ContainerNumber, cause: Cause) {
+        for node in &mut self.nodes {
+            let mut tasks = node.tasks.values_mut();
+            if let Some(status) = tasks.find(|t| t.container == container && t.exit.is_none()) {
+                status.exit = Some(exit(cause, 143));
+                node.running.retain(|&(key, _)| Some(key) != status.task);
+            }
+        }
+        self.complete(container, exit(cause, Exit::NO_CODE));
+    }
+
+    pub(super) fn any_task_runs(&self) -> bool {
+        self.nodes.iter().any(|node| !node.lost && !node.running.is_empty())
     }
 
     /// Fails the calls under way, some of which may take effect all the same.

@@ -27,6 +27,7 @@ pub struct Faults {
     pub cut_connection: f64,
     pub refusal: f64,
     pub late_expiry: f64,
+    pub preemption: f64,
 }
 
 impl Faults {
@@ -36,6 +37,7 @@ impl Faults {
         cut_connection: 0.0,
         refusal: 0.0,
         late_expiry: 0.0,
+        preemption: 0.0,
     };
 }
 
@@ -61,6 +63,9 @@ pub struct World {
     /// For each task, its runs that a lost node took with it, finished or not.
     pub lost_runs: Vec<u32>,
     pub asks: u64,
+    /// For each task, the key's run of the last one that succeeded.
+    pub successes: Vec<Option<u32>>,
+    pub preemptions: u32,
     pub longest_checkpoint: usize,
     pub most_remembered: usize,
 }
@@ -81,6 +86,8 @@ impl World {
             rng: fastrand::Rng::with_seed(seed),
             now: Instant::now(),
             runs: vec![0; job.tasks as usize],
+            successes: vec![None; job.tasks as usize],
+            preemptions: 0,
             lost_runs: vec![0; job.tasks as usize],
             job,
             faults,
@@ -171,14 +178,18 @@ impl World {
                 (self.asked, self.asks) = (self.asked + u64::from(count), self.asks + 1);
             }
             Command::Start(starts) => {
+                if self.job.gang {
+                    assert_eq!(starts.len(), self.job.tasks as usize, "part of a gang was started");
+                    assert!(!self.any_task_runs(), "two rounds of a gang overlap");
+                }
                 for (grant, key) in starts {
                     self.call(grant.node_id(), Call::Start(grant.container_number(), key));
                 }
             }
             Command::Release(container) => {
                 let started = self.containers.get(&container).is_some_and(|known| known.1);
-                assert!(!started, "a running task was released");
-                self.complete(container, exit(Cause::Released, Exit::NO_CODE));
+                assert!(self.job.gang || !started, "a running task was released");
+                self.stop(container, Cause::Released);
             }
             Command::Blacklist(nodes) => self.blacklist = nodes,
             Command::WatchTasks(node) => self.call(node, Call::Watch),
@@ -213,6 +224,10 @@ impl World {
             let held = self.held(id);
             // A start that is lost in a cut leaves its container to expire.
             for &(container, started) in &held {
+                if self.strikes(self.faults.preemption) {
+                    self.preemptions += u32::from(started);
+                    self.stop(container, Cause::Preempted);
+                }
                 if !started && self.strikes(self.faults.cut_connection) {
                     self.complete(container, exit(Cause::Expired, Exit::NO_CODE));
                 }

@@ -1,0 +1,69 @@
+//! `creel admin`: changes to a running cluster.
+
+use crate::cluster::connect;
+use crate::report::{print_json, word};
+use crate::terminal::say;
+use anyhow::{Result, bail};
+use creel_client::{Client, Error};
+use creel_wire::Code;
+use creel_wire::admin::{RefreshQueues, Refreshed, SetQueueState};
+use creel_wire::client::QueueState;
+use serde_json::json;
+use std::path::Path;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Read the manager's configuration file again, and apply all its queues or none
+    RefreshQueues,
+    /// Have a queue take no new application; those that it has run on
+    StopQueue(Queue),
+    /// Have a stopped queue take applications again
+    StartQueue(Queue),
+}
+
+#[derive(clap::Args)]
+pub struct Queue {
+    /// The queue, by path or unique name
+    queue: String,
+}
+
+impl Command {
+    pub fn run(self, dir: &Path, json: bool) -> Result<()> {
+        let client = connect(dir)?;
+        match self {
+            Self::RefreshQueues => refresh(client, json),
+            Self::StopQueue(Queue { queue }) => set_state(client, json, queue, QueueState::Stopped),
+            Self::StartQueue(Queue { queue }) => {
+                set_state(client, json, queue, QueueState::Running)
+            }
+        }
+    }
+}
+
+fn refresh(mut client: Client, json: bool) -> Result<()> {
+    let Refreshed { added, removed, warnings } = match client.call(RefreshQueues {}) {
+        Err(Error::Refused(why)) if why.code == Code::Invalid => {
+            bail!("the queues are unchanged:\n{why}")
+        }
+        refreshed => refreshed?,
+    };
+    if json {
+        return Ok(print_json(&json!({"added": added, "removed": removed, "warnings": warnings}))?);
+    }
+    warnings.iter().for_each(say);
+    let changes = [("added", added), ("removed", removed)].into_iter();
+    let changes = changes.filter(|(_, paths)| !paths.is_empty());
+    let changes: String =
+        changes.map(|(how, paths)| format!("; {how} {}", paths.join(", "))).collect();
+    say(format_args!("the queues are refreshed{changes}"));
+    Ok(())
+}
+
+fn set_state(mut client: Client, json: bool, queue: String, state: QueueState) -> Result<()> {
+    let state = client.call(SetQueueState { queue: queue.clone(), state })?;
+    if json {
+        return Ok(print_json(&json!({"queue": queue, "state": state}))?);
+    }
+    say(format_args!("queue {queue} is {}", word(state)));
+    Ok(())
+}
