@@ -1,5 +1,6 @@
-//! Comparing amounts of different resources, as shares of the largest node.
+//! Comparing amounts of different resources, as shares of an average node.
 
+use crate::ids::entry;
 use crate::resources::Width;
 use crate::{RESOURCES, Resources};
 
@@ -7,24 +8,33 @@ use crate::{RESOURCES, Resources};
 pub(super) struct Gauge {
     pub width: Width,
     pub gpu: Option<usize>,
-    /// By resource, the share that one unit is of the most that a node has had free, or else 0.
+    /// By slot, the most that has been free there, which stands for its capacity.
+    peaks: Vec<Resources>,
+    /// By resource, how many slots have any, and how much they have in all.
+    stock: [(u32, u64); RESOURCES],
+    /// By resource, the share that one unit is, or 0 if no node has any.
     unit: [f32; RESOURCES],
-    largest: Resources,
 }
 
 impl Gauge {
     pub fn new(width: Width, gpu: Option<usize>) -> Self {
-        Self { width, gpu, unit: [0.0; RESOURCES], largest: Resources::default() }
+        Self { width, gpu, peaks: Vec::new(), stock: Default::default(), unit: Default::default() }
     }
 
     /// Takes a node into account, and says whether that changed the shares.
-    pub fn widen(&mut self, free: &Resources) -> bool {
-        let wider = !free.fits(&self.largest);
-        if wider {
-            self.largest = self.largest.greatest(free);
-            self.unit = self.largest.0.map(|most| if most > 0 { 1.0 / most as f32 } else { 0.0 });
+    pub fn measure(&mut self, slot: u32, free: &Resources) -> bool {
+        let peak = entry(&mut self.peaks, slot);
+        if free.fits(peak) {
+            return false;
         }
-        wider
+        for r in (0..RESOURCES).filter(|&r| free.0[r] > peak.0[r]) {
+            let (holders, total) = &mut self.stock[r];
+            *holders += u32::from(peak.0[r] == 0);
+            *total += u64::from(free.0[r] - peak.0[r]);
+            self.unit[r] = *holders as f32 / *total as f32;
+        }
+        *peak = peak.greatest(free);
+        true
     }
 
     #[inline(always)]
@@ -32,23 +42,24 @@ impl Gauge {
         self.gpu.map_or(0, |gpu| size.0[gpu])
     }
 
-    /// The share of a node that a thousandth of a GPU is.
+    /// The share that a thousandth of a GPU is.
     #[inline(always)]
     pub fn gpu_unit(&self) -> f32 {
         self.gpu.map_or(0.0, |gpu| self.unit[gpu])
     }
 
     pub fn dominant_share(&self, size: &Resources) -> f32 {
-        self.shares(size).fold(0.0, f32::max)
+        (0..self.width.get()).map(|r| self.share(size, r)).fold(0.0, f32::max)
+    }
+
+    /// The mean of the shares of memory and CPU, which every node has.
+    #[inline(always)]
+    pub fn basic_share(&self, size: &Resources) -> f32 {
+        (self.share(size, 0) + self.share(size, 1)) * 0.5
     }
 
     #[inline(always)]
-    pub fn mean_share(&self, size: &Resources) -> f32 {
-        self.shares(size).sum::<f32>() / self.width.get() as f32
-    }
-
-    #[inline(always)]
-    fn shares(&self, size: &Resources) -> impl Iterator<Item = f32> {
-        (0..self.width.get()).map(|r| size.0[r] as f32 * self.unit[r])
+    fn share(&self, size: &Resources, resource: usize) -> f32 {
+        size.0[resource] as f32 * self.unit[resource]
     }
 }

@@ -10,7 +10,7 @@
 //!   and memory could feed, so a node loses worth as soon as it starts to run out of balance.
 //! - **Nodes without GPUs are packed too.** Their worth is what copies of a typical ask would fill.
 //!   An ask for no GPU goes to a node with GPUs only if it finds no other.
-//! - **A slight pull toward fuller nodes** settles near ties, which keeps whole nodes free.
+//! - **An emptier node costs a toll**, which keeps whole nodes free as work comes and goes.
 //! - **Only a sample of the nodes is weighed** ([`index`]), so the weighing costs the same on any
 //!   cluster. The best node may be missed, but if any node has room, one is found.
 //!
@@ -107,7 +107,7 @@ impl Packer {
         self.index.remove(slot);
         *entry(&mut self.nodes, slot) = node;
         let Some(node) = node else { return };
-        if self.gauge.widen(&node.free) {
+        if self.gauge.measure(slot, &node.free) {
             self.without_gpus.forecast = None;
         }
         let mut room = node.free;
@@ -148,11 +148,11 @@ impl Packer {
             let forecast =
                 forecast.get_or_insert_with(|| Forecast::new(&demand.summarise(), gauge));
             let outlook = forecast.on(node.traits);
-            let slack = outlook.pull() * share * gauge.mean_share(&node.free);
+            let toll = share * outlook.toll(node, gauge);
             let before = outlook.worth(simd, node, gauge);
             for mask in masks(&node.devices, gpus) {
                 let loss = before - outlook.worth(simd, &node.with(size, mask, gpus), gauge);
-                let cost = (has_devices, loss + slack);
+                let cost = (has_devices, loss + toll);
                 if best.is_none_or(|(least, _)| cost < least) {
                     best = Some((cost, (slot, mask)));
                 }

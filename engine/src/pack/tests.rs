@@ -168,6 +168,24 @@ fn without_gpus_opposite_asks_share_nodes() {
 }
 
 #[test]
+fn whole_nodes_stay_free_while_work_comes_and_goes() {
+    // The work would fill about 50 nodes. With GPUs, some are opened to avoid an awkward gap.
+    for (gpus, least) in [(0, 42), (8, 30)] {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut world = World::new(vec![node(256, 64, gpus); 100]);
+        for _ in 0..4000 {
+            let eighths = rng.u32(1..4);
+            world.place(size(32 * eighths, 8 * eighths, gpus * DEVICE / 8 * eighths)).unwrap();
+            if world.live.len() > 200 {
+                world.release(rng.usize(..200));
+            }
+        }
+        let idle = world.nodes.iter().filter(|node| node.free.0[1] == 64_000).count();
+        assert!(idle >= least, "{idle} idle nodes of {gpus} GPUs");
+    }
+}
+
+#[test]
 fn a_large_cluster_is_only_sampled_and_twins_count_once() {
     let weighed = |nodes: Vec<NodeState>| {
         let count = Cell::new(0);

@@ -11,6 +11,8 @@ const LANES: usize = 16;
 const PLENTY: f32 = 1e12;
 /// Fractions of a GPU below this gain no more say, or a few tiny asks would drown the rest.
 const SMALLEST_FRACTION: u32 = DEVICE / 10;
+/// The toll on an average node's GPUs. A higher one keeps more nodes whole, and strands more GPUs.
+const GPU_TOLL: f32 = 0.1;
 
 /// A number for each of 16 kinds.
 type Lanes = [f32; LANES];
@@ -87,11 +89,15 @@ pub(super) struct Outlook<'a> {
 }
 
 impl Outlook<'_> {
-    /// How strongly a fuller node is preferred, per unit of an ask's size. Above these values,
-    /// packing gets worse; below, work spreads over more nodes than it needs.
+    /// The cost, per unit of an ask's size, of breaking into this much room. It sends work to the
+    /// fuller nodes, so that the emptier ones drain and can take a large ask.
     #[inline(always)]
-    pub fn pull(&self) -> f32 {
-        if self.for_gpus { 0.05 } else { 0.2 }
+    pub fn toll(&self, node: &NodeState, gauge: &Gauge) -> f32 {
+        if self.for_gpus {
+            GPU_TOLL * node.devices.largest() as f32 * gauge.gpu_unit()
+        } else {
+            gauge.basic_share(&node.free)
+        }
     }
 
     /// The share of a node that a typical ask can expect to use on this one.
