@@ -62,6 +62,8 @@ enum Command {
     /// Administer a running cluster
     #[command(subcommand)]
     Admin(admin::Command),
+    /// List every error in a configuration file, or else its queues
+    Check(config::check::Args),
     /// Measure the scheduler, in this process or over the wire
     Bench(bench::Args),
     #[command(flatten)]
@@ -90,6 +92,7 @@ fn dispatch(Cli { dir, json, command }: Cli) -> Result<ExitCode> {
         Command::Logs(args) => return output::logs(&dir()?, json, args),
         Command::Wait(target) => return report::wait(&dir()?, json, target),
         Command::Bench(args) => return bench::run(json, args),
+        Command::Check(args) => return config::check::run(json, args),
         Command::Apps => report::apps(&dir()?, json)?,
         Command::Status(target) => report::status(&dir()?, json, target)?,
         Command::Kill(target) => report::kill(&dir()?, json, target)?,

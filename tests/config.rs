@@ -1,4 +1,4 @@
-//! The configuration file, through the daemons that read it.
+//! The configuration file, through the daemons that read it and `creel check`.
 
 #[path = "agent/daemon.rs"]
 mod daemon;
@@ -6,6 +6,7 @@ mod daemon;
 use creel_client::Client;
 use creel_wire::client::{GetCluster, ListQueues};
 use daemon::{Daemon, creel};
+use serde_json::{Value, json};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use tempfile::TempDir;
@@ -40,6 +41,25 @@ fn assert_refused(files: &[(&str, &[u8])], place: &str, remedy: &str) {
     let said = up.log();
     assert!(said.contains(&format!("etc/{place}")) && said.contains(remedy), "{place} {remedy}");
     assert!(!home.path().join("cluster").exists());
+    let errors = errors(&home);
+    assert_eq!(errors.len(), 1, "{errors:#?}");
+    assert!(said.contains(&errors[0]), "{errors:?}");
+}
+
+/// What `creel check --json` says, whose exit code must agree.
+fn check(home: &TempDir) -> Value {
+    let output = creel(home.path(), "check --json etc/c.toml").output().unwrap();
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!(output.status.code(), Some(i32::from(report["valid"] != true)), "{report}");
+    report
+}
+
+fn errors(home: &TempDir) -> Vec<String> {
+    let line = |error: &Value| {
+        let [file, message] = ["file", "message"].map(|key| error[key].as_str().unwrap());
+        error["line"].as_u64().map_or(message.into(), |line| format!("{file}:{line}: {message}"))
+    };
+    check(home)["errors"].as_array().unwrap().iter().map(line).collect()
 }
 
 fn manual_example() -> &'static str {
@@ -65,14 +85,14 @@ fn the_manuals_example_takes_effect_however_it_is_saved() {
         let home = home(&[("c.toml", &bytes)]);
         let (_up, mut client) = up(&home, "");
         let cluster = client.call(GetCluster {}).unwrap();
-        assert_eq!((cluster.shards, &cluster.capacity[..3]), (2, &[61440, 16000, 4][..]));
+        assert_eq!((cluster.shards, &cluster.capacity[..3]), (2, &[61440, 16000, 4000][..]));
         let queues = client.call(ListQueues {}).unwrap();
         let paths: Vec<_> = queues.iter().map(|queue| queue.path.replace("root.", "")).collect();
         let all = "root production research research.vision research.speech default";
         assert_eq!(paths.join(" "), all);
-        assert_eq!(queues[1].guarantee[..3], [30720, 8000, 2]);
-        assert_eq!((queues[2].weight, queues[2].maximum.unwrap()[2]), (2.0, 2));
-        assert_eq!(queues[5].maximum.unwrap()[..3], [15360, 4000, 1]);
+        assert_eq!(queues[1].guarantee[..3], [30720, 8000, 2000]);
+        assert_eq!((queues[2].weight, queues[2].maximum.unwrap()[2]), (2.0, 2000));
+        assert_eq!(queues[5].maximum.unwrap()[..3], [15360, 4000, 1000]);
     }
 }
 
@@ -81,7 +101,7 @@ fn flags_override_the_file_and_given_memory_is_each_nodes() {
     let home = home(&[("c.toml", manual_example().as_bytes())]);
     let (_up, mut client) = up(&home, " --nodes 2 --shards 3 --cpus 0.5");
     let cluster = client.call(GetCluster {}).unwrap();
-    assert_eq!((cluster.shards, &cluster.capacity[..3]), (3, &[122880, 1000, 8][..]));
+    assert_eq!((cluster.shards, &cluster.capacity[..3]), (3, &[122880, 1000, 8000][..]));
 }
 
 #[test]
@@ -101,7 +121,7 @@ fn each_mistake_names_its_line_and_remedy() {
         ("[manager]\nlisten = '0.0.0.0:0'", 2, "loopback"),
         ("[manager]\nheartbeat = 5", 2, "with a unit"),
         ("[manager]\nheartbeat = '-5s'", 2, "with a unit"),
-        ("\n[manager]\nheartbeat = '1m'", 2, "node_expiry: use at least 120s"),
+        ("\n[manager]\nheartbeat = '11s'", 2, "node_expiry: use at least 22s"),
         ("[manager]\nresources = [\n'gpu',\n7]", 4, "list of names"),
         ("[manager]\nresources = ['mem']", 2, "already counts"),
         ("[manager]\ntopology_file = 'absent'", 2, "cannot read"),
@@ -112,7 +132,7 @@ fn each_mistake_names_its_line_and_remedy() {
         ("[agent]\nname = '../x'", 2, "letters, digits"),
         ("[agent]\nrack = 'r1'", 2, "/rack1"),
         ("[manager]\n[agent]\nresources = { gpu = 1 }", 3, "under [manager]"),
-        ("[queues]\nweight = 1", 2, "[queues.research]"),
+        ("[queues]\nweight = 2", 2, "[queues.research]"),
         ("[queues.root.a]", 1, "beneath root already"),
         ("[queues.a]\n[queues.'b c']", 2, "letters, digits"),
         ("[queues.a]\n[queues.'a.b']", 2, "no dot"),
@@ -129,6 +149,34 @@ fn each_mistake_names_its_line_and_remedy() {
         ),
         ("[queues.a]\nguarantee = '60%'\n[queues.b]\nguarantee = '60%'", 2, "120.0%"),
         ("[queues.a]\nuser_maximum = '5%'\n[queues.a.b]", 2, "beneath it"),
+        ("[queues.a]\norder = 'fifo'\ntemplate = {}", 2, "only a leaf"),
+        ("[queues.a]\norder = 'lifo'", 2, r#""drf" or "fair" or "fifo""#),
+        ("[queues.a]\npreemptable = 'no'", 2, "true or false"),
+        ("[queues.a]\nmasters_share = 0.1", 2, "\"10%\""),
+        ("[queues.a]\nmax_running = -1", 2, "whole number"),
+        ("[queues.a]\nbest_priority = 40000", 2, "32767"),
+        ("[queues.a]\nbest_priority = 0\ndefault_priority = -1", 3, "smaller is first"),
+        ("[queues.a]\nmax_time = '1h'\ndefault_time = '2h'", 3, "above max_time"),
+        ("[queues.a]\nlabels = []\ndefault_label = 'ssd'", 3, "add ssd"),
+        ("[queues.a]\nsubmit = ['alice']", 2, "{ users = [\"alice\"]"),
+        ("[queues.a]\nsubmit = { user = ['alice'] }", 2, "did you mean users?"),
+        ("[queues.a]\nadmin = { users = 'alice,bob' }", 2, "not one name"),
+        ("[queues.a]\nusers = { bo = { weight = 0 } }", 2, "bo: a weight"),
+        ("[queues.a.users.bo]\nweight = 2", 1, "users = { alice"),
+        ("[queues.a.template]\n\nweight = 0", 3, "0.001"),
+        ("[queues.'root.a.b']", 1, "define root.a"),
+        ("[manager]\nplacement = 'best'", 2, "\"pack\""),
+        ("[manager]\nshared_labels = ['a b']", 2, "letters, digits"),
+        ("[manager]\ngroups_file = 'absent'", 2, "cannot read"),
+        ("[agent]\nresources = { gpu = 1.5 }", 2, "whole number of GPUs"),
+        ("[agent]\nlabel = '*'", 2, "cannot name a label"),
+        ("[users.bo]\nmax_apps = 1", 2, "max_running"),
+        ("[placement]\nqueue = 'default'", 1, "[[placement]]"),
+        ("[[placement]]\nreject = true\n[[placement]]\nusers = 'bo'", 3, "give a queue"),
+        ("[[placement]]\nqueue = 7", 2, "a path in quotes"),
+        ("[[placement]]\nqueue = '%user'", 2, "{user}"),
+        ("[[placement]]\nqueue = 'nowhere'", 2, "create = true"),
+        ("[[placement]]\nreject = true\nusers = []", 3, "all or none"),
     ] {
         assert_refused(&[("c.toml", text.as_bytes())], &format!("c.toml:{line}: "), remedy);
     }
@@ -177,4 +225,46 @@ fn a_script_places_nodes_whose_agents_name_no_rack() {
     let (_up, mut client) = up(&home, "");
     let _own = Daemon::start(creel(home.path(), "agent --name m --rack /own")).ready();
     assert_eq!(racks(&mut client), ["m /own", "n /of-n"]);
+}
+
+#[test]
+fn every_error_is_listed_at_once_in_the_files_order() {
+    let config = "[queues.a]\nweight = 0\nmaximun = '5%'\nmax_time = 1h\nguarantee = '200%'\n\
+        [[placement]]\nqueue = 'b'\n[agent]\ncpus = 0\n[manager]\nshards = 0\ngroups_file = 'g'\n";
+    let home = home(&[("c.toml", config.as_bytes()), ("g", b"ml\nops:x:1:bo\nml:x:y:z\n")]);
+    let errors = errors(&home);
+    let places = errors.iter().map(|error| error.split(": ").next().unwrap().rsplit('/').next());
+    assert_eq!(
+        Vec::from_iter(places.flatten()).join(" "),
+        "c.toml:2 c.toml:3 c.toml:4 c.toml:5 c.toml:7 c.toml:9 c.toml:11 g:1 g:3"
+    );
+    for command in ["check etc/c.toml", "manager --config etc/c.toml"] {
+        let output = creel(home.path(), command).output().unwrap();
+        assert_eq!((output.status.code(), &output.stdout[..]), (Some(1), &[][..]));
+        assert!(String::from_utf8(output.stderr).unwrap().contains(&errors.join("\n")));
+    }
+}
+
+#[test]
+fn a_flood_of_errors_is_counted_and_cut_short() {
+    let config = String::from_iter((0..5000).map(|n| format!("key{n} = 1\n")));
+    let report = check(&home(&[("c.toml", config.as_bytes())]));
+    assert_eq!(
+        (report["errors"].as_array().unwrap().len(), &report["omitted"]),
+        (200, &json!(4800))
+    );
+}
+
+#[test]
+fn a_clean_file_gets_a_summary_of_its_queues() {
+    let home = home(&[("c.toml", manual_example().as_bytes())]);
+    let research = json!({
+        "path": "root.research", "weight": 2.0, "guarantee": null, "maximum": "2 gpu",
+        "order": "drf", "state": "running",
+    });
+    assert_eq!(check(&home)["queues"][1], research);
+    fs::rename(home.path().join("etc/c.toml"), home.path().join("creel.toml")).unwrap();
+    let table = String::from_utf8(creel(home.path(), "check").output().unwrap().stdout).unwrap();
+    let first = Vec::from_iter(table.lines().nth(1).unwrap().split_whitespace());
+    assert_eq!(first, ["root.production", "1", "50%", "-", "drf", "running"]);
 }

@@ -1,44 +1,16 @@
 //! A TOML file's tables and values, each of which can name its own line in an error.
 
-use super::text::line_of;
-use anyhow::{Error, Result, anyhow};
+use super::problem::Problem;
+use super::source::Source;
 use std::fmt::Display;
-use std::path::Path;
 use toml::de::{DeTable, DeValue};
 
-/// A file and its text.
-#[derive(Clone, Copy)]
-pub struct Source<'a> {
-    pub path: &'a Path,
-    pub text: &'a str,
-}
-
-impl<'a> Source<'a> {
-    pub fn parse(self) -> Result<DeTable<'a>> {
-        DeTable::parse(self.text).map(toml::Spanned::into_inner).map_err(|error| {
-            let at = error.span().map_or(0, |span| span.start);
-            let line = self.text.split('\n').nth(line_of(self.text, at) - 1).unwrap_or_default();
-            // Escaping also shows what cannot be seen, such as a no-break space.
-            let shown: String = line.trim_matches([' ', '\t']).chars().take(80).collect();
-            let shown = shown.escape_debug().to_string().replace("\\\"", "\"");
-            let hint = if line.contains(['“', '”', '‘', '’']) {
-                "; use straight quotes"
-            } else {
-                ""
-            };
-            self.error(at, format!("this is not TOML: {}{hint}\n    {shown}", error.message()))
-        })
-    }
-
-    fn error(self, at: usize, message: impl Display) -> Error {
-        anyhow!("{}:{}: {message}", self.path.display(), line_of(self.text, at))
-    }
-}
+pub type Result<T, E = Problem> = std::result::Result<T, E>;
 
 /// A key and its value.
 #[derive(Clone, Copy)]
 pub struct Setting<'a> {
-    pub source: Source<'a>,
+    pub source: &'a Source<'a>,
     pub key: &'a str,
     /// Where the key starts and ends.
     at: usize,
@@ -47,12 +19,12 @@ pub struct Setting<'a> {
 }
 
 impl<'a> Setting<'a> {
-    pub fn error(&self, message: impl Display) -> Error {
-        self.source.error(self.at, format!("{}: {message}", self.key.escape_debug()))
+    pub fn error(&self, message: impl Display) -> Problem {
+        self.source.problem(self.at, format!("{}: {message}", self.key.escape_debug()))
     }
 
     /// `example` shows how to write one.
-    pub fn expected(&self, example: &str) -> Error {
+    pub fn expected(&self, example: &str) -> Problem {
         self.error(format!("found {}; write {example}", self.kind()))
     }
 
@@ -84,6 +56,16 @@ impl<'a> Setting<'a> {
         self.source.text[self.end..].trim_start().starts_with('=')
     }
 
+    /// Whether it is part of a `[heading]`.
+    pub fn is_in_heading(&self) -> bool {
+        self.source.text[self.source.line_start(self.at)..].trim_start().starts_with('[')
+    }
+
+    /// Whether it is the last part of one.
+    pub fn ends_heading(&self) -> bool {
+        self.source.text[self.end..].trim_start().starts_with(']')
+    }
+
     fn kind(&self) -> &'static str {
         match self.value {
             DeValue::String(_) => "a string",
@@ -100,11 +82,11 @@ impl<'a> Setting<'a> {
 pub struct Table<'a> {
     /// In the file's order.
     pub rest: Vec<Setting<'a>>,
-    known: Vec<&'a str>,
+    known: Vec<String>,
 }
 
 impl<'a> Table<'a> {
-    pub fn new(source: Source<'a>, table: &'a DeTable<'a>) -> Self {
+    pub fn new(source: &'a Source<'a>, table: &'a DeTable<'a>) -> Self {
         let settings = table.iter().map(|(key, value)| {
             let std::ops::Range { start: at, end } = key.span();
             Setting { source, key: key.get_ref(), at, end, value: value.get_ref() }
@@ -114,33 +96,36 @@ impl<'a> Table<'a> {
         Self { rest, known: Vec::new() }
     }
 
-    pub fn take(&mut self, key: &'a str) -> Option<Setting<'a>> {
-        self.known.push(key);
+    pub fn take(&mut self, key: &str) -> Option<Setting<'a>> {
+        self.known.push(key.into());
         Some(self.rest.remove(self.rest.iter().position(|setting| setting.key == key)?))
     }
 
-    /// Replaces `place` if the table has `key`.
+    /// Replaces `place` if the table has `key`, or reports why it cannot.
     pub fn read<T, U: From<T>>(
         &mut self,
-        key: &'a str,
+        key: &str,
         place: &mut U,
         read: impl FnOnce(&Setting<'a>) -> Result<T>,
-    ) -> Result<()> {
-        if let Some(setting) = self.take(key) {
-            *place = read(&setting)?.into();
+    ) {
+        if let Some(value) =
+            self.take(key).and_then(|setting| setting.source.accept(read(&setting)))
+        {
+            *place = value.into();
         }
-        Ok(())
     }
 
-    /// Refuses the first key that nobody has asked for. `place` names the table.
-    pub fn finish(self, place: &str) -> Result<()> {
-        let Some(unknown) = self.rest.first() else { return Ok(()) };
-        let key = unknown.key.to_lowercase();
-        let likeness = self.known.iter().map(|known| (strsim::jaro_winkler(&key, known), known));
-        let remedy = match likeness.max_by(|a, b| a.0.total_cmp(&b.0)) {
-            Some((0.85.., known)) => format!("did you mean {known}?"),
-            _ => format!("use {}", self.known.join(", ")),
-        };
-        Err(unknown.error(format!("unknown {place}; {remedy}")))
+    /// Reports each key that nobody has asked for. `place` names the table.
+    pub fn finish(self, place: &str) {
+        for unknown in &self.rest {
+            let key = unknown.key.chars().take(80).collect::<String>().to_lowercase();
+            let likeness =
+                self.known.iter().map(|known| (strsim::jaro_winkler(&key, known), known));
+            let remedy = match likeness.max_by(|a, b| a.0.total_cmp(&b.0)) {
+                Some((0.85.., known)) => format!("did you mean {known}?"),
+                _ => format!("use {}", self.known.join(", ")),
+            };
+            unknown.source.report(unknown.error(format!("unknown {place}; {remedy}")));
+        }
     }
 }

@@ -1,24 +1,27 @@
 //! Reads a text file as people save one.
 
-use anyhow::{Context, Result, bail};
+use super::Problem;
+use anyhow::Result;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 /// Reads UTF-8, or UTF-16 with a byte order mark, and gives it with LF line endings. Anything else
-/// is refused by line, rather than guessed at.
+/// is refused by line, rather than guessed at. The error is a [`Problem`].
 pub fn read_text(path: &Path, max_mib: u64) -> Result<String> {
     let (mut bytes, max_bytes, name) = (Vec::new(), max_mib << 20, path.display());
+    let problem = |line, message| Problem { file: path.into(), line, message };
     File::open(path)
         .and_then(|file| file.take(max_bytes + 1).read_to_end(&mut bytes))
-        .with_context(|| format!("cannot read {name}"))?;
+        .map_err(|cause| problem(None, format!("cannot read {name}: {cause}")))?;
     if bytes.len() as u64 > max_bytes {
-        bail!("{name} is over the limit of {max_mib} MiB");
+        return Err(problem(None, format!("{name} is over the limit of {max_mib} MiB")).into());
     }
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     if let Some(at) = text.find(|c| c == '\0' || malformed && c == char::REPLACEMENT_CHARACTER) {
-        bail!("{name}:{}: this is not UTF-8 text; save the file as UTF-8", line_of(&text, at));
+        let remedy = "this is not UTF-8 text; save the file as UTF-8".into();
+        return Err(problem(Some(line_of(&text, at)), remedy).into());
     }
     Ok(text)
 }

@@ -1,35 +1,24 @@
 //! Where racks come from: a table of hosts, as for Hadoop's `TableMapping`, or a script.
 
-use super::document::Setting;
-use super::{read_text, value};
-use anyhow::{Result, anyhow};
+use super::document::{Result, Setting};
+use super::value;
 use creel_manager::Topology;
 use rustix::fs::Access;
 use std::collections::HashMap;
 use std::net::IpAddr;
 
-const MAX_TABLE_MIB: u64 = 64;
-
 pub fn table(setting: &Setting) -> Result<Topology> {
-    let path = value::path(setting)?;
-    let text =
-        read_text(&path, MAX_TABLE_MIB).map_err(|error| setting.error(format!("{error:#}")))?;
     let mut racks = HashMap::new();
-    for (line, number) in text.lines().zip(1..) {
-        add(&mut racks, line).map_err(|why| anyhow!("{}:{number}: {why}", path.display()))?;
-    }
-    if racks.is_empty() {
-        return Err(setting.error(format!("{path:?} places no node; fill it, or remove this line")));
+    if value::each_line(setting, |line| add(&mut racks, line))? && racks.is_empty() {
+        return Err(setting.error("that file places no node; fill it, or remove this line"));
     }
     Ok(Topology::Table(racks))
 }
 
 /// Hadoop skips a line that it cannot read, and the node then lands in the wrong rack unnoticed.
 fn add(racks: &mut HashMap<String, String>, line: &str) -> Result<(), String> {
-    let content = line.split('#').next().unwrap_or_default();
-    let columns = content.split(|c: char| c.is_whitespace() || ",;\"".contains(c));
+    let columns = line.split(value::is_separator);
     let (host, rack) = match columns.filter(|column| !column.is_empty()).collect::<Vec<_>>()[..] {
-        [] => return Ok(()),
         [rack, host] if rack.starts_with('/') => (host, rack),
         [host, rack] => (host, rack),
         _ => {

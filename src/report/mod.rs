@@ -37,7 +37,7 @@ fn print_table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> i
     writeln!(io::stdout(), "{}", table.trim_fmt())
 }
 
-fn print_list<const N: usize>(
+pub fn print_list<const N: usize>(
     header: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> io::Result<()> {

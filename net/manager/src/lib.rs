@@ -32,6 +32,7 @@ pub mod queues;
 mod shard_thread;
 
 pub use config::{Acl, Config, ConfigError, ConfigErrors, Groups, Guarantee, Order, Placement};
-pub use config::{QueueConfig, Reload, Rule, Section, Topology, UserConfig, check_rack};
+pub use config::{QueueConfig, Reload, Rule, Section, Topology, UserConfig};
+pub use config::{check_label, check_rack};
 pub use creel_engine::Quota;
 pub use manager::{Manager, StartError, Stopper};

@@ -166,6 +166,12 @@ pub fn check_rack(name: &str) -> Result<(), String> {
     Err(format!("{name:?} cannot name a rack: write a path with no spaces, such as /rack1"))
 }
 
+/// Checks that a node's label is one that a queue's settings could name.
+pub fn check_label(name: &str) -> Result<(), String> {
+    let remedy = || format!("{name:?} cannot name a label: use letters, digits, - and _");
+    is_word(name).then_some(()).ok_or_else(remedy)
+}
+
 /// Whether this can name a queue, a resource or a label.
 pub(crate) fn is_word(name: &str) -> bool {
     (1..=MAX_NAME_BYTES).contains(&name.len()) && name.chars().all(is_in_word)

@@ -1,0 +1,46 @@
+//! `[agent]`.
+
+use super::document::{Result, Setting};
+use super::{Settings, value};
+use creel_wire::units::{self, GPU, MAX_AMOUNT};
+
+/// A file with no `[manager]` cannot know the cluster's resources, which the join then checks.
+pub fn read(section: &Setting, settings: &mut Settings, has_manager: bool) -> Result<()> {
+    let mut table = section.table("[agent] on a line of its own")?;
+    let config = &mut settings.agent;
+    settings.memory_given = table.rest.iter().any(|setting| setting.key == "mem");
+    table.read("name", &mut config.name, value::parsed("a name in quotes", value::node_name));
+    table.read("rack", &mut config.rack, value::parsed(r#""/rack1""#, value::rack));
+    table.read("cpus", &mut config.millicores, value::parsed(value::CORES, value::node_cores));
+    table.read("mem", &mut config.memory_mib, value::parsed(value::MEMORY, value::node_memory));
+    let known = has_manager.then_some(&settings.manager.resources[..]);
+    table.read("resources", &mut config.resources, |setting| {
+        let offers = setting.table("amounts by name, such as { gpu = 2 }")?.rest;
+        Ok(Vec::from_iter(offers.iter().filter_map(|one| one.source.accept(offer(one, known)))))
+    });
+    table.read("label", &mut config.label, value::parsed(r#""ssd""#, value::label));
+    table.read("gpu_model", &mut config.gpu_model, value::text(r#"a name such as "A100""#));
+    table.read("grace", &mut config.grace, value::duration);
+    table.read("keeper_idle", &mut config.keeper_idle, value::duration);
+    let size = value::parsed(value::MEMORY, units::parse_memory);
+    table.read("max_output", &mut config.max_output_mib, |setting| match size(setting)? {
+        0 => Err(setting.error("no task could write anything; give more than 0")),
+        mib => Ok(mib),
+    });
+    table.finish("setting of [agent]");
+    Ok(())
+}
+
+fn offer(offer: &Setting, known: Option<&[String]>) -> Result<(String, u32)> {
+    if known.is_some_and(|known| !known.iter().any(|name| name == offer.key)) {
+        return Err(offer.error("unknown resource; add it to `resources` under [manager]"));
+    }
+    let amount = match offer.key {
+        GPU => value::parsed("a number of GPUs, such as 4", units::parse_node_gpus)(offer)?,
+        _ => value::count(offer)?,
+    };
+    if amount > MAX_AMOUNT {
+        return Err(offer.error(format!("a node can have at most {MAX_AMOUNT}")));
+    }
+    Ok((offer.key.into(), amount))
+}
