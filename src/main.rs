@@ -5,6 +5,7 @@ mod bench;
 mod cluster;
 mod config;
 mod daemon;
+mod import;
 mod output;
 mod report;
 mod run;
@@ -64,6 +65,8 @@ enum Command {
     Admin(admin::Command),
     /// List every error in a configuration file, or else its queues
     Check(config::check::Args),
+    /// Convert YARN's configuration to Creel's, and report on each setting
+    Import(import::Args),
     /// Measure the scheduler, in this process or over the wire
     Bench(bench::Args),
     #[command(flatten)]
@@ -100,6 +103,7 @@ fn dispatch(Cli { dir, json, command }: Cli) -> Result<ExitCode> {
         Command::Move(args) => report::move_app(&dir()?, json, args)?,
         Command::Priority(args) => report::set_priority(&dir()?, json, args)?,
         Command::Admin(command) => command.run(&dir()?, json)?,
+        Command::Import(args) => import::run(json, args)?,
         Command::Nodes => report::nodes(&dir()?, json)?,
         Command::Queues => report::queues(&dir()?, json)?,
         Command::Daemon(command) => return command.run(dir),

@@ -30,7 +30,7 @@ use source::Source;
 use std::path::Path;
 use std::sync::Arc;
 
-const MAX_FILE_MIB: u64 = 16;
+pub const MAX_FILE_MIB: u64 = 16;
 
 /// The settings of both daemons.
 #[derive(Clone, Debug)]

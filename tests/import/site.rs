@@ -1,0 +1,77 @@
+//! `yarn-site.xml`, and the choice of scheduler.
+
+use crate::{capacity, fair, import, run, site};
+
+const FIFO: &str = "resourcemanager.scheduler.class=FifoScheduler";
+
+#[test]
+fn the_daemons_settings_are_carried_and_the_rest_explained() {
+    import(&[site(&format!(
+        "{FIFO}
+         nodemanager.resource.memory-mb=245760
+         nodemanager.resource.cpu-vcores=-1
+         nodemanager.resource-plugins.gpu.allowed-gpu-devices=0:0,1:1
+         nodemanager.sleep-delay-before-sigkill.ms=250
+         nodemanager.node-labels.provider.configured-node-partition=ssd
+         resourcemanager.nodemanagers.heartbeat-interval-ms=15000
+         nm.liveness-monitor.expiry-interval-ms=600000
+         resourcemanager.am.max-attempts=4
+         admin.acl=yarn,hdfs ops
+         nodemanager.vmem-pmem-ratio=4
+         resourcemanager.ha.enabled=true
+         log-aggregation-enable=false
+         scheduler.minimun-allocation-mb=500
+         nodemanager.helth-checker.scripts=a
+         frobnicate=1"
+    ))])
+    .is(r#"
+        agent = { mem = "240G", resources = { gpu = 2 }, grace = "250ms", label = "ssd" }
+        queues.default.order = "fifo"
+        [manager]
+        heartbeat = "15s"
+        node_expiry = "10m"
+        master_expiry = "45s"
+        max_attempts = 4
+        resources = ["gpu"]
+        admins = { users = ["hdfs", "yarn"], groups = ["ops"] }"#)
+    .says("cpu-vcores", "not needed", "detects")
+    .says("vmem-pmem-ratio", "not needed", "virtual memory")
+    .says("ha.enabled", "not supported", "one manager")
+    .says("log-aggregation-enable", "not needed", "turns off")
+    .says("minimun-allocation-mb", "unknown", "did you mean yarn.scheduler.minimum-allocation-mb?")
+    .says("checker.scripts", "unknown", "did you mean yarn.nodemanager.health-checker.scripts?")
+    .says("frobnicate", "unknown", "ignored");
+}
+
+#[test]
+fn only_the_scheduler_in_use_is_read() {
+    let (queues, pools) =
+        (capacity("root.queues=c\nroot.c.capacity=100"), fair(r#"<queue name="f"/>"#));
+    let by_default = import(&[queues.clone(), pools.clone()]);
+    assert!(by_default.text.contains("[queues.c]") && !by_default.text.contains("[queues.f]"));
+    by_default.says("<allocations>", "not needed", "the capacity scheduler is in use");
+
+    let named = site(
+        "resourcemanager.scheduler.class=org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.FairScheduler
+         scheduler.fair.allocation.file=${HADOOP_CONF_DIR}/pools.xml",
+    );
+    let by_name = import(&[named.clone(), queues, ("pools.xml", pools.1)]);
+    assert!(by_name.text.contains("[queues.f]") && !by_name.text.contains("[queues.c]"));
+    by_name.says("root.c.capacity", "not needed", "the fair scheduler is in use");
+    import(&[named]).says("allocation.file", "not supported", "no queue is imported");
+}
+
+#[test]
+fn one_file_of_any_name_is_imported_with_a_report_for_people() {
+    let text = site("nodemanager.resource.cpu-vcores=4\nodd\u{9b}key=1").1;
+    let output = run(&[("node.xml", text)], &["node.xml"]);
+    assert!(String::from_utf8(output.stdout).unwrap().contains("[agent]\ncpus = 4\n"));
+    let report = String::from_utf8(output.stderr).unwrap();
+    for line in [
+        "carried over:\n  node.xml:2: yarn.nodemanager.resource.cpu-vcores: agent.cpus = 4\n",
+        "unknown:\n  node.xml:3: yarn.odd\\u{9b}key: it is ignored\n",
+        "1 carried over, 0 not needed, 0 not supported, 1 unknown\n",
+    ] {
+        assert!(report.contains(line), "{report}");
+    }
+}
