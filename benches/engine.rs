@@ -1,7 +1,7 @@
 //! What single operations of the engine cost. `creel bench` measures whole workloads.
 #![allow(missing_docs, reason = "criterion's macros make an undocumented function")]
 
-use creel_engine::{AppId, Ask, Cluster, Config, Fair, Locality, NodeId, Output, QueueId};
+use creel_engine::{AppId, Ask, Cluster, Config, Locality, NodeId, Output, QueueId, Standard};
 use creel_engine::{RackId, Resources, Shard, UserId};
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
 use std::time::Duration;
@@ -20,7 +20,7 @@ struct World {
 
 impl World {
     fn new(nodes: u32, apps: u32) -> Self {
-        let (mut cluster, mut shards) = Cluster::new(Config::default(), Fair).unwrap();
+        let (mut cluster, mut shards) = Cluster::new(Config::default(), Standard).unwrap();
         for node in 0..nodes {
             cluster.add_node(NodeId(node), RackId(node / 16), NODE).unwrap();
         }

@@ -1,6 +1,6 @@
 //! What goes into a shard, and what comes out.
 
-use crate::{AppId, AskId, ContainerId, Locality, NodeId, Resources};
+use crate::{AppId, AskId, ContainerId, Locality, NodeId, Resources, Selector};
 
 /// A request for containers of one size.
 #[derive(Clone, Debug)]
@@ -17,12 +17,30 @@ pub struct Ask {
     pub relax: bool,
     /// The caller's own number, which each grant repeats.
     pub tag: u64,
+    /// The label and GPU models that its nodes must have.
+    pub selector: Selector,
+    /// What its containers are for.
+    pub role: Role,
+}
+
+/// What an ask's containers are for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Role {
+    /// Ordinary work.
+    #[default]
+    Task,
+    /// An application's master, which is preempted last and is not expected to end soon.
+    Master,
+    /// Work that must start together. One step gives out all its containers, or none does. It takes
+    /// its preferred places if they have room, with no locality delay.
+    Gang,
 }
 
 impl Ask {
-    /// An ask of priority 0 that any node can serve.
+    /// An ask of priority 0 that any node without a label can serve.
     pub fn new(size: Resources, count: u32) -> Self {
-        Self { size, count, priority: 0, locality: Locality::Anywhere, relax: true, tag: 0 }
+        let (locality, selector, role) = Default::default();
+        Self { size, count, priority: 0, locality, relax: true, tag: 0, selector, role }
     }
 }
 
@@ -61,6 +79,8 @@ pub struct Grant {
     pub size: Resources,
     /// Its node.
     pub node: NodeId,
+    /// A bit for each of the node's GPUs that it has, or has a fraction of.
+    pub devices: u32,
     /// Whether it used the ask up. Earlier grants from other shards may still follow it.
     pub last: bool,
 }
@@ -74,6 +94,29 @@ pub struct Lost {
     pub app: AppId,
 }
 
+/// A turn in the preemption of a container. A notice is followed by one of the other two stages,
+/// unless the container is released first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Eviction {
+    /// The container.
+    pub container: ContainerId,
+    /// Its application.
+    pub app: AppId,
+    /// What has happened.
+    pub stage: Stage,
+}
+
+/// How far a preemption has got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// A queue below its guarantee needs the room, and will have it once the notice has run out.
+    Notice,
+    /// The room is no longer needed.
+    Spared,
+    /// The notice has run out. The caller must stop the container, and release it as usual.
+    Kill,
+}
+
 /// What steps have produced. A step appends; the caller drains, grants first.
 #[derive(Clone, Debug, Default)]
 pub struct Output {
@@ -81,4 +124,14 @@ pub struct Output {
     pub grants: Vec<Grant>,
     /// Losses among those grants.
     pub lost: Vec<Lost>,
+    /// Preemptions among them.
+    pub evictions: Vec<Eviction>,
+}
+
+impl Output {
+    pub(crate) fn append(&mut self, later: &mut Self) {
+        self.grants.append(&mut later.grants);
+        self.lost.append(&mut later.lost);
+        self.evictions.append(&mut later.evictions);
+    }
 }

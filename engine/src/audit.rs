@@ -11,9 +11,9 @@ pub enum Invariant {
     Capacity,
     /// Every container asked for is granted, taken back or still waited for, and only one of these.
     Count,
-    /// Strict asks and blacklists hold.
+    /// Strict asks, labels and blacklists hold.
     Placement,
-    /// Once the engine is quiet, no ask waits that could be granted.
+    /// Once the engine is quiet, no ask waits that could be granted from room that is not reserved.
     Conservation,
     /// Ranks are the policy's, and every shard that serves an ask knows of those before it.
     Order,
@@ -53,6 +53,8 @@ pub struct ShardAudit {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct LimitAudit {
     pub used_here: Totals,
+    /// Reserved or leased.
+    pub set_aside: Totals,
     /// The limit less the pool.
     pub drawn: Totals,
     pub limit: Totals,
@@ -89,17 +91,18 @@ pub fn audit(parts: impl IntoIterator<Item = ShardAudit>) -> Vec<Fault> {
         whole.waiting += part.waiting;
         whole.unanswered += part.unanswered;
         for (index, limit) in part.limits.into_iter().enumerate() {
-            let (used, _) = limits.entry(index).or_insert((Totals::default(), limit));
-            *used = *used + limit.used_here;
+            let (used, aside, _) =
+                limits.entry(index).or_insert((Totals::default(), Totals::default(), limit));
+            (*used, *aside) = (*used + limit.used_here, *aside + limit.set_aside);
         }
     }
     let (waiting, unanswered) = (whole.waiting, whole.unanswered);
     whole.require(unanswered == waiting as i64, Invariant::Count, || {
         format!("{unanswered} containers are unanswered, but asks wait for {waiting}")
     });
-    for (index, (used, LimitAudit { drawn, limit, undercut, .. })) in limits {
+    for (index, (used, aside, LimitAudit { drawn, limit, undercut, .. })) in limits {
         let within = undercut || (limit - used).0.iter().all(|&left| left >= 0);
-        whole.require(within && used == drawn, Invariant::Capacity, || {
+        whole.require(within && used + aside == drawn, Invariant::Capacity, || {
             format!("limit {index} is {limit:?}, with {drawn:?} drawn and {used:?} in use")
         });
     }

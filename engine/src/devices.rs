@@ -12,17 +12,28 @@ pub const MAX_DEVICES: u32 = 32;
 pub(crate) struct Devices {
     /// How many the node offers. Those beyond may still be in use, if it has shrunk.
     pub count: u32,
+    /// Those that reservations hold, on which nothing counts as free.
+    pub reserved: u32,
     taken: [u16; MAX_DEVICES as usize],
 }
 
 impl Devices {
+    #[cfg(test)]
     pub fn new(count: u32) -> Self {
         Self { count, ..Self::default() }
     }
 
     /// What is free on each GPU that the node offers.
     pub fn free(&self) -> impl Iterator<Item = u32> + Clone {
-        self.taken[..self.count as usize].iter().map(|&taken| DEVICE - u32::from(taken))
+        let free = |(device, &taken): (u32, &u16)| match self.reserved >> device & 1 {
+            0 => DEVICE - u32::from(taken),
+            _ => 0,
+        };
+        (0..self.count).zip(&self.taken).map(free)
+    }
+
+    pub fn without_reservations(self) -> Self {
+        Self { reserved: 0, ..self }
     }
 
     pub fn used(&self) -> u32 {
@@ -42,6 +53,22 @@ impl Devices {
             1..DEVICE => roomy.min_by_key(|&(_, free)| free).map_or(0, |(device, _)| 1 << device),
             _ => roomy.take((amount / DEVICE) as usize).map(|(device, _)| 1 << device).sum(),
         }
+    }
+
+    /// The GPUs on which an amount will soonest fit, if enough are not reserved.
+    pub fn emptiest(&self, amount: u32) -> Option<u32> {
+        let mut open: Vec<_> =
+            (0..self.count).filter(|device| self.reserved >> device & 1 == 0).collect();
+        open.sort_by_key(|&device| self.taken[device as usize]);
+        Some(open.get(..amount.div_ceil(DEVICE) as usize)?.iter().map(|device| 1 << device).sum())
+    }
+
+    /// What must end on the GPUs of a mask before an amount fits them, reserved or not.
+    pub fn shortfall(&self, mask: u32, amount: u32) -> u32 {
+        let over = |device: usize| {
+            (u32::from(self.taken[device]) + amount.min(DEVICE)).saturating_sub(DEVICE)
+        };
+        bits(mask.into()).map(over).sum()
     }
 
     pub fn take(&mut self, mask: u32, amount: u32) {

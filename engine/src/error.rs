@@ -1,6 +1,6 @@
 //! Why the engine refuses a call. A refused call changes nothing.
 
-use crate::{MAX_AMOUNT, MAX_DEPTH, MAX_PLACES, MAX_SHARDS, RESOURCES};
+use crate::{MAX_AMOUNT, MAX_DEPTH, MAX_DEVICES, MAX_MODELS, MAX_PLACES, MAX_SHARDS, RESOURCES};
 
 /// A refusal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -34,6 +34,18 @@ pub enum Error {
     Weight,
     #[error("a fraction must be from 0 to 1")]
     Fraction,
+    #[error(
+        "the root queue cannot be removed, and no other while it holds a queue or an application"
+    )]
+    QueueInUse,
+    #[error("the resource that counts GPUs must be one of those beyond memory and CPU")]
+    GpuResource,
+    #[error("a container takes whole GPUs, or a fraction of one")]
+    GpuAmount,
+    #[error("a node has whole GPUs, and at most {MAX_DEVICES}")]
+    GpuCount,
+    #[error("a node's label must be below {} and its GPU model below {MAX_MODELS}", u16::MAX)]
+    Traits,
     #[error("there is no such application")]
     UnknownApp,
 }

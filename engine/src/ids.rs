@@ -25,6 +25,11 @@ pub struct QueueId(pub(crate) u32);
 impl QueueId {
     /// The queue that holds all others.
     pub const ROOT: Self = Self(0);
+
+    /// A number that no other queue has, for the caller's own tables.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
 }
 
 /// An application.
@@ -39,6 +44,17 @@ impl AppId {
     pub fn index(self) -> usize {
         self.index as usize
     }
+}
+
+/// Someone who holds containers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Party {
+    /// A queue.
+    Queue(QueueId),
+    /// One user in a leaf queue.
+    User(QueueId, UserId),
+    /// An application.
+    App(AppId),
 }
 
 /// An ask.

@@ -5,11 +5,11 @@
 //! feeds with asks and releases and then steps, on whichever thread it likes.
 //!
 //! ```
-//! use creel_engine::{Ask, Cluster, Config, Fair, NodeId, Output, QueueId, QueueSpec};
-//! use creel_engine::{RackId, Resources, UserId};
+//! use creel_engine::{Ask, Cluster, Config, NodeId, Output, QueueId, QueueSpec};
+//! use creel_engine::{RackId, Resources, Standard, UserId};
 //! use std::time::Duration;
 //!
-//! let (mut cluster, mut shards) = Cluster::new(Config::default(), Fair)?;
+//! let (mut cluster, mut shards) = Cluster::new(Config::default(), Standard)?;
 //! let shard = &mut shards[0];
 //! cluster.add_node(NodeId(0), RackId(0), Resources::new(8192, 4000))?;
 //! let queue = cluster.add_queue(QueueId::ROOT, QueueSpec::default())?;
@@ -45,13 +45,13 @@ mod ask;
 mod audit;
 mod bracket;
 mod cluster;
-#[allow(dead_code)]
+mod config;
 mod devices;
 mod error;
+mod guarantee;
 mod ids;
 mod locality;
 mod mail;
-#[allow(dead_code)]
 mod pack;
 mod policy;
 mod prefetch;
@@ -62,17 +62,20 @@ mod selector;
 mod shard;
 mod shared;
 mod slab;
+mod why;
 
-pub use ask::{Ask, Changed, Grant, Lost, Output};
+pub use ask::{Ask, Changed, Eviction, Grant, Lost, Output, Role, Stage};
 pub use audit::{Fault, Invariant, ShardAudit, audit};
-pub use cluster::{Cluster, Config, MAX_DEPTH, MAX_PLACES};
+pub use cluster::{Cluster, MAX_DEPTH, MAX_PLACES};
+pub use config::{Config, Placement};
 pub use devices::{DEVICE, MAX_DEVICES};
 pub use error::Error;
-pub use ids::{AppId, AskId, ContainerId, MAX_SHARDS, NodeId, QueueId, RackId, UserId};
+pub use ids::{AppId, AskId, ContainerId, MAX_SHARDS, NodeId, Party, QueueId, RackId, UserId};
 pub use locality::{Blacklist, Locality, Table};
-pub use policy::{Fair, Fifo, Level, MAX_RANK, Policy, Standing, WHOLE};
-pub use queue::{QueueSpec, Quota};
+pub use policy::{Level, MAX_RANK, Policy, Standard, Standing, WHOLE};
+pub use queue::{Guarantee, Order, QueueSpec, Quota, UserSpec};
 pub use resources::{MAX_AMOUNT, RESOURCES, Resources, Totals};
 pub use selector::{MAX_MODELS, Selector, Traits};
 pub use shard::Shard;
 pub use shared::Mailbox;
+pub use why::{Reason, Rival, Why};

@@ -1,10 +1,12 @@
 //! What shards are sent: rare changes from the cluster, and batches from each other.
 
+use crate::guarantee::Promise;
 use crate::policy::Terms;
-use crate::shared::{Allowance, Common, Mailbox, Tickets, Vacancy};
-use crate::{AppId, AskId, Blacklist, ContainerId, Grant, Lost, NodeId, Quota, RackId};
-use crate::{Ask, Resources, Totals};
+use crate::shared::{Allowance, Common, Lifetime, Mailbox, Tickets, Vacancy};
+use crate::{AppId, AskId, Blacklist, ContainerId, Eviction, Grant, Lost, NodeId, Party, RackId};
+use crate::{Ask, Resources, Totals, Traits};
 use crossbeam_utils::CachePadded;
+use smallvec::SmallVec;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,14 +14,18 @@ use std::time::Duration;
 #[derive(Debug, Default)]
 pub(crate) struct Post {
     pub inbox: Mailbox<Mail>,
-    pub vacancy: CachePadded<Vacancy>,
+    /// On its nodes that need no label, and on all.
+    pub vacancies: CachePadded<[Vacancy; 2]>,
     pub tickets: CachePadded<Tickets>,
+    /// For each of its asks, how many reservations all shards hold.
+    pub claims: Tickets,
+    pub lifetime: CachePadded<Lifetime>,
 }
 
 #[derive(Debug)]
 pub(crate) enum Mail {
     Batch(Batch),
-    Change(Change),
+    Changes(Arc<[Change]>),
 }
 
 /// What one step of one shard has to say to another.
@@ -36,7 +42,7 @@ pub(crate) struct Batch {
 pub(crate) struct Offer {
     pub id: AskId,
     pub app: AppId,
-    /// Its count is in its ticket.
+    /// Its count is in its ticket. A gang is never offered, so that role marks one's members.
     pub ask: Ask,
     /// When its locality delay began.
     pub since: Duration,
@@ -52,31 +58,57 @@ pub(crate) enum Note {
     Lost(Lost),
     /// The hard limit with this number has more headroom.
     Headroom(u32),
+    Eviction(Eviction),
+    Reshape {
+        container: ContainerId,
+        size: Resources,
+        absorbing: Option<ContainerId>,
+    },
+    /// Something has happened that a waiting gang may be able to use.
+    Stir,
 }
 
-/// Every shard gets every change, in one order.
+/// A queue's or user's settings, as a shard needs them.
+#[derive(Clone, Debug)]
+pub(crate) struct Charter {
+    pub terms: Terms,
+    pub promise: Promise,
+    pub preemptable: bool,
+}
+
+/// Where an application is in the tree.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Seat {
+    pub group: u32,
+    pub terms: Terms,
+    pub limits: SmallVec<[u32; 4]>,
+}
+
+/// Every shard gets every change, in one order. Groups and limits are numbered as they arrive.
 #[derive(Clone, Debug)]
 pub(crate) enum Change {
-    /// Adds a queue or user. They are numbered in order of arrival, and so are their limits.
     Group {
-        parent: u32,
-        terms: Terms,
-        guarantee: Option<Box<Quota>>,
-        limit: Option<Arc<Allowance>>,
+        parent: Option<u32>,
+        party: Party,
+        charter: Box<Charter>,
         common: Arc<Common>,
     },
+    Charter(u32, Box<Charter>),
+    Limit(Party, Arc<Allowance>),
     App {
         id: AppId,
-        user: u32,
-        terms: Terms,
+        seat: Seat,
         common: Arc<Common>,
     },
+    /// Each limit that is new to the application awaits the shard's report.
+    Reseat(AppId, Seat),
     RemoveApp(AppId),
     Join {
         node: NodeId,
         rack: RackId,
         shard: usize,
         capacity: Resources,
+        traits: Traits,
     },
     Resize {
         node: NodeId,

@@ -1,7 +1,7 @@
 //! Who is served next. Queues, limits and locality are machinery beneath every policy.
 
 use crate::resources::Width;
-use crate::{RESOURCES, Totals};
+use crate::{Order, RESOURCES, Totals};
 
 /// The worst rank. Higher ones count as this.
 pub const MAX_RANK: u64 = (1 << 60) - 2;
@@ -25,12 +25,12 @@ pub enum Level {
     Queue,
     /// A user, among those of a leaf queue.
     User,
-    /// An application, among one user's in a leaf queue.
+    /// An application, among one user's in a leaf queue or, if that is not shared by user, among all.
     App,
 }
 
 /// Multipliers that turn amounts into fractions of some total, so that ranking needs no division.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Scale([u64; RESOURCES]);
 
 impl Scale {
@@ -47,19 +47,36 @@ impl Scale {
     }
 }
 
+/// A guarantee, on today's cluster.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Floor {
+    scale: Scale,
+    pub amounts: Totals,
+}
+
+impl Floor {
+    pub fn new(amounts: Totals) -> Option<Box<Self>> {
+        (amounts != Totals::default())
+            .then(|| Box::new(Self { scale: Scale::new(&amounts), amounts }))
+    }
+}
+
 /// What does not change with each grant.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Terms {
     pub per_weight: u64,
-    pub guarantee: Option<Box<Scale>>,
+    /// Each shard works this out for itself.
+    pub guarantee: Option<Box<Floor>>,
     pub sequence: u64,
     pub level: Level,
+    pub order: Order,
+    pub priority: i16,
 }
 
 impl Terms {
-    pub fn new(level: Level, sequence: u64, weight: f64) -> Self {
+    pub fn new(level: Level, sequence: u64, weight: f64, order: Order) -> Self {
         let per_weight = u64::MAX / (weight * 1000.0).round() as u64;
-        Self { per_weight, guarantee: None, sequence, level }
+        Self { per_weight, guarantee: None, sequence, level, order, priority: 0 }
     }
 }
 
@@ -85,6 +102,18 @@ impl Standing<'_> {
         self.terms.sequence
     }
 
+    /// The order that its queue has chosen for it and its siblings.
+    #[inline(always)]
+    pub fn order(&self) -> Order {
+        self.terms.order
+    }
+
+    /// An application's priority. Smaller is more urgent.
+    #[inline(always)]
+    pub fn priority(&self) -> i16 {
+        self.terms.priority
+    }
+
     /// What it holds, on all shards.
     #[inline(always)]
     pub fn used(&self) -> &Totals {
@@ -97,44 +126,55 @@ impl Standing<'_> {
         self.cluster.dominant(self.used, self.width)
     }
 
-    /// Its dominant share over its weight in thousandths.
+    /// Its dominant share or, under [`Order::Memory`], its share of the memory.
     #[inline(always)]
-    pub fn weighted_share(&self) -> u64 {
-        ((u128::from(self.dominant_share()) * u128::from(self.terms.per_weight)) >> 64) as u64
+    pub fn share(&self) -> u64 {
+        self.part_of(self.cluster)
     }
 
-    /// The largest fraction of its guarantee that it holds of any resource, out of [`WHOLE`].
+    /// Its share over its weight in thousandths.
+    #[inline(always)]
+    pub fn weighted_share(&self) -> u64 {
+        ((u128::from(self.share()) * u128::from(self.terms.per_weight)) >> 64) as u64
+    }
+
+    /// How much of its guarantee it holds, measured as its share is, out of [`WHOLE`].
     #[inline(always)]
     pub fn guarantee_used(&self) -> Option<u64> {
-        self.terms.guarantee.as_ref().map(|scale| scale.dominant(self.used, self.width))
+        self.terms.guarantee.as_ref().map(|floor| self.part_of(&floor.scale))
+    }
+
+    #[inline(always)]
+    fn part_of(&self, whole: &Scale) -> u64 {
+        match self.order() {
+            Order::Memory if whole.0[0] != 0 => (self.used.0[0] as u64).saturating_mul(whole.0[0]),
+            _ => whole.dominant(self.used, self.width),
+        }
     }
 }
 
-/// Dominant-resource fairness at every level. Queues below their guarantee come first, the furthest
-/// below foremost, and the rest share by weight.
+/// The shipped policy: YARN's capacity, fair and FIFO orders in one.
+///
+/// Queues below their guarantee come first, the furthest below foremost. The rest, and users, share
+/// by weight. Applications go by priority, and then by their queue's [`Order`].
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Fair;
+pub struct Standard;
 
-impl Policy for Fair {
+impl Policy for Standard {
     #[inline(always)]
     fn rank(&self, standing: &Standing<'_>) -> u64 {
+        const BELOW_PRIORITY: u32 = 44;
+        if standing.level() == Level::App {
+            let turn = match standing.order() {
+                Order::Fifo => standing.sequence(),
+                Order::Drf | Order::Memory => standing.share() / ((2 * WHOLE) >> BELOW_PRIORITY),
+            };
+            let priority = u64::from(standing.priority().abs_diff(i16::MIN));
+            return priority << BELOW_PRIORITY | turn.min((1 << BELOW_PRIORITY) - 1);
+        }
         let by_weight = WHOLE + standing.weighted_share().min(MAX_RANK);
         standing
             .guarantee_used()
             .map_or(by_weight, |used| if used < WHOLE { used } else { by_weight })
-    }
-}
-
-/// As [`Fair`] between queues and users, but each user's oldest application first.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Fifo;
-
-impl Policy for Fifo {
-    #[inline(always)]
-    fn rank(&self, standing: &Standing<'_>) -> u64 {
-        match standing.level() {
-            Level::App => standing.sequence(),
-            Level::Queue | Level::User => Fair.rank(standing),
-        }
     }
 }

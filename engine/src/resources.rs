@@ -44,6 +44,15 @@ impl Resources {
         self.fits(&Self([MAX_AMOUNT; RESOURCES])).then_some(()).ok_or(Error::AmountTooLarge)
     }
 
+    pub(crate) fn most(&self, other: &Resources) -> Resources {
+        Self(std::array::from_fn(|r| self.0[r].max(other.0[r])))
+    }
+
+    /// The sum of `count` of these, as far as a `Resources` can hold it.
+    pub(crate) fn times(&self, count: u32) -> Resources {
+        Self(self.0.map(|amount| amount.saturating_mul(count)))
+    }
+
     pub(crate) fn least(&self, other: &Resources) -> Resources {
         Self(std::array::from_fn(|r| self.0[r].min(other.0[r])))
     }
@@ -56,6 +65,40 @@ impl Resources {
 /// A sum of [`Resources`], or a difference of sums.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Totals(pub [i64; RESOURCES]);
+
+impl Totals {
+    /// Whether this much room has what `size` needs. An overdrawn resource bars only those who want it.
+    #[inline]
+    pub fn covers(&self, size: &Resources) -> bool {
+        (0..RESOURCES).fold(true, |all, r| all & (i64::from(size.0[r]) <= self.0[r].max(0)))
+    }
+
+    /// Combines two, resource by resource.
+    #[inline]
+    pub fn zip(self, other: Self, combine: impl Fn(i64, i64) -> i64) -> Self {
+        Self(std::array::from_fn(|r| combine(self.0[r], other.0[r])))
+    }
+
+    /// Rounds down, but in whole parts, so that 29% of 100 is 29 and a third of 3 is 1.
+    pub(crate) fn times(self, fraction: f64) -> Self {
+        const PARTS: i128 = 1_000_000_000_000_000;
+        let parts = (fraction * PARTS as f64).round() as i128 + 1;
+        Self(self.0.map(|total| (i128::from(total) * parts / PARTS) as i64))
+    }
+
+    /// The nearest amounts that a node or container can have.
+    pub(crate) fn clamped(self) -> Resources {
+        Resources(self.0.map(|amount| amount.clamp(0, MAX_AMOUNT.into()) as u32))
+    }
+}
+
+impl std::ops::Neg for Totals {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        Self::default() - self
+    }
+}
 
 impl From<Resources> for Totals {
     fn from(size: Resources) -> Self {

@@ -1,18 +1,20 @@
-//! Finding a node with room: a 16-way tree of per-resource maxima, searched by vector compares.
+//! Finding a node with room: 16-way trees of per-resource maxima, searched by vector compares.
 //!
-//! The leaves are the nodes' exact free space, which is negative on a node that shrank below its
-//! load. Inner levels are upper bounds: a release raises them, a grant leaves them, and a search
-//! lowers those that mislead it.
+//! The leaves are the nodes' exact free space, which is negative where a node is reserved or has
+//! shrunk below its load. Nodes of one label and GPU model form a *pool*, with a tree of its own.
+//! Inner levels are upper bounds: a release raises them, a grant leaves them, and a search lowers
+//! those that mislead it.
 
+use crate::ids::bits;
 use crate::prefetch::prefetch;
 use crate::resources::Width;
-use crate::{RESOURCES, Resources, Totals};
+use crate::{RESOURCES, Resources, Selector, Totals, Traits};
 use fearless_simd::{Level, dispatch, i32x16, mask32x16, prelude::*};
 
 /// Nodes in a block, and blocks beneath a block.
 pub(crate) const FAN: u32 = 16;
 /// Less than any ask needs, so an empty slot is never found.
-const ABSENT: i32 = -1;
+const ABSENT: i32 = i32::MIN;
 /// Enough for 2^32 slots.
 const MAX_LEVELS: usize = 8;
 
@@ -21,73 +23,167 @@ const MAX_LEVELS: usize = 8;
 #[repr(align(64))]
 struct Lanes([i32; FAN as usize]);
 
+/// One level: block after block, one `Lanes` for each resource.
+#[derive(Debug, Default)]
+struct Row(Vec<Lanes>);
+
+/// What a lane must show. An ask may go where a resource that it does not use is overdrawn.
+#[inline(always)]
+fn threshold(need: u32) -> i32 {
+    if need == 0 { ABSENT + 1 } else { need as i32 }
+}
+
+impl Row {
+    fn resize(&mut self, blocks: u32, width: Width) {
+        self.0.resize(blocks as usize * width.get(), Lanes([ABSENT; FAN as usize]));
+    }
+
+    #[inline(always)]
+    fn block(&self, block: u32, width: Width) -> &[Lanes] {
+        &self.0[block as usize * width.get()..][..width.get().max(2)]
+    }
+
+    #[inline(always)]
+    fn cell(&mut self, index: u32, resource: usize, width: Width) -> &mut i32 {
+        &mut self.0[(index / FAN) as usize * width.get() + resource].0[(index % FAN) as usize]
+    }
+
+    #[inline(always)]
+    fn compare<S: Simd>(&self, simd: S, block: u32, need: &Resources, width: Width) -> u32 {
+        let (lanes, mut fits) = (self.block(block, width), mask32x16::splat(simd, true));
+        width.each(
+            #[inline(always)]
+            |r| fits &= i32x16::load_array_ref(simd, &lanes[r].0).simd_ge(threshold(need.0[r])),
+        );
+        fits.to_bitmask() as u32
+    }
+
+    /// Sets the bound at `index` to the truth about the block beneath it.
+    #[inline(always)]
+    fn tighten(&mut self, index: u32, beneath: &[Lanes], width: Width) {
+        for (r, lanes) in beneath.iter().enumerate() {
+            *self.cell(index, r, width) = lanes.0.into_iter().fold(ABSENT, i32::max);
+        }
+    }
+}
+
 #[derive(Debug)]
-pub(crate) struct Room {
-    /// Leaves first. Each holds, block after block, one `Lanes` per resource. The last is one block.
-    levels: Vec<Vec<Lanes>>,
-    width: Width,
-    simd: Level,
+struct Pool {
+    traits: Traits,
+    has_gpus: bool,
+    /// Its leaf blocks.
+    blocks: Vec<u32>,
+    /// Lowest first. The last is one block.
+    levels: Vec<Row>,
     /// The most that any node has had free, by resource, on gaining room since `take_grown`.
     grown: [i32; RESOURCES],
+    /// The most of each resource that any node has ever offered.
+    largest_node: Resources,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Block {
+    traits: Traits,
+    pool: u32,
+    /// Its place among its pool's blocks.
+    position: u32,
+}
+
+#[derive(Debug)]
+pub(crate) struct Room {
+    leaves: Row,
+    blocks: Vec<Block>,
+    pools: Vec<Pool>,
+    /// Pools in the order in which they are tried, so that what is scarce or lent is used last.
+    preference: Vec<u32>,
+    /// The pools that have gained room.
+    grown: Vec<u32>,
+    width: Width,
+    simd: Level,
 }
 
 impl Room {
     pub fn new(width: Width, simd: Level) -> Self {
-        Self { levels: vec![Vec::new()], width, simd, grown: [ABSENT; RESOURCES] }
+        let (leaves, blocks, pools, preference, grown) = Default::default();
+        Self { leaves, blocks, pools, preference, grown, width, simd }
     }
 
-    fn blocks(&self, level: usize) -> u32 {
-        (self.levels[level].len() / self.width.get()) as u32
+    /// The number of the pool of such nodes, which is made if need be.
+    pub fn pool(&mut self, traits: Traits, has_gpus: bool) -> u32 {
+        let known = self.pools.iter().position(|p| p.traits == traits && p.has_gpus == has_gpus);
+        known.unwrap_or_else(|| {
+            let (blocks, levels, largest_node) = Default::default();
+            let grown = [ABSENT; RESOURCES];
+            self.preference.push(self.pools.len() as u32);
+            self.pools.push(Pool { traits, has_gpus, blocks, levels, grown, largest_node });
+            let pools = &self.pools;
+            self.preference
+                .sort_by_key(|&p| (pools[p as usize].traits.label, pools[p as usize].has_gpus));
+            pools.len() - 1
+        }) as u32
     }
 
-    /// Adds a block of empty slots, and returns its number.
-    pub fn add_block(&mut self) -> u32 {
-        let mut blocks = self.blocks(0) + 1;
+    /// Adds a block of empty slots to a pool, and returns its number.
+    pub fn add_block(&mut self, number: u32) -> u32 {
+        let (pool, block) = (&mut self.pools[number as usize], self.blocks.len() as u32);
+        let position = pool.blocks.len() as u32;
+        self.blocks.push(Block { traits: pool.traits, pool: number, position });
+        self.leaves.resize(block + 1, self.width);
+        pool.blocks.push(block);
+        let mut blocks = position + 1;
         for level in 0.. {
-            let new_top = level == self.levels.len();
-            if new_top {
-                self.levels.push(Vec::new());
-            }
-            let empty = Lanes([ABSENT; FAN as usize]);
-            self.levels[level].resize(blocks as usize * self.width.get(), empty);
-            if new_top {
-                self.tighten(level - 1, 0);
+            blocks = blocks.div_ceil(FAN);
+            let is_new = level == pool.levels.len();
+            pool.levels.extend(is_new.then(Row::default));
+            let (lower, upper) = pool.levels.split_at_mut(level);
+            upper[0].resize(blocks, self.width);
+            if let Some(old_top) = lower.last().filter(|_| is_new) {
+                upper[0].tighten(0, old_top.block(0, self.width), self.width);
             }
             if blocks == 1 {
                 break;
             }
-            blocks = blocks.div_ceil(FAN);
         }
-        self.blocks(0) - 1
+        block
     }
 
     #[inline(always)]
-    fn lanes(&self, level: usize, block: u32) -> &[Lanes] {
-        &self.levels[level][block as usize * self.width.get()..][..self.width.get().max(2)]
+    pub fn traits(&self, slot: u32) -> &Traits {
+        &self.blocks[(slot / FAN) as usize].traits
     }
 
-    #[inline(always)]
-    fn lanes_mut(&mut self, level: usize, block: u32) -> &mut [Lanes] {
-        &mut self.levels[level][block as usize * self.width.get()..][..self.width.get().max(2)]
+    pub fn pool_of(&self, slot: u32) -> u32 {
+        self.blocks[(slot / FAN) as usize].pool
+    }
+
+    /// Notes what a node offers. Returns whether its pool has had no node as large.
+    pub fn note_capacity(&mut self, slot: u32, capacity: &Resources) -> bool {
+        let pool = self.pool_of(slot) as usize;
+        let largest = &mut self.pools[pool].largest_node;
+        !capacity.fits(&std::mem::replace(largest, largest.most(capacity)))
+    }
+
+    /// For each pool that a selector takes, a bound on what one of its nodes offers.
+    pub fn largest_nodes(&self, selector: Selector) -> impl Iterator<Item = &Resources> {
+        let pools = self.pools.iter().filter(move |pool| selector.accepts(&pool.traits));
+        pools.map(|pool| &pool.largest_node)
     }
 
     #[inline(always)]
     pub fn prefetch(&self, slot: u32) {
-        let lanes = self.lanes(0, slot / FAN);
+        let lanes = self.leaves.block(slot / FAN, self.width);
         self.width.each(|r| prefetch(&lanes[r]));
     }
 
     pub fn free(&self, slot: u32) -> Totals {
-        let (lanes, mut free) = (self.lanes(0, slot / FAN), Totals::default());
+        let (lanes, mut free) = (self.leaves.block(slot / FAN, self.width), Totals::default());
         self.width.each(|r| free.0[r] = lanes[r].0[(slot % FAN) as usize].into());
         free
     }
 
+    /// The caller must `give` nothing afterwards if this is more of anything.
     pub fn set_free(&mut self, slot: u32, free: &Totals) {
-        for (lanes, &amount) in self.lanes_mut(0, slot / FAN).iter_mut().zip(&free.0) {
-            lanes.0[(slot % FAN) as usize] = amount as i32;
-        }
-        self.give(slot, &Resources::default());
+        self.width.each(|r| *self.leaves.cell(slot, r, self.width) = free.0[r] as i32);
     }
 
     pub fn vacate(&mut self, slot: u32) {
@@ -96,50 +192,53 @@ impl Room {
 
     #[inline(always)]
     pub fn fits(&self, slot: u32, need: &Resources) -> bool {
-        let (lanes, mut fits) = (self.lanes(0, slot / FAN), true);
-        self.width.each(|r| fits &= lanes[r].0[(slot % FAN) as usize] >= need.0[r] as i32);
+        let (lanes, mut fits) = (self.leaves.block(slot / FAN, self.width), true);
+        self.width.each(|r| fits &= lanes[r].0[(slot % FAN) as usize] >= threshold(need.0[r]));
         fits
     }
 
     #[inline(always)]
     pub fn take(&mut self, slot: u32, size: &Resources) {
-        let width = self.width;
-        let lanes = self.lanes_mut(0, slot / FAN);
-        width.each(|r| lanes[r].0[(slot % FAN) as usize] -= size.0[r] as i32);
+        self.width.each(|r| *self.leaves.cell(slot, r, self.width) -= size.0[r] as i32);
     }
 
     #[inline(always)]
     pub fn give(&mut self, slot: u32, size: &Resources) {
-        let Self { levels, width, grown, .. } = self;
-        let (leaves, inner) = levels.split_first_mut().expect("there is always a leaf level");
+        let Block { pool, position, .. } = self.blocks[(slot / FAN) as usize];
+        let (Pool { levels, grown, .. }, width) = (&mut self.pools[pool as usize], self.width);
+        if grown[0] == ABSENT {
+            self.grown.push(pool);
+        }
         width.each(
             #[inline(always)]
             |r| {
-                let at = |index: u32| (index / FAN) as usize * width.get() + r;
-                let free = &mut leaves[at(slot)].0[(slot % FAN) as usize];
+                let free = self.leaves.cell(slot, r, width);
                 *free += size.0[r] as i32;
-                let (free, mut index) = (*free, slot);
+                let (free, mut index) = (*free, position);
                 grown[r] = grown[r].max(free);
-                for level in inner.iter_mut() {
-                    index /= FAN;
-                    let bound = &mut level[at(index)].0[(index % FAN) as usize];
-                    *bound = free.max(*bound);
+                for level in levels.iter_mut() {
+                    let bound = level.cell(index, r, width);
+                    (*bound, index) = (free.max(*bound), index / FAN);
                 }
             },
         );
     }
 
-    /// A size that did not fit at the last call can fit now only if it fits this.
-    pub fn take_grown(&mut self) -> Option<Resources> {
-        let grown = std::mem::replace(&mut self.grown, [ABSENT; RESOURCES]);
-        (grown[0] != ABSENT).then(|| Resources(grown.map(|amount| amount.max(0) as u32)))
+    /// A pool that has gained room. A size that did not fit it before can now only if it fits this.
+    pub fn take_grown(&mut self) -> Option<(Traits, Resources)> {
+        let pool = &mut self.pools[self.grown.pop()? as usize];
+        let grown = std::mem::replace(&mut pool.grown, [ABSENT; RESOURCES]);
+        Some((pool.traits, Resources(grown.map(|amount| amount.max(0) as u32))))
     }
 
-    /// A bound on the most that any node has free, by resource.
-    pub fn largest(&self) -> Resources {
+    /// A bound on the most that any node of a selector has free, by resource.
+    pub fn largest(&self, selector: Selector) -> Resources {
         let mut largest = Resources::default();
-        for (amount, lanes) in largest.0.iter_mut().zip(&self.levels[self.levels.len() - 1]) {
-            *amount = lanes.0.into_iter().fold(0, i32::max) as u32;
+        let pools = self.pools.iter().filter(|pool| selector.accepts(&pool.traits));
+        for top in pools.filter_map(|pool| pool.levels.last()) {
+            for (amount, lanes) in largest.0.iter_mut().zip(&top.0) {
+                *amount = lanes.0.into_iter().fold(*amount as i32, i32::max) as u32;
+            }
         }
         largest
     }
@@ -147,63 +246,106 @@ impl Room {
     /// A bit for each slot of a leaf block that has room.
     #[inline(always)]
     pub fn in_block<S: Simd>(&self, simd: S, block: u32, need: &Resources) -> u32 {
-        self.compare(simd, 0, block, need)
+        self.leaves.compare(simd, block, need, self.width)
     }
 
-    #[inline(always)]
-    fn compare<S: Simd>(&self, simd: S, level: usize, block: u32, need: &Resources) -> u32 {
-        let (lanes, mut fits) = (self.lanes(level, block), mask32x16::splat(simd, true));
-        self.width.each(
-            #[inline(always)]
-            |r| fits &= i32x16::load_array_ref(simd, &lanes[r].0).simd_ge(need.0[r] as i32),
-        );
-        fits.to_bitmask() as u32
+    pub fn has(&mut self, need: &Resources, selector: Selector) -> bool {
+        self.find(need, selector, |_| true).is_some()
     }
 
-    /// The lowest slot with room that `accept` takes.
-    pub fn find(&mut self, need: &Resources, accept: impl FnMut(u32) -> bool) -> Option<u32> {
-        dispatch!(self.simd, simd => self.search(simd, need, accept))
+    /// The first slot with room that `accept` takes.
+    pub fn find(
+        &mut self,
+        need: &Resources,
+        selector: Selector,
+        mut accept: impl FnMut(u32) -> bool,
+    ) -> Option<u32> {
+        let first = |_: &[Lanes], lanes: u32| lanes.trailing_zeros();
+        for &pool in &self.preference {
+            let (pool, leaves) = (&mut self.pools[pool as usize], &self.leaves);
+            if selector.accepts(&pool.traits)
+                && let Some(slot) = dispatch!(self.simd, simd => pool.search(simd, leaves, self.width, need, first, &mut accept))
+            {
+                return Some(slot);
+            }
+        }
+        None
     }
 
+    /// The slot with room, and the most of one resource free, that `accept` takes. It is exact if
+    /// `tighten_above` has followed each grant and the roomiest node has enough of all else.
+    pub fn find_roomiest(
+        &mut self,
+        need: &Resources,
+        selector: Selector,
+        resource: usize,
+        mut accept: impl FnMut(u32) -> bool,
+    ) -> Option<u32> {
+        let most = |block: &[Lanes], lanes: u32| {
+            bits(lanes.into()).min_by_key(|&lane| !block[resource].0[lane]).unwrap_or(0) as u32
+        };
+        let Self { pools, leaves, width, .. } = self;
+        let pools = pools.iter_mut().filter(|pool| selector.accepts(&pool.traits));
+        let found = pools.filter_map(|pool| {
+            let slot = dispatch!(self.simd, simd => pool.search(simd, leaves, *width, need, most, &mut accept))?;
+            let free = leaves.block(slot / FAN, *width)[resource].0[(slot % FAN) as usize];
+            Some((pool.traits.label != selector.label, !free, slot))
+        });
+        found.min().map(|(.., slot)| slot)
+    }
+
+    /// Makes the bounds above a slot exact.
+    pub fn tighten_above(&mut self, slot: u32) {
+        let Block { pool, position: mut index, .. } = self.blocks[(slot / FAN) as usize];
+        let mut beneath = self.leaves.block(slot / FAN, self.width);
+        for level in &mut self.pools[pool as usize].levels {
+            level.tighten(index, beneath, self.width);
+            index /= FAN;
+            beneath = level.block(index, self.width);
+        }
+    }
+}
+
+impl Pool {
+    /// Goes depth first. `pick` chooses among the lanes of a block that are left to try.
     #[inline(always)]
     fn search<S: Simd>(
         &mut self,
         simd: S,
+        leaves: &Row,
+        width: Width,
         need: &Resources,
-        mut accept: impl FnMut(u32) -> bool,
+        pick: impl Fn(&[Lanes], u32) -> u32,
+        accept: &mut impl FnMut(u32) -> bool,
     ) -> Option<u32> {
-        if self.levels[0].is_empty() {
-            return None;
-        }
-        let top = self.levels.len() - 1;
+        let top = self.levels.len().checked_sub(1)?;
         let (mut level, mut block, mut untried) = (top, 0, [0; MAX_LEVELS]);
-        untried[top] = self.compare(simd, top, 0, need);
+        untried[top] = self.levels[top].compare(simd, 0, need, width);
         loop {
             if untried[level] == 0 {
-                if level == top {
-                    return None;
-                }
-                self.tighten(level, block);
+                let [row, above, ..] = &mut self.levels[level..] else { return None };
+                above.tighten(block, row.block(block, width), width);
                 (level, block) = (level + 1, block / FAN);
                 continue;
             }
-            let child = block * FAN + untried[level].trailing_zeros();
-            untried[level] &= untried[level] - 1;
+            let lane = pick(self.levels[level].block(block, width), untried[level]);
+            untried[level] &= !(1 << lane);
+            let child = block * FAN + lane;
             if level > 0 {
                 (level, block) = (level - 1, child);
-                untried[level] = self.compare(simd, level, block, need);
-            } else if accept(child) {
-                return Some(child);
+                untried[level] = self.levels[level].compare(simd, block, need, width);
+                continue;
             }
-        }
-    }
-
-    /// Lowers a block's bound in its parent to the truth.
-    #[inline(always)]
-    fn tighten(&mut self, level: usize, block: u32) {
-        for r in 0..self.width.get() {
-            let most = self.lanes(level, block)[r].0.into_iter().fold(ABSENT, i32::max);
-            self.lanes_mut(level + 1, block / FAN)[r].0[(block % FAN) as usize] = most;
+            let leaf = self.blocks[child as usize];
+            let mut roomy = leaves.compare(simd, leaf, need, width);
+            while roomy != 0 {
+                let lane = pick(leaves.block(leaf, width), roomy);
+                if accept(leaf * FAN + lane) {
+                    return Some(leaf * FAN + lane);
+                }
+                roomy &= !(1 << lane);
+            }
+            self.levels[0].tighten(child, leaves.block(leaf, width), width);
         }
     }
 }
@@ -226,10 +368,12 @@ mod tests {
             for turn in 0..6000 {
                 if turn % 8 == 0 {
                     if free.len().is_multiple_of(16) {
-                        room.add_block();
+                        let pool = room.pool(Traits::default(), false);
+                        room.add_block(pool);
                     }
                     free.push(size(20).into());
                     room.set_free(free.len() as u32 - 1, &free[free.len() - 1]);
+                    room.give(free.len() as u32 - 1, &Resources::default());
                 }
                 let need = size(22);
                 let fits = |slot: &usize| {
@@ -238,7 +382,7 @@ mod tests {
                 };
                 let expected = (0..free.len()).find(fits);
                 assert_eq!(
-                    room.find(&need, |slot| slot % 7 != 0),
+                    room.find(&need, Selector::default(), |slot| slot % 7 != 0),
                     expected.map(|slot| slot as u32)
                 );
                 if let Some(slot) = expected {

@@ -2,7 +2,7 @@
 
 use super::workload::{NODE, RACK_NODES};
 use anyhow::Result;
-use creel_engine::{Cluster, Fair, Grant, NodeId, Output, QueueId, RackId, Resources, Shard};
+use creel_engine::{Cluster, Grant, NodeId, Output, QueueId, RackId, Resources, Shard, Standard};
 use creel_manager::Config;
 use crossbeam_utils::CachePadded;
 use std::collections::HashMap;
@@ -31,7 +31,7 @@ pub struct Rig {
 impl Rig {
     /// An engine with a manager's settings and standard nodes.
     pub fn new(config: &Config, nodes: u32) -> Result<Self> {
-        let (mut cluster, mut shards) = Cluster::new(config.engine(), Fair)?;
+        let (mut cluster, mut shards) = Cluster::new(config.engine(), Standard)?;
         let mut queues = HashMap::from([("root".to_owned(), QueueId::ROOT)]);
         for queue in &config.queues {
             queues.insert(

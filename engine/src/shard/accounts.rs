@@ -5,13 +5,15 @@
 //! each stale account once, however many events touched it.
 
 use crate::bracket::Bracket;
+use crate::guarantee::{self, Promise};
 use crate::ids::{NONE, entry};
-use crate::policy::{Scale, Terms};
+use crate::mail::{Charter, Seat};
+use crate::policy::{Floor, Scale, Terms};
 use crate::prefetch::{prefetch, prefetch_front};
 use crate::resources::Width;
 use crate::shared::Common;
 use crate::slab::Slab;
-use crate::{AppId, Blacklist, Policy, Quota, Resources, Standing, Totals};
+use crate::{AppId, Blacklist, Guarantee, Party, Policy, Resources, Standing, Totals};
 use fearless_simd::Simd;
 use smallvec::SmallVec;
 use std::collections::VecDeque;
@@ -37,14 +39,20 @@ pub(super) struct Account {
     rank: u64,
     /// The worst rank that a child had when served, since the last publication.
     pub served: u64,
-    /// On all shards, as far as this one knows.
+    /// On all shards, as far as this one knows. Reservations count, and preemption's victims do not.
     pub used: Totals,
     pub terms: Terms,
-    /// The hard limits on it and its ancestors.
-    pub limits: SmallVec<[u32; 2]>,
+    /// The hard limits over an application.
+    pub limits: SmallVec<[u32; 4]>,
     pub app: App,
     pub bracket: Bracket,
     pub sharing: Sharing,
+    /// An application's lines that are not in its bracket.
+    pub shelf: Vec<u32>,
+    /// Reservations here, less victims here: by how much `used` differs from the containers.
+    pub promised: Totals,
+    pub party: Party,
+    pub preemptable: bool,
 }
 
 /// What only an application's account has.
@@ -82,13 +90,26 @@ impl Account {
     pub fn used_here(&self) -> Totals {
         self.used - self.sharing.elsewhere
     }
+
+    /// What its containers on this shard add up to.
+    pub fn held_here(&self) -> Totals {
+        self.used_here() - self.promised
+    }
+
+    #[inline(always)]
+    pub fn lines(&self, on_shelf: bool) -> usize {
+        if on_shelf { self.shelf.len() } else { self.bracket.len() }
+    }
 }
 
 #[derive(Debug)]
 pub(super) struct Accounts<P> {
     pub table: Slab<Account>,
-    /// Each queue's or user's account, and its own guarantee. Parents come first.
-    groups: Vec<(u32, Option<Box<Quota>>)>,
+    /// Each queue's or user's account. Parents come first.
+    pub groups: Vec<u32>,
+    promises: Vec<Promise>,
+    /// The queues that have a guarantee. Parents come first.
+    pub guaranteed: Vec<u32>,
     apps: Vec<(AppId, u32)>,
     /// The applications with asks here, and some that had them lately.
     pub active: Vec<u32>,
@@ -111,6 +132,8 @@ impl<P: Policy> Accounts<P> {
         Self {
             table,
             groups,
+            promises: Vec::new(),
+            guaranteed: Vec::new(),
             apps,
             active,
             touched_apps,
@@ -126,24 +149,47 @@ impl<P: Policy> Accounts<P> {
 
     pub fn add_group(
         &mut self,
-        parent: u32,
-        terms: Terms,
-        guarantee: Option<Box<Quota>>,
+        parent: Option<u32>,
+        party: Party,
+        charter: Charter,
         common: Arc<Common>,
-    ) -> u32 {
-        let account = self.add(parent, terms, common);
-        self.unscaled |= guarantee.is_some();
-        self.groups.push((account, guarantee));
-        account
+    ) {
+        let account = self.add(parent.unwrap_or(NONE), party, charter.terms, common);
+        self.table[account].preemptable = charter.preemptable;
+        self.unscaled |= charter.promise.guarantee != Guarantee::None;
+        self.groups.push(account);
+        self.promises.push(charter.promise);
     }
 
-    pub fn add_app(&mut self, id: AppId, user: u32, terms: Terms, common: Arc<Common>) {
-        let account = self.add(user, terms, common);
-        self.table[account].app.id = id;
-        *entry(&mut self.apps, id.index) = (id, account);
+    pub fn recharter(&mut self, group: u32, charter: Charter) {
+        let index = self.groups[group as usize];
+        let account = &mut self.table[index];
+        (account.terms, account.preemptable) = (charter.terms, charter.preemptable);
+        (self.promises[group as usize], self.unscaled) = (charter.promise, true);
+        self.mark_stale(index);
     }
 
-    fn add(&mut self, group: u32, terms: Terms, common: Arc<Common>) -> u32 {
+    pub fn add_app(&mut self, id: AppId, seat: Seat, common: Arc<Common>) {
+        let index = self.add(seat.group, Party::App(id), seat.terms, common);
+        (self.table[index].app.id, self.table[index].limits) = (id, seat.limits);
+        *entry(&mut self.apps, id.index) = (id, index);
+    }
+
+    /// Gives an application a new place and terms. Nothing may be promised to it or from it.
+    pub fn reseat(&mut self, app: u32, seat: Seat) {
+        let Account { parent: old, seat: old_seat, .. } = self.table[app];
+        let (parent, held) = (self.groups[seat.group as usize], self.table[app].used_here());
+        self.shift(app, -held);
+        self.table[old].bracket.unseat(old_seat);
+        self.mark_stale(old);
+        let place = self.table[parent].bracket.seat(app);
+        let account = &mut self.table[app];
+        (account.parent, account.seat, account.terms, account.limits) =
+            (parent, place, seat.terms, seat.limits);
+        self.shift(app, held);
+    }
+
+    fn add(&mut self, group: u32, party: Party, terms: Terms, common: Arc<Common>) -> u32 {
         let parent = self.group(group).unwrap_or(NONE);
         let (elsewhere, published) = Default::default();
         let account = self.table.insert(Account {
@@ -159,10 +205,14 @@ impl<P: Policy> Accounts<P> {
             served: 0,
             used: Totals::default(),
             terms,
-            limits: self.table.get(parent).map(|parent| parent.limits.clone()).unwrap_or_default(),
+            limits: SmallVec::new(),
             app: App::default(),
             bracket: Bracket::default(),
             sharing: Sharing { common, elsewhere, published, reviewed: 0, passed_over: false },
+            shelf: Vec::new(),
+            promised: Totals::default(),
+            party,
+            preemptable: true,
         });
         if parent != NONE {
             self.table[account].seat = self.table[parent].bracket.seat(account);
@@ -172,7 +222,19 @@ impl<P: Policy> Accounts<P> {
 
     /// The account of a queue or user, by its number in the cluster.
     pub fn group(&self, group: u32) -> Option<u32> {
-        self.groups.get(group as usize).map(|group| group.0)
+        self.groups.get(group as usize).copied()
+    }
+
+    /// An account and those above it.
+    pub fn lineage(&self, index: u32) -> impl Iterator<Item = u32> {
+        std::iter::successors(Some(index), |&index| {
+            Some(self.table[index].parent).filter(|&parent| parent != NONE)
+        })
+    }
+
+    /// What the whole cluster has free, as far as this shard knows.
+    pub fn free(&self) -> Totals {
+        self.capacity - self.table[ROOT].used
     }
 
     #[inline(always)]
@@ -193,7 +255,10 @@ impl<P: Policy> Accounts<P> {
     pub fn retire(&mut self, index: u32) {
         let account = &mut self.table[index];
         let listed = account.app.active || account.touched || account.stale;
-        if account.app.removed && !listed && account.used_here() == Totals::default() {
+        if account.app.removed
+            && !listed
+            && [account.used_here(), account.promised] == [Totals::default(); 2]
+        {
             let (parent, seat) = (account.parent, std::mem::replace(&mut account.seat, NONE));
             (account.app, account.bracket) = Default::default();
             self.table[parent].bracket.unseat(seat);
@@ -252,6 +317,11 @@ impl<P: Policy> Accounts<P> {
         self.policy.rank(&Standing { used, terms, cluster: &self.scale, width: self.width })
     }
 
+    pub fn share(&self, index: u32) -> u64 {
+        let Account { used, terms, .. } = &self.table[index];
+        Standing { used, terms, cluster: &self.scale, width: self.width }.dominant_share()
+    }
+
     /// Ranks the stale accounts and their ancestors.
     pub fn settle(&mut self) {
         if std::mem::take(&mut self.unscaled) {
@@ -275,21 +345,16 @@ impl<P: Policy> Accounts<P> {
 
     fn rescale(&mut self) {
         self.scale = Scale::new(&self.capacity);
-        let mut promised_below = hashbrown::HashMap::<u32, Totals>::new();
-        for (index, quota) in self.groups.iter().rev() {
-            let below = promised_below.remove(index);
-            if quota.is_none() && below.is_none() {
-                continue;
+        if !self.guaranteed.is_empty()
+            || self.promises.iter().any(|promise| promise.guarantee != Guarantee::None)
+        {
+            self.guaranteed.clear();
+            let guarantees = guarantee::resolve(&self.promises, &self.capacity);
+            for (&index, amounts) in self.groups.iter().zip(guarantees).skip(1) {
+                let floor = &mut self.table[index].terms.guarantee;
+                *floor = Floor::new(amounts);
+                self.guaranteed.extend(floor.is_some().then_some(index));
             }
-            let own = quota.as_ref().map(|quota| quota.floor(&self.capacity)).unwrap_or_default();
-            let below = below.unwrap_or_default();
-            let guarantee =
-                Totals(std::array::from_fn(|r| own.0[r].max(below.0[r]).min(Quota::UNLIMITED)));
-            let account = &mut self.table[*index];
-            account.terms.guarantee =
-                (guarantee != Totals::default()).then(|| Box::new(Scale::new(&guarantee)));
-            let sum = promised_below.entry(account.parent).or_default();
-            *sum = Totals((*sum + guarantee).0.map(|amount| amount.min(Quota::UNLIMITED)));
         }
         self.prune_active();
         for index in 0..self.active.len() {
@@ -297,15 +362,33 @@ impl<P: Policy> Accounts<P> {
         }
     }
 
+    /// Changes what an application holds, outside a grant or a release.
+    pub fn shift(&mut self, app: u32, change: Totals) {
+        self.book(app, |account| account.used = account.used + change);
+    }
+
+    /// As `shift`, for a reservation or a victim.
+    pub fn promise(&mut self, app: u32, change: Totals) {
+        self.book(app, |account| {
+            (account.used, account.promised) = (account.used + change, account.promised + change);
+        });
+    }
+
     /// Takes a container off the books.
     #[inline(always)]
     pub fn credit(&mut self, app: u32, size: &Resources) {
+        let width = self.width;
+        self.book(app, |account| width.each(|r| account.used.0[r] -= i64::from(size.0[r])));
+    }
+
+    #[inline(always)]
+    fn book(&mut self, app: u32, change: impl Fn(&mut Account)) {
         self.mark_stale(app);
         self.touch(app);
         let mut index = app;
         while index != NONE {
             let account = &mut self.table[index];
-            self.width.each(|r| account.used.0[r] -= i64::from(size.0[r]));
+            change(account);
             index = account.parent;
         }
     }
@@ -355,13 +438,13 @@ impl<P: Policy> Accounts<P> {
         NONE
     }
 
-    /// The line that the policy ranks first among those of an open class. Accounts must be settled.
+    /// The line beneath `top` that the policy ranks first among those of an open class. Accounts must be settled.
     #[inline(always)]
-    pub fn first_line<S: Simd>(&mut self, simd: S, open: u32) -> Option<u32> {
-        if self.table.get(ROOT)?.wanted & open == 0 {
+    pub fn first_line<S: Simd>(&mut self, simd: S, top: u32, open: u32) -> Option<u32> {
+        if self.table.get(top)?.wanted & open == 0 {
             return None;
         }
-        let mut index = ROOT;
+        let mut index = top;
         loop {
             let account = &mut self.table[index];
             if account.chosen_for != open {
@@ -373,7 +456,7 @@ impl<P: Policy> Accounts<P> {
                     return Some(choice);
                 }
                 index = choice;
-            } else if parent == NONE {
+            } else if index == top {
                 return None;
             } else {
                 // The parent's mask promised more than was there.

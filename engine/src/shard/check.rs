@@ -3,13 +3,14 @@
 
 use super::Shard;
 use super::accounts::ROOT;
-use super::limits::covers;
-use super::lines::{Line, Reach};
+use super::lines::{Duty, Line, Reach};
+use super::reservations::Reservation;
 use crate::audit::LimitAudit;
+use crate::devices::Devices;
 use crate::ids::NONE;
 use crate::locality::Radius;
 use crate::shared::Countdown;
-use crate::{Grant, Invariant, Level, Locality, MAX_RANK, Policy, Resources, ShardAudit, Totals};
+use crate::{Grant, Invariant, Level, Locality, MAX_RANK, Policy, ShardAudit, Totals};
 use hashbrown::HashMap;
 
 #[cfg(all(test, not(loom)))]
@@ -40,7 +41,7 @@ impl<P: Policy> Shard<P> {
         let containers = self.ledger.table.len() as u64;
         let mut audit = ShardAudit { containers, unanswered, digest, ..ShardAudit::default() };
         audit.require(misplaced == 0, Invariant::Placement, || {
-            format!("{misplaced} grants broke a strict ask or a blacklist")
+            format!("{misplaced} grants broke a strict ask, a label or a blacklist")
         });
         self.audit_books(&mut audit);
         audit.waiting +=
@@ -49,7 +50,10 @@ impl<P: Policy> Shard<P> {
         let mut roomy = HashMap::new();
         for (line, _) in (0..).zip(self.lines.table.slots()).filter(|(_, line)| line.head != NONE) {
             self.audit_asks(line, &mut audit);
-            if quiet && !self.lines.table[line].kind.is_away() {
+            if quiet
+                && !self.lines.table[line].kind.is_away()
+                && self.lines.table[line].kind.duty != Duty::Gang
+            {
                 self.audit_wait(line, &mut roomy, &mut audit);
             }
         }
@@ -60,44 +64,72 @@ impl<P: Policy> Shard<P> {
     }
 
     fn audit_books(&self, audit: &mut ShardAudit) {
-        let mut by_slot = HashMap::<u32, Totals>::new();
-        let mut by_account = vec![Totals::default(); self.accounts.table.slots().len()];
-        for container in self.ledger.table.slots().iter().filter(|record| record.app != NONE) {
-            let size = self.shapes.table[container.shape].size.into();
-            let on_node = by_slot.entry(container.slot).or_default();
-            *on_node = *on_node + size;
-            let mut index = container.app;
-            while index != NONE {
-                by_account[index as usize] = by_account[index as usize] + size;
-                index = self.accounts.table[index].parent;
+        let mut by_slot = HashMap::<u32, (Totals, Devices)>::new();
+        // What is held, and what is promised.
+        let mut by_account = vec![[Totals::default(); 2]; self.accounts.table.slots().len()];
+        let mut by_limit = vec![[Totals::default(); 2]; self.limits.table.len()];
+        let add = |sum: &mut Totals, size: Totals| *sum = *sum + size;
+        for (index, container) in
+            (0..).zip(self.ledger.table.slots()).filter(|(_, record)| record.app != NONE)
+        {
+            let ((size, mask), (load, devices)) =
+                (self.footprint(index), by_slot.entry(container.slot).or_default());
+            devices.take(mask, self.nodes.gpus(&size));
+            add(load, size.into());
+            for account in self.accounts.lineage(container.app) {
+                let [held, promised] = &mut by_account[account as usize];
+                add(held, size.into());
+                add(
+                    promised,
+                    if container.mark.is_victim() {
+                        -Totals::from(size)
+                    } else {
+                        Totals::default()
+                    },
+                );
             }
+            let limits = self.accounts.table[container.app].limits.iter();
+            limits.for_each(|&limit| add(&mut by_limit[limit as usize][0], size.into()));
+        }
+        for &Reservation { app, size, .. } in &self.reservations.list {
+            self.accounts
+                .lineage(app)
+                .for_each(|account| add(&mut by_account[account as usize][1], size.into()));
+            self.accounts.table[app]
+                .limits
+                .iter()
+                .for_each(|&limit| add(&mut by_limit[limit as usize][1], size.into()));
         }
         for slot in self.nodes.slots() {
-            let (load, capacity) =
+            let ((load, devices), capacity) =
                 (by_slot.remove(&slot).unwrap_or_default(), self.nodes.capacity(slot));
             let within = capacity.undercut
                 || (Totals::from(capacity.now) - load).0.iter().all(|&left| left >= 0);
-            audit.require(within && load == self.nodes.used(slot), Invariant::Capacity, || {
-                let (node, booked) = (self.nodes.layout.node(slot), self.nodes.used(slot));
-                format!("{node:?} has {:?}, holds {load:?} and books {booked:?}", capacity.now)
-            });
+            audit.require(
+                within && devices.shortfall(u32::MAX, 0) == 0 && load == self.nodes.used(slot),
+                Invariant::Capacity,
+                || {
+                    let (node, booked) = (self.nodes.layout.node(slot), self.nodes.used(slot));
+                    format!("{node:?} has {:?}, holds {load:?} and books {booked:?}", capacity.now)
+                },
+            );
         }
         audit.require(by_slot.is_empty(), Invariant::Capacity, || "a container has no node".into());
         for (account, held) in self.accounts.table.slots().iter().zip(&by_account) {
-            audit.require(account.used_here() == *held, Invariant::Capacity, || {
-                format!(
-                    "a {:?} holds {held:?} and books {:?}",
-                    account.terms.level,
-                    account.used_here()
-                )
+            let booked = [account.held_here(), account.promised];
+            audit.require(booked == *held, Invariant::Capacity, || {
+                format!("{:?} holds and is promised {held:?}, and books {booked:?}", account.party)
             });
         }
-        audit.limits.extend(self.limits.table.iter().map(|limit| LimitAudit {
-            used_here: by_account[limit.account as usize] + limit.lease,
-            drawn: limit.allowance.limit() - limit.allowance.pool(),
-            limit: limit.allowance.limit(),
-            undercut: limit.allowance.was_undercut(),
-        }));
+        audit.limits.extend(self.limits.table.iter().zip(by_limit).map(
+            |(limit, [used_here, reserved])| LimitAudit {
+                used_here,
+                set_aside: reserved + limit.lease,
+                drawn: limit.allowance.limit() - limit.allowance.pool(),
+                limit: limit.allowance.limit(),
+                undercut: limit.allowance.was_undercut(),
+            },
+        ));
     }
 
     fn audit_asks(&self, line: u32, audit: &mut ShardAudit) {
@@ -119,26 +151,22 @@ impl<P: Policy> Shard<P> {
     }
 
     /// Checks that a line has a reason to wait.
-    fn audit_wait(
-        &self,
-        line: u32,
-        roomy: &mut HashMap<Resources, Vec<u32>>,
-        audit: &mut ShardAudit,
-    ) {
+    fn audit_wait(&self, line: u32, roomy: &mut HashMap<u32, Vec<u32>>, audit: &mut ShardAudit) {
         let Line { ref kind, head, uncovered, .. } = self.lines.table[line];
         let size = self.shapes.table[kind.shape].size;
         audit.require(uncovered || self.is_with_all_takers(head), Invariant::Conservation, || {
             format!("an ask for {size:?} waits, and some shards have not been offered it")
         });
-        let mut limits = self.accounts.table[kind.app].limits.iter();
-        if limits.any(|&limit| !covers(&self.limits.table[limit as usize].allowance.pool(), &size))
-        {
+        if self.limits.lacking(&self.accounts.table[kind.app].limits, &size, true).is_some() {
             return;
         }
+        let selector = self.shapes.table[kind.shape].selector;
         let fits = |&slot: &u32| {
-            (self.nodes.room.free(slot) - size.into()).0.iter().all(|&left| left >= 0)
+            self.nodes.room.free(slot).covers(&size)
+                && selector.accepts(self.nodes.room.traits(slot))
         };
-        let slots = roomy.entry(size).or_insert_with(|| self.nodes.slots().filter(fits).collect());
+        let slots =
+            roomy.entry(kind.shape).or_insert_with(|| self.nodes.slots().filter(fits).collect());
         let node = slots
             .iter()
             .find(|&&slot| self.permits(line, slot, |row| row.get() > 0))
@@ -172,16 +200,17 @@ impl<P: Policy> Shard<P> {
         wanted
     }
 
-    /// Whether a line's locality and blacklist let it use a node. `counts` says whether a table's row
+    /// Whether a line's selector, locality and blacklist let it use a node. `counts` says whether a table's row
     /// still counts: just after a grant has drawn on it, it may not.
     pub(super) fn permits(&self, line: u32, slot: u32, counts: fn(&Countdown) -> bool) -> bool {
         let (kind, layout) = (&self.lines.table[line].kind, &self.nodes.layout);
         let (node, rack) = (layout.node(slot), layout.rack(slot));
-        if self.accounts.table[kind.app]
-            .app
-            .blacklist
-            .as_ref()
-            .is_some_and(|list| list.bars(node, rack))
+        if !self.shapes.table[kind.shape].selector.accepts(self.nodes.room.traits(slot))
+            || self.accounts.table[kind.app]
+                .app
+                .blacklist
+                .as_ref()
+                .is_some_and(|list| list.bars(node, rack))
         {
             return false;
         }

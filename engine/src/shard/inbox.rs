@@ -1,10 +1,11 @@
 //! Acting on a shard's mail.
 
 use super::Shard;
+use super::patience::Hold;
 use crate::locality::Place;
-use crate::mail::{Batch, Change, Mail, Note};
+use crate::mail::{Batch, Change, Mail, Note, Seat};
 use crate::prefetch::prefetch;
-use crate::{AppId, Blacklist, Output, Policy, Totals};
+use crate::{AppId, Blacklist, Output, Policy, Resources, Totals};
 use std::sync::Arc;
 
 /// How many records of a batch ahead their asks are fetched.
@@ -19,7 +20,9 @@ impl<P: Policy> Shard<P> {
             self.outreach.events += 1;
             match mail {
                 Mail::Batch(batch) => self.on_batch(batch, output),
-                Mail::Change(change) => self.on_change(change),
+                Mail::Changes(changes) => {
+                    changes.iter().for_each(|change| self.on_change(change.clone(), output))
+                }
             }
         }
         self.sweep_abandoned(output);
@@ -61,49 +64,86 @@ impl<P: Policy> Shard<P> {
                 Note::Blacklist(app, list) => self.apply_blacklist(app, list),
                 Note::Lost(lost) => output.lost.push(lost),
                 Note::Headroom(limit) => drop(self.limits.unsettle(limit)),
+                Note::Eviction(eviction) => output.evictions.push(eviction),
+                Note::Reshape { container, size, absorbing } => {
+                    self.apply_reshape(container, size, absorbing)
+                }
+                Note::Stir => {}
             }
         }
 
         self.peers.recycle(batch);
     }
 
-    fn on_change(&mut self, change: Change) {
+    fn on_change(&mut self, change: Change, output: &mut Output) {
         match change {
-            Change::Group { parent, terms, guarantee, limit, common } => {
-                let account = self.accounts.add_group(parent, terms, guarantee, common);
-                let limit = limit.map(|allowance| self.limits.add(account, allowance));
-                self.accounts.table[account].limits.extend(limit);
+            Change::Group { parent, party, charter, common } => {
+                self.accounts.add_group(parent, party, *charter, common)
             }
-            Change::App { id, user, terms, common } => {
-                self.accounts.add_app(id, user, terms, common)
-            }
+            Change::Charter(group, charter) => self.accounts.recharter(group, *charter),
+            Change::Limit(owner, allowance) => self.limits.add(owner, allowance),
+            Change::App { id, seat, common } => self.accounts.add_app(id, seat, common),
+            Change::Reseat(id, seat) => self.reseat(id, seat, output),
             Change::RemoveApp(app) => self.remove_app(app),
-            Change::Join { node, rack, shard, capacity } => {
-                self.nodes.record(node, rack, shard);
+            Change::Join { node, rack, shard, capacity, traits } => {
+                self.nodes.layout.record(node, rack, shard);
                 // Lines that wait for its rack could not know which that was.
                 self.wake_place(Place::Node(node));
                 if shard == self.id {
-                    let slot = self.nodes.join(node, rack, capacity);
-                    self.wake_slot(slot);
+                    let slot = self.nodes.join(node, rack, &capacity, traits);
+                    self.resize(slot, capacity);
                 }
             }
             Change::Resize { node, capacity } => {
-                if let Some(slot) = self.nodes.layout.slot(node) {
-                    self.nodes.resize(slot, capacity);
-                    self.wake_slot(slot);
-                }
+                self.nodes
+                    .layout
+                    .slot(node)
+                    .into_iter()
+                    .for_each(|slot| self.resize(slot, capacity));
             }
             Change::Leave(node) => {
                 let Some(slot) = self.nodes.layout.slot(node) else { return };
+                self.drop_reservations(|reservation| reservation.slot == slot);
                 let idle = self.nodes.used(slot) == Totals::default();
                 self.nodes.leave(slot);
-                if idle { self.nodes.recycle(slot) } else { self.ledger.abandoned.push(slot) }
+                if idle {
+                    self.nodes.layout.recycle(slot)
+                } else {
+                    self.ledger.abandoned.push(slot)
+                }
             }
             Change::Capacity(change) => {
                 self.accounts.capacity = self.accounts.capacity + change;
                 self.accounts.unscaled = true;
             }
         }
+    }
+
+    fn resize(&mut self, slot: u32, capacity: Resources) {
+        self.drop_reservations(|reservation| reservation.slot == slot);
+        self.patience.forget(Hold::Node(slot));
+        if self.nodes.resize(slot, capacity) {
+            self.wake_beyond();
+        }
+        self.wake_slot(slot);
+    }
+
+    fn reseat(&mut self, id: AppId, seat: Seat, output: &mut Output) {
+        let app = self.accounts.find(id).expect("the cluster reseats only what it has not removed");
+        self.drop_reservations(|reservation| reservation.app == app);
+        self.spare_all_of(app, output);
+        let account = &self.accounts.table[app];
+        let (held, old) = (account.used_here(), account.limits.clone());
+        for limit in old.iter().filter(|limit| !seat.limits.contains(limit)) {
+            self.limits.adjust(&[*limit], held);
+        }
+        for &limit in seat.limits.iter().filter(|limit| !old.contains(limit)) {
+            let waiters = self.limits.unsettle(limit).allowance.report(&held);
+            self.announce_headroom(limit, waiters);
+        }
+        self.accounts.reseat(app, seat);
+        self.refresh_lineage(app);
+        self.lines_of(app).into_iter().for_each(|line| self.unpark(line));
     }
 
     fn remove_app(&mut self, id: AppId) {

@@ -1,13 +1,24 @@
 //! Taking in an ask, at its home or as a copy, and widening it as its locality delay runs out.
 
 use super::Shard;
-use super::lines::{Kind, Near, Reach, Waiting};
+use super::lines::{Duty, Kind, Near, Reach, Waiting};
+use super::nodes::Strategy;
 use crate::ids::entry;
 use crate::locality::Radius;
 use crate::mail::Offer;
-use crate::{AppId, Ask, AskId, Changed, Error, Locality, Policy};
+use crate::{AppId, Ask, AskId, Changed, Error, Locality, Policy, Role};
 use std::cmp::Reverse;
 use std::time::Duration;
+
+/// Where an ask comes from.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Origin {
+    Caller,
+    /// A gang here, whose members it gathers.
+    Gang,
+    /// Another shard, at which it has this id.
+    Peer(AskId),
+}
 
 impl<P: Policy> Shard<P> {
     /// Takes an ask, which a later step grants. This shard becomes its home.
@@ -21,14 +32,14 @@ impl<P: Policy> Shard<P> {
         if !ask.relax && first == Radius::Any {
             return Err(Error::StrictWithoutPlace);
         }
-        let shape = self.shapes.intern(&ask.size)?;
+        let shape = self.shapes.intern(&ask.size, ask.selector, &self.nodes.room)?;
         self.counts.unanswered += i64::from(ask.count);
         self.outreach.events += 1;
         let holders =
-            self.first_holders(app, &ask, first < widest && !self.locality_delay.is_zero());
+            self.first_holders(app, &ask, first < widest && !self.config.locality_delay.is_zero());
         let elsewhere = holders & !(1 << self.id);
         let copy = (elsewhere != 0).then(|| ask.clone());
-        let slot = self.take_in(app, shape, None, ask, now, holders);
+        let slot = self.take_in(app, shape, Origin::Caller, ask, now, holders);
         let id = self.lines.asks[slot].id;
         if let Some(ask) = copy {
             self.peers.ticket(id).open(ask.count);
@@ -37,37 +48,53 @@ impl<P: Policy> Shard<P> {
         Ok(id)
     }
 
-    /// Stores an ask and puts it in line. One with no `id` has its home here.
+    /// Stores an ask and puts it in line.
     #[inline(always)]
     pub(super) fn take_in(
         &mut self,
         app: u32,
         shape: u32,
-        id: Option<AskId>,
+        origin: Origin,
         ask: Ask,
         since: Duration,
         holders: u64,
     ) -> u32 {
-        let Ask { count, priority, locality, relax, tag, .. } = ask;
+        let Ask { size, count, priority, locality, relax, tag, selector, role } = ask;
+        let (id, duty) = match origin {
+            Origin::Caller => (None, Duty::of(role, Duty::Gang)),
+            Origin::Gang => (None, Duty::Member),
+            Origin::Peer(id) => (Some(id), Duty::of(role, Duty::Member)),
+        };
+        if let Strategy::Pack(packer) = &mut self.nodes.strategy
+            && duty != Duty::Gang
+        {
+            packer.observe(&size, selector, count.max(1));
+        }
         let slot = self.store(app, id, tag, locality);
         let waiting = &mut self.lines.asks[slot];
         (waiting.remaining, waiting.holders) = (count, holders);
-        if !self.locality_delay.is_zero() && waiting.locality != Locality::Anywhere {
+        if !self.config.locality_delay.is_zero() && waiting.locality != Locality::Anywhere {
             *entry(&mut self.lines.since, slot) = since;
         }
-        let reach = self.reach(slot, relax);
-        self.link_soon(slot, Kind { app, shape, priority, reach });
+        if duty == Duty::Member {
+            self.gangs.members.push(self.lines.asks[slot].id);
+        }
+        let reach = self.reach(slot, relax, duty);
+        self.link_soon(slot, Kind { app, shape, priority, duty, reach });
         slot
     }
 
     /// Adds to what one of this shard's asks waits for or, with a negative `by`, takes away. The
     /// answer is exact whatever other shards are doing. An ask that waits for nothing stays over.
+    /// A gang can only be taken away whole.
     pub fn change(&mut self, ask: AskId, by: i64) -> Changed {
         self.link_arrivals();
         let Some(slot) = self.slot_of(ask).filter(|_| ask.0.shard() == self.id) else {
             return Changed::default();
         };
         let waiting = &mut self.lines.asks[slot];
+        let is_gang = self.lines.table[waiting.line].kind.duty == Duty::Gang;
+        let by = if is_gang && by > -i64::from(waiting.remaining) { 0 } else { by };
         let changed = match waiting.is_shared() {
             true => self.peers.ticket(ask).change(by),
             false => Changed::of(waiting.remaining, by),
@@ -88,13 +115,20 @@ impl<P: Policy> Shard<P> {
 
     /// Drops this shard's copy of an ask that is over.
     pub(super) fn withdraw(&mut self, slot: u32) {
-        let kind = &self.lines.table[self.lines.asks[slot].line].kind;
-        let in_play = !kind.is_away();
-        if in_play {
-            self.accounts.mark_stale(kind.app);
+        let Waiting { id, line, .. } = self.lines.asks[slot];
+        let line = &self.lines.table[line];
+        let is_gang = line.kind.duty == Duty::Gang;
+        if !line.is_shelved {
+            self.accounts.mark_stale(line.kind.app);
         }
-        if let Some(line) = self.discard(slot).filter(|_| in_play) {
-            self.show(line);
+        if is_gang {
+            self.gangs.forget(id);
+        }
+        match self.discard(slot) {
+            // The next gang may be of another count.
+            Some(line) if is_gang => self.unpark(line),
+            Some(line) => self.show(line),
+            None => {}
         }
     }
 
@@ -125,30 +159,33 @@ impl<P: Policy> Shard<P> {
     /// Moves an ask from its line to the one that it belongs in now.
     fn move_up(&mut self, slot: u32) {
         let kind = &self.lines.table[self.lines.asks[slot].line].kind;
-        let (Kind { app, shape, priority, .. }, relax) = (kind.clone(), kind.relaxes());
+        let (Kind { app, shape, priority, duty, .. }, relax) = (kind.clone(), kind.relaxes());
         self.shapes.hold(shape);
         if let Some(line) = self.unlink(slot) {
             self.show(line);
         }
         self.accounts.mark_stale(app);
-        let reach = self.reach(slot, relax);
-        self.link_soon(slot, Kind { app, shape, priority, reach });
+        let reach = self.reach(slot, relax, duty);
+        self.link_soon(slot, Kind { app, shape, priority, duty, reach });
         self.link_arrivals();
         self.shapes.let_go(shape);
     }
 
     /// The nodes here that an ask can take now. Sets a timer if they will be more.
     #[inline(always)]
-    fn reach(&mut self, slot: u32, relax: bool) -> Reach {
+    fn reach(&mut self, slot: u32, relax: bool, duty: Duty) -> Reach {
         let Waiting { id, ref locality, holders, .. } = self.lines.asks[slot];
         if holders & 1 << self.id == 0 {
             return Reach::Away { relax };
         }
         let (first, mut radius) = locality.radii(relax);
-        if !self.locality_delay.is_zero() && first < radius {
-            let to_rack = self.lines.since[slot as usize].saturating_add(self.locality_delay);
-            let steps =
-                [(first, to_rack), (Radius::Rack, to_rack.saturating_add(self.locality_delay))];
+        if !self.config.locality_delay.is_zero() && first < radius && duty.role() != Role::Gang {
+            let to_rack =
+                self.lines.since[slot as usize].saturating_add(self.config.locality_delay);
+            let steps = [
+                (first, to_rack),
+                (Radius::Rack, to_rack.saturating_add(self.config.locality_delay)),
+            ];
             let steps = &steps[..radius as usize - first as usize];
             if let Some(&(narrower, until)) = steps.iter().find(|&&(_, until)| until > self.now) {
                 self.timers.push(Reverse((until, id)));

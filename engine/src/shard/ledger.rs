@@ -1,17 +1,19 @@
 //! The containers on a shard's nodes, and what their ending gives back.
 
 use super::Shard;
-use crate::ids::{Handle, NONE, Stamp};
+use super::lines::Duty;
+use super::mark::Mark;
+use crate::ids::{Handle, NONE, Stamp, entry};
 use crate::mail::Note;
 use crate::prefetch::prefetch;
 use crate::slab::Slab;
-use crate::{ContainerId, Lost, Output, Policy};
+use crate::{ContainerId, Lost, Output, Policy, Resources, Totals};
 
 /// How many releases ahead a record is fetched. Releases come in no order, so each is a cache miss.
 const LOOKAHEAD: usize = 16;
 
 #[derive(Clone, Copy, Debug, Default)]
-#[repr(align(16))]
+#[repr(C)]
 pub(super) struct Container {
     /// Its generation, and the home of the ask that it answered.
     stamp: Stamp,
@@ -19,11 +21,14 @@ pub(super) struct Container {
     /// `NONE` in a vacant record.
     pub app: u32,
     pub shape: u32,
+    pub mark: Mark,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Ledger {
     pub table: Slab<Container>,
+    /// By record, the GPUs of a container that has any.
+    devices: Vec<u32>,
     /// Releases that the next step applies.
     pub releases: Vec<ContainerId>,
     /// The slots of nodes that left with containers on them.
@@ -32,38 +37,81 @@ pub(super) struct Ledger {
 
 impl<P: Policy> Shard<P> {
     #[inline(always)]
-    pub(super) fn book(&mut self, app: u32, shape: u32, slot: u32, home: usize) -> ContainerId {
+    pub(super) fn book(
+        &mut self,
+        app: u32,
+        shape: u32,
+        slot: u32,
+        mark: Mark,
+        devices: u32,
+        home: usize,
+    ) -> ContainerId {
         let index = self.ledger.table.claim(Container::default);
         let record = &mut self.ledger.table[index];
-        *record = Container { stamp: record.stamp.next().with_shard(home), slot, app, shape };
+        *record = Container { stamp: record.stamp.next().with_shard(home), slot, app, shape, mark };
         self.shapes.hold(shape);
-        ContainerId(Handle::new(record.stamp.with_shard(self.id), index))
+        if devices != 0 {
+            *entry(&mut self.ledger.devices, index) = devices;
+        }
+        if !mark.is_plain() && mark.duty() == Duty::Master {
+            self.nodes.note_masters(slot, self.shapes.table[shape].size.into());
+        }
+        self.container_id(index)
+    }
+
+    #[inline(always)]
+    pub(super) fn container_id(&self, index: u32) -> ContainerId {
+        ContainerId(Handle::new(self.ledger.table[index].stamp.with_shard(self.id), index))
+    }
+
+    /// A container's record, if it is booked here.
+    #[inline(always)]
+    fn record(&self, id: ContainerId) -> Option<Container> {
+        let record = *self.ledger.table.get(id.0.index())?;
+        (record.app != NONE && self.container_id(id.0.index()) == id).then_some(record)
+    }
+
+    /// A container's size and GPUs.
+    #[inline(always)]
+    pub(super) fn footprint(&self, index: u32) -> (Resources, u32) {
+        let size = self.shapes.table[self.ledger.table[index].shape].size;
+        (size, if self.nodes.gpus(&size) > 0 { self.ledger.devices[index as usize] } else { 0 })
+    }
+
+    /// The shard that gave a container out.
+    pub(super) fn home_of(&self, index: u32) -> usize {
+        self.ledger.table[index].stamp.shard()
     }
 
     pub(super) fn apply_releases(&mut self) {
         let mut releases = std::mem::take(&mut self.ledger.releases);
-        for (position, &ContainerId(handle)) in releases.iter().enumerate() {
+        let (mut ages, mut aged) = (0, 0);
+        for (position, &id) in releases.iter().enumerate() {
             if let Some(later) = releases.get(position + LOOKAHEAD)
                 && let Some(record) = self.ledger.table.get(later.0.index())
             {
-                prefetch(record);
+                prefetch(&record.stamp);
+                prefetch(&record.mark);
             }
-            if let Some(&Container { stamp, slot, app, shape }) =
-                self.ledger.table.get(handle.index())
-                && app != NONE
-                && stamp.with_shard(self.id) == handle.stamp()
-            {
-                self.nodes.room.give(slot, &self.shapes.table[shape].size);
-                self.unbook(handle.index());
-                self.wake_slot(slot);
-            }
+            let Some(Container { slot, app, mark, .. }) = self.record(id) else { continue };
+            let (age, (size, devices)) = (mark.age(self.mark), self.footprint(id.0.index()));
+            (ages, aged) = (ages + u64::from(age), aged + u64::from(age > 0));
+            self.patience.note_ending(slot, &self.accounts.table[app].limits, age, self.mark);
+            self.nodes.give(slot, &size, devices);
+            self.unbook(id.0.index());
+            self.wake_slot(slot);
         }
+        self.learn_lifetimes(ages, aged);
+        self.gangs.has_news |= !releases.is_empty();
         releases.clear();
         self.ledger.releases = releases;
     }
 
     #[inline(always)]
     fn unbook(&mut self, index: u32) {
+        if !self.ledger.table[index].mark.is_plain() {
+            self.unmark(index);
+        }
         let record = &mut self.ledger.table[index];
         let (app, shape) = (std::mem::replace(&mut record.app, NONE), record.shape);
         self.ledger.table.free(index);
@@ -76,6 +124,56 @@ impl<P: Policy> Shard<P> {
         self.shapes.let_go(shape);
     }
 
+    #[cold]
+    fn unmark(&mut self, index: u32) {
+        let Container { slot, shape, mark, .. } = self.ledger.table[index];
+        if mark.is_victim() {
+            self.forget_victim(index);
+        }
+        if mark.duty() == Duty::Master {
+            self.nodes.note_masters(slot, -Totals::from(self.shapes.table[shape].size));
+        }
+    }
+
+    /// Does what [`Shard::reshape`] says, for a container of this shard.
+    pub(super) fn apply_reshape(
+        &mut self,
+        id: ContainerId,
+        size: Resources,
+        absorbing: Option<ContainerId>,
+    ) {
+        self.ledger
+            .releases
+            .extend(absorbing.filter(|&other| other != id && other.0.shard() == self.id));
+        let Some(Container { slot, app, shape, mark, .. }) = self.record(id) else { return };
+        let (old, selector) = (self.shapes.table[shape].size, self.shapes.table[shape].selector);
+        let extra = absorbing.filter(|&other| other != id).and_then(|other| self.record(other));
+        let extra = extra.filter(|other| (other.slot, other.app) == (slot, app));
+        let extra = extra.map(|other| self.shapes.table[other.shape].size).unwrap_or_default();
+        let is_covered = (Totals::from(old) + extra.into()).covers(&size);
+        if !is_covered || self.nodes.gpus(&size) != self.nodes.gpus(&old) {
+            return;
+        }
+        let Ok(new_shape) = self.shapes.intern(&size, selector, &self.nodes.room) else { return };
+        // What it gains is booked twice until the release, below, of what it absorbs.
+        let (index, change) = (id.0.index(), Totals::from(size) - old.into());
+        let victim = mark.is_victim().then(|| self.forget_victim(index));
+        self.nodes.take(slot, &change.clamped(), 0);
+        self.nodes.give(slot, &(-change).clamped(), 0);
+        self.accounts.shift(app, change);
+        self.limits.adjust(&self.accounts.table[app].limits, -change);
+        if mark.duty() == Duty::Master {
+            self.nodes.note_masters(slot, change);
+        }
+        self.shapes.hold(new_shape);
+        self.shapes.let_go(shape);
+        self.ledger.table[index].shape = new_shape;
+        victim.into_iter().for_each(|victim| self.add_victim(victim));
+        self.wake_slot(slot);
+        self.gangs.has_news = true;
+        self.apply_releases();
+    }
+
     /// Reports the containers of nodes that have left. One scan serves all that left in this step,
     /// which spares every grant and release the upkeep of a list per node.
     pub(super) fn sweep_abandoned(&mut self, output: &mut Output) {
@@ -83,20 +181,20 @@ impl<P: Policy> Shard<P> {
             return;
         }
         for index in 0..self.ledger.table.slots().len() as u32 {
-            let Container { stamp, slot, app, .. } = self.ledger.table[index];
-            if app == NONE || self.nodes.is_present(slot) {
+            let Container { slot, app, .. } = self.ledger.table[index];
+            if app == NONE || self.nodes.layout.is_present(slot) {
                 continue;
             }
-            let container = ContainerId(Handle::new(stamp.with_shard(self.id), index));
-            let lost = Lost { container, app: self.accounts.table[app].app.id };
-            match stamp.shard() {
+            let lost =
+                Lost { container: self.container_id(index), app: self.accounts.table[app].app.id };
+            match self.home_of(index) {
                 home if home == self.id => output.lost.push(lost),
                 home => self.peers.batch(home).notes.push(Note::Lost(lost)),
             }
             self.unbook(index);
         }
         while let Some(slot) = self.ledger.abandoned.pop() {
-            self.nodes.recycle(slot);
+            self.nodes.layout.recycle(slot);
         }
     }
 }

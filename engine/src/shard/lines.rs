@@ -1,14 +1,16 @@
 //! Waiting asks, in *lines*: first come, first served among those that any one node would serve alike.
 //!
 //! A line is what an application's bracket ranks and what is parked, so a million identical asks
-//! cost as much as one until they are granted.
+//! cost as much as one until they are granted. A line that this shard cannot serve at all is kept
+//! out of the bracket, on its application's *shelf*, where it slows nothing.
 
 use super::Shard;
 use super::line_index::LineIndex;
+use super::shapes::{AT_LIMIT, FOR_ROOM, GANG};
 use crate::ids::{Handle, NONE, Stamp};
 use crate::locality::Radius;
 use crate::slab::Slab;
-use crate::{AskId, Locality, Policy};
+use crate::{AskId, Locality, Policy, Role};
 use std::time::Duration;
 
 /// An application keeps up to this many lines even when they are empty, for its next asks.
@@ -34,12 +36,53 @@ pub(super) struct Near {
     pub relax: bool,
 }
 
+/// A [`Role`], with a gang told apart from the ask that gathers its members.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Duty {
+    #[default]
+    Task,
+    Member,
+    Master,
+    Gang,
+}
+
+impl Duty {
+    #[inline(always)]
+    pub fn of(role: Role, gang: Self) -> Self {
+        match role {
+            Role::Task => Self::Task,
+            Role::Master => Self::Master,
+            Role::Gang => gang,
+        }
+    }
+
+    pub fn role(self) -> Role {
+        match self {
+            Self::Task => Role::Task,
+            Self::Master => Role::Master,
+            Self::Member | Self::Gang => Role::Gang,
+        }
+    }
+}
+
+/// What a line is out of play for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Parked {
+    #[default]
+    No,
+    ForRoom,
+    AtLimit,
+    /// For something that no reservation or preemption could bring.
+    Otherwise,
+}
+
 /// What the asks of one line have in common.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Kind {
     pub app: u32,
     pub shape: u32,
     pub priority: i32,
+    pub duty: Duty,
     pub reach: Reach,
 }
 
@@ -67,19 +110,21 @@ pub(super) struct Line {
     tail: u32,
     /// The first ask that has not been dealt to other shards.
     pub undealt: u32,
+    /// Its place in its application's bracket, or on its shelf.
     pub seat: u32,
     /// The next line in its chain of the index.
     pub chained: u32,
     /// Counts its waits, to tell lots' current entries from old ones.
     pub wait: u32,
-    pub parked: bool,
+    pub parked: Parked,
+    pub is_shelved: bool,
     /// Whether it is in `Outreach::uncovered`.
     pub uncovered: bool,
 }
 
 impl Line {
     pub fn end_wait(&mut self) {
-        (self.parked, self.wait) = (false, self.wait.wrapping_add(1));
+        (self.parked, self.wait) = (Parked::No, self.wait.wrapping_add(1));
     }
 }
 
@@ -98,7 +143,7 @@ pub(super) struct Waiting {
     pub line: u32,
     pub next: u32,
     previous: u32,
-    arrival: u32,
+    pub arrival: u32,
     stamp: Stamp,
 }
 
@@ -117,6 +162,8 @@ pub(super) struct Lines {
     /// By slot, when an ask's locality delay began, if it has one.
     pub since: Vec<Duration>,
     pub index: LineIndex,
+    /// How many lines are on shelves.
+    pub shelved: usize,
 }
 
 impl Lines {
@@ -213,9 +260,9 @@ impl<P: Policy> Shard<P> {
         line.head = next;
         if next != NONE {
             self.uncover(number);
-        } else if line.parked
+        } else if line.parked != Parked::No
             || matches!(line.kind.reach, Reach::Near(_))
-            || self.accounts.table[app].bracket.len() > KEPT_LINES
+            || self.accounts.table[app].lines(line.is_shelved) > KEPT_LINES
         {
             self.close_line(number);
             return None;
@@ -226,43 +273,92 @@ impl<P: Policy> Shard<P> {
     /// Brings a line's entry in its application's bracket up to date, outside a grant.
     #[inline(always)]
     pub(super) fn show(&mut self, line: u32) {
+        if self.lines.table[line].is_shelved {
+            return;
+        }
         let (rank, class) = self.entry(line);
         let line = &self.lines.table[line];
         self.accounts.show_line(line.kind.app, line.seat, rank, class);
         self.accounts.mark_stale(line.kind.app);
     }
 
-    /// A line's rank, and its class if it is in play.
+    /// A line's rank, and its class or what stands in for that.
     #[inline(always)]
     pub(super) fn entry(&self, line: u32) -> (u64, u32) {
         let Line { ref kind, head, parked, .. } = self.lines.table[line];
-        if head == NONE || parked || kind.is_away() {
-            return (0, 0);
-        }
+        let class = match parked {
+            _ if head == NONE => return (0, 0),
+            Parked::No if kind.duty == Duty::Gang => GANG,
+            Parked::No => self.shapes.table[kind.shape].class,
+            Parked::ForRoom => FOR_ROOM,
+            Parked::AtLimit => AT_LIMIT,
+            Parked::Otherwise => return (0, 0),
+        };
         let priority = u64::from(kind.priority.abs_diff(i32::MIN));
         let arrival = u64::from(self.lines.asks[head].arrival);
-        (priority << ARRIVAL_BITS | arrival, self.shapes.table[kind.shape].class)
+        (priority << ARRIVAL_BITS | arrival, class)
     }
 
     fn open_line(&mut self, kind: Kind) -> u32 {
-        let Lines { table, index, .. } = &mut self.lines;
+        let Lines { table, index, shelved, .. } = &mut self.lines;
         let number = table.claim(Line::default);
         self.shapes.hold(kind.shape);
+        let (account, shape) =
+            (&mut self.accounts.table[kind.app], &mut self.shapes.table[kind.shape]);
+        let is_beyond = shape.class == 0 && kind.duty != Duty::Gang && !kind.is_away();
         let line = &mut table[number];
-        line.seat = self.accounts.table[kind.app].bracket.seat(number);
+        line.is_shelved = is_beyond || kind.is_away();
         (line.kind, line.head, line.tail, line.undealt) = (kind, NONE, NONE, NONE);
+        if line.is_shelved {
+            line.seat = account.shelf.len() as u32;
+            account.shelf.push(number);
+            *shelved += 1;
+        } else {
+            line.seat = account.bracket.seat(number);
+        }
+        if is_beyond {
+            line.parked = Parked::Otherwise;
+            shape.lot.add(number, table);
+        }
         index.insert(number, table);
         number
     }
 
+    /// Moves a line from the shelf to the bracket, if this shard could now serve it.
+    #[cold]
+    pub(super) fn unshelve(&mut self, number: u32) -> bool {
+        let kind = &self.lines.table[number].kind;
+        let (app, is_servable) =
+            (kind.app, !kind.is_away() && self.shapes.table[kind.shape].class != 0);
+        if is_servable {
+            self.unseat(number);
+            let line = &mut self.lines.table[number];
+            (line.seat, line.is_shelved) = (self.accounts.table[app].bracket.seat(number), false);
+        }
+        is_servable
+    }
+
+    fn unseat(&mut self, number: u32) {
+        let Line { ref kind, seat, is_shelved, .. } = self.lines.table[number];
+        let account = &mut self.accounts.table[kind.app];
+        if !is_shelved {
+            return account.bracket.unseat(seat);
+        }
+        account.shelf.swap_remove(seat as usize);
+        self.lines.shelved -= 1;
+        if let Some(&moved) = account.shelf.get(seat as usize) {
+            self.lines.table[moved].seat = seat;
+        }
+    }
+
     /// Frees an empty line.
     pub(super) fn close_line(&mut self, number: u32) {
+        self.unseat(number);
         let Lines { table, index, .. } = &mut self.lines;
         index.remove(number, table);
         let line = &mut table[number];
         line.end_wait();
         line.kind.reach = Reach::Anywhere;
-        self.accounts.table[line.kind.app].bracket.unseat(line.seat);
         self.shapes.let_go(line.kind.shape);
         table.free(number);
     }
@@ -279,6 +375,12 @@ impl<P: Policy> Shard<P> {
 
     /// An application's lines.
     pub(super) fn lines_of(&self, app: u32) -> Vec<u32> {
-        self.accounts.table[app].bracket.entries().map(|(line, ..)| line).collect()
+        let account = &self.accounts.table[app];
+        account
+            .bracket
+            .entries()
+            .map(|(line, ..)| line)
+            .chain(account.shelf.iter().copied())
+            .collect()
     }
 }

@@ -1,10 +1,10 @@
 //! Where blocked lines wait, so that an event wakes only those that it could serve.
 
 use super::Shard;
-use super::lines::Line;
+use super::lines::{Line, Parked};
+use crate::Policy;
 use crate::locality::Place;
 use crate::slab::Slab;
-use crate::{Policy, Resources};
 
 /// Lines that wait for one thing. A line may be in several lots, and may stop waiting without them
 /// being told, so each entry names one particular wait.
@@ -31,14 +31,17 @@ impl Lot {
 
 impl<P: Policy> Shard<P> {
     /// Takes a line out of play. The caller adds it to the lots that can end its wait.
-    pub(super) fn park(&mut self, line: u32) {
+    pub(super) fn park(&mut self, line: u32, why: Parked) {
         let Line { parked, kind, .. } = &mut self.lines.table[line];
-        *parked = true;
+        *parked = why;
         self.accounts.table[kind.app].app.parked_classes |= self.shapes.table[kind.shape].class;
         self.show(line);
     }
 
     pub(super) fn unpark(&mut self, line: u32) {
+        if self.lines.table[line].is_shelved && !self.unshelve(line) {
+            return;
+        }
         self.lines.table[line].end_wait();
         self.show(line);
     }
@@ -66,21 +69,37 @@ impl<P: Policy> Shard<P> {
         }
     }
 
-    /// Wakes the classes and shapes that nodes which have gained room could serve.
-    pub(super) fn wake_sizes(&mut self, grown: &Resources) {
-        self.shapes.reopen(grown);
-        let mut watched = std::mem::take(&mut self.shapes.watched);
-        watched.retain(|&shape| {
-            let shape = &mut self.shapes.table[shape];
-            let may_fit = shape.size.fits(grown)
-                && (shape.lot.is_empty() || self.nodes.room.find(&shape.size, |_| true).is_some());
-            if may_fit {
-                (shape.watched, shape.fits_nowhere) = (false, false);
-                let lot = std::mem::take(&mut shape.lot);
+    /// Wakes the classes and shapes that nodes which have gained room could serve. Returns whether any has.
+    pub(super) fn wake_sizes(&mut self) -> bool {
+        let mut has_grown = false;
+        while let Some((traits, grown)) = self.nodes.room.take_grown() {
+            has_grown = true;
+            self.shapes.reopen(&traits, &grown);
+            let mut watched = std::mem::take(&mut self.shapes.watched);
+            watched.retain(|&shape| {
+                let shape = &mut self.shapes.table[shape];
+                let may_fit = shape.size.fits(&grown)
+                    && shape.selector.accepts(&traits)
+                    && (shape.lot.is_empty() || self.nodes.room.has(&shape.size, shape.selector));
+                if may_fit {
+                    (shape.watched, shape.fits_nowhere) = (false, false);
+                    let lot = std::mem::take(&mut shape.lot);
+                    self.wake(lot);
+                }
+                !may_fit
+            });
+            self.shapes.watched = watched;
+        }
+        has_grown
+    }
+
+    /// Wakes the shapes that were beyond every node, now that a larger one has come.
+    pub(super) fn wake_beyond(&mut self) {
+        for shape in 0..self.shapes.table.slots().len() as u32 {
+            if self.shapes.admit(shape, &self.nodes.room) {
+                let lot = std::mem::take(&mut self.shapes.table[shape].lot);
                 self.wake(lot);
             }
-            !may_fit
-        });
-        self.shapes.watched = watched;
+        }
     }
 }

@@ -1,34 +1,46 @@
 //! One shard: some of the nodes, the asks that wait for them, and the step that matches the two.
 //!
 //! A step reads the mail (`inbox`), applies releases (`ledger`), wakes what they could serve
-//! (`lots`, `limits`), grants (`pass`), and then tells the other shards (`review`, `outreach`).
+//! (`lots`, `limits`), keeps its promises (`reservations`, `victims`, `gangs`), grants (`pass`), makes
+//! new promises (`turns`, `preemption`), and then tells the other shards (`review`, `outreach`).
 
 mod accounts;
 mod arrivals;
 mod check;
+mod eviction_plan;
+mod explain;
 mod foresight;
+mod gangs;
 mod inbox;
 mod intake;
+mod layout;
 mod ledger;
 mod limits;
 mod line_index;
 mod lines;
 mod lots;
+mod mark;
 mod nodes;
 mod outreach;
 mod pass;
+mod patience;
 mod peers;
 mod placement;
+mod preemption;
+mod reservations;
 mod review;
 mod shapes;
+mod turns;
+mod victims;
 mod visitors;
 
 use crate::ids::bits;
 use crate::locality::Place;
 use crate::mail::{Note, Post};
 use crate::resources::Width;
-use crate::{AppId, AskId, Blacklist, ContainerId, Error, Fair, NodeId, Output, Policy};
-use crate::{QueueId, Totals};
+use crate::shared::Turns;
+use crate::{AppId, AskId, Blacklist, Config, ContainerId, Error, NodeId, Output, Policy};
+use crate::{QueueId, Resources, Standard, Totals};
 use fearless_simd::{Level, dispatch};
 use hashbrown::HashMap;
 use std::cmp::Reverse;
@@ -41,11 +53,13 @@ use std::time::Duration;
 ///
 /// Times are measured from any fixed moment, the same for all shards.
 #[derive(Debug)]
-pub struct Shard<P: Policy = Fair> {
+pub struct Shard<P: Policy = Standard> {
     id: usize,
     simd: Level,
+    config: Config,
     now: Duration,
-    locality_delay: Duration,
+    /// `now`, as containers record it.
+    mark: mark::Mark,
     /// Whether the last step left grants unmade.
     cut_short: bool,
     nodes: nodes::Nodes,
@@ -60,6 +74,12 @@ pub struct Shard<P: Policy = Fair> {
     counts: check::Counts,
     foresight: foresight::Foresight,
     visitors: visitors::Visitors,
+    reservations: reservations::Reservations,
+    patience: patience::Patience,
+    patrol: preemption::Patrol,
+    victims: victims::Victims,
+    gangs: gangs::Gangs,
+    turns: Arc<Turns>,
     place_lots: HashMap<Place, lots::Lot>,
     /// When asks widen.
     timers: BinaryHeap<Reverse<(Duration, AskId)>>,
@@ -71,20 +91,22 @@ impl<P: Policy> Shard<P> {
     pub(crate) fn new(
         id: usize,
         posts: Arc<[Post]>,
+        turns: Arc<Turns>,
+        config: Config,
         width: Width,
-        locality_delay: Duration,
         policy: P,
     ) -> Self {
         let simd = Level::new();
         Self {
             id,
             simd,
+            config,
             now: Duration::ZERO,
-            locality_delay,
+            mark: mark::Mark::default(),
             cut_short: false,
-            nodes: nodes::Nodes::new(width, simd),
+            nodes: nodes::Nodes::new(&config, width, simd),
             accounts: accounts::Accounts::new(width, policy),
-            shapes: shapes::Shapes::new(width),
+            shapes: shapes::Shapes::new(width, config.gpu),
             lines: lines::Lines::default(),
             arrivals: arrivals::Arrivals::default(),
             ledger: ledger::Ledger::default(),
@@ -94,6 +116,12 @@ impl<P: Policy> Shard<P> {
             counts: check::Counts::default(),
             foresight: foresight::Foresight::default(),
             visitors: visitors::Visitors::default(),
+            reservations: reservations::Reservations::default(),
+            patience: patience::Patience::default(),
+            patrol: preemption::Patrol::default(),
+            victims: victims::Victims::default(),
+            gangs: gangs::Gangs::default(),
+            turns,
             place_lots: HashMap::new(),
             timers: BinaryHeap::new(),
             early_output: Output::default(),
@@ -108,6 +136,31 @@ impl<P: Policy> Shard<P> {
         match container.0.shard() {
             owner if owner == self.id => self.ledger.releases.push(container),
             owner => self.peers.batch(owner).releases.push(container),
+        }
+    }
+
+    /// Changes a container's size, at once or at the next step of the shard that owns its node.
+    ///
+    /// To grow one, first ask strictly on its node, with [`Selector::ANY`](crate::Selector::ANY), for
+    /// the difference. It then absorbs that grant, which needs no release. A size that the two do not
+    /// cover, or with other GPUs, changes nothing but to release what was to be absorbed.
+    pub fn reshape(
+        &mut self,
+        container: ContainerId,
+        size: Resources,
+        absorbing: Option<ContainerId>,
+    ) {
+        self.outreach.events += 1;
+        let owner = container.0.shard();
+        absorbing
+            .filter(|other| other.0.shard() != owner)
+            .into_iter()
+            .for_each(|other| self.release(other));
+        match owner == self.id {
+            true => self.apply_reshape(container, size, absorbing),
+            false => {
+                self.peers.batch(owner).notes.push(Note::Reshape { container, size, absorbing })
+            }
         }
     }
 
@@ -129,23 +182,32 @@ impl<P: Policy> Shard<P> {
     /// A step is bounded, so that its caller stays responsive. Returns whether it left grants unmade.
     pub fn step(&mut self, now: Duration, output: &mut Output) -> bool {
         self.now = self.now.max(now);
-        output.grants.append(&mut self.early_output.grants);
-        output.lost.append(&mut self.early_output.lost);
+        self.mark = mark::Mark::at(self.now);
+        self.gangs.pass_over(output);
+        output.append(&mut self.early_output);
         // What the caller has just asked and released for other shards must not wait for this pass.
         self.peers.flush();
         self.receive(output);
         self.apply_releases();
         self.widen_due();
-        if let Some(grown) = self.nodes.room.take_grown() {
-            self.wake_sizes(&grown);
-        }
+        let has_grown = self.wake_sizes();
+        self.tend_reservations(has_grown, output);
+        self.tend_victims(output);
+        self.tend_earmarks();
         self.settle_limits();
+        self.tend_gangs(output);
         let reviewing = self.begin_review();
         self.cut_short = dispatch!(self.simd, simd => self.pass(simd, output));
-        self.settle_limits();
         let eventful = std::mem::take(&mut self.outreach.events) > 0;
+        if !self.cut_short {
+            self.look_for_turns(output);
+        }
+        self.patrol(eventful, output);
+        self.collect_members(output);
+        self.settle_limits();
         let quiet = self.is_quiet(eventful);
         self.publish(reviewing || quiet);
+        self.stir_gangs();
         if reviewing && !self.cut_short {
             self.finish_review();
         }
@@ -161,7 +223,14 @@ impl<P: Policy> Shard<P> {
             return Some(self.now);
         }
         let widening = self.timers.peek().map(|&Reverse((due, _))| due);
-        widening.into_iter().chain(self.quiet_deadline()).min()
+        let promises = [
+            self.reservations.next_stall(),
+            self.limits.next_stall(),
+            self.victims.next_kill,
+            self.gangs.next_deadline(),
+        ];
+        let looks = [widening, self.quiet_deadline(), self.next_look_for_turns(), self.patrol.due];
+        looks.into_iter().chain(promises).flatten().min().map(|due| due.max(self.now))
     }
 
     /// Says how to wake the thread that steps this shard. Only the first call counts.
@@ -172,9 +241,9 @@ impl<P: Policy> Shard<P> {
     /// How much more an application could hold, by the cluster's free space and its hard limits.
     pub fn headroom(&self, app: AppId) -> Option<Totals> {
         let limits = &self.accounts.table[self.accounts.find(app)?].limits;
-        let mut headroom = self.accounts.capacity - self.accounts.table[accounts::ROOT].used;
+        let mut headroom = self.accounts.free();
         for &limit in limits {
-            let pool = self.limits.table[limit as usize].allowance.pool();
+            let pool = self.limits.table[limit as usize].allowance.available();
             headroom = Totals(std::array::from_fn(|r| headroom.0[r].min(pool.0[r])));
         }
         Some(Totals(headroom.0.map(|amount| amount.max(0))))
@@ -187,12 +256,12 @@ impl<P: Policy> Shard<P> {
 
     /// What an application holds on this shard's nodes.
     pub fn app_usage(&self, app: AppId) -> Option<Totals> {
-        Some(self.accounts.table[self.accounts.find(app)?].used_here())
+        Some(self.accounts.table[self.accounts.find(app)?].held_here())
     }
 
     /// What a queue holds on this shard's nodes.
     pub fn queue_usage(&self, queue: QueueId) -> Option<Totals> {
-        Some(self.accounts.table[self.accounts.group(queue.0)?].used_here())
+        Some(self.accounts.table[self.accounts.group(queue.0)?].held_here())
     }
 
     fn is_idle(&self) -> bool {

@@ -1,177 +1,251 @@
-//! A shard's nodes, and its directory of where all others are.
+//! What a shard's nodes offer, hold and have reserved.
 //!
-//! A node has a *slot* in the room tree. Each block of sixteen slots holds nodes of one rack, so
-//! trying a small rack is one vector compare.
+//! In the room tree, a node's GPUs show as the largest ask for them that fits.
 
-use crate::ids::{NONE, entry};
-use crate::locality::Place;
-use crate::prefetch::prefetch;
+use super::layout::Layout;
+use crate::devices::Devices;
+use crate::ids::entry;
+use crate::pack::{NodeState, Packer};
 use crate::resources::Width;
-use crate::room::{FAN, Room};
-use crate::{NodeId, RackId, Resources, Totals};
-use smallvec::SmallVec;
-
-#[derive(Clone, Copy, Debug)]
-struct Address {
-    /// `NONE` until it first joins.
-    shard: u32,
-    /// `NONE` unless it is here now.
-    slot: u32,
-    /// Where it last joined. It outlasts the node, whose neighbours are still the next best.
-    rack: u32,
-}
-
-impl Default for Address {
-    fn default() -> Self {
-        Self { shard: NONE, slot: NONE, rack: NONE }
-    }
-}
-
-#[derive(Debug, Default)]
-struct Rack {
-    blocks: SmallVec<[u32; 4]>,
-    /// The shards that have had a node of it.
-    shards: u64,
-    vacant_slots: Vec<u32>,
-}
-
-/// Which node is where.
-#[derive(Debug, Default)]
-pub(super) struct Layout {
-    directory: Vec<Address>,
-    racks: Vec<Rack>,
-    node_by_slot: Vec<NodeId>,
-    rack_by_block: Vec<RackId>,
-}
-
-impl Layout {
-    #[inline(always)]
-    pub fn slot(&self, node: NodeId) -> Option<u32> {
-        self.directory.get(node.0 as usize).map(|address| address.slot).filter(|&slot| slot != NONE)
-    }
-
-    #[inline(always)]
-    pub fn node(&self, slot: u32) -> NodeId {
-        self.node_by_slot[slot as usize]
-    }
-
-    #[inline(always)]
-    pub fn rack(&self, slot: u32) -> RackId {
-        self.rack_by_block[(slot / FAN) as usize]
-    }
-
-    /// The rack of a node of any shard.
-    #[inline(always)]
-    pub fn rack_of(&self, node: NodeId) -> Option<RackId> {
-        let rack = self.directory.get(node.0 as usize)?.rack;
-        (rack != NONE).then_some(RackId(rack))
-    }
-
-    #[inline(always)]
-    pub fn blocks(&self, rack: RackId) -> &[u32] {
-        self.racks.get(rack.0 as usize).map_or(&[], |rack| &rack.blocks)
-    }
-
-    /// The shards known to own a place.
-    #[inline(always)]
-    pub fn owners(&self, place: Place) -> u64 {
-        match place {
-            Place::Node(node) => {
-                let shard = self.directory.get(node.0 as usize).map_or(NONE, |at| at.shard);
-                1u64.checked_shl(shard).unwrap_or(0)
-            }
-            Place::Rack(rack) => self.racks.get(rack.0 as usize).map_or(0, |rack| rack.shards),
-        }
-    }
-}
+use crate::room::Room;
+use crate::{Config, DEVICE, NodeId, Placement, RackId, Resources, Totals, Traits};
+use hashbrown::HashMap;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Capacity {
     pub now: Resources,
-    /// Whether it has shrunk below its load, which alone excuses negative room.
+    /// Whether it has shrunk below its load, which alone excuses a load above it.
     pub undercut: bool,
+}
+
+#[derive(Debug)]
+pub(super) enum Strategy {
+    First,
+    Spread,
+    Pack(Box<Packer>),
 }
 
 #[derive(Debug)]
 pub(super) struct Nodes {
     pub room: Room,
     pub layout: Layout,
+    pub strategy: Strategy,
+    pub gpu: Option<usize>,
     capacities: Vec<Capacity>,
+    /// By slot, in a cluster that has GPUs.
+    devices: Vec<Devices>,
+    reserved: HashMap<u32, Totals>,
+    masters: HashMap<u32, Totals>,
+}
+
+/// A copy of one node's free room, for trying out what could be freed there.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Sketch {
+    pub free: Totals,
+    pub devices: Devices,
+    gpu: Option<usize>,
+}
+
+impl Sketch {
+    pub fn give(&mut self, size: &Resources, devices: u32) {
+        self.free = self.free + (*size).into();
+        if let Some(gpu) = self.gpu {
+            self.devices.give(devices, size.0[gpu]);
+            self.free.0[gpu] = self.devices.largest().into();
+        }
+    }
+}
+
+fn tally(sums: &mut HashMap<u32, Totals>, slot: u32, change: Totals) {
+    let sum = sums.entry(slot).or_default();
+    *sum = *sum + change;
+    if *sum == Totals::default() {
+        sums.remove(&slot);
+    }
 }
 
 impl Nodes {
-    pub fn new(width: Width, simd: fearless_simd::Level) -> Self {
-        Self { room: Room::new(width, simd), layout: Layout::default(), capacities: Vec::new() }
+    pub fn new(config: &Config, width: Width, simd: fearless_simd::Level) -> Self {
+        let strategy = match config.placement {
+            Placement::First => Strategy::First,
+            Placement::Spread => Strategy::Spread,
+            Placement::Pack => Strategy::Pack(Box::new(Packer::new(width, config.gpu))),
+        };
+        let (layout, capacities, devices, reserved, masters) = Default::default();
+        let room = Room::new(width, simd);
+        Self { room, layout, strategy, gpu: config.gpu, capacities, devices, reserved, masters }
     }
 
     #[inline(always)]
     pub fn prefetch(&self, node: NodeId) {
         if let Some(slot) = self.layout.slot(node) {
             self.room.prefetch(slot);
-            prefetch(&self.layout.node_by_slot[slot as usize]);
+            self.layout.prefetch(slot);
         }
     }
 
-    /// Notes who owns a node.
-    pub fn record(&mut self, node: NodeId, rack: RackId, shard: usize) {
-        *entry(&mut self.layout.directory, node.0) =
-            Address { shard: shard as u32, slot: NONE, rack: rack.0 };
-        entry(&mut self.layout.racks, rack.0).shards |= 1 << shard;
+    /// How much GPU a size has.
+    #[inline(always)]
+    pub fn gpus(&self, size: &Resources) -> u32 {
+        self.gpu.map_or(0, |gpu| size.0[gpu])
     }
 
-    /// Gives a recorded node a slot here.
-    pub fn join(&mut self, node: NodeId, rack_id: RackId, capacity: Resources) -> u32 {
-        let Layout { directory, racks, node_by_slot, rack_by_block } = &mut self.layout;
-        let rack = &mut racks[rack_id.0 as usize];
-        let slot = rack.vacant_slots.pop().unwrap_or_else(|| {
-            let block = self.room.add_block();
-            rack.blocks.push(block);
-            rack.vacant_slots.extend((1..FAN).rev().map(|lane| block * FAN + lane));
-            rack_by_block.push(rack_id);
-            node_by_slot.resize(rack_by_block.len() * FAN as usize, NodeId(NONE));
-            block * FAN
-        });
-        directory[node.0 as usize].slot = slot;
-        node_by_slot[slot as usize] = node;
-        *entry(&mut self.capacities, slot) = Capacity { now: capacity, undercut: false };
-        self.room.set_free(slot, &capacity.into());
+    /// Whether the room tree is all that a container of this size changes.
+    #[inline(always)]
+    fn is_plain(&self, size: &Resources) -> bool {
+        matches!(self.strategy, Strategy::First) && self.gpus(size) == 0
+    }
+
+    /// Takes room on a node, with the GPUs of a mask or else the tightest. Returns those that it took.
+    #[inline(always)]
+    pub fn take(&mut self, slot: u32, size: &Resources, mut devices: u32) -> u32 {
+        if self.is_plain(size) {
+            self.room.take(slot, size);
+            return 0;
+        }
+        if let gpus @ 1.. = self.gpus(size) {
+            let own = &mut self.devices[slot as usize];
+            devices = if devices == 0 { own.tightest(gpus) } else { devices };
+            own.take(devices, gpus);
+        }
+        self.show(slot, self.room.free(slot) - (*size).into(), false);
+        devices
+    }
+
+    #[inline(always)]
+    pub fn give(&mut self, slot: u32, size: &Resources, devices: u32) {
+        if self.is_plain(size) {
+            return self.room.give(slot, size);
+        }
+        if let gpus @ 1.. = self.gpus(size) {
+            self.devices[slot as usize].give(devices, gpus);
+        }
+        self.show(slot, self.room.free(slot) + (*size).into(), true);
+    }
+
+    /// Keeps room from other asks as it comes free.
+    pub fn reserve(&mut self, slot: u32, size: &Resources, devices: u32) {
+        self.shift_reserved(slot, (*size).into(), devices, false);
+    }
+
+    pub fn unreserve(&mut self, slot: u32, size: &Resources, devices: u32) {
+        self.shift_reserved(slot, -Totals::from(*size), devices, true);
+    }
+
+    fn shift_reserved(&mut self, slot: u32, change: Totals, devices: u32, has_gained: bool) {
+        tally(&mut self.reserved, slot, change);
+        if devices != 0 {
+            self.devices[slot as usize].reserved ^= devices;
+        }
+        self.show(slot, self.room.free(slot) - change, has_gained);
+    }
+
+    pub fn note_masters(&mut self, slot: u32, change: Totals) {
+        tally(&mut self.masters, slot, change);
+    }
+
+    /// Brings every index up to date with a node's free room.
+    #[inline(never)]
+    fn show(&mut self, slot: u32, mut free: Totals, has_gained: bool) {
+        let devices = self.devices(slot);
+        self.gpu.into_iter().for_each(|gpu| free.0[gpu] = devices.largest().into());
+        self.room.set_free(slot, &free);
+        if has_gained {
+            self.room.give(slot, &Resources::default());
+        }
+        match &mut self.strategy {
+            Strategy::First => {}
+            Strategy::Spread => self.room.tighten_above(slot),
+            Strategy::Pack(packer) => {
+                let (mut free, traits) = (free.clamped(), *self.room.traits(slot));
+                self.gpu.into_iter().for_each(|gpu| free.0[gpu] = devices.free().sum());
+                packer.update(slot, Some(NodeState { free, devices, traits }));
+            }
+        }
+    }
+
+    /// Gives a recorded node a slot, with nothing to offer until `resize`.
+    pub fn join(
+        &mut self,
+        node: NodeId,
+        rack: RackId,
+        capacity: &Resources,
+        traits: Traits,
+    ) -> u32 {
+        let pool = self.room.pool(traits, self.gpus(capacity) > 0);
+        let slot = self.layout.join(node, rack, pool, &mut self.room);
+        *entry(&mut self.capacities, slot) = Capacity::default();
+        if self.gpu.is_some() {
+            *entry(&mut self.devices, slot) = Devices::default();
+        }
+        self.room.set_free(slot, &Totals::default());
         slot
     }
 
-    pub fn resize(&mut self, slot: u32, capacity: Resources) {
+    /// Returns whether no node of its pool has been as large. It must have no reservation.
+    pub fn resize(&mut self, slot: u32, capacity: Resources) -> bool {
         let free = Totals::from(capacity) - self.used(slot);
         let known = &mut self.capacities[slot as usize];
         known.now = capacity;
         known.undercut |= free.0.iter().any(|&amount| amount < 0);
-        self.room.set_free(slot, &free);
+        if let Some(gpu) = self.gpu {
+            self.devices[slot as usize].count = capacity.0[gpu] / DEVICE;
+        }
+        self.show(slot, free, true);
+        self.room.note_capacity(slot, &capacity)
     }
 
-    /// Empties a slot, which is not used again until `recycle`.
+    /// It must have no reservation.
     pub fn leave(&mut self, slot: u32) {
-        let node = std::mem::replace(&mut self.layout.node_by_slot[slot as usize], NodeId(NONE));
-        self.layout.directory[node.0 as usize].slot = NONE;
+        self.layout.leave(slot);
         self.room.vacate(slot);
-    }
-
-    pub fn recycle(&mut self, slot: u32) {
-        let rack = self.layout.rack(slot);
-        self.layout.racks[rack.0 as usize].vacant_slots.push(slot);
-    }
-
-    pub fn is_present(&self, slot: u32) -> bool {
-        self.layout.node(slot) != NodeId(NONE)
+        if let Strategy::Pack(packer) = &mut self.strategy {
+            packer.update(slot, None);
+        }
     }
 
     pub fn capacity(&self, slot: u32) -> Capacity {
         self.capacities[slot as usize]
     }
 
+    pub fn devices(&self, slot: u32) -> Devices {
+        self.devices.get(slot as usize).copied().unwrap_or_default()
+    }
+
+    pub fn reserved(&self, slot: u32) -> Totals {
+        self.reserved.get(&slot).copied().unwrap_or_default()
+    }
+
+    /// What its containers add up to.
     pub fn used(&self, slot: u32) -> Totals {
-        Totals::from(self.capacity(slot).now) - self.room.free(slot)
+        let mut used =
+            Totals::from(self.capacity(slot).now) - self.room.free(slot) - self.reserved(slot);
+        self.gpu.into_iter().for_each(|gpu| used.0[gpu] = self.devices(slot).used().into());
+        used
+    }
+
+    /// What it could have free once all but its masters have ended, beyond what is reserved.
+    pub fn attainable(&self, slot: u32) -> Totals {
+        let masters = self.masters.get(&slot).copied().unwrap_or_default();
+        Totals::from(self.capacity(slot).now) - masters - self.reserved(slot)
+    }
+
+    /// What must end on a node before a size, on these GPUs, fits it, reservations aside.
+    pub fn shortfall(&self, slot: u32, size: &Resources, devices: u32) -> Resources {
+        let free = self.room.free(slot) + self.reserved(slot);
+        let mut short = (Totals::from(*size) - free).clamped().least(size);
+        if let Some(gpu) = self.gpu {
+            short.0[gpu] = self.devices(slot).shortfall(devices, size.0[gpu]);
+        }
+        short
+    }
+
+    pub fn sketch(&self, slot: u32) -> Sketch {
+        Sketch { free: self.room.free(slot), devices: self.devices(slot), gpu: self.gpu }
     }
 
     /// The slots that hold a node.
     pub fn slots(&self) -> impl Iterator<Item = u32> {
-        (0..self.capacities.len() as u32).filter(|&slot| self.is_present(slot))
+        (0..self.layout.span()).filter(|&slot| self.layout.is_present(slot))
     }
 }

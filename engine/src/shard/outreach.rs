@@ -9,11 +9,12 @@
 //!   `review`) hands out waiting asks in bulk, each to one more shard.
 
 use super::Shard;
-use super::lines::Reach;
+use super::lines::{Duty, Reach};
+use super::nodes::Strategy;
 use crate::ids::NONE;
 use crate::locality::{Place, Radius};
 use crate::mail::Offer;
-use crate::{Ask, Locality, Policy};
+use crate::{Ask, Locality, Policy, Role};
 use std::collections::VecDeque;
 use std::time::Duration;
 
@@ -34,6 +35,8 @@ pub(super) struct Outreach {
     /// Work done since the last review, which pays for the next.
     pub credit: usize,
     pub reviews: u64,
+    /// The queues and users whose usage here changed in the last step.
+    pub busy_groups: Vec<u32>,
     /// The shard that was last dealt an ask.
     dealt_to: usize,
     /// Applications removed since the list of active ones was last pruned.
@@ -49,7 +52,7 @@ impl<P: Policy> Shard<P> {
             return here;
         }
         let last_priority = self.accounts.table[app].app.last_priority.get_or_insert(ask.priority);
-        if ask.priority < *last_priority {
+        if ask.priority < *last_priority && ask.role != Role::Gang {
             return self.takers(&ask.locality, ask.relax);
         }
         if ask.priority > *last_priority {
@@ -61,7 +64,11 @@ impl<P: Policy> Shard<P> {
             let owners = self.nodes.layout.owners(place);
             (first, all) = (if first == 0 { owners } else { first }, all | owners);
         });
-        if all == 0 {
+        if ask.role == Role::Gang {
+            here
+        } else if all == 0 && matches!(self.nodes.strategy, Strategy::Spread) {
+            1 << self.next_in_turn(self.peers.everyone())
+        } else if all == 0 {
             here
         } else if delayed || !ask.relax {
             all
@@ -86,8 +93,12 @@ impl<P: Policy> Shard<P> {
     /// The shards that could ever serve a waiting ask.
     pub(super) fn takers_of(&self, slot: u32) -> u64 {
         let waiting = &self.lines.asks[slot];
-        let relax = self.lines.table[waiting.line].kind.relaxes();
-        self.takers(&waiting.locality, relax)
+        let kind = &self.lines.table[waiting.line].kind;
+        if kind.duty == Duty::Gang {
+            1 << self.id
+        } else {
+            self.takers(&waiting.locality, kind.relaxes())
+        }
     }
 
     #[cold]
@@ -101,11 +112,11 @@ impl<P: Policy> Shard<P> {
     }
 
     /// Has `shards` hold an ask too.
-    fn offer(&mut self, slot: u32, shards: u64) {
+    pub(super) fn offer(&mut self, slot: u32, shards: u64) {
         let waiting = &self.lines.asks[slot];
         let (id, kind, new) =
             (waiting.id, &self.lines.table[waiting.line].kind, shards & !waiting.holders);
-        if new == 0 {
+        if new == 0 || kind.duty == Duty::Gang {
             return;
         }
         if !waiting.is_shared() {
@@ -113,13 +124,7 @@ impl<P: Policy> Shard<P> {
         } else if id.0.shard() != self.id {
             *self.visitors.passed_on.entry(id).or_default() |= new & !(1 << id.0.shard());
         }
-        let ask = Ask {
-            priority: kind.priority,
-            locality: waiting.locality.clone(),
-            relax: kind.relaxes(),
-            tag: waiting.tag,
-            ..Ask::new(self.shapes.table[kind.shape].size, 0)
-        };
+        let ask = self.copy_of(slot, 0);
         let (app, since) =
             (self.accounts.table[kind.app].app.id, self.lines.since.get(slot as usize));
         let offer = Offer {
@@ -131,6 +136,30 @@ impl<P: Policy> Shard<P> {
         };
         self.peers.offer(&offer, new & !(1 << self.id));
         self.add_holders(slot, new);
+    }
+
+    /// A waiting ask, as it was given but for its count.
+    pub(super) fn copy_of(&self, slot: u32, count: u32) -> Ask {
+        let waiting = &self.lines.asks[slot];
+        let kind = &self.lines.table[waiting.line].kind;
+        let shape = &self.shapes.table[kind.shape];
+        Ask {
+            size: shape.size,
+            count,
+            priority: kind.priority,
+            locality: waiting.locality.clone(),
+            relax: kind.relaxes(),
+            tag: waiting.tag,
+            selector: shape.selector,
+            role: kind.duty.role(),
+        }
+    }
+
+    /// The one of `shards` that follows the last to be dealt an ask.
+    fn next_in_turn(&mut self, shards: u64) -> usize {
+        let later = shards & (u64::MAX << self.outreach.dealt_to << 1);
+        self.outreach.dealt_to = if later == 0 { shards } else { later }.trailing_zeros() as usize;
+        self.outreach.dealt_to
     }
 
     /// Notes that a line has a new head.
@@ -187,11 +216,7 @@ impl<P: Policy> Shard<P> {
             let held = self.lines.asks[slot].holders & shards;
             let mut chosen = 0;
             for _ in held.count_ones()..wanted {
-                let others = shards & !(held | chosen);
-                let later = others & (u64::MAX << self.outreach.dealt_to << 1);
-                self.outreach.dealt_to =
-                    if later == 0 { others } else { later }.trailing_zeros() as usize;
-                chosen |= 1 << self.outreach.dealt_to;
+                chosen |= 1 << self.next_in_turn(shards & !(held | chosen));
             }
             self.offer(slot, chosen);
             slot = self.lines.asks[slot].next;

@@ -1,14 +1,35 @@
 //! The allocation path: take the line that ranks first, find it a node, book the container, repeat.
 
 use super::Shard;
-use super::lines::{Kind, Near, Reach};
+use super::accounts::ROOT;
+use super::lines::{Duty, Kind, Near, Parked, Reach};
 use super::placement::Search;
+use super::shapes::Shape;
 use crate::locality::{Place, Radius};
 use crate::{Grant, Output, Policy};
-use fearless_simd::Simd;
+use fearless_simd::{Simd, dispatch};
 
 /// The most lines that one step tries, so that its caller and the other shards hear from it often.
 const MAX_TURNS: usize = 1 << 14;
+
+/// By what right an ask is served.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Right {
+    Rank,
+    /// It has had its turn, and room was reserved or gathered for it.
+    Promise,
+    Preemption,
+}
+
+/// Why an ask was not granted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Miss {
+    NoRoom,
+    AtLimit(u32),
+    /// Another shard or a cancel got there first.
+    Raced,
+    IsGang,
+}
 
 impl<P: Policy> Shard<P> {
     /// Grants what it can. Returns whether it stopped short.
@@ -16,42 +37,70 @@ impl<P: Policy> Shard<P> {
     pub(super) fn pass<S: Simd>(&mut self, simd: S, output: &mut Output) -> bool {
         self.accounts.settle();
         for _ in 0..MAX_TURNS {
-            let Some(line) = self.accounts.first_line(simd, self.shapes.open) else { return false };
-            if !self.serve(simd, line, output) {
-                self.accounts.settle();
+            let Some(line) = self.accounts.first_line(simd, ROOT, self.shapes.open) else {
+                return false;
+            };
+            match self.serve(simd, line, self.lines.table[line].head, Right::Rank, output) {
+                Ok(()) => {
+                    self.reservations.overtaken |=
+                        self.accounts.table[ROOT].wanted & !self.shapes.open
+                }
+                Err(miss) => {
+                    self.set_aside(line, miss, output);
+                    self.accounts.settle();
+                }
             }
         }
         true
     }
 
-    /// Grants one container to the head of a line, or else takes away what stood in the way.
+    /// As `serve`, for an ask that need not wait for its turn.
+    #[inline(never)]
+    pub(super) fn serve_now(
+        &mut self,
+        slot: u32,
+        right: Right,
+        output: &mut Output,
+    ) -> Result<(), Miss> {
+        self.accounts.settle();
+        dispatch!(self.simd, simd => self.serve(simd, self.lines.asks[slot].line, slot, right, output))
+    }
+
+    /// Grants one container to the ask in slot `asker` of a line.
     #[inline(always)]
-    fn serve<S: Simd>(&mut self, simd: S, line: u32, output: &mut Output) -> bool {
-        let head = self.lines.table[line].head;
-        let Kind { app, shape, ref reach, .. } = self.lines.table[line].kind;
-        let (waiting, account) = (&mut self.lines.asks[head], &self.accounts.table[app]);
+    fn serve<S: Simd>(
+        &mut self,
+        simd: S,
+        line: u32,
+        asker: u32,
+        right: Right,
+        output: &mut Output,
+    ) -> Result<(), Miss> {
+        let Kind { app, shape, duty, ref reach, .. } = self.lines.table[line].kind;
+        if duty == Duty::Gang {
+            return Err(Miss::IsGang);
+        }
+        let (waiting, account) = (&mut self.lines.asks[asker], &self.accounts.table[app]);
         let (radius, relax) = match reach {
             Reach::Near(near) => (near.radius, near.relax),
             _ => (Radius::Any, true),
         };
-        let size = self.shapes.table[shape].size;
+        let (size, limited) = (self.shapes.table[shape].size, !account.limits.is_empty());
+        if limited
+            && let Some(limit) = self.limits.lacking(&account.limits, &size, right == Right::Rank)
+        {
+            return Err(Miss::AtLimit(limit));
+        }
         let mut search = Search {
-            room: &mut self.nodes.room,
-            layout: &self.nodes.layout,
+            nodes: &mut self.nodes,
             shape: &mut self.shapes.table[shape],
             blacklist: account.app.blacklist.as_deref(),
         };
-        let Some(spot) = search.place(simd, &waiting.locality, radius, relax) else {
-            self.block(line);
-            return false;
-        };
-        let limited = !account.limits.is_empty();
-        if limited && let Err(limit) = self.limits.debit(&account.limits, &size, self.peers.count())
-        {
-            self.park_at_limit(line, limit, &size);
-            return false;
+        let spot = search.place(simd, &waiting.locality, radius, relax).ok_or(Miss::NoRoom)?;
+        if limited {
+            self.limits.debit(&account.limits, &size, self.peers.count()).map_err(Miss::AtLimit)?;
         }
-        let (slot, rows_claimed) = (spot.slot, spot.claim());
+        let (slot, devices, rows_claimed) = (spot.slot, spot.devices, spot.claim());
         let left = if !rows_claimed {
             None
         } else if waiting.is_shared() {
@@ -61,22 +110,26 @@ impl<P: Policy> Shard<P> {
             Some(waiting.remaining)
         };
         let Some(left) = left else {
-            // Another shard or a cancel got there first.
             self.limits.credit(&account.limits, &size);
             if rows_claimed {
-                self.withdraw(head);
+                self.withdraw(asker);
             }
-            return false;
+            return Err(Miss::Raced);
         };
         let (ask, tag, app_id) = (waiting.id, waiting.tag, account.app.id);
-        if !relax || account.app.blacklist.is_some() {
+        if !relax
+            || account.app.blacklist.is_some()
+            || self.nodes.room.traits(slot).label != self.shapes.table[shape].selector.label
+        {
             self.counts.misplaced += u64::from(!self.permits(line, slot, |_| true));
         }
 
-        self.nodes.room.take(slot, &size);
+        let devices = self.nodes.take(slot, &size, devices);
         let (home, node) = (ask.0.shard(), self.nodes.layout.node(slot));
-        let container = self.book(app, shape, slot, home);
-        let grant = Grant { container, app: app_id, ask, tag, size, node, last: left == 0 };
+        let mark = self.mark.with(duty, right == Right::Preemption);
+        let container = self.book(app, shape, slot, mark, devices, home);
+        let grant =
+            Grant { container, app: app_id, ask, tag, size, node, devices, last: left == 0 };
         self.counts.grant(&grant);
         if home == self.id {
             output.grants.push(grant);
@@ -84,7 +137,7 @@ impl<P: Policy> Shard<P> {
             self.peers.batch(home).grants.push(grant);
         }
         if left == 0
-            && let Some(line) = self.discard(head)
+            && let Some(line) = self.discard(asker)
         {
             let ((rank, class), seat) = (self.entry(line), self.lines.table[line].seat);
             self.accounts.table[app].bracket.set_before_search(simd, seat, rank, class);
@@ -92,11 +145,23 @@ impl<P: Policy> Shard<P> {
         let branch = self.accounts.charge(simd, app, &size, self.shapes.open);
         self.accounts.prefetch_next_app(app);
         self.look_ahead(branch);
-        true
+        Ok(())
     }
 
-    /// Takes a line that found no node out of play, until something happens that could serve it.
+    /// Takes a line that was not served out of play, until something happens that could serve it.
     #[inline(never)]
+    pub(super) fn set_aside(&mut self, line: u32, miss: Miss, output: &mut Output) {
+        match miss {
+            Miss::NoRoom => self.block(line),
+            Miss::AtLimit(limit) => {
+                let size = self.shapes.table[self.lines.table[line].kind.shape].size;
+                self.park_at_limit(line, limit, &size);
+            }
+            Miss::Raced => {}
+            Miss::IsGang => self.offer_turn_to_gang(line, output),
+        }
+    }
+
     fn block(&mut self, line: u32) {
         let Kind { shape, ref reach, .. } = self.lines.table[line].kind;
         let near = match reach {
@@ -106,23 +171,22 @@ impl<P: Policy> Shard<P> {
         if let Some(near) = near {
             return self.park_near(line, &near);
         }
-        let (size, class) = (self.shapes.table[shape].size, self.shapes.table[shape].class);
-        let room = &mut self.nodes.room;
-        if !self.shapes.table[shape].fits_nowhere && room.find(&size, |_| true).is_none() {
+        let Shape { size, selector, class, fits_nowhere, .. } = self.shapes.table[shape];
+        if !fits_nowhere && !self.nodes.room.has(&size, selector) {
             let floor = self.shapes.floor(class);
-            if floor == size || room.find(&floor, |_| true).is_none() {
+            if floor == (size, selector) || !self.nodes.room.has(&floor.0, floor.1) {
                 self.shapes.open &= !class;
                 return;
             }
             self.shapes.table[shape].fits_nowhere = true;
         }
-        self.park(line);
+        self.park(line, Parked::ForRoom);
         self.shapes.table[shape].lot.add(line, &self.lines.table);
         self.shapes.watch(shape);
     }
 
     fn park_near(&mut self, line: u32, near: &Near) {
-        self.park(line);
+        self.park(line, if near.relax { Parked::Otherwise } else { Parked::ForRoom });
         let layout = &self.nodes.layout;
         let mut wait_for =
             |place| self.place_lots.entry(place).or_default().add(line, &self.lines.table);

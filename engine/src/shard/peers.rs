@@ -48,6 +48,11 @@ impl Peers {
         self.posts[ask.0.shard()].tickets.of(ask)
     }
 
+    /// How many reservations an ask has on all shards.
+    pub fn claims(&self, ask: AskId) -> Ticket<'_> {
+        self.posts[ask.0.shard()].claims.of(ask)
+    }
+
     pub fn has_unsent(&self) -> bool {
         self.addressed != 0
     }

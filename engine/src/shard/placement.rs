@@ -1,10 +1,11 @@
-//! Choosing a node for one ask: a preferred one, else one in a preferred rack, else the first with room.
+//! Choosing a node for one ask: a preferred one, else one in a preferred rack, else as the strategy says.
 
-use super::nodes::Layout;
+use super::layout::Layout;
+use super::nodes::{Nodes, Strategy};
 use super::shapes::Shape;
 use crate::ids::bits;
 use crate::locality::{RackRow, Radius};
-use crate::room::{FAN, Room};
+use crate::room::FAN;
 use crate::shared::Countdown;
 use crate::{Blacklist, Locality, RackId, Table};
 use fearless_simd::Simd;
@@ -16,6 +17,8 @@ const SMALL_RACK_BLOCKS: usize = 8;
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Spot<'a> {
     pub slot: u32,
+    /// The GPUs to take, or 0 if any will do.
+    pub devices: u32,
     node_row: Option<&'a Countdown>,
     rack_row: Option<&'a Countdown>,
 }
@@ -23,7 +26,7 @@ pub(super) struct Spot<'a> {
 impl Spot<'_> {
     #[inline(always)]
     fn plain(slot: u32) -> Self {
-        Self { slot, node_row: None, rack_row: None }
+        Self { slot, devices: 0, node_row: None, rack_row: None }
     }
 
     /// Counts a grant against the rows. It fails if another shard has just used up the rack's;
@@ -36,8 +39,7 @@ impl Spot<'_> {
 }
 
 pub(super) struct Search<'a> {
-    pub room: &'a mut Room,
-    pub layout: &'a Layout,
+    pub nodes: &'a mut Nodes,
     pub shape: &'a mut Shape,
     pub blacklist: Option<&'a Blacklist>,
 }
@@ -61,9 +63,9 @@ impl Search<'_> {
         }
         let rack = match locality {
             Locality::Anywhere => None,
-            Locality::Node(node) => match self.layout.slot(*node) {
+            Locality::Node(node) => match self.nodes.layout.slot(*node) {
                 Some(slot) if self.serves(slot) => return Some(Spot::plain(slot)),
-                _ => self.layout.rack_of(*node).filter(|_| radius > Radius::Node),
+                _ => self.nodes.layout.rack_of(*node).filter(|_| radius > Radius::Node),
             },
             Locality::Rack(rack) => Some(*rack),
             Locality::Table(table) => return self.by_table(simd, table, radius, relax),
@@ -76,24 +78,29 @@ impl Search<'_> {
         if radius < Radius::Any {
             return None;
         }
-        self.anywhere(simd, |_| true).map(Spot::plain)
+        self.anywhere(simd, |_| true)
     }
 
     #[inline(always)]
     fn serves(&self, slot: u32) -> bool {
-        self.room.fits(slot, &self.shape.size) && allows(self.blacklist, self.layout, slot)
+        self.nodes.room.fits(slot, &self.shape.size)
+            && self.shape.selector.accepts(self.nodes.room.traits(slot))
+            && allows(self.blacklist, &self.nodes.layout, slot)
     }
 
     #[inline(always)]
     fn in_block<S: Simd>(&self, simd: S, block: u32) -> Option<u32> {
-        let lanes = self.room.in_block(simd, block, &self.shape.size);
+        if !self.shape.selector.accepts(self.nodes.room.traits(block * FAN)) {
+            return None;
+        }
+        let lanes = self.nodes.room.in_block(simd, block, &self.shape.size);
         let mut slots = bits(lanes.into()).map(|lane| block * FAN + lane as u32);
-        slots.find(|&slot| allows(self.blacklist, self.layout, slot))
+        slots.find(|&slot| allows(self.blacklist, &self.nodes.layout, slot))
     }
 
     #[inline(always)]
     fn in_rack<S: Simd>(&mut self, simd: S, rack: RackId) -> Option<u32> {
-        let blocks = self.layout.blocks(rack);
+        let blocks = self.nodes.layout.blocks(rack);
         if blocks.len() > SMALL_RACK_BLOCKS {
             return self.search_tree(|other| other == rack);
         }
@@ -106,23 +113,48 @@ impl Search<'_> {
     }
 
     #[inline(always)]
-    fn anywhere<S: Simd>(&mut self, simd: S, wants: impl Fn(RackId) -> bool) -> Option<u32> {
+    fn anywhere<S: Simd>(
+        &mut self,
+        simd: S,
+        wants: impl Fn(RackId) -> bool,
+    ) -> Option<Spot<'static>> {
+        if !matches!(self.nodes.strategy, Strategy::First) {
+            return self.by_strategy(&wants);
+        }
         if let Some(block) = self.shape.hint
             && let Some(slot) = self.in_block(simd, block)
-            && wants(self.layout.rack(slot))
+            && wants(self.nodes.layout.rack(slot))
         {
-            return Some(slot);
+            return Some(Spot::plain(slot));
         }
         let slot = self.search_tree(wants);
-        self.shape.hint = slot.map(|slot| slot / FAN);
-        slot
+        // A node that is only lent must not stay the first choice.
+        let own =
+            slot.filter(|&slot| self.nodes.room.traits(slot).label == self.shape.selector.label);
+        self.shape.hint = own.map(|slot| slot / FAN);
+        slot.map(Spot::plain)
+    }
+
+    #[inline(never)]
+    fn by_strategy(&mut self, wants: &dyn Fn(RackId) -> bool) -> Option<Spot<'static>> {
+        let (Nodes { room, layout, strategy, gpu, .. }, Shape { size, selector, .. }) =
+            (&mut *self.nodes, &*self.shape);
+        let accept = |slot| wants(layout.rack(slot)) && allows(self.blacklist, layout, slot);
+        if let Strategy::Pack(packer) = strategy {
+            // The tree says far sooner than the packer that nothing fits.
+            room.find(size, *selector, accept)?;
+            let (slot, devices) = packer.choose(size, *selector, accept)?;
+            return Some(Spot { devices, ..Spot::plain(slot) });
+        }
+        let scarcest = gpu.iter().copied().chain([1]).find(|&r| size.0[r] > 0).unwrap_or(0);
+        room.find_roomiest(size, *selector, scarcest, accept).map(Spot::plain)
     }
 
     #[inline(always)]
     fn search_tree(&mut self, wants: impl Fn(RackId) -> bool) -> Option<u32> {
-        let (layout, blacklist) = (self.layout, self.blacklist);
+        let (layout, blacklist) = (&self.nodes.layout, self.blacklist);
         let accept = |slot| wants(layout.rack(slot)) && allows(blacklist, layout, slot);
-        self.room.find(&self.shape.size, accept)
+        self.nodes.room.find(&self.shape.size, self.shape.selector, accept)
     }
 
     #[inline(never)]
@@ -133,14 +165,14 @@ impl Search<'_> {
         radius: Radius,
         relax: bool,
     ) -> Option<Spot<'t>> {
-        let layout = self.layout;
         let wanted = table.nodes.iter().filter(|(_, left)| left.get() > 0);
-        let here = wanted.clone().filter_map(|(node, left)| Some((layout.slot(*node)?, left)));
+        let here =
+            wanted.clone().filter_map(|(node, left)| Some((self.nodes.layout.slot(*node)?, left)));
         for (slot, left) in here {
             if self.serves(slot) {
-                let rack_row = table.rack_row(layout.rack(slot)).map(|row| &row.left);
+                let rack_row = table.rack_row(self.nodes.layout.rack(slot)).map(|row| &row.left);
                 if rack_row.is_none_or(|left| left.get() > 0) {
-                    return Some(Spot { slot, node_row: Some(left), rack_row });
+                    return Some(Spot { node_row: Some(left), rack_row, ..Spot::plain(slot) });
                 }
             }
         }
@@ -151,19 +183,20 @@ impl Search<'_> {
             if left.get() > 0
                 && let Some(slot) = self.in_rack(simd, *rack)
             {
-                return Some(Spot { slot, node_row: None, rack_row: Some(left) });
+                return Some(Spot { rack_row: Some(left), ..Spot::plain(slot) });
             }
         }
         if !relax {
             return None;
         }
-        let mut neighbours = wanted
-            .filter_map(|(node, _)| layout.rack_of(*node))
-            .filter(|&rack| table.rack_row(rack).is_none());
-        let near = neighbours.find_map(|rack| self.in_rack(simd, rack));
+        let near = wanted.clone().find_map(|(node, _)| {
+            let rack =
+                self.nodes.layout.rack_of(*node).filter(|&rack| table.rack_row(rack).is_none())?;
+            self.in_rack(simd, rack)
+        });
         if near.is_some() || radius == Radius::Rack {
             return near.map(Spot::plain);
         }
-        self.anywhere(simd, |rack| table.rack_row(rack).is_none_or(|row| row.open)).map(Spot::plain)
+        self.anywhere(simd, |rack| table.rack_row(rack).is_none_or(|row| row.open))
     }
 }

@@ -10,9 +10,8 @@
 
 use super::Shard;
 use super::accounts::{Account, ROOT};
-
 use crate::ids::{NONE, bits};
-use crate::{Level, Policy, Totals};
+use crate::{Level, Policy, Selector, Totals};
 
 /// What every step earns toward a review, so that a small cluster has one in each.
 const CREDIT_PER_STEP: usize = 256;
@@ -32,14 +31,17 @@ impl<P: Policy> Shard<P> {
     pub(super) fn activate(&mut self, app: u32) {
         self.accounts.table[app].app.active = true;
         self.accounts.active.push(app);
-        let mut index = app;
+        self.refresh_lineage(app);
+    }
+
+    pub(super) fn refresh_lineage(&mut self, mut index: u32) {
         while self.peers.count() > 1 && index != NONE {
             index = self.refresh(index);
         }
     }
 
     /// Reads an account's usage on other shards. Returns its parent.
-    fn refresh(&mut self, index: u32) -> u32 {
+    pub(super) fn refresh(&mut self, index: u32) -> u32 {
         let width = self.accounts.width;
         let Account { used, sharing, parent, .. } = &mut self.accounts.table[index];
         let (sum, parent, mut changed) = (sharing.common.usage.get(width), *parent, false);
@@ -55,12 +57,15 @@ impl<P: Policy> Shard<P> {
         parent
     }
 
-    /// If a review is due, reads the tallies of all that wait here.
+    /// Reads the tallies of the queues and users that are busy here and, if a review is due, of all that wait.
     pub(super) fn begin_review(&mut self) -> bool {
+        while let Some(group) = self.outreach.busy_groups.pop() {
+            self.refresh(group);
+        }
         self.outreach.credit += CREDIT_PER_STEP + self.outreach.events;
         let cost = APP_COST * self.accounts.active.len()
             + self.shapes.table.len()
-            + self.lines.table.len();
+            + (self.lines.table.len() - self.lines.shelved);
         if self.peers.count() == 1 || self.outreach.credit < cost {
             return false;
         }
@@ -96,6 +101,7 @@ impl<P: Policy> Shard<P> {
             position += 1;
         }
         while let Some(index) = self.accounts.touched_groups.pop() {
+            self.outreach.busy_groups.extend((shards > 1).then_some(index));
             self.accounts.table[index].touched = false;
         }
         while let Some(index) = self.accounts.touched_apps.pop_if(|_| thorough || shards == 1) {
@@ -110,7 +116,11 @@ impl<P: Policy> Shard<P> {
             self.accounts.prune_active();
         }
         if shards > 1 {
-            self.peers.posts[self.id].vacancy.set(&self.nodes.room.largest());
+            for (vacancy, selector) in
+                self.peers.posts[self.id].vacancies.iter().zip([Selector::default(), Selector::ANY])
+            {
+                vacancy.set(&self.nodes.room.largest(selector));
+            }
             self.refresh(ROOT);
         }
     }
@@ -135,6 +145,9 @@ impl<P: Policy> Shard<P> {
         self.outreach.reviews += 1;
         let others = self.peers.everyone() & !(1 << self.id);
         let (roomy, roomy_classes) = self.find_room_elsewhere(others);
+        let mut shapes = self.shapes.table.slots().iter().zip(&roomy);
+        let beyond_fits =
+            shapes.any(|(shape, &room)| shape.class == 0 && room != 0 && !shape.lot.is_empty());
         for position in 0..self.accounts.active.len() {
             let app = self.accounts.active[position];
             if self.accounts.table[app].app.asks == 0 {
@@ -142,10 +155,12 @@ impl<P: Policy> Shard<P> {
             }
             let passed_over = self.is_passed_over(app);
             let account = &self.accounts.table[app];
-            if !passed_over && (account.wanted | account.app.parked_classes) & roomy_classes == 0 {
-                continue;
-            }
-            for line in self.lines_of(app) {
+            let has_room = (account.wanted | account.app.parked_classes) & roomy_classes != 0;
+            let seated = account.bracket.entries().map(|(line, ..)| line);
+            let mut lines = Vec::new();
+            lines.extend(seated.take_while(|_| passed_over || has_room));
+            lines.extend_from_slice(if beyond_fits { &account.shelf[..] } else { &[] });
+            for line in lines {
                 let entry = &self.lines.table[line];
                 let (head, undealt, room) =
                     (entry.head, entry.undealt, roomy[entry.kind.shape as usize]);
@@ -168,9 +183,11 @@ impl<P: Policy> Shard<P> {
         let shapes = self.shapes.table.slots();
         let (mut roomy, mut classes) = (vec![0; shapes.len()], 0);
         for shard in bits(others) {
-            let largest = self.peers.posts[shard].vacancy.get();
-            for (shards, shape) in
-                roomy.iter_mut().zip(shapes).filter(|(_, s)| s.size.fits(&largest))
+            let largest = self.peers.posts[shard].vacancies.each_ref().map(|vacancy| vacancy.get());
+            for (shards, shape) in roomy
+                .iter_mut()
+                .zip(shapes)
+                .filter(|(_, s)| s.size.fits(&largest[usize::from(s.selector.label != 0)]))
             {
                 *shards |= 1 << shard;
                 classes |= shape.class;

@@ -1,4 +1,4 @@
-//! Sizes, interned as *shapes* and grouped into 32 *classes*.
+//! Sizes with their selectors, interned as *shapes* and grouped into *classes*.
 //!
 //! Brackets carry a bit per class. Closing a class, because not even its floor fits any node, takes
 //! all its asks out of play at once, and opening it brings them back, at no cost per ask.
@@ -6,18 +6,29 @@
 use super::lots::Lot;
 use crate::ids::bits;
 use crate::resources::Width;
+use crate::room::Room;
 use crate::slab::Slab;
-use crate::{Error, RESOURCES, Resources};
+use crate::{DEVICE, Error, RESOURCES, Resources, Selector, Traits};
 use hashbrown::HashMap;
 
-const CLASSES: usize = u32::BITS as usize;
+const CLASSES: usize = 29;
+/// In place of a class, for a gang. It never closes, since other shards may have the room.
+pub(super) const GANG: u32 = 1 << CLASSES;
+/// In place of a class, for a line that is parked until some node has room. It never opens, but
+/// lets reservations and preemption find the line in its turn.
+pub(super) const FOR_ROOM: u32 = GANG << 1;
+/// The same for a line that is parked at a hard limit.
+pub(super) const AT_LIMIT: u32 = GANG << 2;
+/// How unlike two shapes are made by their selectors, where a doubling of one resource is 1.
+const SELECTOR_DISTANCE: u32 = 8;
 /// While fewer classes than this are in use, each new shape gets one to itself.
 const PRIVATE_CLASSES: usize = CLASSES / 2;
 
 #[derive(Debug, Default)]
 pub(super) struct Shape {
     pub size: Resources,
-    /// Its class's bit.
+    pub selector: Selector,
+    /// Its class's bit, or 0 while it is *beyond* every node that this shard has had.
     pub class: u32,
     /// The block that last had room for it, which most often still does.
     pub hint: Option<u32>,
@@ -35,6 +46,8 @@ pub(super) struct Shape {
 struct Class {
     /// No member is smaller than this in any resource.
     floor: Resources,
+    /// Takes every node that some member does.
+    selector: Selector,
     /// The magnitude of its first member.
     magnitude: [u32; RESOURCES],
     members: u32,
@@ -43,7 +56,8 @@ struct Class {
 #[derive(Debug)]
 pub(super) struct Shapes {
     pub table: Slab<Shape>,
-    index: HashMap<Resources, u32>,
+    index: HashMap<(Resources, Selector), u32>,
+    gpu: Option<usize>,
     classes: [Class; CLASSES],
     /// The classes that may fit some node.
     pub open: u32,
@@ -53,33 +67,55 @@ pub(super) struct Shapes {
 }
 
 impl Shapes {
-    pub fn new(width: Width) -> Self {
+    pub fn new(width: Width, gpu: Option<usize>) -> Self {
         let (table, index, watched) = Default::default();
-        Self { table, index, classes: [Class::default(); CLASSES], open: u32::MAX, watched, width }
+        let classes = [Class::default(); CLASSES];
+        Self { table, index, gpu, classes, open: FOR_ROOM - 1, watched, width }
     }
 
-    /// The shape of a size. The caller must `hold` it.
+    /// The shape of a size and selector. The caller must `hold` it.
     #[inline(always)]
-    pub fn intern(&mut self, size: &Resources) -> Result<u32, Error> {
-        self.index.get(size).copied().map_or_else(|| self.add(size), Ok)
+    pub fn intern(
+        &mut self,
+        size: &Resources,
+        selector: Selector,
+        room: &Room,
+    ) -> Result<u32, Error> {
+        let known = self.index.get(&(*size, selector)).copied();
+        known.map_or_else(|| self.add(size, selector, room), Ok)
     }
 
     #[cold]
-    fn add(&mut self, size: &Resources) -> Result<u32, Error> {
+    fn add(&mut self, size: &Resources, selector: Selector, room: &Room) -> Result<u32, Error> {
         self.width.check(size)?;
         if *size == Resources::default() {
             return Err(Error::EmptyAsk);
         }
-        let class = self.classify(size);
+        if self.gpu.is_some_and(|gpu| size.0[gpu] > DEVICE && !size.0[gpu].is_multiple_of(DEVICE)) {
+            return Err(Error::GpuAmount);
+        }
         let shape = self.table.claim(Shape::default);
         let watched = self.table[shape].watched;
-        self.table[shape] = Shape { size: *size, class, watched, ..Shape::default() };
-        self.index.insert(*size, shape);
+        self.table[shape] = Shape { size: *size, selector, watched, ..Shape::default() };
+        self.index.insert((*size, selector), shape);
+        self.admit(shape, room);
         Ok(shape)
     }
 
-    /// Puts a size in an empty class or with those most like it, and returns the class's bit.
-    fn classify(&mut self, size: &Resources) -> u32 {
+    /// Gives a class to a shape that has none, if some node could hold it. Returns whether it did.
+    pub fn admit(&mut self, shape: u32, room: &Room) -> bool {
+        let Shape { size, selector, class, .. } = self.table[shape];
+        let is_due = class == 0
+            && self.index.get(&(size, selector)) == Some(&shape)
+            && room.largest_nodes(selector).any(|node| size.fits(node));
+        if is_due {
+            self.table[shape].class = self.classify(&size, selector);
+        }
+        is_due
+    }
+
+    /// Puts a shape in an empty class or with those most like it, and returns the class's bit.
+    fn classify(&mut self, size: &Resources, selector: Selector) -> u32 {
         let magnitude = size.0.map(|amount| u32::BITS - amount.leading_zeros());
         let plenty =
             self.classes.iter().filter(|class| class.members > 0).count() < PRIVATE_CLASSES;
@@ -87,15 +123,17 @@ impl Shapes {
             0 => u32::from(!plenty),
             _ => {
                 let apart = (0..RESOURCES).map(|r| class.magnitude[r].abs_diff(magnitude[r]));
-                2 * apart.sum::<u32>() + u32::from(plenty)
+                let elsewhere = SELECTOR_DISTANCE * u32::from(class.selector != selector);
+                2 * (apart.sum::<u32>() + elsewhere) + u32::from(plenty)
             }
         };
         let index = (0..CLASSES).min_by_key(|&index| distance(&self.classes[index])).unwrap_or(0);
         let class = &mut self.classes[index];
         if class.members == 0 {
-            *class = Class { floor: *size, magnitude, members: 0 };
+            *class = Class { floor: *size, selector, magnitude, members: 0 };
         }
         class.floor = class.floor.least(size);
+        class.selector = if class.selector == selector { selector } else { Selector::ANY };
         class.members += 1;
         self.open |= 1 << index;
         1 << index
@@ -116,15 +154,17 @@ impl Shapes {
 
     #[cold]
     fn remove(&mut self, shape: u32) {
-        let Shape { size, class, lot, fits_nowhere, .. } = &mut self.table[shape];
+        let Shape { size, selector, class, lot, fits_nowhere, .. } = &mut self.table[shape];
         (*lot, *fits_nowhere) = (Lot::default(), false);
-        self.classes[class.trailing_zeros() as usize].members -= 1;
-        self.index.remove(size);
+        bits((*class).into()).for_each(|class| self.classes[class].members -= 1);
+        self.index.remove(&(*size, *selector));
         self.table.free(shape);
     }
 
-    pub fn floor(&self, class: u32) -> Resources {
-        self.classes[class.trailing_zeros() as usize].floor
+    /// What must fit some node if any member of a class does.
+    pub fn floor(&self, class: u32) -> (Resources, Selector) {
+        let Class { floor, selector, .. } = self.classes[class.trailing_zeros() as usize];
+        (floor, selector)
     }
 
     pub fn watch(&mut self, shape: u32) {
@@ -133,10 +173,11 @@ impl Shapes {
         }
     }
 
-    /// Opens the classes that a node with this much free could serve.
-    pub fn reopen(&mut self, free: &Resources) {
-        for index in bits((!self.open).into()) {
-            self.open |= u32::from(self.classes[index].floor.fits(free)) << index;
+    /// Opens the classes that such a node, with this much free, could serve.
+    pub fn reopen(&mut self, traits: &Traits, free: &Resources) {
+        for index in bits((!self.open % GANG).into()) {
+            let Class { floor, selector, .. } = &self.classes[index];
+            self.open |= u32::from(floor.fits(free) && selector.accepts(traits)) << index;
         }
     }
 }

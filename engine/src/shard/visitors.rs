@@ -4,6 +4,7 @@
 //! ask is over, withdrawals follow the paths that its offers took, and no copy is left behind.
 
 use super::Shard;
+use super::intake::Origin;
 use crate::ids::{NONE, bits, entry};
 use crate::mail::{Note, Offer};
 use crate::prefetch::prefetch;
@@ -73,8 +74,11 @@ impl<P: Policy> Shard<P> {
             Some(older) => self.withdraw(older),
             None => {}
         }
-        let shape = self.shapes.intern(&ask.size).expect("its home checked the size");
-        let slot = self.take_in(app, shape, Some(id), ask, since, holders);
+        let shape = self
+            .shapes
+            .intern(&ask.size, ask.selector, &self.nodes.room)
+            .expect("its home checked the size");
+        let slot = self.take_in(app, shape, Origin::Peer(id), ask, since, holders);
         self.visitors.set_slot(id, slot);
     }
 

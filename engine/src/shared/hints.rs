@@ -1,4 +1,4 @@
-//! What shards show each other so that waiting asks flow the right way in bulk.
+//! What shards show each other, so that waiting asks flow the right way and room is held long enough.
 //!
 //! No invariant rests on these. A stale, torn or lost value costs an offer too many or delays one,
 //! so every access is `Relaxed` and none is a read-modify-write.
@@ -46,5 +46,19 @@ impl WaterLine {
             self.rank.store(rank, Relaxed);
         }
         self.age.store(if replaces { 0 } else { age + 1 }, Relaxed);
+    }
+}
+
+/// How long containers on one shard have lately run, in milliseconds.
+#[derive(Debug, Default)]
+pub(crate) struct Lifetime(AtomicU64);
+
+impl Lifetime {
+    pub fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+
+    pub fn set(&self, milliseconds: u64) {
+        self.0.store(milliseconds, Relaxed);
     }
 }

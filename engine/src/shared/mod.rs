@@ -9,13 +9,15 @@ mod hints;
 mod mailbox;
 mod tally;
 mod ticket;
+mod turn;
 
 pub(crate) use allowance::Allowance;
 pub(crate) use countdown::Countdown;
-pub(crate) use hints::{Vacancy, WaterLine};
+pub(crate) use hints::{Lifetime, Vacancy, WaterLine};
 pub use mailbox::Mailbox;
 pub(crate) use tally::Tally;
 pub(crate) use ticket::{Ticket, Tickets};
+pub(crate) use turn::Turns;
 
 #[cfg(loom)]
 use loom::sync::atomic;

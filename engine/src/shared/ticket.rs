@@ -21,7 +21,7 @@ impl Tickets {
     pub fn of(&self, ask: AskId) -> Ticket<'_> {
         let place = ask.0.index() as usize + FIRST_SEGMENT;
         let length = 1 << place.ilog2();
-        // Only the home ever finds a segment missing, since it opens a ticket before it offers one.
+        // On the allocation path only the home finds one missing, since it opens a ticket before it offers.
         let segment = self.0[(length / FIRST_SEGMENT).ilog2() as usize]
             .get_or_init(|| (0..length).map(|_| AtomicU64::default()).collect());
         Ticket::new(&segment[place - length], ask)
@@ -70,6 +70,13 @@ impl<'a> Ticket<'a> {
             |word| Some(self.spent + u64::from(Changed::of(self.count(word), by).remaining));
         let (Ok(before) | Err(before)) = self.word.fetch_update(Relaxed, Relaxed, change);
         Changed::of(self.count(before), by)
+    }
+
+    /// For a word that counts upward from 0: adds one, unless that would make it more than `most`.
+    pub fn add_one(self, most: u32) -> bool {
+        let add =
+            |word| (self.count(word) < most).then(|| self.spent + u64::from(self.count(word)) + 1);
+        self.word.fetch_update(Relaxed, Relaxed, add).is_ok()
     }
 
     #[inline(always)]

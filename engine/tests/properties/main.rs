@@ -5,7 +5,6 @@ mod reference;
 mod run;
 mod script;
 
-use creel_engine::{Fair, Fifo};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use run::Run;
@@ -24,23 +23,23 @@ proptest! {
     #![proptest_config(config())]
 
     #[test]
-    fn one_shard_grants_in_fair_order(script in script(1..2)) {
-        Run::play(&script, Fair, false);
+    fn one_shard_grants_in_the_order_of_the_policy(script in script(1..2, false)) {
+        Run::play(&script);
     }
 
     #[test]
-    fn one_shard_grants_in_fifo_order(script in script(1..2)) {
-        Run::play(&script, Fifo, true);
+    fn many_shards_keep_every_rule_in_any_order_of_steps(script in script(2..7, false)) {
+        Run::play(&script);
     }
 
+    /// The reference knows nothing of these, so it checks only that no grant breaks a rule.
     #[test]
-    fn many_shards_keep_every_rule_in_any_order_of_steps(script in script(2..7)) {
-        Run::play(&script, Fair, false);
+    fn reservations_gangs_and_preemption_break_no_rule(script in script(1..5, true)) {
+        Run::play(&script);
     }
 
-    #[test]
-    fn the_same_events_give_the_same_grants(script in script(1..5)) {
-        let (first, second) = (Run::play(&script, Fair, false), Run::play(&script, Fair, false));
+    #[test] fn the_same_events_give_the_same_grants(script in script(1..5, true)) {
+        let (first, second) = (Run::play(&script), Run::play(&script));
         prop_assert_eq!(first.grants, second.grants);
         for (shard, replay) in first.shards.iter().zip(&second.shards) {
             prop_assert_eq!(shard.audit().compare_replay(&replay.audit()), None);

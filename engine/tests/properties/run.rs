@@ -3,12 +3,16 @@
 use crate::reference::{self, Account, Amounts, Container, Node, Reference, Row, Tier, fits};
 use crate::script::{Event, Script};
 use creel_engine::*;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-pub struct Run<P: Policy> {
+pub struct Run {
+    /// Whether the reference can say what must be granted, and not only what may be.
+    is_exact: bool,
+    queues: Vec<(QueueId, usize)>,
+    noticed: BTreeSet<ContainerId>,
     cluster: Cluster,
-    pub shards: Vec<Shard<P>>,
+    pub shards: Vec<Shard>,
     model: Reference,
     leaves: Vec<(QueueId, usize)>,
     users: BTreeMap<(usize, u32), usize>,
@@ -46,24 +50,47 @@ fn locality(nodes: &[Row], racks: &[Row]) -> Locality {
     }
 }
 
-impl<P: Policy> Run<P> {
-    pub fn play(script: &Script, policy: P, fifo: bool) -> Self {
+impl Run {
+    pub fn play(script: &Script) -> Self {
+        let &Script { shards, placement, promises, .. } = script;
         let delay = Duration::from_millis(script.delay_ms);
-        let config = Config { shards: script.shards, resources: 3, locality_delay: delay };
-        let (cluster, shards) = Cluster::new(config, policy).unwrap();
-        let model = Reference { delay, fifo, ..Reference::default() };
-        let (leaves, users, apps, asks, fresh) = Default::default();
-        let mut run = Self { cluster, shards, model, leaves, users, apps, asks, fresh, grants: 0 };
-        let mut queues =
-            vec![(QueueId::ROOT, run.account(None, Level::Queue, QueueSpec::default()))];
-        run.leaves = queues.clone();
-        for &(parent, spec) in &script.queues {
-            let parent = queues[parent % queues.len()];
+        let preemption = promises.then_some(Duration::from_millis(200));
+        let config = Config {
+            shards,
+            resources: 3,
+            locality_delay: delay,
+            gpu: Some(2),
+            placement,
+            reservations: promises,
+            preemption,
+        };
+        let (cluster, shards) = Cluster::new(config, Standard).unwrap();
+        let model = Reference { delay, ..Reference::default() };
+        let (queues, noticed, leaves, users, apps, asks, fresh) = Default::default();
+        let mut run = Self {
+            is_exact: !promises,
+            queues,
+            noticed,
+            cluster,
+            shards,
+            model,
+            leaves,
+            users,
+            apps,
+            asks,
+            fresh,
+            grants: 0,
+        };
+        run.queues =
+            vec![(QueueId::ROOT, run.account(None, Level::Queue, QueueSpec::default(), 0))];
+        run.leaves = run.queues.clone();
+        for (parent, spec) in &script.queues {
+            let parent = run.queues[parent % run.queues.len()];
             let queue = (
-                run.cluster.add_queue(parent.0, spec).unwrap(),
-                run.account(Some(parent.1), Level::Queue, spec),
+                run.cluster.add_queue(parent.0, spec.clone()).unwrap(),
+                run.account(Some(parent.1), Level::Queue, spec.clone(), 0),
             );
-            queues.push(queue);
+            run.queues.push(queue);
             run.leaves.retain(|&leaf| leaf != parent);
             run.leaves.push(queue);
         }
@@ -74,38 +101,65 @@ impl<P: Policy> Run<P> {
         run
     }
 
-    fn account(&mut self, parent: Option<usize>, level: Level, spec: QueueSpec) -> usize {
+    fn account(
+        &mut self,
+        parent: Option<usize>,
+        level: Level,
+        spec: QueueSpec,
+        user: u32,
+    ) -> usize {
         self.model.accounts.push(Account {
             parent,
             level,
             spec,
+            user: UserId(user),
+            priority: 0,
             barred_nodes: vec![],
             barred_racks: vec![],
         });
         self.model.accounts.len() - 1
     }
 
-    fn home(&mut self, app: usize) -> &mut Shard<P> {
+    fn user(&mut self, queue: usize, user: u32) -> usize {
+        let known = self.users.get(&(queue, user)).copied();
+        let account = known
+            .unwrap_or_else(|| self.account(Some(queue), Level::User, QueueSpec::default(), user));
+        *self.users.entry((queue, user)).or_insert(account)
+    }
+
+    fn home(&mut self, app: usize) -> &mut Shard {
         let shards = self.shards.len();
         &mut self.shards[app % shards]
     }
 
     fn apply(&mut self, event: Event) -> Option<()> {
         // The reference cannot judge a grant that was on its way when the rules changed.
-        if matches!(event, Event::Node { .. } | Event::Leave { .. } | Event::Blacklist { .. }) {
-            if self.shards.len() > 1 || matches!(event, Event::Leave { .. }) {
+        use Event::{Blacklist as Bar, Leave, Move, Node as Join, SetQueue};
+        if matches!(event, Join { .. } | Leave { .. } | Bar { .. } | SetQueue { .. } | Move { .. })
+        {
+            if self.shards.len() > 1 || matches!(event, Leave { .. }) {
                 self.settle();
             }
             self.fresh.clear();
+            self.cancel_gangs();
         }
         match event {
-            Event::Ask { app, size, count, priority, nodes, racks, relax } => {
+            Event::Ask { app, size, count, priority, nodes, racks, relax, selector, role } => {
                 let ((id, app), now) = (pick(self.apps.iter().copied(), app)?, self.model.now);
                 let relax = relax || nodes.is_empty() && racks.is_empty();
                 let (locality, tag) = (locality(&nodes, &racks), self.asks.len() as u64);
                 let ask = self.home(app).ask(
                     id,
-                    Ask { size: resources(size), count, priority, locality, relax, tag },
+                    Ask {
+                        size: resources(size),
+                        count,
+                        priority,
+                        locality,
+                        relax,
+                        tag,
+                        selector,
+                        role,
+                    },
                     now,
                 );
                 self.asks.push(ask.unwrap());
@@ -119,15 +173,21 @@ impl<P: Policy> Run<P> {
                     racks,
                     relax,
                     since: now,
+                    selector,
+                    is_gang: role == Role::Gang,
                 });
             }
             Event::Change { ask, by } => {
                 let ask = pick(0..self.asks.len(), ask)?;
-                let (id, reference::Ask { app, remaining, .. }) =
+                let (id, reference::Ask { app, remaining, is_gang, .. }) =
                     (self.asks[ask], self.model.asks[ask].clone());
                 self.apps.iter().find(|known| known.1 == app)?;
                 let changed = self.home(app).change(id, by);
-                let expected = if remaining == 0 { 0 } else { by.max(-remaining) };
+                let expected = if remaining == 0 || is_gang && by > -remaining {
+                    0
+                } else {
+                    by.max(-remaining)
+                };
                 assert!(
                     changed.by == expected || self.shards.len() > 1,
                     "{changed:?} is not {expected}"
@@ -141,26 +201,50 @@ impl<P: Policy> Run<P> {
                 self.home(container).release(id);
                 self.home(container / 7).release(id);
             }
+            Event::Shrink { container, size } => {
+                let id = pick(self.model.containers.keys().copied(), container)?;
+                let held = &mut self.model.containers.get_mut(&id)?.size;
+                *held = [held[0].min(size[0]), held[1].min(size[1]), held[2]];
+                let (size, shard) = (resources(*held), container % self.shards.len());
+                self.shards[shard].reshape(id, size, None);
+                self.settle();
+            }
+            Event::SetQueue { queue, spec } => {
+                let (queue, account) = pick(self.queues[1..].iter().copied(), queue)?;
+                self.cluster.set_queue(queue, *spec.clone()).unwrap();
+                self.model.accounts[account].spec = *spec;
+            }
+            Event::Move { app, queue } => {
+                let ((id, app), (queue, account)) = (
+                    pick(self.apps.iter().copied(), app)?,
+                    pick(self.leaves.iter().copied(), queue)?,
+                );
+                self.cluster.move_app(id, queue).unwrap();
+                self.model.accounts[app].parent =
+                    Some(self.user(account, self.model.accounts[app].user.0));
+            }
+            Event::Prioritise { app, priority } => {
+                let (id, app) = pick(self.apps.iter().copied(), app)?;
+                self.cluster.set_priority(id, priority).unwrap();
+                self.model.accounts[app].priority = priority;
+            }
             Event::Step { shard } => self.step(shard % self.shards.len()),
             Event::Wait { ms } => self.model.now += Duration::from_millis(ms),
             Event::Settle => self.settle(),
             Event::AddApp { queue, user } => {
                 let (queue, account) = pick(self.leaves.iter().copied(), queue)?;
                 let id = self.cluster.add_app(queue, UserId(user)).unwrap();
-                let spec = QueueSpec {
-                    maximum: self.model.accounts[account].spec.user_maximum,
-                    ..QueueSpec::default()
-                };
-                let known = self.users.get(&(account, user)).copied();
-                let parent =
-                    known.unwrap_or_else(|| self.account(Some(account), Level::User, spec));
-                self.users.insert((account, user), parent);
-                let app = self.account(Some(parent), Level::App, QueueSpec::default());
+                let parent = self.user(account, user);
+                let app = self.account(Some(parent), Level::App, QueueSpec::default(), user);
                 self.apps.push((id, app));
             }
             Event::RemoveApp { app } => {
                 let (id, app) = self.apps.remove(pick(0..self.apps.len(), app)?);
                 self.cluster.remove_app(id).unwrap();
+                // As the manager does: a limit that is set later would not know of these.
+                let held: Vec<_> =
+                    self.model.containers.extract_if(.., |_, held| held.app == app).collect();
+                held.into_iter().for_each(|(id, _)| self.home(app).release(id));
                 self.model
                     .asks
                     .iter_mut()
@@ -178,15 +262,17 @@ impl<P: Policy> Run<P> {
                 (account.barred_nodes, account.barred_racks) = (nodes, racks);
                 self.step(app % self.shards.len());
             }
-            Event::Node { node, rack, capacity } => match self.model.nodes.get_mut(&node) {
+            Event::Node { node, rack, capacity, traits } => match self.model.nodes.get_mut(&node) {
                 Some(known) => {
                     known.capacity = capacity;
                     self.cluster.resize_node(NodeId(node), resources(capacity)).unwrap();
                 }
                 None => {
                     self.model.last_racks.insert(node, rack);
-                    self.model.nodes.insert(node, Node { rack, capacity });
-                    self.cluster.add_node(NodeId(node), RackId(rack), resources(capacity)).unwrap();
+                    self.model.nodes.insert(node, Node { rack, capacity, traits });
+                    self.cluster
+                        .add_node_with(NodeId(node), RackId(rack), resources(capacity), traits)
+                        .unwrap();
                 }
             },
             Event::Leave { node } => {
@@ -201,6 +287,35 @@ impl<P: Policy> Run<P> {
         Some(())
     }
 
+    /// A gang's members may have been booked long before they come out.
+    fn cancel_gangs(&mut self) {
+        for ask in 0..self.asks.len() {
+            if self.model.asks[ask].is_gang && self.model.asks[ask].remaining > 0 {
+                self.apply(Event::Change { ask, by: i64::MIN });
+            }
+        }
+        if !self.is_exact {
+            self.settle();
+        }
+    }
+
+    /// A notice comes first, and is followed by one answer. What is killed is released at once.
+    fn take_eviction(&mut self, Eviction { container, stage, .. }: Eviction) {
+        assert!(!self.is_exact, "there is no preemption");
+        if self.model.containers.contains_key(&container) {
+            let is_in_order = if stage == Stage::Notice {
+                self.noticed.insert(container)
+            } else {
+                self.noticed.remove(&container)
+            };
+            assert!(is_in_order, "{stage:?} is out of order");
+        }
+        if stage == Stage::Kill {
+            self.model.containers.remove(&container);
+            self.shards[0].release(container);
+        }
+    }
+
     fn step(&mut self, shard: usize) {
         assert_eq!(self.step_with_losses(shard), []);
     }
@@ -209,7 +324,11 @@ impl<P: Policy> Run<P> {
         let mut output = Output::default();
         self.shards[shard].step(self.model.now, &mut output);
         output.grants.iter().for_each(|grant| self.check_grant(grant));
-        if self.shards.len() == 1 {
+        for ask in output.grants.iter().map(|grant| &self.model.asks[grant.tag as usize]) {
+            assert!(!ask.is_gang || ask.remaining == 0, "{ask:?} was granted in part");
+        }
+        output.evictions.into_iter().for_each(|eviction| self.take_eviction(eviction));
+        if self.shards.len() == 1 && self.is_exact {
             self.check_nothing_waits();
         }
         assert_eq!(audit(self.shards.iter().map(Shard::audit)), []);
@@ -236,6 +355,9 @@ impl<P: Policy> Run<P> {
 
     fn settle(&mut self) {
         assert_eq!(self.step_until_quiet(), []);
+        if !self.is_exact {
+            return;
+        }
         self.check_nothing_waits();
         let parts: Vec<_> = self.shards.iter().map(Shard::audit).collect();
         let waiting: i64 = self.model.asks.iter().map(|ask| ask.remaining).sum();
@@ -266,7 +388,13 @@ impl<P: Policy> Run<P> {
         assert!(model.is_within_limits(ask), "{ask:?} passes a limit");
         let tier =
             model.tier(ask, node).unwrap_or_else(|| panic!("{ask:?} may not use node {node}"));
-        if self.shards.len() == 1 {
+        let is_on_roomy_devices = grant.devices & !model.roomy_devices(node, ask.size[2]) == 0;
+        assert!(
+            is_on_roomy_devices
+                && grant.devices.count_ones() == (ask.size[2] as u32).div_ceil(1000),
+            "{ask:?} got {grant:?}"
+        );
+        if self.shards.len() == 1 && self.is_exact {
             assert_eq!(
                 Some(tier),
                 model.best_tier(ask),
@@ -288,7 +416,7 @@ impl<P: Policy> Run<P> {
         let rack_rows =
             ask.racks.iter_mut().filter(|row| row.place == rack && tier <= Tier::ListedRack);
         node_rows.chain(rack_rows).for_each(|row| row.left -= 1);
-        let container = Container { app: ask.app, node, size: ask.size };
+        let container = Container { app: ask.app, node, size: ask.size, devices: grant.devices };
         assert!(self.model.containers.insert(grant.container, container).is_none());
         self.fresh.push((index, node));
         self.grants += 1;

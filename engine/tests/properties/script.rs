@@ -1,7 +1,7 @@
 //! Random clusters, and random things to do to them. Numbers that pick one of many wrap around.
 
 use crate::reference::{Amounts, Row};
-use creel_engine::{QueueSpec, Quota};
+use creel_engine::*;
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use std::ops::Range;
@@ -13,6 +13,9 @@ const RACKS: u32 = 4;
 pub struct Script {
     pub shards: usize,
     pub delay_ms: u64,
+    pub placement: Placement,
+    /// Whether there are reservations, gangs and preemption.
+    pub promises: bool,
     /// Each queue's parent, among those before it.
     pub queues: Vec<(usize, QueueSpec)>,
     pub events: Vec<Event>,
@@ -28,6 +31,24 @@ pub enum Event {
         nodes: Vec<Row>,
         racks: Vec<Row>,
         relax: bool,
+        selector: Selector,
+        role: Role,
+    },
+    Shrink {
+        container: usize,
+        size: Amounts,
+    },
+    SetQueue {
+        queue: usize,
+        spec: Box<QueueSpec>,
+    },
+    Move {
+        app: usize,
+        queue: usize,
+    },
+    Prioritise {
+        app: usize,
+        priority: i16,
     },
     Change {
         ask: usize,
@@ -60,6 +81,7 @@ pub enum Event {
         node: u32,
         rack: u32,
         capacity: Amounts,
+        traits: Traits,
     },
     Leave {
         node: u32,
@@ -76,9 +98,26 @@ fn quota() -> impl Strategy<Value = Option<Quota>> {
 }
 
 fn queue() -> impl Strategy<Value = QueueSpec> {
-    (1..5u8, quota(), quota(), quota()).prop_map(|(weight, guarantee, maximum, user_maximum)| {
-        QueueSpec { weight: weight.into(), guarantee, maximum, user_maximum }
-    })
+    let user =
+        (1..4u8, quota()).prop_map(|(weight, maximum)| UserSpec { weight: weight.into(), maximum });
+    let order = prop::sample::select(&[Order::Drf, Order::Drf, Order::Memory, Order::Fifo]);
+    let users = btree_map((0..3u32).prop_map(UserId), user, 0..2);
+    let guarantee = prop_oneof![
+        quota().prop_map(|quota| quota.map(Guarantee::Fixed).unwrap_or_default()),
+        Just(Guarantee::ByWeight)
+    ];
+    (1..5u8, guarantee, quota(), quota(), order, prop::bool::weighted(0.7), users).prop_map(
+        |(weight, guarantee, maximum, user_maximum, order, by_user, users)| QueueSpec {
+            weight: weight.into(),
+            guarantee,
+            maximum,
+            user_maximum,
+            order,
+            by_user,
+            preemptable: true,
+            users,
+        },
+    )
 }
 
 /// With several shards grants arrive out of order, so the reference could not tell which rows they used.
@@ -93,19 +132,31 @@ fn rows(places: u32, counted: bool) -> impl Strategy<Value = Vec<Row>> {
     prop_oneof![2 => Just(Vec::new()), 1 => rows]
 }
 
-fn event(counted: bool, varied: bool) -> impl Strategy<Value = Event> {
+fn event(counted: bool, varied: bool, promises: bool) -> impl Strategy<Value = Event> {
     // A few sizes make long lines. Many make shapes share classes.
-    let size = if varied { [1..12i64, 0..12, 0..2] } else { [1..3, 1..3, 0..1] };
+    let gpus =
+        prop::sample::select(if varied { &[0, 0, 0, 0, 300, 600, 1000, 2000][..] } else { &[0] });
+    let size = (if varied { [1..12i64, 0..12] } else { [1..3, 1..3] }, gpus)
+        .prop_map(|([memory, cpu], gpu)| [memory, cpu, gpu]);
+    let selector = prop_oneof![3 => Just(Selector::default()), 1 => (0..3u16, 0..4u32).prop_map(|(label, models)| Selector { label, models })];
+    let role = prop::sample::select(
+        &[Role::Task, Role::Task, Role::Task, Role::Master, Role::Gang]
+            [..if promises { 5 } else { 4 }],
+    );
     let places = (rows(NODES, counted), rows(RACKS, counted), prop::bool::weighted(0.7));
     let any = || 0..1000usize;
     prop_oneof![
-        30 => (any(), size, prop_oneof![1..3u32, 1..20u32], 0..3, places).prop_map(
-            |(app, size, count, priority, (nodes, racks, relax))| Event::Ask { app, size, count, priority, nodes, racks, relax }
+        30 => (any(), size, prop_oneof![1..3u32, 1..20u32], 0..3, places, selector, role).prop_map(
+            |(app, size, count, priority, (nodes, racks, relax), selector, role)| Event::Ask { app, size, count, priority, nodes, racks, relax, selector, role }
         ),
+        2 => (any(), 1..4i64, 0..4i64).prop_map(|(container, memory, cpu)| Event::Shrink { container, size: [memory, cpu, 0] }),
+        1 => (any(), queue()).prop_map(|(queue, spec)| Event::SetQueue { queue, spec: spec.into() }),
+        1 => (any(), any()).prop_map(|(app, queue)| Event::Move { app, queue }),
+        1 => (any(), -1..2i16).prop_map(|(app, priority)| Event::Prioritise { app, priority }),
         4 => (any(), prop_oneof![Just(i64::MIN), -3..4i64]).prop_map(|(ask, by)| Event::Change { ask, by }),
         35 => any().prop_map(|container| Event::Release { container }),
         20 => any().prop_map(|shard| Event::Step { shard }),
-        4 => (1..8u64).prop_map(|ms| Event::Wait { ms }),
+        4 => (1..if promises { 900 } else { 8u64 }).prop_map(|ms| Event::Wait { ms }),
         5 => Just(Event::Settle),
         3 => add_app(),
         1 => any().prop_map(|app| Event::RemoveApp { app }),
@@ -120,20 +171,40 @@ fn add_app() -> impl Strategy<Value = Event> {
 }
 
 fn node() -> impl Strategy<Value = Event> {
-    (0..NODES, 0..RACKS, [0..20i64, 0..20, 0..3]).prop_map(|(node, rack, capacity)| Event::Node {
-        node,
-        rack,
-        capacity,
-    })
+    let traits = (0..3u16, any::<bool>(), 0..2u8).prop_map(|(label, lent, model)| Traits {
+        label,
+        lent,
+        model,
+    });
+    let traits = prop_oneof![2 => Just(Traits::default()), 1 => traits];
+    (0..NODES, 0..RACKS, [0..20i64, 0..20, 0..4], traits).prop_map(
+        |(node, rack, [memory, cpu, gpus], traits)| Event::Node {
+            node,
+            rack,
+            capacity: [memory, cpu, 1000 * gpus],
+            traits,
+        },
+    )
 }
 
-pub fn script(shards: Range<usize>) -> impl Strategy<Value = Script> {
+pub fn script(shards: Range<usize>, promises: bool) -> impl Strategy<Value = Script> {
     let alone = shards.end == 2;
-    let events = any::<bool>().prop_flat_map(move |varied| vec(event(alone, varied), 0..250));
+    let events =
+        any::<bool>().prop_flat_map(move |varied| vec(event(alone, varied, promises), 0..250));
     let start = (vec(node(), 0..16), vec(add_app(), 1..25));
-    (shards, prop_oneof![Just(0), Just(5)], vec((0..100usize, queue()), 0..6), start, events)
-        .prop_map(|(shards, delay_ms, queues, (nodes, apps), events)| Script {
+    let placement = prop::sample::select(&[Placement::First, Placement::Spread, Placement::Pack]);
+    (
+        shards,
+        placement,
+        prop_oneof![Just(0), Just(5)],
+        vec((0..100usize, queue()), 0..6),
+        start,
+        events,
+    )
+        .prop_map(move |(shards, placement, delay_ms, queues, (nodes, apps), events)| Script {
             shards,
+            placement,
+            promises,
             delay_ms,
             queues,
             events: [nodes, apps, events].concat(),

@@ -112,7 +112,7 @@ fn one_user_gets_the_whole_cluster_and_two_converge_to_halves() {
 fn a_guarantee_comes_before_weights() {
     let queues = |world: &mut World| {
         let guaranteed =
-            QueueSpec { guarantee: Some(Quota::Fraction(0.7)), ..QueueSpec::default() };
+            QueueSpec { guarantee: Guarantee::Fixed(Quota::Fraction(0.7)), ..QueueSpec::default() };
         let [light, heavy] = [1.0, 2.0].map(|weight| QueueSpec { weight, ..QueueSpec::default() });
         vec![(world.app(heavy), 0.2), (world.app(light), 0.1), (world.app(guaranteed), 0.7)]
     };

@@ -28,7 +28,7 @@ impl World {
     }
 
     pub fn with(config: Config, nodes: u32, node_cores: u32) -> Self {
-        let (mut cluster, shards) = Cluster::new(config, Fair).unwrap();
+        let (mut cluster, shards) = Cluster::new(config, Standard).unwrap();
         for node in 0..nodes {
             cluster.add_node(NodeId(node), RackId(node / 4), cores(node_cores)).unwrap();
         }

@@ -7,7 +7,7 @@ use crate::front::Front;
 use crate::mail::{FrontMail, Mailboxes};
 use crate::shard_thread::ShardThread;
 use crate::{Config, ConfigErrors};
-use creel_engine::{Cluster, Fair};
+use creel_engine::{Cluster, Standard};
 use creel_wire::hub::Hub;
 use creel_wire::socket::{Address, MANAGER_SOCKET};
 use creel_wire::token::Key;
@@ -90,7 +90,7 @@ impl Manager {
             node_key: Key::generate().map_err(failed("make a key"))?,
         };
         let (engine, shards) =
-            Cluster::new(config.engine(), Fair).expect("the settings are checked");
+            Cluster::new(config.engine(), Standard).expect("the settings are checked");
         let mailboxes = Mailboxes::new(config.shards);
         let mut shard_threads = Vec::new();
         for (index, shard) in shards.into_iter().enumerate() {

@@ -7,7 +7,7 @@ const CORE: Resources = Resources::new(1024, 1000);
 
 /// Fills a node of two cores, with a third ask waiting, and returns what the audit finds after `damage`.
 fn faults_after(damage: impl FnOnce(&mut Shard, u32)) -> Vec<Invariant> {
-    let (mut cluster, mut shards) = Cluster::new(Config::default(), Fair).unwrap();
+    let (mut cluster, mut shards) = Cluster::new(Config::default(), Standard).unwrap();
     cluster.add_node(NodeId(0), RackId(0), Resources::new(2048, 2000)).unwrap();
     let (app, shard) = (cluster.add_app(QueueId::ROOT, UserId(0)).unwrap(), &mut shards[0]);
     shard.ask(app, Ask::new(CORE, 3), Duration::ZERO).unwrap();
@@ -35,7 +35,8 @@ fn a_miscounted_ask_is_found() {
 
 #[test]
 fn an_ask_that_waits_beside_room_is_found() {
-    let grow_unnoticed = |shard: &mut Shard, _| shard.nodes.resize(0, Resources::new(4096, 4000));
+    let grow_unnoticed =
+        |shard: &mut Shard, _| _ = shard.nodes.resize(0, Resources::new(4096, 4000));
     assert_eq!(faults_after(grow_unnoticed), [Invariant::Conservation]);
 }
 

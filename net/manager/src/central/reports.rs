@@ -114,6 +114,7 @@ impl Central {
                 .config
                 .spec()
                 .guarantee
+                .fixed()
                 .map_or_else(Total::default, |quota| total(&quota.floor(capacity))),
             maximum: queue.config.maximum.map(|quota| {
                 let ceiling = quota.ceiling(capacity);

@@ -43,7 +43,12 @@ impl Config {
     /// The settings of the manager's engine.
     pub fn engine(&self) -> creel_engine::Config {
         let Self { shards, locality_delay, .. } = *self;
-        creel_engine::Config { shards, resources: 2 + self.resources.len(), locality_delay }
+        creel_engine::Config {
+            shards,
+            resources: 2 + self.resources.len(),
+            locality_delay,
+            ..Default::default()
+        }
     }
 
     /// The place in a size of the resource named `gpu`, which is counted in thousandths of a device.
@@ -61,6 +66,7 @@ impl QueueConfig {
             Guarantee::Fixed(quota) => Some(quota),
             Guarantee::None | Guarantee::ByWeight => None,
         };
-        QueueSpec { weight, guarantee, maximum, user_maximum }
+        let guarantee = guarantee.map(creel_engine::Guarantee::Fixed).unwrap_or_default();
+        QueueSpec { weight, guarantee, maximum, user_maximum, ..QueueSpec::default() }
     }
 }

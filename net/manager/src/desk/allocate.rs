@@ -133,6 +133,8 @@ impl Books {
             locality: locality(places),
             relax,
             tag,
+            selector: Default::default(),
+            role: Default::default(),
         };
         let id = shard
             .ask(app, ask, now.uptime)

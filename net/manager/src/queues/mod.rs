@@ -6,14 +6,14 @@
 //! [`Queues::leave`]. The caller adds it to the engine after `enter` and removes it before `leave`.
 //!
 //! ```
-//! use creel_engine::{Cluster, Fair};
+//! use creel_engine::{Cluster, Standard};
 //! use creel_manager::queues::{Person, Queues, Request};
 //! use creel_manager::{Config, QueueConfig};
 //!
 //! let batch = QueueConfig { max_running: Some(1), ..QueueConfig::new("root.batch") };
 //! let config = Config { queues: vec![batch], ..Config::new("unused".into()) };
 //! config.check()?;
-//! let (mut engine, _shards) = Cluster::new(config.engine(), Fair)?;
+//! let (mut engine, _shards) = Cluster::new(config.engine(), Standard)?;
 //! let mut queues = Queues::new(&config, &mut engine);
 //!
 //! let placed = queues.place(&Person::new("alice"), &Request::default())?;

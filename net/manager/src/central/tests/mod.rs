@@ -6,7 +6,7 @@ mod gate;
 
 use super::*;
 use crate::QueueConfig;
-use creel_engine::{Fair, Shard};
+use creel_engine::{Shard, Standard};
 use creel_wire::agent::Join;
 use creel_wire::client::{MasterSpec, Submit};
 use creel_wire::{Launch, Size};
@@ -39,7 +39,7 @@ impl Rig {
             master_key: Key::generate().unwrap(),
             node_key: Key::generate().unwrap(),
         };
-        let (engine, _shards) = Cluster::new(config.engine(), Fair).unwrap();
+        let (engine, _shards) = Cluster::new(config.engine(), Standard).unwrap();
         let mut rig = Self { central: Central::new(config, identity, engine), _shards };
         rig.join("first");
         rig

@@ -1,0 +1,321 @@
+//! Gangs: all of an ask's containers at once, or none.
+//!
+//! A gang waits only at its home. An *attempt* makes an ordinary ask for its *members*, which every
+//! shard serves before all else, and keeps their grants back until it has them all.
+//!
+//! - A *probe* is made in the gang's turn if the cluster's free room adds up, and is given up at once
+//!   if that room turns out not to fit.
+//! - *Gathering* is the gang's kind of reservation, and holds members until it stalls.
+//!
+//! In the whole cluster there is one of each at a time, so no two gangs can wait for each other.
+
+use super::Shard;
+use super::accounts::ROOT;
+use super::intake::Origin;
+use super::lines::{Kind, Parked};
+use super::pass::Right;
+use crate::ids::bits;
+use crate::mail::Note;
+use crate::{AppId, AskId, ContainerId, Grant, Output, Policy, Resources, Totals};
+use hashbrown::HashMap;
+use std::time::Duration;
+
+/// How long a probe waits for the next member from another shard.
+const PROBE_TIME: Duration = Duration::from_millis(20);
+/// Pauses after failures double at most this often.
+const MAX_DOUBLINGS: u32 = 6;
+
+#[derive(Debug)]
+pub(super) struct Attempt {
+    pub gang: AskId,
+    members: AskId,
+    app: AppId,
+    count: u32,
+    pub held: Vec<Grant>,
+    is_probe: bool,
+    deadline: Duration,
+    /// What the cluster had free when it began.
+    free: Totals,
+}
+
+/// What a gang's failed attempts have taught.
+#[derive(Clone, Copy, Debug, Default)]
+struct Setbacks {
+    /// What the cluster had free at the last. No probe is made until that has changed.
+    free: Totals,
+    probes: u32,
+    next_probe: Duration,
+    stalls: u32,
+    next_gathering: Duration,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Gangs {
+    pub attempts: Vec<Attempt>,
+    /// The asks for members that this shard holds, its own or another's, and some that are over.
+    pub members: Vec<AskId>,
+    /// Parked gangs: a line, its wait, and all that its first gang needs.
+    waiting: Vec<(u32, u32, Resources)>,
+    setbacks: HashMap<AskId, Setbacks>,
+    /// For attempts that were given up, how many grants are still on their way.
+    strays: HashMap<AskId, (AppId, u32)>,
+    /// How many of the output's grants, losses and evictions have been looked at.
+    seen: [usize; 3],
+    /// Whether gangs of other shards should look again.
+    pub has_news: bool,
+    next_probe: Option<Duration>,
+}
+
+impl Gangs {
+    /// Notes that all that is in `output` now is known to be no member's.
+    pub fn pass_over(&mut self, output: &Output) {
+        self.seen = [output.grants.len(), output.lost.len(), output.evictions.len()];
+    }
+
+    pub fn forget(&mut self, gang: AskId) {
+        self.setbacks.remove(&gang);
+    }
+
+    pub fn next_deadline(&self) -> Option<Duration> {
+        self.attempts.iter().map(|attempt| attempt.deadline).chain(self.next_probe).min()
+    }
+}
+
+impl<P: Policy> Shard<P> {
+    /// All that the gang at the head of a line needs.
+    pub(super) fn gang_size(&self, line: u32) -> Resources {
+        let line = &self.lines.table[line];
+        self.shapes.table[line.kind.shape].size.times(self.lines.asks[line.head].remaining)
+    }
+
+    fn gang_of(&self, line: u32) -> AskId {
+        self.lines.asks[self.lines.table[line].head].id
+    }
+
+    fn is_attempted(&self, gang: AskId) -> bool {
+        self.gangs.attempts.iter().any(|attempt| attempt.gang == gang)
+    }
+
+    /// Parks a gang whose turn it is, and probes for it if that could succeed.
+    pub(super) fn offer_turn_to_gang(&mut self, line: u32, output: &mut Output) {
+        let (app, size) = (self.lines.table[line].kind.app, self.gang_size(line));
+        if let Some(limit) = self.limits.lacking(&self.accounts.table[app].limits, &size, true)
+            && !self.is_attempted(self.gang_of(line))
+        {
+            return self.park_at_limit(line, limit, &size);
+        }
+        self.park(line, Parked::ForRoom);
+        self.gangs.waiting.push((line, self.lines.table[line].wait, size));
+        self.listen_for_room();
+        if self.accounts.free().covers(&size) && self.may_probe(line) && self.turns.probe.take() {
+            self.attempt(line, true, output);
+        }
+    }
+
+    /// Starts to gather a gang that is being overtaken, unless it or another is being gathered.
+    pub(super) fn gather(&mut self, line: u32, output: &mut Output) {
+        let (gang, limits) =
+            (self.gang_of(line), &self.accounts.table[self.lines.table[line].kind.app].limits);
+        if !self.is_attempted(gang)
+            && self.gangs.setbacks.get(&gang).is_none_or(|past| past.next_gathering <= self.now)
+            && self.limits.lacking(limits, &self.gang_size(line), false).is_none()
+            && self.turns.gathering.take()
+        {
+            self.attempt(line, false, output);
+        }
+    }
+
+    /// Learns what is free elsewhere, having first asked to be told when that grows.
+    fn listen_for_room(&mut self) {
+        if self.peers.count() > 1 {
+            self.turns.stir.listen(self.id);
+            self.refresh(ROOT);
+        }
+    }
+
+    fn may_probe(&mut self, line: u32) -> bool {
+        let gang = self.gang_of(line);
+        match self.gangs.setbacks.get(&gang) {
+            _ if self.is_attempted(gang) => false,
+            Some(past) if past.next_probe > self.now => {
+                self.gangs.next_probe =
+                    self.gangs.next_probe.into_iter().chain([past.next_probe]).min();
+                false
+            }
+            past => past.is_none_or(|past| past.free != self.accounts.free()),
+        }
+    }
+
+    fn attempt(&mut self, line: u32, is_probe: bool, output: &mut Output) {
+        let (head, Kind { app, shape, .. }) =
+            (self.lines.table[line].head, self.lines.table[line].kind.clone());
+        let (gang, count) = (self.gang_of(line), self.lines.asks[head].remaining);
+        self.counts.unanswered += i64::from(count);
+        let slot = self.take_in(
+            app,
+            shape,
+            Origin::Gang,
+            self.copy_of(head, count),
+            self.now,
+            1 << self.id,
+        );
+        self.link_arrivals();
+        let (members, app) = (self.lines.asks[slot].id, self.accounts.table[app].app.id);
+        let (deadline, free) = (self.attempt_deadline(is_probe), self.accounts.free());
+        self.gangs.attempts.push(Attempt {
+            gang,
+            members,
+            app,
+            count,
+            held: Vec::new(),
+            is_probe,
+            deadline,
+            free,
+        });
+        self.serve_members(members, output);
+        self.slot_of(members).into_iter().for_each(|slot| self.offer(slot, self.takers_of(slot)));
+        self.collect_members(output);
+    }
+
+    fn attempt_deadline(&self, is_probe: bool) -> Duration {
+        match is_probe {
+            true if self.peers.count() == 1 => self.now,
+            true => self.now + PROBE_TIME,
+            // Preemption may be about to bring its room.
+            false if self.accounts.guaranteed.is_empty() => self.stall_time(None),
+            false => self.stall_time(None) + self.config.preemption.unwrap_or_default() * 2,
+        }
+    }
+
+    fn serve_members(&mut self, ask: AskId, output: &mut Output) {
+        while let Some(slot) = self.slot_of(ask)
+            && let line = self.lines.asks[slot].line
+            && !self.lines.table[line].is_shelved
+            && self.entry(line).1 & self.shapes.open != 0
+        {
+            if let Err(miss) = self.serve_now(slot, Right::Promise, output) {
+                self.set_aside(line, miss, output);
+            }
+        }
+    }
+
+    /// Before a pass: serves members, ends attempts, and wakes the gangs that a probe may now serve.
+    pub(super) fn tend_gangs(&mut self, output: &mut Output) {
+        self.collect_members(output);
+        let mut members = std::mem::take(&mut self.gangs.members);
+        members.iter().for_each(|&ask| self.serve_members(ask, output));
+        members.retain(|&ask| self.slot_of(ask).is_some());
+        self.gangs.members = members;
+        self.collect_members(output);
+        self.gangs.next_probe = None;
+        if self.gangs.waiting.is_empty() {
+            return;
+        }
+        self.listen_for_room();
+        let (mut waiting, free) = (std::mem::take(&mut self.gangs.waiting), self.accounts.free());
+        waiting.retain(|&(line, wait, size)| {
+            if self.lines.table[line].wait == wait && free.covers(&size) && self.may_probe(line) {
+                self.unpark(line);
+            }
+            self.lines.table[line].wait == wait
+        });
+        self.gangs.waiting = waiting;
+    }
+
+    /// Takes members out of the output, and ends the attempts that are complete or have failed.
+    pub(super) fn collect_members(&mut self, output: &mut Output) {
+        if !(self.gangs.attempts.is_empty() && self.gangs.strays.is_empty()) {
+            let [grants, lost, evictions] = self.gangs.seen;
+            for grant in output.grants.split_off(grants) {
+                output.grants.extend(self.hold_back(grant));
+            }
+            self.gangs
+                .strays
+                .retain(|_, (app, left)| *left > 0 && self.accounts.find(*app).is_some());
+            for attempt in std::mem::take(&mut self.gangs.attempts) {
+                let holds = |container: ContainerId| {
+                    attempt.held.iter().any(|grant| grant.container == container)
+                };
+                let broken = output.lost.extract_if(lost.., |one| holds(one.container)).count()
+                    + output.evictions.extract_if(evictions.., |one| holds(one.container)).count();
+                match self.slot_of(attempt.gang).filter(|_| broken == 0) {
+                    Some(slot) if attempt.held.len() == attempt.count as usize => {
+                        self.deliver(attempt, slot, output)
+                    }
+                    Some(_) if attempt.deadline > self.now => self.gangs.attempts.push(attempt),
+                    waiting => self.give_up(attempt, waiting.is_some()),
+                }
+            }
+        }
+        self.gangs.pass_over(output);
+    }
+
+    /// Returns a grant that is no member's.
+    fn hold_back(&mut self, grant: Grant) -> Option<Grant> {
+        if let Some(index) =
+            self.gangs.attempts.iter().position(|attempt| attempt.members == grant.ask)
+        {
+            self.gangs.attempts[index].deadline =
+                self.attempt_deadline(self.gangs.attempts[index].is_probe);
+            self.gangs.attempts[index].held.push(grant);
+        } else if let Some((_, left)) = self.gangs.strays.get_mut(&grant.ask) {
+            *left -= 1;
+            self.release(grant.container);
+        } else {
+            return Some(grant);
+        }
+        None
+    }
+
+    fn deliver(&mut self, attempt: Attempt, slot: u32, output: &mut Output) {
+        self.end_turn(&attempt);
+        let numbered = (1..).zip(attempt.held);
+        output.grants.extend(numbered.map(|(number, grant): (u32, _)| Grant {
+            ask: attempt.gang,
+            last: number == attempt.count,
+            ..grant
+        }));
+        self.counts.unanswered -= i64::from(attempt.count);
+        self.withdraw(slot);
+    }
+
+    fn give_up(&mut self, attempt: Attempt, has_failed: bool) {
+        self.end_turn(&attempt);
+        let on_the_way = attempt.count - self.cancel(attempt.members) - attempt.held.len() as u32;
+        self.gangs
+            .strays
+            .extend((on_the_way > 0).then_some((attempt.members, (attempt.app, on_the_way))));
+        attempt.held.iter().for_each(|grant| self.release(grant.container));
+        self.apply_releases();
+        self.settle_limits();
+        self.wake_sizes();
+        if !has_failed {
+            return;
+        }
+        let patience = self.stall_time(None) - self.now;
+        let past = self.gangs.setbacks.entry(attempt.gang).or_default();
+        if attempt.is_probe {
+            (past.free, past.next_probe) =
+                (attempt.free, self.now + PROBE_TIME * (1 << past.probes));
+            past.probes = MAX_DOUBLINGS.min(past.probes + 1);
+        } else {
+            past.next_gathering = self.now + patience * (1 << past.stalls);
+            past.stalls = MAX_DOUBLINGS.min(past.stalls + 1);
+        }
+    }
+
+    fn end_turn(&mut self, attempt: &Attempt) {
+        if attempt.is_probe { &self.turns.probe } else { &self.turns.gathering }.give_back();
+        self.gangs.has_news = true;
+        self.outreach.events += 1;
+    }
+
+    /// After this shard's usage is published: wakes the shards whose gangs wait for room or a turn.
+    pub(super) fn stir_gangs(&mut self) {
+        if std::mem::take(&mut self.gangs.has_news) && self.peers.count() > 1 {
+            for shard in bits(self.turns.stir.ring() & !(1 << self.id)) {
+                self.peers.batch(shard).notes.push(Note::Stir);
+            }
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! Finding the asks whose turn has come while smaller ones overtake them, and a node to reserve for each.
+//!
+//! An ask's turn has come when it ranks first among all that wait for room. The look for such asks
+//! is made only after some grant has passed one that did not fit, so equal asks never reserve.
+
+use super::Shard;
+use super::accounts::ROOT;
+use super::lines::{Duty, Kind, Parked, Reach};
+use super::patience::Hold;
+use super::shapes::AT_LIMIT;
+use crate::locality::Radius;
+use crate::room::FAN;
+use crate::{Locality, Output, Policy, RESOURCES, Resources};
+use fearless_simd::dispatch;
+use std::time::Duration;
+
+const INTERVAL: Duration = Duration::from_millis(100);
+/// Each step looks at every reservation.
+const MAX_RESERVATIONS: usize = 1024;
+/// A look ends once it has examined about this many nodes.
+const EFFORT: i64 = 1 << 16;
+/// What trying a line costs, in nodes.
+const LINE_EFFORT: i64 = 128;
+/// A reservation takes the best of this many nodes.
+const CHOICES: usize = 128;
+
+/// Lines that are out of the running for the rest of one search, and what each was parked for.
+pub(super) type Hidden = Vec<(u32, u32, Parked)>;
+
+impl<P: Policy> Shard<P> {
+    /// The line beneath an account that ranks first among those of some classes, in play or not.
+    pub(super) fn first_waiting(&mut self, top: u32, classes: u32) -> Option<u32> {
+        self.accounts.settle();
+        dispatch!(self.simd, simd => self.accounts.first_line(simd, top, classes))
+    }
+
+    pub(super) fn hide(&mut self, line: u32, hidden: &mut Hidden) {
+        let entry = &mut self.lines.table[line];
+        hidden.push((line, entry.wait, std::mem::replace(&mut entry.parked, Parked::Otherwise)));
+        self.show(line);
+    }
+
+    pub(super) fn reveal(&mut self, hidden: Hidden) {
+        for (line, wait, parked) in hidden.into_iter().rev() {
+            if self.lines.table[line].wait == wait {
+                self.lines.table[line].parked = parked;
+                self.show(line);
+            }
+        }
+        self.accounts.settle();
+    }
+
+    pub(super) fn next_look_for_turns(&self) -> Option<Duration> {
+        let is_wanted = self.config.reservations && self.reservations.overtaken & !AT_LIMIT != 0;
+        is_wanted.then_some(self.reservations.next_look)
+    }
+
+    /// Reserves for the asks whose turn it is, if it is time to look.
+    pub(super) fn look_for_turns(&mut self, output: &mut Output) {
+        if self.next_look_for_turns().is_none_or(|due| due > self.now) {
+            return;
+        }
+        self.reservations.next_look = self.now + INTERVAL;
+        let overtaken = std::mem::take(&mut self.reservations.overtaken);
+        let (mut effort, mut hidden) = (EFFORT, Hidden::new());
+        // A gang that is being gathered has had its turn.
+        for ask in self.gangs.members.clone() {
+            while let Some(line) = self.slot_of(ask).map(|slot| self.lines.asks[slot].line)
+                && self.entry(line).1 & overtaken != 0
+                && self.reserve_for(line, &mut effort)
+            {}
+        }
+        while effort > 0
+            && let Some(line) = self.first_waiting(ROOT, !AT_LIMIT)
+            && self.entry(line).1 & overtaken != 0
+        {
+            if self.lines.table[line].kind.duty == Duty::Gang {
+                effort -= LINE_EFFORT;
+                self.hide(line, &mut hidden);
+                self.gather(line, output);
+            } else if !self.reserve_for(line, &mut effort) {
+                self.hide(line, &mut hidden);
+            }
+        }
+        self.reveal(hidden);
+    }
+
+    fn reserve_for(&mut self, line: u32, effort: &mut i64) -> bool {
+        *effort -= LINE_EFFORT;
+        let Kind { app, shape, .. } = self.lines.table[line].kind;
+        let size = self.shapes.table[shape].size;
+        if *effort <= 0
+            || self.reservations.list.len() >= MAX_RESERVATIONS
+            || self.limits.lacking(&self.accounts.table[app].limits, &size, true).is_some()
+            || self.may_yet_preempt(line)
+        {
+            return false;
+        }
+        let Some(asker) = self.unclaimed(line) else { return false };
+        let best = self.likeliest_node(line, &size, effort);
+        best.is_some_and(|(slot, devices)| self.reserve(asker, slot, devices, None))
+    }
+
+    /// Of some nodes that a line could use, the one on which least has to end, with the GPUs there.
+    fn likeliest_node(
+        &mut self,
+        line: u32,
+        size: &Resources,
+        effort: &mut i64,
+    ) -> Option<(u32, u32)> {
+        let layout = &self.nodes.layout;
+        let rack = match &self.lines.table[line].kind.reach {
+            Reach::Near(near) if near.radius < Radius::Any => match near.locality {
+                Locality::Node(node) => Some(layout.rack_of(node)?),
+                Locality::Rack(rack) => Some(rack),
+                _ => None,
+            },
+            _ => None,
+        };
+        let (cursor, mut last) = (self.reservations.cursor, 0);
+        let slots: &mut dyn Iterator<Item = u32> = match rack {
+            Some(rack) => {
+                &mut layout.blocks(rack).iter().flat_map(|block| block * FAN..(block + 1) * FAN)
+            }
+            None => &mut (cursor..layout.span()).chain(0..cursor),
+        };
+        let slots = slots.inspect(|&slot| (*effort, last) = (*effort - 1, slot));
+        let usable = slots.filter(|&slot| {
+            self.could_host(line, slot)
+                && self.nodes.attainable(slot).covers(size)
+                && !self.patience.is_stalled(Hold::Node(slot), size)
+        });
+        let choices = usable.filter_map(|slot| {
+            let devices = self.nodes.devices(slot).emptiest(self.nodes.gpus(size))?;
+            let with_reserved = (self.nodes.reserved(slot) + (*size).into()).clamped();
+            let mut short = self
+                .nodes
+                .shortfall(slot, &with_reserved, 0)
+                .most(&self.nodes.shortfall(slot, size, devices))
+                .0;
+            short
+                .iter_mut()
+                .zip(size.0)
+                .filter(|(_, need)| *need == 0)
+                .for_each(|(short, _)| *short = 0);
+            let part = |r: usize| (u64::from(short[r]) << 20) / u64::from(size.0[r].max(1));
+            Some(((0..RESOURCES).map(part).max(), slot, devices))
+        });
+        let (_, slot, devices) = choices.take(CHOICES).min()?;
+        self.reservations.cursor = last;
+        Some((slot, devices))
+    }
+
+    /// Whether a slot has a node that a line's label, locality and blacklist let it use.
+    pub(super) fn could_host(&self, line: u32, slot: u32) -> bool {
+        self.nodes.layout.is_present(slot) && self.permits(line, slot, |row| row.get() > 0)
+    }
+}
