@@ -63,7 +63,10 @@ fn errors(home: &TempDir) -> Vec<String> {
 }
 
 fn manual_example() -> &'static str {
-    let page = include_str!("../docs/configuration.md");
+    example(include_str!("../docs/configuration.md"))
+}
+
+fn example(page: &str) -> &str {
     page.split_once("```toml\n").unwrap().1.split_once("```").unwrap().0
 }
 
@@ -115,6 +118,9 @@ fn each_mistake_names_its_line_and_remedy() {
         ("[manager]\nshards = 2\nshards = 3", 3, "duplicate"),
         ("[agent]\nmem = 4G", 2, "not TOML"),
         ("[agent]\nmem = “4G”", 2, "straight quotes"),
+        ("[queues.a]\norder = fifo", 2, "needs quotes"),
+        ("[queues.a]\nweight = 1\n[queues.b\nweight = 1", 3, "not TOML"),
+        ("[manager]\nresources = ['gpu'\nshards = 2\n[agent]", 3, "not TOML"),
         ("[manager]\nshards = 0", 2, "from 1 to 64"),
         ("[manager]\nshards = 1.5", 2, "whole number"),
         ("[manager]\nmax_attempts = 99999999", 2, "too large"),
@@ -267,4 +273,11 @@ fn a_clean_file_gets_a_summary_of_its_queues() {
     let table = String::from_utf8(creel(home.path(), "check").output().unwrap().stdout).unwrap();
     let first = Vec::from_iter(table.lines().nth(1).unwrap().split_whitespace());
     assert_eq!(first, ["root.production", "1", "50%", "-", "drf", "running"]);
+}
+
+#[test]
+fn the_example_on_the_page_about_queues_is_valid() {
+    let example = example(include_str!("../docs/queues.md"));
+    let report = check(&home(&[("c.toml", example.as_bytes())]));
+    assert_eq!(report["queues"][1]["guarantee"], "weight", "{report}");
 }

@@ -30,28 +30,24 @@ impl<'a> Source<'a> {
             errors.iter().map(|error| (error.span().map_or(0, |span| span.start), error)).collect();
         errors.sort_by_key(|&(at, _)| self.line_of(at));
         errors.dedup_by_key(|&mut (at, _)| self.line_of(at));
+        let mut is_understood = true;
         for (at, error) in errors {
+            // The keys beneath a bad heading land in the table before it.
+            if !is_understood && error.message() == "duplicate key" {
+                continue;
+            }
             let line = self.text[self.line_start(at)..].lines().next().unwrap_or_default();
-            // Escaping also shows what cannot be seen, such as a no-break space.
-            let shown: String = line.trim_matches([' ', '\t']).chars().take(80).collect();
-            let shown = shown.escape_debug().to_string().replace("\\\"", "\"").replace("\\'", "'");
-            let hint = if line.contains(['“', '”', '‘', '’']) {
-                "; use straight quotes"
-            } else {
-                ""
-            };
-            self.report(
-                self.problem(at, format!("this is not TOML: {}{hint}: {shown}", error.message())),
-            );
+            let message =
+                format!("this is not TOML: {}{}: {}", error.message(), hint(line), shown(line));
+            self.report(self.problem(at, message));
             self.broken.borrow_mut().insert(self.line_of(at));
-            // After a bad heading, or a bracket left open, the parser can only guess.
-            if !line.contains('=')
-                || line.matches(['[', '{']).count() != line.matches([']', '}']).count()
-            {
+            // A bracket left open swallows what follows.
+            if ["array", "inline table"].iter().any(|open| error.message().contains(open)) {
                 return None;
             }
+            is_understood &= line.contains('=');
         }
-        Some(table.into_inner())
+        is_understood.then(|| table.into_inner())
     }
 
     /// A problem with the line that holds byte `at`.
@@ -88,5 +84,24 @@ impl<'a> Source<'a> {
 
     fn line_of(&self, at: usize) -> usize {
         self.line_starts.partition_point(|&start| start <= at)
+    }
+}
+
+/// Escaping also shows what cannot be seen, such as a no-break space.
+fn shown(line: &str) -> String {
+    let start: String = line.trim_matches([' ', '\t']).chars().take(80).collect();
+    start.escape_debug().to_string().replace("\\\"", "\"").replace("\\'", "'")
+}
+
+fn hint(line: &str) -> &'static str {
+    let value = line.split_once('=').map_or("", |(_, value)| value.trim());
+    if line.contains(['“', '”', '‘', '’']) {
+        "; use straight quotes"
+    } else if value.starts_with(char::is_alphabetic)
+        && !["true", "false"].contains(&&*value.to_lowercase())
+    {
+        "; a word needs quotes"
+    } else {
+        ""
     }
 }

@@ -1,7 +1,7 @@
 //! Who may submit, and where their applications go.
 
 use super::{imported, person};
-use creel_engine::{Cluster, Fair};
+use creel_engine::{Cluster, Standard};
 use creel_manager::queues::{Queues, Request};
 
 /// Each case is who submits, the queue that they name, and where it goes, or `refused`.
@@ -10,7 +10,7 @@ fn check(xml: &str, cases: &[(&str, Option<&str>, &str)]) {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, xml).unwrap();
     let config = imported(file.path());
-    let queues = Queues::new(&config, &mut Cluster::new(config.engine(), Fair).unwrap().0);
+    let queues = Queues::new(&config, &mut Cluster::new(config.engine(), Standard).unwrap().0);
     for &(who, queue, expected) in cases {
         let placed =
             queues.place(&person(who), &Request { queue, name: who, ..Request::default() });

@@ -4,10 +4,11 @@ mod check;
 mod engine;
 mod groups;
 mod queue;
+mod refresh;
 mod rule;
 
 pub use check::{ConfigError, ConfigErrors, Section};
-pub use engine::{Guarantee, Order, Placement};
+pub use creel_engine::{Guarantee, Order, Placement};
 pub use groups::Groups;
 pub use queue::{Acl, QueueConfig, UserConfig};
 pub use rule::Rule;
@@ -147,7 +148,7 @@ impl std::fmt::Debug for Reload {
 }
 
 /// Where racks come from. A node that it does not place is in `/default-rack`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Topology {
     /// It places no node.
     Flat,

@@ -27,13 +27,14 @@
 //! ```
 
 mod access;
-mod engine;
 mod lookup;
 mod pattern;
 mod placement;
 mod refresh;
 mod seats;
 mod terms;
+#[cfg(test)]
+mod tests;
 
 pub use access::Person;
 pub use placement::{MAX_MADE, Placed, Request};
@@ -41,7 +42,7 @@ pub use seats::{Hold, Scope, Seat};
 pub use terms::{Cap, Inherited, Terms};
 
 use crate::{Config, QueueConfig};
-use creel_engine::{Cluster, QueueId, UserId};
+use creel_engine::{Cluster, QueueId, QueueSpec, UserId, UserSpec};
 use hashbrown::HashMap;
 use std::sync::Arc;
 
@@ -55,7 +56,7 @@ pub struct Queue {
     pub config: QueueConfig,
     /// What holds for an application in it, from its own settings and its ancestors'.
     pub terms: Arc<Terms>,
-    /// Its id in the engine. A refresh can change that of a queue with no applications.
+    /// Its id in the engine.
     pub engine: QueueId,
     /// The number of its parent.
     pub parent: Option<usize>,
@@ -172,9 +173,14 @@ impl Queues {
     fn add(&mut self, config: QueueConfig, is_leaf: bool, engine: &mut Cluster) -> usize {
         let parent = self.at(config.parent());
         let number = *self.by_path.entry_ref(&config.path).or_insert(self.table.len());
+        let spec = self.spec(&config);
+        let id = match parent {
+            Some(parent) => engine.add_queue(self[parent].engine, spec),
+            None => engine.set_queue(QueueId::ROOT, spec).map(|()| QueueId::ROOT),
+        };
         let queue = Queue {
             terms: self.terms_beneath(parent, &config, number),
-            engine: self.add_to_engine(parent, &config, engine),
+            engine: id.expect("the settings are checked"),
             parent,
             is_leaf,
             is_made: false,
@@ -197,6 +203,13 @@ impl Queues {
             self.table[parent].children.push(number);
         }
         number
+    }
+
+    fn spec(&mut self, config: &QueueConfig) -> QueueSpec {
+        let users = config.users.iter().map(|(name, own)| {
+            (self.users.id(name), UserSpec { weight: own.weight, maximum: own.maximum })
+        });
+        QueueSpec { users: users.collect(), ..config.spec() }
     }
 
     fn terms_beneath(

@@ -99,16 +99,12 @@ fn in_range(quota: Option<Quota>) -> bool {
     quota.is_none_or(|quota| quota.check().is_ok())
 }
 
-fn fixed(queue: &QueueConfig) -> Option<Quota> {
-    if let Guarantee::Fixed(quota) = queue.guarantee { Some(quota) } else { None }
-}
-
 fn check_shares(queue: &QueueConfig, found: &mut Findings) {
     if let Some(error) = weight_error(queue.weight) {
         found.require(false, "weight", error);
     }
     for (key, quota) in [
-        ("guarantee", fixed(queue)),
+        ("guarantee", queue.guarantee.fixed()),
         ("maximum", queue.maximum),
         ("user_maximum", queue.user_maximum),
         ("max_container", queue.max_container),
@@ -116,7 +112,7 @@ fn check_shares(queue: &QueueConfig, found: &mut Findings) {
     ] {
         found.require(in_range(quota), key, "use from 0% to 100%");
     }
-    let over = match (fixed(queue), queue.maximum) {
+    let over = match (queue.guarantee.fixed(), queue.maximum) {
         (floor, ceiling) if !in_range(floor) || !in_range(ceiling) => false,
         (Some(Quota::Fraction(floor)), Some(Quota::Fraction(ceiling))) => floor > ceiling,
         (Some(Quota::Amounts(floor)), Some(Quota::Amounts(ceiling))) => {
@@ -168,7 +164,7 @@ fn check_promises(queues: &[QueueConfig], found: &mut Findings) {
     let mut first_promised = HashMap::<&str, &str>::new();
     for queue in queues.iter().rev() {
         let below = promised.get(queue.path.as_str()).copied().filter(|&sum| sum <= 1.0 + ROUNDING);
-        let own = match fixed(queue) {
+        let own = match queue.guarantee.fixed() {
             Some(Quota::Fraction(own @ 0.0..=1.0)) => own,
             _ => 0.0,
         };

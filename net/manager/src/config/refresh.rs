@@ -1,0 +1,61 @@
+//! Which settings a running manager can take anew.
+
+use super::Config;
+
+impl Config {
+    /// Takes from `new` what a refresh can change, and gives the keys of the rest that differ.
+    pub(crate) fn refresh(&mut self, new: &Config) -> Vec<&'static str> {
+        // Every field is named, so that a new one cannot be forgotten.
+        let Config {
+            root,
+            queues,
+            rules,
+            groups,
+            admins,
+            user_max_running,
+            max_running_by_user,
+            listen,
+            placement,
+            reservations,
+            preemption,
+            preemption_notice,
+            shared_labels,
+            topology,
+            locality_delay,
+            heartbeat,
+            node_expiry,
+            master_expiry,
+            container_expiry,
+            max_attempts,
+            max_apps,
+            max_finished_apps,
+            // Flags set these, so a difference from the file is no change.
+            dir: _,
+            shards: _,
+            resources: _,
+            idle_exit: _,
+            reload: _,
+        } = new.clone();
+        (self.root, self.queues, self.rules) = (root, queues, rules);
+        (self.groups, self.admins) = (groups, admins);
+        (self.user_max_running, self.max_running_by_user) = (user_max_running, max_running_by_user);
+        let differences = [
+            ("listen", listen != self.listen),
+            ("placement", placement != self.placement),
+            ("reservations", reservations != self.reservations),
+            ("preemption", preemption != self.preemption),
+            ("preemption_notice", preemption_notice != self.preemption_notice),
+            ("shared_labels", shared_labels != self.shared_labels),
+            ("the topology", topology != self.topology),
+            ("locality_delay", locality_delay != self.locality_delay),
+            ("heartbeat", heartbeat != self.heartbeat),
+            ("node_expiry", node_expiry != self.node_expiry),
+            ("master_expiry", master_expiry != self.master_expiry),
+            ("container_expiry", container_expiry != self.container_expiry),
+            ("max_attempts", max_attempts != self.max_attempts),
+            ("max_apps", max_apps != self.max_apps),
+            ("max_finished_apps", max_finished_apps != self.max_finished_apps),
+        ];
+        differences.into_iter().filter_map(|(key, differs)| differs.then_some(key)).collect()
+    }
+}
