@@ -44,3 +44,14 @@ impl Clock {
         deadline.map(|deadline| deadline.saturating_sub(self.0.elapsed()))
     }
 }
+
+/// A length of time for people, such as `1h 30m` or `1.5s`.
+pub(crate) fn span(time: Duration) -> String {
+    let (minutes, milliseconds) = (time.as_secs() / 60, time.as_millis() % 60_000);
+    let parts = [(minutes / 60, 'h'), (minutes % 60, 'm')].into_iter().filter(|part| part.0 > 0);
+    let mut parts: Vec<_> = parts.map(|(count, unit)| format!("{count}{unit}")).collect();
+    if milliseconds > 0 || parts.is_empty() {
+        parts.push(format!("{}s", milliseconds as f64 / 1000.0));
+    }
+    parts.join(" ")
+}

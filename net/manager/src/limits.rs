@@ -20,6 +20,12 @@ pub const MAX_ATTEMPTS: u16 = 1000;
 pub const MAX_APP_CONTAINERS: u64 = 1 << 24;
 /// The node names, and the rack names, that the cluster can know before masters may add no more.
 pub const MAX_RESOLVED_NAMES: usize = 1 << 21;
+/// The labels that the cluster's nodes can have.
+pub const MAX_LABELS: usize = 1 << 10;
+/// The labels, and the GPU models, that callers may name before any node has joined.
+pub const MAX_UNSEEN_NAMES: usize = 8;
+/// What a master that its submitter runs may send while its application waits to start.
+pub const MAX_EARLY_BYTES: usize = 4 << 20;
 
 /// Refuses an amount that is over its limit.
 pub(crate) fn within(what: &str, amount: usize, limit: usize) -> Result<(), Error> {

@@ -1,11 +1,12 @@
 //! The mailboxes of the manager's threads.
 
+use crate::Config;
 use crate::message::{Bulletin, Instruction, Link, Load, Signal, Survey};
 use creel_engine::{Mailbox, ShardAudit};
-use creel_wire::Error;
 use creel_wire::agent::Join;
 use creel_wire::frame::Frame;
 use creel_wire::hub::{ConnId, Connection, Hub};
+use creel_wire::{Error, User};
 use std::sync::{Arc, Barrier, mpsc};
 use std::task::{Wake, Waker};
 
@@ -29,6 +30,10 @@ pub(crate) enum FrontMail {
     Findings(u64, Vec<Load>),
     /// The topology script has spoken about the join with this call number.
     Rack(ConnId, u64, Box<Join>, Result<String, Error>),
+    /// The system has spoken about a user's groups.
+    Groups(Arc<User>, std::io::Result<Vec<String>>),
+    /// The settings have been read again, for the call with this number.
+    Reloaded(ConnId, u64, Result<Box<Config>, String>),
     Stop,
 }
 
@@ -37,6 +42,8 @@ pub(crate) enum ShardMail {
     Instructions(Vec<(u32, Instruction)>),
     Bulletin(Bulletin),
     Survey(u64, Arc<Survey>),
+    /// Answer at once, and grant nothing more until the front has come to the barrier.
+    Hold(Arc<Survey>, mpsc::Sender<Vec<Load>>, Arc<Barrier>),
     /// Meet the other threads at the barrier, audit, and meet them again.
     Audit(Arc<Barrier>, mpsc::Sender<ShardAudit>),
     /// A master that has said hello.

@@ -1,13 +1,14 @@
 //! What the central state machine and the desks tell each other. Applications go by number.
 
-use crate::bounds::{Bounds, Cap};
-use creel_engine::{QueueId, Totals};
+use crate::bounds::{Bounds, Limits};
+use creel_engine::{QueueId, Totals, Why};
 use creel_wire::allocate::Grant;
 use creel_wire::client::NodeContact;
 use creel_wire::hub::ConnId;
 use creel_wire::master::{MasterCall, MasterNotice, Registered, Survivor};
 use creel_wire::{Cause, ContainerNumber, Exit, NodeId, Size};
 use std::sync::Arc;
+use std::time::Duration;
 
 /// The desk that keeps an application's books.
 pub(crate) fn home(app: u32, shards: usize) -> usize {
@@ -34,11 +35,15 @@ pub(crate) struct Caller {
 #[derive(Debug)]
 pub(crate) enum Instruction {
     Open(Opening),
-    /// Start an attempt, and find a container for its master unless the submitter runs that.
+    /// Its queue has changed, or that queue's settings have.
+    Reseat(Berth),
+    /// Start an attempt, and find a container for its master. If the submitter runs that, whatever
+    /// it asks for waits for `Proceed`.
     Begin {
         attempt: u16,
         master: Option<Size>,
     },
+    Proceed,
     /// The attempt is over. If it was the `last`, report when no container is left.
     End {
         why: String,
@@ -50,6 +55,8 @@ pub(crate) enum Instruction {
     /// Pass on an encoded answer.
     Answer(Caller, Vec<u8>),
     Notify(MasterNotice),
+    /// With the capacity of the container's node.
+    Resize(Box<(Resizing, Size)>),
     Started(NodeId, ContainerNumber),
     Ended(NodeId, ContainerNumber, Exit),
 }
@@ -58,9 +65,26 @@ pub(crate) enum Instruction {
 #[derive(Debug)]
 pub(crate) struct Opening {
     pub engine: creel_engine::AppId,
-    pub queue: QueueId,
-    pub caps: Arc<[Cap]>,
+    pub berth: Berth,
     pub keep_containers: bool,
+}
+
+/// Where an application is, and what it is held to there.
+#[derive(Debug)]
+pub(crate) struct Berth {
+    pub queue: QueueId,
+    pub limits: Limits,
+    /// That of its master, and of asks that name none.
+    pub label: u16,
+}
+
+/// A master's request for a container to have another size.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Resizing {
+    pub attempt: u16,
+    pub container: ContainerNumber,
+    pub node: NodeId,
+    pub size: Size,
 }
 
 /// Which containers outlive an attempt.
@@ -101,6 +125,9 @@ pub(crate) enum Signal {
     },
     Progress(f32),
     Kill(NodeId, ContainerNumber, Cause),
+    /// Only the centre knows what the node can hold.
+    Resize(Resizing),
+    Resized(NodeId, ContainerNumber, Size),
     /// The last attempt is over, and no container is left.
     Drained,
 }
@@ -109,23 +136,33 @@ pub(crate) enum Signal {
 #[derive(Debug)]
 pub(crate) enum Survey {
     Apps(Vec<(u32, creel_engine::AppId)>),
+    /// Only what each application holds.
+    Usage(Vec<creel_engine::AppId>),
     /// A queue's `pending` covers only applications that are directly in it.
     Queues(Vec<QueueId>),
     Nodes(Vec<NodeId>),
 }
 
 /// What an application, queue or node holds and waits for.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Load {
     pub used: Totals,
     pub containers: u64,
     pub pending: u64,
+    /// Each shard's reason for an application's wait.
+    pub whys: Vec<Why>,
+    /// The uptime at which the last of those was given.
+    pub time: Duration,
 }
 
-impl std::ops::AddAssign for Load {
-    fn add_assign(&mut self, part: Self) {
-        self.used = self.used + part.used;
-        self.containers += part.containers;
-        self.pending += part.pending;
+/// Adds one desk's findings to those of the others.
+pub(crate) fn gather(loads: &mut Vec<Load>, parts: Vec<Load>) {
+    loads.resize(parts.len(), Load::default());
+    for (load, part) in loads.iter_mut().zip(parts) {
+        load.used = load.used + part.used;
+        load.containers += part.containers;
+        load.pending += part.pending;
+        load.whys.extend(part.whys);
+        load.time = load.time.max(part.time);
     }
 }

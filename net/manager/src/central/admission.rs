@@ -1,15 +1,16 @@
 //! Taking in a submission, or saying at once why it could never run.
 
 use super::Central;
-use super::apps::{App, Kit};
-use super::gate::Claim;
-use crate::bounds::largest;
+use super::apps::{App, Asked, Kit};
+use crate::bounds::{Bounds, Limits, Need};
 use crate::clock::Now;
 use crate::limits::{MAX_ATTEMPTS, MAX_BLOB_BYTES, MAX_LIST_ENTRIES, MAX_TEXT_BYTES, within};
 use crate::message::{Instruction, Opening};
-use crate::queues::{Cap, Person, Request};
+use crate::queues::Request;
+use creel_engine::Selector;
 use creel_wire::client::{AppState, MasterSpec, Submit, Submitted};
-use creel_wire::{Code, Error, User};
+use creel_wire::{Code, Error, Size, User};
+use std::time::Duration;
 
 impl Central {
     pub fn submit(&mut self, user: &User, submit: Submit, now: Now) -> Result<Submitted, Error> {
@@ -30,23 +31,33 @@ impl Central {
             self.apps.last_number as usize + 1,
             u32::MAX as usize,
         )?;
-        let person =
-            Person { privileged: self.check_admin(user).is_ok(), ..Person::new(&user.name) };
-        let request =
-            Request { queue: submit.queue.as_deref(), name: &submit.name, ..Request::default() };
-        let placed = self.queues.place(&person, &request)?;
-        self.check_sizes(&submit, &placed.terms.caps)?;
+        let request = Request {
+            queue: submit.queue.as_deref(),
+            name: &submit.name,
+            priority: submit.priority,
+            time_limit: submit.time_limit_ms.map(Duration::from_millis),
+            label: submit.label.as_deref(),
+        };
+        let placed = self.queues.place(&self.person(user), &request)?;
+        let label = self.label_number(placed.label.as_deref())?;
+        let models = self.model_numbers(&submit.gpu_models)?;
+        let selector = Selector { label, models: models.iter().fold(0, |set, n| set | 1 << n) };
+        let need = |&size| Need { size, selector, count: submit.gang.max(1) };
+        let announced: Vec<_> = submit.will_ask.iter().map(need).collect();
+        let master_size = submit.master.as_ref().map(|master| master.size);
+        let limits = Limits::new(&placed.terms, &user.name);
+        check_needs(self.nodes.running_bounds(), master_size, label, &announced, &limits)?;
 
-        let Submit { nonce, name, kind, master, will_ask, payload, acls, .. } = submit;
-        let claim = master
-            .as_ref()
-            .map(|master| Claim { master: master.size, largest: largest(&will_ask) });
+        let Request { priority, time_limit, .. } = request;
+        let asked = Asked { priority, time_limit, label: submit.label };
+        let Submit { nonce, name, kind, master, payload, acls, .. } = submit;
         let seat = self.queues.enter(&placed, &user.name, &mut self.engine);
         let leaf = &self.queues[seat.queue];
         let engine = self.engine.add_app(leaf.engine, seat.user).expect("the queue is a leaf");
+        if placed.priority != 0 {
+            self.engine.set_priority(engine, placed.priority).expect("it has just been added");
+        }
         let keep_containers = master.as_ref().is_some_and(|master| master.keep_containers);
-        let opening =
-            Opening { engine, queue: leaf.engine, caps: leaf.terms.caps.clone(), keep_containers };
         self.apps.last_number += 1;
         let number = self.apps.last_number;
         let default_attempts = self.config.max_attempts;
@@ -58,6 +69,15 @@ impl Central {
             kind,
             user: user.clone(),
             seat,
+            limits: Limits::new(&leaf.terms, &user.name),
+            asked,
+            priority: placed.priority,
+            label,
+            other_labels: Default::default(),
+            time_limit: placed.time_limit,
+            started: None,
+            master: master_size,
+            announced,
             acls,
             state: AppState::Accepted,
             outcome: AppState::Failed,
@@ -75,28 +95,35 @@ impl Central {
             kit: Kit { master, payload: payload.into_vec(), checkpoint: Vec::new() },
         };
         self.apps.table.insert(number, app);
+        self.apps.by_engine.insert(engine, number);
         self.apps.latest.insert(user.uid, number);
         if nonce != 0 {
             self.apps.by_nonce.insert((user.uid, nonce), number);
         }
+        let opening = Opening { engine, berth: self.berth(number), keep_containers };
         self.instruct(number, Instruction::Open(opening));
         let begin = self.add_attempt(number);
-        match claim {
-            Some(claim) => self.enter_gate(number, claim),
-            None => self.instruct(number, begin),
+        if master_size.is_none() {
+            // Its master may register at once, though it too waits at the gate for containers.
+            self.instruct(number, begin);
         }
+        self.enter_gate(number);
+        self.open_gate(now);
         Ok(number)
     }
+}
 
-    fn check_sizes(&mut self, submit: &Submit, caps: &[Cap]) -> Result<(), Error> {
-        let bounds = self.nodes.running_bounds();
-        let master = submit.master.as_ref().map(|master| &master.size);
-        master.map_or(Ok(()), |size| bounds.check("the master", size, caps))?;
-        submit.will_ask.iter().try_for_each(|size| {
-            bounds.check("a container", size, caps)?;
-            master.map_or(Ok(()), |master| bounds.check_beside(size, master, caps))
-        })
-    }
+/// Checks that a master on the nodes of a label could be granted, and then all that it announced.
+pub(super) fn check_needs(
+    bounds: &Bounds,
+    master: Option<Size>,
+    label: u16,
+    announced: &[Need],
+    limits: &Limits,
+) -> Result<(), Error> {
+    let master = master.map(|size| Need::one(size, Selector { label, models: 0 }));
+    master.iter().try_for_each(|master| bounds.check_master(master, limits))?;
+    announced.iter().try_for_each(|need| bounds.check(need, master.as_ref(), limits))
 }
 
 fn check_lengths(submit: &Submit) -> Result<(), Error> {
@@ -107,6 +134,7 @@ fn check_lengths(submit: &Submit) -> Result<(), Error> {
         submit.queue.as_ref().map_or(0, String::len),
         MAX_TEXT_BYTES,
     )?;
+    within("the bytes in the label", submit.label.as_ref().map_or(0, String::len), MAX_TEXT_BYTES)?;
     within("the bytes in the payload", submit.payload.len(), MAX_BLOB_BYTES)?;
     within("the sizes announced", submit.will_ask.len(), MAX_LIST_ENTRIES)?;
     for names in [&submit.acls.view, &submit.acls.modify] {

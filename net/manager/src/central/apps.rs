@@ -1,11 +1,14 @@
 //! The record of applications, and who may do what with each.
 
 use super::Central;
+use crate::bounds::{Limits, Need};
+use crate::message::Berth;
 use crate::queues::Seat;
 use creel_wire::client::{Acls, AppState, AttemptReport, AttemptState, MasterSpec};
-use creel_wire::{AppId, Code, Error, NodeId, User};
+use creel_wire::{AppId, Code, Error, NodeId, Size, User};
 use hashbrown::HashMap;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::time::Duration;
 
 #[derive(Debug)]
 pub(super) struct App {
@@ -16,6 +19,20 @@ pub(super) struct App {
     pub kind: String,
     pub user: User,
     pub seat: Seat,
+    pub limits: Limits,
+    pub asked: Asked,
+    pub priority: i16,
+    /// That of its master, and of asks that name none.
+    pub label: u16,
+    /// The labels that its masters have had numbered.
+    pub other_labels: BTreeSet<u16>,
+    pub time_limit: Option<Duration>,
+    /// When its first master started.
+    pub started: Option<Duration>,
+    /// The size of its master, unless its submitter runs that.
+    pub master: Option<Size>,
+    /// What it has said that it will ask for.
+    pub announced: Vec<Need>,
     pub acls: Acls,
     pub state: AppState,
     /// What it becomes once it has finished `Finishing`.
@@ -35,6 +52,14 @@ pub(super) struct App {
     pub kit: Kit,
 }
 
+/// What its user chose, which goes with it to another queue. The rest is each queue's default.
+#[derive(Debug)]
+pub(super) struct Asked {
+    pub priority: Option<i16>,
+    pub time_limit: Option<Duration>,
+    pub label: Option<String>,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Kit {
     pub master: Option<MasterSpec>,
@@ -43,6 +68,10 @@ pub(super) struct Kit {
 }
 
 impl App {
+    pub fn is_decided(&self) -> bool {
+        !matches!(self.state, AppState::Accepted | AppState::Running)
+    }
+
     /// Its attempt with this number, if that still lasts.
     pub fn live_attempt(&mut self, attempt: u16) -> Option<&mut AttemptReport> {
         use AttemptState::{Launched, Running, Scheduled};
@@ -60,6 +89,8 @@ pub(super) struct Apps {
     /// Oldest ending first.
     pub finished: VecDeque<u32>,
     pub by_nonce: HashMap<(u32, u64), u32>,
+    /// The unfinished ones.
+    pub by_engine: HashMap<creel_engine::AppId, u32>,
     /// Each user's latest.
     pub latest: HashMap<u32, u32>,
 }
@@ -104,12 +135,17 @@ impl Central {
         Err(Error::new(Code::NotFound, message))
     }
 
+    pub(super) fn berth(&self, number: u32) -> Berth {
+        let App { seat, limits, label, .. } = &self.apps.table[&number];
+        Berth { queue: self.queues[seat.queue].engine, limits: limits.clone(), label: *label }
+    }
+
     pub(super) fn check_access(&self, user: &User, app: &App, access: Access) -> Result<(), Error> {
         let listed = |names: &[String]| names.iter().any(|name| name == "*" || *name == user.name);
         let allowed = user.uid == app.user.uid
             || listed(&app.acls.modify)
             || access == Access::View && listed(&app.acls.view)
-            || self.check_admin(user).is_ok();
+            || self.queues.administers(&self.person(user), app.seat.queue);
         let verb = if access == Access::View { "read the logs of" } else { "change" };
         let message =
             || format!("{} may not {verb} {}, which is {}'s", user.name, app.id, app.user.name);

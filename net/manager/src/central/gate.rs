@@ -1,152 +1,130 @@
-//! Which applications may start a master. Without this, masters would fill a cluster and then wait
-//! for ever for room for their containers.
+//! Which applications may start: those under every limit on running applications, whose masters
+//! the [pools](super::pools) take.
 //!
-//! The cluster is a *pool*, and so is each hard limit. In every pool over it, a new master must leave
-//! room for the largest container that any admitted application has announced, and masters together
-//! must keep to their share. A pool always takes one master, and the share never stops a user's first
-//! in a queue. Users take turns, so one with a thousand waiting jobs does not hold up another.
+//! One user's applications in a leaf start by priority, and then in order. Users take turns, so one
+//! with a thousand waiting jobs does not hold up another, unless the leaf does not go `by_user`.
 
+use super::pools::{Crowded, Pools};
 use super::{Central, count};
+use crate::clock::Now;
 use crate::message::Instruction;
-use creel_engine::{Resources, Totals};
-use creel_wire::Size;
+use crate::queues::Hold;
+use creel_engine::UserId;
 use hashbrown::HashMap;
 use std::collections::{BTreeMap, BTreeSet};
 
-/// Masters may book one part in this many of a pool's memory, and half of anything else.
-const MEMORY_PARTS: i64 = 8;
-
-/// A leaf queue and a user id.
-type Group = (usize, u32);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum PoolId {
-    Cluster,
-    /// A queue's maximum, or one user's in it.
-    Cap(usize, Option<u32>),
+/// Applications that the same limits hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Group {
+    queue: usize,
+    user: UserId,
+    /// The label of their masters, unless their submitters run those.
+    masters: Option<u16>,
 }
 
-#[derive(Debug, Default)]
-struct Pool {
-    masters: Totals,
-    /// How many admitted applications have each `largest`.
-    announced: HashMap<Size, u32>,
-}
-
-/// What an application takes of each pool.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Claim {
-    pub master: Size,
-    /// The most of each resource that it has said one container will need.
-    pub largest: Size,
-}
+/// A priority and an application's number.
+type Rank = (i16, u32);
 
 #[derive(Debug, Default)]
 pub(super) struct Gate {
-    waiting: BTreeMap<Group, BTreeMap<u32, Claim>>,
-    admitted: HashMap<u32, Claim>,
-    admitted_by_group: HashMap<Group, u32>,
-    pools: HashMap<PoolId, Pool>,
+    waiting: BTreeMap<Group, BTreeSet<Rank>>,
+    admitted: HashMap<Group, u32>,
+    pub pools: Pools,
 }
 
-fn totals(size: &Size) -> Totals {
-    Resources(size.0).into()
-}
-
-impl Pool {
-    fn takes(&self, claim: &Claim, limit: &Totals, is_first: bool) -> bool {
-        let masters = self.masters + totals(&claim.master);
-        let fits = |r: usize| {
-            let largest =
-                self.announced.keys().fold(claim.largest.0[r], |most, size| most.max(size.0[r]));
-            let share = limit.0[r] / if r == 0 { MEMORY_PARTS } else { 2 };
-            masters.0[r] == 0
-                || masters.0[r] + i64::from(largest) <= limit.0[r]
-                    && (is_first || masters.0[r] <= share)
-        };
-        (0..Size::RESOURCES).all(fits)
-    }
+/// What keeps an application from starting.
+#[derive(Debug)]
+pub(super) enum Barrier {
+    Running(Hold),
+    Masters(Box<Crowded>),
 }
 
 impl Central {
-    /// Has an application's first attempt begin as soon as its master may start.
-    pub(super) fn enter_gate(&mut self, app: u32, claim: Claim) {
-        self.gate.waiting.entry(self.group(app)).or_default().insert(app, claim);
-        self.open_gate();
+    /// Gives an application its place: in line, or in the pools if it has started. Whatever changes
+    /// its queue, priority, label or limits must come between `leave_gate` and this.
+    pub(super) fn enter_gate(&mut self, app: u32) {
+        let (group, rank) = self.standing(app);
+        if self.apps.table[&app].seat.running {
+            count(&mut self.gate.admitted, group, 1);
+            self.book_master(app, 1);
+        } else if !self.apps.table[&app].is_decided() {
+            self.gate.waiting.entry(group).or_default().insert(rank);
+        }
     }
 
-    /// Gives up an application's place, whether it was admitted or still waits.
+    /// Gives up an application's place, whether it has started or still waits.
     pub(super) fn leave_gate(&mut self, app: u32) {
-        let group = self.group(app);
-        if let Some(claim) = self.gate.admitted.remove(&app) {
-            self.book_claim(group, &claim, -1);
+        if self.apps.table[&app].seat.running {
+            let group = self.standing(app).0;
+            count(&mut self.gate.admitted, group, -1);
+            self.book_master(app, -1);
         }
         self.stop_waiting(app);
-        self.open_gate();
     }
 
     pub(super) fn stop_waiting(&mut self, app: u32) {
-        let group = self.group(app);
+        let (group, rank) = self.standing(app);
         if let Some(waiting) = self.gate.waiting.get_mut(&group) {
-            waiting.remove(&app);
+            waiting.remove(&rank);
             if waiting.is_empty() {
                 self.gate.waiting.remove(&group);
             }
         }
     }
 
-    /// Admits all that may start: each group's oldest, from the group with the fewest admitted.
-    pub(super) fn open_gate(&mut self) {
+    /// Starts all that may start: each group's first, from the group with the fewest running.
+    pub(super) fn open_gate(&mut self, now: Now) {
         let mut turns: BTreeSet<_> =
             self.gate.waiting.keys().filter_map(|&group| self.turn(group)).collect();
-        while let Some((admitted, app, group)) = turns.pop_first() {
-            let claim = self.gate.waiting[&group][&app];
-            let takes = |(id, limit)| {
-                self.gate
-                    .pools
-                    .get(&id)
-                    .is_none_or(|pool| pool.takes(&claim, &limit, admitted == 0))
-            };
-            if self.pools(group).into_iter().all(takes) {
-                self.stop_waiting(app);
-                self.gate.admitted.insert(app, claim);
-                self.book_claim(group, &claim, 1);
-                self.instruct(app, Instruction::Begin { attempt: 1, master: Some(claim.master) });
+        while let Some(turn @ (_, (_, app), group)) = turns.pop_first() {
+            if self.turn(group) != Some(turn) {
+                turns.extend(self.turn(group));
+            } else if self.barrier(app).is_none() {
+                self.start(app, now);
                 turns.extend(self.turn(group));
             }
         }
     }
 
-    fn turn(&self, group: Group) -> Option<(u32, u32, Group)> {
-        let oldest = *self.gate.waiting.get(&group)?.keys().next()?;
-        Some((self.gate.admitted_by_group.get(&group).copied().unwrap_or(0), oldest, group))
+    /// What holds the first in a waiting application's line, and which application that is.
+    pub(super) fn barrier_before(&self, app: u32) -> Option<(u32, Barrier)> {
+        let &(_, first) = self.gate.waiting.get(&self.standing(app).0)?.first()?;
+        Some((first, self.barrier(first)?))
     }
 
-    fn group(&self, app: u32) -> Group {
-        let app = &self.apps.table[&app];
-        (app.seat.queue, app.user.uid)
+    fn barrier(&self, app: u32) -> Option<Barrier> {
+        let is_first = !self.gate.admitted.contains_key(&self.standing(app).0);
+        let running = self.queues.hold(self.apps.table[&app].seat).map(Barrier::Running);
+        running.or_else(|| Some(Barrier::Masters(Box::new(self.crowded(app, is_first)?))))
     }
 
-    /// The pools over a group, with their limits.
-    fn pools(&self, (queue, uid): Group) -> Vec<(PoolId, Totals)> {
-        let capacity = self.engine.capacity();
-        let caps = self.queues[queue].terms.caps.iter();
-        let caps = caps.map(|cap| {
-            (PoolId::Cap(cap.queue, cap.per_user.then_some(uid)), cap.quota.ceiling(capacity))
-        });
-        caps.chain([(PoolId::Cluster, *capacity)]).collect()
-    }
-
-    fn book_claim(&mut self, group: Group, claim: &Claim, by: i32) {
-        count(&mut self.gate.admitted_by_group, group, by);
-        for (id, _) in self.pools(group) {
-            let pool = self.gate.pools.entry(id).or_default();
-            pool.masters =
-                pool.masters + Totals(totals(&claim.master).0.map(|amount| amount * i64::from(by)));
-            count(&mut pool.announced, claim.largest, by);
-            if pool.announced.is_empty() {
-                self.gate.pools.remove(&id);
+    fn start(&mut self, number: u32, now: Now) {
+        self.stop_waiting(number);
+        let app = self.apps.table.get_mut(&number).expect("it waits");
+        self.queues.start(&mut app.seat);
+        let master = app.master;
+        self.enter_gate(number);
+        match master {
+            Some(_) => self.instruct(number, Instruction::Begin { attempt: 1, master }),
+            None => {
+                self.instruct(number, Instruction::Proceed);
+                self.start_clock(number, now);
             }
         }
+    }
+
+    fn turn(&self, group: Group) -> Option<(u32, Rank, Group)> {
+        let queue = &self.queues[group.queue];
+        let running = match queue.config.is_by_user() {
+            true => self.gate.admitted.get(&group).copied().unwrap_or(0),
+            false => queue.running,
+        };
+        Some((running, *self.gate.waiting.get(&group)?.first()?, group))
+    }
+
+    fn standing(&self, number: u32) -> (Group, Rank) {
+        let app = &self.apps.table[&number];
+        let masters = app.master.map(|_| app.label);
+        (Group { queue: app.seat.queue, user: app.seat.user, masters }, (app.priority, number))
     }
 }

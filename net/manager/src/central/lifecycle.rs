@@ -41,7 +41,7 @@ impl Central {
         Instruction::Begin { attempt, master }
     }
 
-    pub(super) fn on_master_granted(&mut self, number: u32, grant: Grant) {
+    pub(super) fn on_master_granted(&mut self, number: u32, grant: Grant, now: Now) {
         let (node, container) = (NodeId(grant.node.get()), ContainerNumber(grant.container.get()));
         let credentials = self.credentials(number, container.attempt());
         let Some(app) = self.apps.with_attempt(number, container.attempt()) else {
@@ -56,6 +56,7 @@ impl Central {
             app.kit.master.as_ref().expect("only a given master is asked for").launch.clone();
         let start = StartMaster { app: app.id, user: app.user.clone(), grant, launch, credentials };
         self.order(node, Order::StartMaster(Box::new(start)));
+        self.start_clock(number, now);
     }
 
     pub(super) fn on_master_ended(&mut self, number: u32, attempt: u16, exit: &Exit) {
@@ -63,11 +64,13 @@ impl Central {
             Cause::Exited => format!("exited with code {} before it unregistered", exit.code),
             Cause::LaunchFailed => "could not start".into(),
             Cause::NodeLost => "lost its node".into(),
+            Cause::Preempted => "was preempted".into(),
             _ => "was stopped".into(),
         };
         let separator = if exit.note.is_empty() { "" } else { ": " };
         let why = format!("the master {what}{separator}{}", exit.note);
-        self.fail_attempt(number, attempt, why, exit.cause != Cause::NodeLost);
+        let counts = !matches!(exit.cause, Cause::NodeLost | Cause::Preempted);
+        self.fail_attempt(number, attempt, why, counts);
     }
 
     /// Ends an attempt, and begins the next if there may be one. A failure that is not the master's
@@ -114,17 +117,16 @@ impl Central {
     pub fn kill(&mut self, user: &User, app: &str) -> Result<u32, Error> {
         let number = self.find_app(user, app)?;
         self.check_access(user, &self.apps.table[&number], Access::Modify)?;
+        self.stop_app(number, format!("killed by {}", user.name));
+        Ok(number)
+    }
+
+    pub(super) fn stop_app(&mut self, number: u32, why: String) {
         let app = self.app(number);
         if let Some(attempt) = app.live_attempt(app.attempts.len() as u16) {
             attempt.state = AttemptState::Killed;
-            self.decide(
-                number,
-                AppState::Killed,
-                format!("killed by {}", user.name),
-                Spare::Nothing,
-            );
+            self.decide(number, AppState::Killed, why, Spare::Nothing);
         }
-        Ok(number)
     }
 
     fn decide(&mut self, number: u32, outcome: AppState, diagnostics: String, spare: Spare) {
@@ -135,6 +137,7 @@ impl Central {
         app.progress = if outcome == AppState::Succeeded { 1.0 } else { app.progress };
         app.kit = Kit::default();
         self.stop_waiting(number);
+        self.set_time_limit(number, None);
         self.instruct(number, Instruction::End { why, spare, last: true });
         self.commands.push(Command::AppMoved(number));
     }
@@ -152,8 +155,10 @@ impl Central {
         self.leave_gate(number);
         let app = self.app(number);
         (app.state, app.finished_ms) = (app.outcome, Some(now.unix_ms()));
+        app.announced = Vec::new();
         let app = &self.apps.table[&number];
         self.engine.remove_app(app.engine).expect("an application drains once");
+        self.apps.by_engine.remove(&app.engine);
         self.queues.leave(app.seat);
         self.commands
             .extend(app.nodes.iter().map(|&node| Command::Order(node, Order::FinishApp(app.id))));
@@ -166,6 +171,7 @@ impl Central {
             self.apps.by_nonce.remove(&(app.user.uid, app.nonce));
             app.nodes.iter().for_each(|&node| self.order(node, Order::ForgetApp(app.id)));
         }
+        self.open_gate(now);
     }
 
     /// An application that the caller knows to be remembered.

@@ -3,7 +3,7 @@
 use super::apps::Access;
 use super::{Central, Command, Timer};
 use crate::clock::Now;
-use crate::limits::{MAX_BLOB_BYTES, MAX_RESOLVED_NAMES, MAX_TEXT_BYTES, within};
+use crate::limits::{MAX_BLOB_BYTES, MAX_LIST_ENTRIES, MAX_RESOLVED_NAMES, MAX_TEXT_BYTES, within};
 use crate::message::{Caller, Instruction, home};
 use creel_wire::call::{Call, encode_reply};
 use creel_wire::client::{AppState, AttemptState, NodeContact};
@@ -55,7 +55,7 @@ impl Central {
                 Err(error) => self.answer::<Register>(app, caller, Err(error)),
             },
             MasterCall::Resolve(call) => {
-                let resolved = self.resolve(&call);
+                let resolved = self.resolve(app, &call);
                 self.answer::<Resolve>(app, caller, resolved);
             }
             MasterCall::Locate(call) => {
@@ -71,12 +71,9 @@ impl Central {
                 self.answer::<Unregister>(app, caller, Ok(()));
                 self.unregister(app, &call, now);
             }
-            MasterCall::Resize(_) => {
-                let unsupported =
-                    Error::new(Code::Invalid, "this manager cannot resize a container");
-                self.answer::<Register>(app, caller, Err(unsupported));
+            MasterCall::Blacklist(_) | MasterCall::Resize(_) => {
+                unreachable!("a desk answers these itself")
             }
-            MasterCall::Blacklist(_) => unreachable!("a desk answers this itself"),
         }
     }
 
@@ -99,7 +96,7 @@ impl Central {
             tracking_url.as_ref().map_or(0, String::len),
             MAX_TEXT_BYTES,
         )?;
-        let (number, bounds) = (token.app.number, self.nodes.known_bounds());
+        let (number, bounds) = (token.app.number, self.nodes.known_bounds().clone());
         let app = self.app(number);
         let attempt = app.attempts.last_mut().expect("the attempt lasts");
         (attempt.state, attempt.host, attempt.port) = (AttemptState::Running, host, port);
@@ -118,7 +115,7 @@ impl Central {
         nodes.retain(|&node| self.nodes.running(node).is_some());
         Ok(Registered {
             queue: queue.config.path.clone(),
-            maximum: bounds.maximum(&queue.terms.caps),
+            maximum: bounds.maximum(&app.limits),
             acls: app.acls.clone(),
             payload: app.kit.payload.clone().into(),
             checkpoint: app.kit.checkpoint.clone().into(),
@@ -129,7 +126,7 @@ impl Central {
         })
     }
 
-    fn resolve(&mut self, call: &Resolve) -> Result<Resolved, Error> {
+    fn resolve(&mut self, app: u32, call: &Resolve) -> Result<Resolved, Error> {
         let nodes = call
             .nodes
             .iter()
@@ -139,7 +136,19 @@ impl Central {
             .racks
             .iter()
             .map(|name| self.nodes.rack_names.intern(name, MAX_RESOLVED_NAMES).map(RackId));
-        Ok(Resolved { nodes, racks: racks.collect::<Result<_, _>>()?, ..Resolved::default() })
+        let racks = racks.collect::<Result<_, _>>()?;
+        within("the labels named", call.labels.len(), MAX_LIST_ENTRIES)?;
+        let labels = call.labels.iter().map(|label| self.resolve_label(app, label));
+        let labels = labels.collect::<Result<_, _>>()?;
+        Ok(Resolved { nodes, racks, labels, gpu_models: self.model_numbers(&call.gpu_models)? })
+    }
+
+    fn resolve_label(&mut self, app: u32, label: &str) -> Result<u16, Error> {
+        within("the bytes in a label", label.len(), MAX_TEXT_BYTES)?;
+        self.app(app).limits.terms.check_label(label)?;
+        let number = self.label_number(Some(label))?;
+        self.app(app).other_labels.insert(number);
+        Ok(number)
     }
 
     fn locate(&self, nodes: &[NodeId]) -> Result<Vec<NodeContact>, Error> {

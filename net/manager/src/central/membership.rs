@@ -10,7 +10,7 @@ use creel_wire::admin::ResizeNode;
 use creel_wire::agent::{Join, Joined, Order};
 use creel_wire::client::NodeState;
 use creel_wire::report::{Ended, Report};
-use creel_wire::{AppId, Cause, Code, ContainerNumber, Error, Exit, NodeId, RackId, Size};
+use creel_wire::{AppId, Cause, Code, ContainerNumber, Error, Exit, NodeId, RackId};
 
 const AGREED: &str = "the engine has the nodes that the manager counts as running";
 
@@ -23,7 +23,8 @@ impl Central {
         connected: impl FnOnce(NodeId) -> bool,
         now: Now,
     ) -> Result<Joined, Error> {
-        self.check_capacity(&join.capacity)?;
+        self.nodes.words().check_capacity(&join.capacity)?;
+        let traits = self.traits_of(&join)?;
         let rack = RackId(self.nodes.rack_names.intern(rack, MAX_PLACES as usize)?);
         let id = NodeId(self.nodes.names.intern(&join.name, MAX_PLACES as usize)?);
         match self.nodes.running(id) {
@@ -42,9 +43,10 @@ impl Central {
         let Join { address, instance, capacity, .. } = join;
         let incarnation = self.nodes.table.get(&id).map_or(1, |node| node.incarnation + 1);
         let (state, heard) = (NodeState::Running, now.uptime);
-        self.nodes.put(id, Node { rack, address, state, incarnation, instance, capacity, heard });
+        let node = Node { rack, address, state, incarnation, instance, capacity, traits, heard };
+        self.nodes.put(id, node);
         let (node, rack) = (creel_engine::NodeId(id.0), creel_engine::RackId(rack.0));
-        self.engine.add_node(node, rack, Resources(capacity.0)).expect(AGREED);
+        self.engine.add_node_with(node, rack, Resources(capacity.0), traits).expect(AGREED);
         if !std::mem::replace(&mut self.nodes.watched, true) {
             self.set_timer(now.uptime + self.config.node_expiry, Timer::NodeExpiry);
         }
@@ -66,13 +68,8 @@ impl Central {
         }
     }
 
-    fn check_capacity(&mut self, capacity: &Size) -> Result<(), Error> {
-        let checked = Resources(capacity.0).check(self.config.engine().resources);
-        checked.map_err(|error| Error::new(Code::Invalid, error.to_string()))
-    }
-
     pub fn resize_node(&mut self, ResizeNode { node, capacity }: ResizeNode) -> Result<(), Error> {
-        self.check_capacity(&capacity)?;
+        self.nodes.words().check_capacity(&capacity)?;
         let (id, node) = self.nodes.running_by_name(&node)?;
         self.nodes.put(id, Node { capacity, ..*node });
         self.engine.resize_node(creel_engine::NodeId(id.0), Resources(capacity.0)).expect(AGREED);
@@ -146,12 +143,13 @@ impl Central {
     }
 
     /// Acts on the turn's changes to nodes. Call it once a turn, before any answer is sent.
-    pub fn announce_nodes(&mut self) {
+    pub fn announce_nodes(&mut self, now: Now) {
         if self.nodes.resized || !self.nodes.news.is_empty() {
-            self.open_gate();
+            self.open_gate(now);
         }
         if std::mem::take(&mut self.nodes.resized) {
-            self.commands.push(Command::Announce(Bulletin::Bounds(self.nodes.known_bounds())));
+            self.commands
+                .push(Command::Announce(Bulletin::Bounds(self.nodes.known_bounds().clone())));
         }
         if !self.nodes.news.is_empty() {
             let news = std::mem::take(&mut self.nodes.news);

@@ -9,11 +9,18 @@ mod gate;
 mod lifecycle;
 mod masters;
 mod membership;
+mod moves;
 mod names;
 mod nodes;
+mod people;
+mod pools;
+mod refresh;
 mod reports;
 #[cfg(test)]
 mod tests;
+mod time_limits;
+mod traits;
+mod why;
 
 use crate::Config;
 use crate::clock::Now;
@@ -24,10 +31,9 @@ use creel_wire::agent::Order;
 use creel_wire::client::AppReport;
 use creel_wire::hello::Welcome;
 use creel_wire::token::Key;
-use creel_wire::{AppId, Code, ContainerId, ContainerNumber, Error, NodeId, User};
+use creel_wire::{AppId, ContainerId, ContainerNumber, NodeId};
 use hashbrown::HashMap;
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::BTreeSet;
 use std::hash::Hash;
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -54,7 +60,7 @@ pub(crate) enum Command {
     Connect(NodeId),
     /// Forget the channel to a node.
     Disconnect(NodeId),
-    /// An application's state has changed.
+    /// An application's state, queue or priority has changed.
     AppMoved(u32),
     /// Its progress or nodes have.
     AppProgressed(u32),
@@ -72,10 +78,14 @@ enum Timer {
     MasterGrace {
         app: u32,
     },
+    TimeLimit {
+        app: u32,
+    },
 }
 
 #[derive(Debug)]
 pub(crate) struct Central {
+    /// As at the start. What a refresh can change is read from `queues`.
     pub config: Config,
     identity: Identity,
     engine: Cluster,
@@ -83,7 +93,8 @@ pub(crate) struct Central {
     nodes: nodes::Nodes,
     apps: apps::Apps,
     gate: gate::Gate,
-    timers: BinaryHeap<Reverse<(Duration, Timer)>>,
+    memberships: people::Memberships,
+    timers: BTreeSet<(Duration, Timer)>,
     commands: Vec<Command>,
 }
 
@@ -91,10 +102,11 @@ impl Central {
     pub fn new(config: Config, identity: Identity, mut engine: Cluster) -> Self {
         Self {
             queues: Queues::new(&config, &mut engine),
-            nodes: nodes::Nodes::new(config.resources.as_slice().into()),
+            nodes: nodes::Nodes::new(config.resources.clone()),
             apps: apps::Apps::default(),
             gate: gate::Gate::default(),
-            timers: BinaryHeap::new(),
+            memberships: people::Memberships::new(&config),
+            timers: BTreeSet::new(),
             commands: Vec::new(),
             config,
             identity,
@@ -104,13 +116,6 @@ impl Central {
 
     pub fn welcome(&self) -> Welcome {
         Welcome { cluster: self.identity.cluster, resources: self.config.resources.clone() }
-    }
-
-    /// Checks that a caller is the manager's own user or root.
-    pub fn check_admin(&self, user: &User) -> Result<(), Error> {
-        let message = || format!("{} is neither the manager's user nor root", user.name);
-        let is_admin = user.uid == 0 || user.uid == self.identity.uid;
-        is_admin.then_some(()).ok_or_else(|| Error::new(Code::Denied, message()))
     }
 
     pub fn has_unfinished_apps(&self) -> bool {
@@ -123,12 +128,19 @@ impl Central {
             Signal::Call { caller, attempt, call, survivors } => {
                 self.on_master_call(app, attempt, caller, call, survivors, now);
             }
-            Signal::MasterGranted(grant) => self.on_master_granted(app, grant),
+            Signal::MasterGranted(grant) => self.on_master_granted(app, grant, now),
             Signal::MasterEnded { attempt, exit } => self.on_master_ended(app, attempt, &exit),
             Signal::Unresponsive { attempt, why } => self.fail_attempt(app, attempt, why, true),
             Signal::Progress(progress) => self.on_progress(app, progress),
             Signal::Kill(node, number, cause) => {
                 self.order(node, Order::Kill(self.container_id(app, number), cause));
+            }
+            Signal::Resize(resizing) => {
+                let capacity = self.nodes.table[&resizing.node].capacity;
+                self.instruct(app, Instruction::Resize(Box::new((resizing, capacity))));
+            }
+            Signal::Resized(node, number, size) => {
+                self.order(node, Order::ResizeContainer(self.container_id(app, number), size));
             }
             Signal::Drained => self.on_drained(app, now),
         }
@@ -136,20 +148,21 @@ impl Central {
 
     /// Acts on the deadlines that have passed.
     pub fn on_time(&mut self, now: Now) {
-        while let Some(&Reverse((due, timer))) = self.timers.peek()
+        while let Some(&(due, timer)) = self.timers.first()
             && due <= now.uptime
         {
-            self.timers.pop();
+            self.timers.pop_first();
             match timer {
                 Timer::NodeExpiry => self.expire_nodes(now),
                 Timer::NodeToken { app, attempt } => self.renew_node_token(app, attempt, now),
                 Timer::MasterGrace { app } => self.end_master_grace(app),
+                Timer::TimeLimit { app } => self.on_time_limit(app),
             }
         }
     }
 
     pub fn next_deadline(&self) -> Option<Duration> {
-        self.timers.peek().map(|&Reverse((due, _))| due)
+        self.timers.first().map(|&(due, _)| due)
     }
 
     /// What must be done now, in order.
@@ -158,7 +171,7 @@ impl Central {
     }
 
     fn set_timer(&mut self, due: Duration, timer: Timer) {
-        self.timers.push(Reverse((due, timer)));
+        self.timers.insert((due, timer));
     }
 
     fn instruct(&mut self, app: u32, instruction: Instruction) {

@@ -1,10 +1,12 @@
 //! The record of nodes: who has joined, and what they can hold.
 
 use super::names::Names;
-use crate::bounds::Bounds;
+use crate::bounds::{Bounds, Kind, Vocabulary};
+use creel_engine::Traits;
 use creel_wire::client::{NodeContact, NodeState};
 use creel_wire::{Code, Error, NodeId, RackId, Size};
 use hashbrown::HashMap;
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -19,26 +21,28 @@ pub(super) struct Node {
     /// Which run of its agent joined.
     pub instance: u64,
     pub capacity: Size,
+    pub traits: Traits,
     pub heard: Duration,
 }
 
-/// How many nodes have each size.
+/// How many nodes there are of each kind.
 #[derive(Debug, Default)]
 pub(super) struct Census {
-    counts: HashMap<Size, u32>,
+    counts: HashMap<(Size, Traits), u32>,
     /// Made when next needed, so that a crowd of joins costs one.
-    bounds: Option<Arc<Bounds>>,
+    bounds: OnceCell<Arc<Bounds>>,
 }
 
 impl Census {
-    fn count(&mut self, size: Size, by: i32) {
-        super::count(&mut self.counts, size, by);
-        self.bounds = None;
+    fn count(&mut self, node: &Node, by: i32) {
+        super::count(&mut self.counts, (node.capacity, node.traits), by);
+        self.bounds.take();
     }
 
-    fn bounds(&mut self, resources: &Arc<[String]>) -> Arc<Bounds> {
-        let counts = self.counts.iter().map(|(&size, &count)| (size, count));
-        self.bounds.get_or_insert_with(|| Arc::new(Bounds::new(counts, resources.clone()))).clone()
+    fn bounds(&self, words: &Arc<Vocabulary>) -> &Arc<Bounds> {
+        let kinds =
+            self.counts.iter().map(|(&(size, traits), &count)| Kind { size, traits, count });
+        self.bounds.get_or_init(|| Arc::new(Bounds::new(kinds.collect(), words.clone())))
     }
 }
 
@@ -50,8 +54,8 @@ pub(super) struct Nodes {
     pub table: BTreeMap<NodeId, Node>,
     running: Census,
     known: Census,
-    resources: Arc<[String]>,
-    /// Whether the desks have yet to hear of a change to the known sizes.
+    words: Arc<Vocabulary>,
+    /// Whether the desks have yet to hear of a change to the known kinds.
     pub resized: bool,
     /// The nodes whose leaving or return masters have yet to hear of.
     pub news: Vec<NodeContact>,
@@ -60,7 +64,7 @@ pub(super) struct Nodes {
 }
 
 impl Nodes {
-    pub fn new(resources: Arc<[String]>) -> Self {
+    pub fn new(resources: Vec<String>) -> Self {
         let (names, rack_names, table, running, known, news) = Default::default();
         Self {
             names,
@@ -68,7 +72,7 @@ impl Nodes {
             table,
             running,
             known,
-            resources,
+            words: Arc::new(Vocabulary { resources, ..Vocabulary::default() }),
             resized: true,
             news,
             watched: false,
@@ -78,14 +82,15 @@ impl Nodes {
     /// Records a node, in place of what was known of it.
     pub fn put(&mut self, id: NodeId, node: Node) {
         let old = self.table.insert(id, node.clone());
-        self.resized |= old.as_ref().is_none_or(|old| old.capacity != node.capacity);
+        let kind = |node: &Node| (node.capacity, node.traits);
+        self.resized |= old.as_ref().is_none_or(|old| kind(old) != kind(&node));
         if old.as_ref().is_some_and(|old| old.state != node.state) {
             self.news.push(self.contact(id));
         }
         for (node, by) in [(node, 1)].into_iter().chain(old.map(|old| (old, -1))) {
-            self.known.count(node.capacity, by);
+            self.known.count(&node, by);
             if node.state == NodeState::Running {
-                self.running.count(node.capacity, by);
+                self.running.count(&node, by);
             }
         }
     }
@@ -102,15 +107,25 @@ impl Nodes {
         })
     }
 
+    pub fn words(&self) -> &Vocabulary {
+        &self.words
+    }
+
+    pub fn words_mut(&mut self) -> &mut Vocabulary {
+        self.running.bounds.take();
+        self.known.bounds.take();
+        Arc::make_mut(&mut self.words)
+    }
+
     /// What a new application must fit.
-    pub fn running_bounds(&mut self) -> Arc<Bounds> {
-        self.running.bounds(&self.resources)
+    pub fn running_bounds(&self) -> &Arc<Bounds> {
+        self.running.bounds(&self.words)
     }
 
     /// What an admitted application's asks must fit. Nodes that have left count, so that restarting
     /// the one large node does not fail the jobs that need it.
-    pub fn known_bounds(&mut self) -> Arc<Bounds> {
-        self.known.bounds(&self.resources)
+    pub fn known_bounds(&self) -> &Arc<Bounds> {
+        self.known.bounds(&self.words)
     }
 
     /// How to reach a node that has joined.

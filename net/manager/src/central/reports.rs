@@ -3,12 +3,15 @@
 
 use super::Central;
 use super::apps::App;
+use super::nodes::Node;
+use crate::Order;
+use crate::bounds::narrow;
 use crate::message::{Load, Survey};
-use creel_engine::Totals;
-use creel_wire::client::{
-    AppReport, ClusterReport, NodeReport, QueueOrder, QueueReport, QueueState, Total,
-};
-use creel_wire::{NodeId, Size};
+use crate::queues::Queue;
+use creel_engine::{QueueId, Totals};
+use creel_wire::NodeId;
+use creel_wire::client::{AppReport, ClusterReport, NodeReport, QueueOrder, QueueReport, Total};
+use hashbrown::HashMap;
 use std::ops::Bound;
 
 /// At their longest, this many fit one frame.
@@ -24,10 +27,10 @@ impl Central {
         self.apps.table.get(&number).is_none_or(|app| app.state.is_over())
     }
 
-    pub fn survey_app(&self, number: u32) -> Survey {
-        Survey::Apps(
-            self.apps.table.get(&number).map(|app| (number, app.engine)).into_iter().collect(),
-        )
+    /// Of those that are remembered.
+    pub fn survey_some(&self, numbers: &[u32]) -> Survey {
+        let app = |&number: &u32| Some((number, self.apps.table.get(&number)?.engine));
+        Survey::Apps(numbers.iter().filter_map(app).collect())
     }
 
     pub fn survey_apps(&self, after: u32) -> Survey {
@@ -76,8 +79,8 @@ impl Central {
             user: app.user.name.clone(),
             queue: self.queues[app.seat.queue].config.path.clone(),
             state: app.state,
-            priority: 0,
-            reason: String::new(),
+            priority: app.priority,
+            reason: self.wait(app, load).summary,
             progress: app.progress,
             exit_code: app.exit_code,
             diagnostics: app.diagnostics.clone(),
@@ -93,61 +96,55 @@ impl Central {
     }
 
     pub fn node_report(&self, node: NodeId, load: &Load) -> NodeReport {
-        let used = Size(load.used.0.map(|amount| amount as u32));
+        let (Node { capacity, traits, .. }, words) = (&self.nodes.table[&node], self.nodes.words());
         NodeReport {
             contact: self.nodes.contact(node),
-            capacity: self.nodes.table[&node].capacity,
-            label: None,
-            gpu_model: None,
-            used,
+            capacity: *capacity,
+            label: words.label(traits.label).map(String::from),
+            gpu_model: words.model(traits.model).map(String::from),
+            used: narrow(&load.used),
         }
     }
 
-    pub fn queue_reports(&self, loads: &[Load]) -> Vec<QueueReport> {
-        let (queues, capacity) = (Vec::from_iter(self.queues.iter()), self.engine.capacity());
-        let report = |((_, queue), load): (&(usize, &crate::queues::Queue), &Load)| QueueReport {
+    /// A queue that was made after the survey has no load yet.
+    pub fn queue_reports(&self, surveyed: &[QueueId], loads: &[Load]) -> Vec<QueueReport> {
+        let loads: HashMap<_, _> = surveyed.iter().zip(loads).collect();
+        let mut pending = HashMap::<usize, u64>::new();
+        for (number, queue) in self.queues.iter() {
+            let own = loads.get(&queue.engine).map_or(0, |load| load.pending);
+            self.queues.lineage(number).for_each(|(at, _)| *pending.entry(at).or_default() += own);
+        }
+        let capacity = self.engine.capacity();
+        let guarantees = self.engine.guarantees();
+        let report = |(number, queue): (usize, &Queue)| QueueReport {
             path: queue.config.path.clone(),
-            state: QueueState::Running,
-            order: QueueOrder::Drf,
+            state: self.queues.state(number),
+            order: match queue.config.order {
+                Order::Drf => QueueOrder::Drf,
+                Order::Memory => QueueOrder::Fair,
+                Order::Fifo => QueueOrder::Fifo,
+            },
             weight: queue.config.weight,
-            guarantee: queue
-                .config
-                .spec()
-                .guarantee
-                .fixed()
-                .map_or_else(Total::default, |quota| total(&quota.floor(capacity))),
+            guarantee: total(&guarantees[queue.engine.index()]),
             maximum: queue.config.maximum.map(|quota| {
                 let ceiling = quota.ceiling(capacity);
                 total(&Totals(std::array::from_fn(|r| ceiling.0[r].min(capacity.0[r]))))
             }),
-            used: total(&load.used),
-            pending: load.pending,
+            used: loads.get(&queue.engine).map_or_else(Total::default, |load| total(&load.used)),
+            pending: pending[&number],
             apps: queue.apps.into(),
-            running: 0,
+            running: queue.running.into(),
         };
-        let mut reports: Vec<_> = queues.iter().zip(loads).map(report).collect();
-        // A parent is guaranteed at least the sum of its children's.
-        let mut promised = vec![Total::default(); queues.len()];
-        for (index, (_, queue)) in queues.iter().enumerate().rev() {
-            let own = reports[index].guarantee;
-            let guarantee: Total = std::array::from_fn(|r| own[r].max(promised[index][r]));
-            reports[index].guarantee = guarantee;
-            if let Some(parent) = queues.iter().position(|&(at, _)| Some(at) == queue.parent) {
-                promised[parent] =
-                    std::array::from_fn(|r| promised[parent][r].saturating_add(guarantee[r]));
-                reports[parent].pending += reports[index].pending;
-            }
-        }
-        reports
+        self.queues.iter().map(report).collect()
     }
 
-    pub fn cluster_report(&mut self) -> ClusterReport {
+    pub fn cluster_report(&self) -> ClusterReport {
         let bounds = self.nodes.running_bounds();
         ClusterReport {
             nodes: bounds.nodes,
             shards: self.config.shards as u16,
             capacity: total(&bounds.capacity),
-            node_sizes: bounds.node_sizes.clone(),
+            node_sizes: bounds.node_sizes(),
         }
     }
 }

@@ -1,14 +1,14 @@
 //! The allocation path's way in: a master's releases, asks and changes, from its frame to the engine.
 
-use super::books::{Attempt, Books, Outstanding, warm};
+use super::books::{Books, Outstanding, warm};
 use super::calls::attempt_is_over;
 use super::session::notify_stranger;
 use super::{Desk, Ports};
-use crate::bounds::Bounds;
+use crate::bounds::{Bounds, Need};
 use crate::clock::Now;
-use crate::limits::{MAX_APP_CONTAINERS, within};
+use crate::limits::{MAX_APP_CONTAINERS, MAX_EARLY_BYTES, within};
 use crate::message::{Link, Signal};
-use creel_engine::{Locality, NodeId, RackId, Resources, Shard, Table};
+use creel_engine::{Locality, NodeId, RackId, Resources, Role, Selector, Shard, Table};
 use creel_wire::allocate::{Allocate, Ask, Change, Place};
 use creel_wire::channel::Stamp;
 use creel_wire::master::MasterNotice;
@@ -55,10 +55,28 @@ impl Desk {
         if (is_new || is_beat) && std::mem::replace(&mut attempt.progress, progress) != progress {
             ports.signal(app, Signal::Progress(progress));
         }
-        if is_new {
-            books.apply(&allocate, &self.bounds, &mut self.shard, now, ports);
+        match &mut attempt.early {
+            _ if !is_new => {}
+            None => books.apply(&allocate, &self.bounds, &mut self.shard, now, ports),
+            Some(early) => {
+                early.bytes += records.len();
+                match within("the bytes sent before the start", early.bytes, MAX_EARLY_BYTES) {
+                    Ok(()) => early.frames.push(records.to_vec()),
+                    Err(excess) => attempt.session.failure = Some(excess),
+                }
+            }
         }
         Ok(())
+    }
+
+    /// Acts on all that a master sent while its application waited at the gate.
+    pub(super) fn proceed(&mut self, app: u32, now: Now, ports: &mut impl Ports) {
+        let Some(books) = self.shelf.touch(app) else { return };
+        let early = books.attempt.as_mut().and_then(|attempt| attempt.early.take());
+        for records in early.unwrap_or_default().frames {
+            let allocate = Allocate::read(&records).expect("it was read when it came");
+            books.apply(&allocate, &self.bounds, &mut self.shard, now, ports);
+        }
     }
 }
 
@@ -91,11 +109,6 @@ impl Books {
     }
 
     #[inline]
-    fn current(&mut self) -> &mut Attempt {
-        self.attempt.as_mut().expect("only the centre ends an attempt")
-    }
-
-    #[inline]
     fn ask(
         &mut self,
         ask: &Ask,
@@ -105,14 +118,16 @@ impl Books {
         now: Now,
     ) -> Result<(), Error> {
         let (size, count, tag) = (Size::from(ask.size), ask.count.get(), ask.id.get());
-        if !(size.fits(&self.ceiling) && bounds.has_node_for(&size)) {
-            bounds.check("a container", &size, &self.caps)?;
-        }
-        if ask.flags & !Ask::STRICT != 0 {
-            return Err(Error::new(
-                Code::Invalid,
-                format!("the ask has unknown flags: {}", ask.flags),
-            ));
+        let label = match ask.label.get() {
+            Ask::DEFAULT_LABEL => self.berth.label,
+            label => self.other_label(label, bounds)?,
+        };
+        let selector = Selector { label, models: ask.models.get() };
+        if !(ask.flags & !Ask::STRICT == 0
+            && size.fits(&self.ceiling)
+            && bounds.has_node_for(&size, selector))
+        {
+            self.check_unusual(ask, selector, bounds)?;
         }
         let wanted = self.containers.len() as u64 + self.pending() + u64::from(count);
         within(
@@ -126,6 +141,7 @@ impl Books {
             return Err(Error::new(Code::Invalid, format!("an ask with id {tag} is outstanding")));
         };
         let (priority, relax) = (ask.priority.get(), ask.flags & Ask::STRICT == 0);
+        let role = if ask.flags & Ask::GANG == 0 { Role::Task } else { Role::Gang };
         let ask = creel_engine::Ask {
             size: Resources(size.0),
             count,
@@ -133,8 +149,8 @@ impl Books {
             locality: locality(places),
             relax,
             tag,
-            selector: Default::default(),
-            role: Default::default(),
+            selector,
+            role,
         };
         let id = shard
             .ask(app, ask, now.uptime)
@@ -142,6 +158,34 @@ impl Books {
         entry.insert(Outstanding { id, undelivered: count });
         attempt.pending += u64::from(count);
         Ok(())
+    }
+
+    /// The engine's number for a label that an ask names, if its queue allows that.
+    fn other_label(&self, label: u16, bounds: &Bounds) -> Result<u16, Error> {
+        match bounds.words.label(label) {
+            _ if label == Ask::NO_LABEL => Ok(0),
+            Some(name) => self.berth.limits.terms.check_label(name).map(|()| label),
+            None => Err(Error::new(Code::Invalid, format!("no label has the number {label}"))),
+        }
+    }
+
+    /// The whole check, for a gang or for an ask that the quick one did not pass.
+    #[cold]
+    fn check_unusual(
+        &mut self,
+        ask: &Ask,
+        selector: Selector,
+        bounds: &Bounds,
+    ) -> Result<(), Error> {
+        if ask.flags & !(Ask::STRICT | Ask::GANG) != 0 {
+            let message = format!("the ask has unknown flags: {}", ask.flags);
+            return Err(Error::new(Code::Invalid, message));
+        }
+        let is_gang = ask.flags & Ask::GANG != 0;
+        let count = if is_gang { ask.count.get() } else { 1 };
+        let master = self.current().master.filter(|_| is_gang);
+        let need = Need { size: ask.size.into(), selector, count };
+        bounds.check(&need, master.as_ref(), &self.berth.limits)
     }
 
     /// Returns by how much the ask changed. It grows no further than the application's limit.

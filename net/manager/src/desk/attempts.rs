@@ -1,11 +1,12 @@
 //! A desk's side of an attempt: its beginning, its liveness and its end.
 
-use super::books::Attempt;
+use super::books::{Attempt, Early};
 use super::session::{Session, notify_stranger};
 use super::{Desk, Ports};
+use crate::bounds::Need;
 use crate::clock::Now;
 use crate::message::{Signal, Spare};
-use creel_engine::{Ask, Blacklist, Resources};
+use creel_engine::{Ask, Blacklist, Resources, Role, Selector};
 use creel_wire::master::{MasterNotice, Survivor};
 use creel_wire::{Cause, Size};
 use std::time::Duration;
@@ -15,8 +16,10 @@ const SWEEP_INTERVAL: Duration = Duration::from_millis(500);
 impl Desk {
     pub(super) fn begin_attempt(&mut self, app: u32, number: u16, master: Option<Size>, now: Now) {
         let books = self.shelf.find(app).expect("books close after the last attempt");
+        let selector = Selector { label: books.berth.label, models: 0 };
         let master_ask = master.map(|size| {
-            let ask = self.shard.ask(books.engine, Ask::new(Resources(size.0), 1), now.uptime);
+            let ask = Ask { selector, role: Role::Master, ..Ask::new(Resources(size.0), 1) };
+            let ask = self.shard.ask(books.engine, ask, now.uptime);
             ask.expect("the master's size was checked at submission")
         });
         let inherited =
@@ -24,9 +27,12 @@ impl Desk {
         books.attempt = Some(Attempt {
             number,
             granted: 0,
+            master: master.map(|size| Need::one(size, selector)),
+            early: master.is_none().then(Early::default),
             master_ask,
             asks: Default::default(),
             pending: 0,
+            resizes: Default::default(),
             progress: 0.0,
             heard: master.is_none().then_some(now.uptime),
             survivors: inherited
@@ -47,8 +53,9 @@ impl Desk {
         let Some(books) = self.shelf.touch(app) else { return };
         books.closing = last;
         if let Some(attempt) = books.attempt.take() {
-            let mut asks: Vec<_> =
-                attempt.asks.values().map(|ask| ask.id).chain(attempt.master_ask).collect();
+            let growth = attempt.resizes.values().filter_map(|wanted| wanted.ask);
+            let asks = attempt.asks.values().map(|ask| ask.id).chain(attempt.master_ask);
+            let mut asks: Vec<_> = asks.chain(growth).collect();
             // A hash map's order would make the engine's next ids differ from run to run.
             asks.sort_unstable();
             for ask in asks {

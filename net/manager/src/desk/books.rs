@@ -1,28 +1,29 @@
 //! What a desk records of each application, and the shelf on which it finds those records.
 
 use super::containers::Container;
+use super::resize::Wanted;
 use super::session::Session;
-use crate::bounds::{Bounds, Cap};
-use crate::message::Opening;
-use creel_engine::{AppId, AskId, QueueId};
+use crate::bounds::{Bounds, Need};
+use crate::message::{Berth, Opening};
+use creel_engine::{AppId, AskId};
 use creel_wire::master::Survivor;
 use creel_wire::{ContainerNumber, Size};
 use hashbrown::HashMap;
 use std::hash::Hash;
-use std::sync::Arc;
 use std::time::Duration;
 
 #[derive(Debug)]
 pub(super) struct Books {
     pub number: u32,
     pub engine: AppId,
-    pub queue: QueueId,
-    pub caps: Arc<[Cap]>,
-    /// The most that `caps` leave one container.
+    pub berth: Berth,
+    /// The most that its limits leave one container.
     pub ceiling: Size,
     /// Whether an attempt inherits the containers of those before it.
     pub inherits: bool,
     pub containers: HashMap<ContainerNumber, Container>,
+    /// The sizes that a container's `basics` may not tell whole.
+    pub wide_sizes: HashMap<ContainerNumber, Size>,
     /// No container expires before this second of uptime.
     pub next_expiry: u32,
     pub attempt: Option<Attempt>,
@@ -36,17 +37,29 @@ pub(super) struct Attempt {
     pub number: u16,
     /// How many containers it has been granted.
     pub granted: u64,
+    /// Its master's container, unless its submitter runs that.
+    pub master: Option<Need>,
+    /// What its master has sent, while the application has yet to be let through the gate.
+    pub early: Option<Early>,
     /// The ask for its master's container, until that is granted.
     pub master_ask: Option<AskId>,
     /// By the master's own id.
     pub asks: HashMap<u64, Outstanding>,
     /// The sum of `undelivered`.
     pub pending: u64,
+    pub resizes: HashMap<ContainerNumber, Wanted>,
     pub progress: f32,
     /// When its master last showed life. `None` until it is launched, and once it is given up on.
     pub heard: Option<Duration>,
     pub survivors: Vec<Survivor>,
     pub session: Session,
+}
+
+/// The records of allocate frames, in order.
+#[derive(Debug, Default)]
+pub(super) struct Early {
+    pub frames: Vec<Vec<u8>>,
+    pub bytes: usize,
 }
 
 /// An ask that its master still waits on.
@@ -59,20 +72,25 @@ pub(super) struct Outstanding {
 
 impl Books {
     pub fn new(number: u32, opening: Opening, bounds: &Bounds) -> Self {
-        let Opening { engine, queue, caps, keep_containers } = opening;
+        let Opening { engine, berth, keep_containers } = opening;
         Self {
             number,
             engine,
-            queue,
-            ceiling: bounds.ceiling(&caps),
-            caps,
+            ceiling: bounds.ceiling(&berth.limits),
+            berth,
             inherits: keep_containers,
             containers: HashMap::new(),
+            wide_sizes: HashMap::new(),
             next_expiry: u32::MAX,
             attempt: None,
             closing: false,
             touched: false,
         }
+    }
+
+    #[inline]
+    pub fn current(&mut self) -> &mut Attempt {
+        self.attempt.as_mut().expect("only the centre ends an attempt")
     }
 
     /// How many containers it waits for, a master's included.

@@ -3,10 +3,10 @@
 use super::books::{Attempt, Books};
 use super::{Desk, Ports};
 use crate::clock::Now;
-use crate::message::{Caller, Link, Signal};
+use crate::message::{Caller, Link, Resizing, Signal};
 use creel_engine::{NodeId, RackId};
 use creel_wire::call::{encode_refusal, encode_reply};
-use creel_wire::master::{Blacklist, MasterCall, Register, Registered};
+use creel_wire::master::{Blacklist, MasterCall, Register, Registered, Resize};
 use creel_wire::{Code, Error};
 
 pub(super) fn attempt_is_over() -> Error {
@@ -62,14 +62,22 @@ impl Desk {
             }
             _ => (books.attempt_on(caller.link, now)?.number, Vec::new()),
         };
-        if let MasterCall::Blacklist(list) = call {
-            let nodes = list.nodes.iter().map(|node| NodeId(node.0));
-            let list =
-                creel_engine::Blacklist::new(nodes, list.racks.iter().map(|rack| RackId(rack.0)));
-            self.shard.set_blacklist(books.engine, list).expect("its books are open");
-            encode_reply::<Blacklist>(ports.answer(caller), caller.call, &Ok(()));
-        } else {
-            ports.signal(books.number, Signal::Call { caller, attempt, call, survivors });
+        match call {
+            MasterCall::Blacklist(list) => {
+                let nodes = list.nodes.iter().map(|node| NodeId(node.0));
+                let racks = list.racks.iter().map(|rack| RackId(rack.0));
+                let list = creel_engine::Blacklist::new(nodes, racks);
+                self.shard.set_blacklist(books.engine, list).expect("its books are open");
+                encode_reply::<Blacklist>(ports.answer(caller), caller.call, &Ok(()));
+            }
+            MasterCall::Resize(call) => {
+                let Resize { container, size, .. } = *call;
+                let resizing =
+                    Resizing { attempt, container, node: books.resizable(container)?, size };
+                ports.signal(books.number, Signal::Resize(resizing));
+                encode_reply::<Resize>(ports.answer(caller), caller.call, &Ok(()));
+            }
+            call => ports.signal(books.number, Signal::Call { caller, attempt, call, survivors }),
         }
         Ok(())
     }

@@ -27,11 +27,13 @@ pub(super) enum Stage {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Container {
-    id: ContainerId,
+    pub id: ContainerId,
     pub node: NodeId,
     /// The second of uptime at which it expires unless started.
     deadline: u32,
-    stage: Stage,
+    /// Its memory and CPU. A whole size would double what every grant brings into the cache.
+    pub basics: [u32; 2],
+    pub stage: Stage,
     pub is_master: bool,
 }
 
@@ -46,7 +48,7 @@ impl Desk {
         let deadline = next_second(now.uptime + self.container_expiry) + 1;
         let expires = now.token_expiry(self.container_expiry).into();
         // Taken application by application, so that each one's books come into the cache once.
-        let Self { output, grant_order: order, shelf, shard, node_key, .. } = self;
+        let Self { output, grant_order: order, shelf, shard, node_key, resources, .. } = self;
         order.extend((0..).zip(&output.grants).map(|(at, grant)| (grant.app.index() as u32, at)));
         order.sort_unstable();
         for run in order.chunk_by(|a, b| a.0 == b.0) {
@@ -56,18 +58,29 @@ impl Desk {
                 warm(&attempt.asks, grants.clone().map(|grant| grant.tag));
             }
             for grant in grants {
-                let books = books.as_deref_mut().filter(|books| books.engine == grant.app);
-                let Some(((number, is_master), books)) =
-                    books.and_then(|books| Some((books.deliver(grant)?, books)))
-                else {
-                    // Another shard granted it just before its attempt ended.
-                    shard.release(grant.container);
-                    continue;
+                let mut books = books.as_deref_mut().filter(|books| books.engine == grant.app);
+                let delivered = books.as_deref_mut().and_then(|books| books.deliver(grant));
+                let (books, (number, is_master)) = match (books, delivered) {
+                    (Some(books), Some(delivered)) => (books, delivered),
+                    (books, _) => {
+                        // Unless it is growth, another shard granted it just before its ask ended.
+                        if !books.is_some_and(|books| books.absorb(grant, shard, ports)) {
+                            shard.release(grant.container);
+                        }
+                        continue;
+                    }
                 };
                 // The manager starts a master itself, so an agent will speak of it whatever happens.
                 let stage = if is_master { Stage::Running } else { Stage::Granted };
                 let (id, node) = (grant.container, NodeId(grant.node.0));
-                books.containers.insert(number, Container { id, node, deadline, stage, is_master });
+                let [memory_mib, millicores, named @ ..] = grant.size.0;
+                let basics = [memory_mib, millicores];
+                books
+                    .containers
+                    .insert(number, Container { id, node, deadline, basics, stage, is_master });
+                if *resources > 2 && named != [0; _] {
+                    books.wide_sizes.insert(number, Size(grant.size.0));
+                }
                 books.next_expiry = books.next_expiry.min(deadline);
                 let mut token = Grant {
                     ask: grant.tag.into(),
@@ -75,7 +88,7 @@ impl Desk {
                     node: node.0.into(),
                     expires,
                     size: Size(grant.size.0).into(),
-                    devices: 0.into(),
+                    devices: grant.devices.into(),
                     proof: Default::default(),
                 };
 
@@ -163,7 +176,7 @@ impl Books {
             return;
         }
         let container = entry.remove();
-        shard.release(container.id);
+        self.free(number, container.id, shard);
         if container.is_master {
             ports.signal(self.number, Signal::MasterEnded { attempt: number.attempt(), exit });
         } else {
@@ -183,11 +196,13 @@ impl Books {
         let Entry::Occupied(mut entry) = self.containers.entry(number) else { return };
         match std::mem::replace(&mut entry.get_mut().stage, Stage::Stopping) {
             Stage::Granted => {
-                shard.release(entry.remove().id);
+                let id = entry.remove().id;
+                self.free(number, id, shard);
                 self.tell_master(number, &unseen(cause));
             }
             Stage::Running => {
-                ports.signal(self.number, Signal::Kill(entry.get().node, number, cause))
+                ports.signal(self.number, Signal::Kill(entry.get().node, number, cause));
+                self.drop_resize(number, shard);
             }
             Stage::Stopping => {}
         }
@@ -203,6 +218,16 @@ impl Books {
         }
         let deadlines = self.containers.values().filter(|container| unstarted(container));
         self.next_expiry = deadlines.map(|container| container.deadline).min().unwrap_or(u32::MAX);
+    }
+
+    /// Gives back the room of a container that has left `containers`, and all else that it had.
+    #[inline]
+    fn free(&mut self, number: ContainerNumber, id: ContainerId, shard: &mut Shard) {
+        shard.release(id);
+        self.drop_resize(number, shard);
+        if !self.wide_sizes.is_empty() {
+            self.wide_sizes.remove(&number);
+        }
     }
 
     #[inline]

@@ -11,6 +11,8 @@ mod attempts;
 mod books;
 mod calls;
 mod containers;
+mod evictions;
+mod resize;
 mod session;
 mod survey;
 
@@ -48,6 +50,8 @@ pub(crate) struct Desk {
     resources: usize,
     master_expiry: Duration,
     container_expiry: Duration,
+    /// How long a preempted container has.
+    notice_ms: u32,
     output: Output,
     /// Scratch space for sorting grants.
     grant_order: Vec<(u32, u32)>,
@@ -66,6 +70,7 @@ impl Desk {
             resources: config.engine().resources,
             master_expiry: config.master_expiry,
             container_expiry: config.container_expiry,
+            notice_ms: config.preemption_notice.as_millis().try_into().unwrap_or(u32::MAX),
             output: Output::default(),
             grant_order: Vec::new(),
             next_sweep: None,
@@ -84,6 +89,12 @@ impl Desk {
                 self.shelf.open(Books::new(app, opening, &self.bounds));
                 self.next_sweep.get_or_insert(now.uptime);
             }
+            Instruction::Reseat(berth) => {
+                if let Some(books) = self.shelf.find(app) {
+                    (books.ceiling, books.berth) = (self.bounds.ceiling(&berth.limits), berth);
+                }
+            }
+            Instruction::Proceed => self.proceed(app, now, ports),
             Instruction::Begin { attempt, master } => self.begin_attempt(app, attempt, master, now),
             Instruction::End { why, spare, last } => self.end_attempt(app, why, spare, last, ports),
             Instruction::Attach(caller, registered) => {
@@ -97,9 +108,12 @@ impl Desk {
                     attempt.session.notify(&notice, ports);
                 }
             }
+            Instruction::Resize(request) => self.resize(app, request.0, &request.1, now, ports),
             Instruction::Started(node, number) => {
-                if !self.shelf.find(app).is_some_and(|books| books.start(node, number)) {
-                    ports.signal(app, Signal::Kill(node, number, Cause::Disowned));
+                let books = self.shelf.find(app);
+                match books.and_then(|books| books.start(node, number).then_some(books)) {
+                    Some(books) => books.pursue_resize(number, &mut self.shard, now, ports),
+                    None => ports.signal(app, Signal::Kill(node, number, Cause::Disowned)),
                 }
             }
             Instruction::Ended(node, number, exit) => {
@@ -113,8 +127,8 @@ impl Desk {
     pub fn on_bulletin(&mut self, bulletin: Bulletin, ports: &mut impl Ports) {
         match bulletin {
             Bulletin::Bounds(bounds) => {
-                for books in self.shelf.iter_mut().filter(|books| !books.caps.is_empty()) {
-                    books.ceiling = bounds.ceiling(&books.caps);
+                for books in self.shelf.iter_mut() {
+                    books.ceiling = bounds.ceiling(&books.berth.limits);
                 }
                 self.bounds = bounds;
             }
@@ -135,6 +149,7 @@ impl Desk {
         self.shard.step(now.uptime, &mut self.output);
         self.take_grants(now, ports);
         self.take_losses(ports);
+        self.take_evictions(ports);
         while let Some(books) = self.shelf.next_touched() {
             let (app, engine) = (books.number, books.engine);
             if let Some(attempt) = &mut books.attempt {

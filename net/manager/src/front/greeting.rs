@@ -19,7 +19,7 @@ impl Front {
             Hello::Client => Peer::Client(self.user(uid)?),
             Hello::Agent => {
                 let user = self.user(uid)?;
-                self.central.check_admin(&user).map(|()| Peer::Agent)?
+                self.central.check_agent(&user).map(|()| Peer::Agent)?
             }
             Hello::Master(token) => {
                 let shard = self.central.greet_master(&token)?;

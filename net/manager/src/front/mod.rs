@@ -1,9 +1,12 @@
 //! The front thread: it owns the listeners and the central state machine, and serves clients,
 //! admins and agents. Masters it greets and hands to a shard's thread, so their load never delays it.
 
+mod admins;
 mod agents;
 mod clients;
+mod errands;
 mod greeting;
+mod groups;
 mod surveys;
 mod topology;
 mod watches;
@@ -16,6 +19,7 @@ use creel_wire::call::{Call, decode_call, encode_reply};
 use creel_wire::frame::{Frame, Kind};
 use creel_wire::hub::{ConnId, Event, Hub};
 use creel_wire::{Code, Error, User};
+use groups::UserCall;
 use hashbrown::HashMap;
 use std::io;
 use std::sync::Arc;
@@ -48,6 +52,8 @@ pub(crate) struct Front {
     clients: usize,
     agents: agents::Agents,
     topology: topology::Resolver,
+    lookups: groups::Lookups,
+    reloads: errands::Errands,
     surveys: surveys::Surveys,
     watches: watches::Watches,
     /// By shard.
@@ -68,6 +74,8 @@ impl Front {
         Ok(Self {
             hub,
             topology: topology::Resolver::new(central.config.topology.clone(), mailboxes.clone())?,
+            lookups: groups::Lookups::new(mailboxes.clone()),
+            reloads: errands::Errands::new("creel-reload", mailboxes.clone()),
             central,
             instructions: mailboxes.shards.iter().map(|_| Vec::new()).collect(),
             mailboxes,
@@ -111,6 +119,10 @@ impl Front {
                 FrontMail::Rack(conn, call, join, rack) => {
                     self.finish_join(Asker { conn, call }, *join, rack, now)
                 }
+                FrontMail::Groups(user, groups) => self.on_groups(&user, groups, now),
+                FrontMail::Reloaded(conn, call, new) => {
+                    self.on_reloaded(Asker { conn, call }, new, now)
+                }
                 FrontMail::Stop => self.stopping = true,
             }
         }
@@ -120,8 +132,9 @@ impl Front {
         self.central.on_time(now);
         self.obey(now);
         self.send_due_notices(now);
+        self.check_reasons(now);
         self.send_orders();
-        self.central.announce_nodes();
+        self.central.announce_nodes(now);
         self.obey(now);
 
         let is_idle = self.clients == 0 && !self.central.has_unfinished_apps();
@@ -170,11 +183,11 @@ impl Front {
             }
             (Peer::Client(user), Kind::ClientCall) => {
                 let (asker, call) = numbered(conn, decode_call(body)?);
-                self.on_client_call(asker, &user, call, now);
+                self.on_user_call(asker, user, UserCall::Client(call), now);
             }
             (Peer::Client(user), Kind::AdminCall) => {
                 let (asker, call) = numbered(conn, decode_call(body)?);
-                self.on_admin_call(asker, &user, call);
+                self.on_user_call(asker, user, UserCall::Admin(call), now);
             }
             (Peer::Agent, Kind::AgentCall) => {
                 let (asker, call) = numbered(conn, decode_call(body)?);

@@ -3,18 +3,23 @@
 //! A caller is not read while its survey is out, so it can have only one.
 
 use super::{Asker, Front};
+use crate::central::Central;
 use crate::clock::Now;
 use crate::mail::ShardMail;
-use crate::message::{Load, Survey};
+use crate::message::{Load, Survey, gather};
 use creel_wire::client::{GetApp, ListApps, ListNodes, ListQueues};
+use creel_wire::why::Why;
 use creel_wire::{Code, Error};
 use hashbrown::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Barrier, mpsc};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Question {
     App(Asker, u32),
     Watch(Asker, u32),
+    Why(Asker, u32),
+    /// Whether watchers need to hear of a new reason.
+    Reasons,
     /// For all who watch this application.
     Notice(u32),
     /// The page after this number.
@@ -29,10 +34,11 @@ impl Question {
         match self {
             Self::App(asker, _)
             | Self::Watch(asker, _)
+            | Self::Why(asker, _)
             | Self::Apps(asker, _)
             | Self::Nodes(asker, _)
             | Self::Queues(asker) => Some(asker),
-            Self::Notice(_) => None,
+            Self::Notice(_) | Self::Reasons => None,
         }
     }
 }
@@ -56,9 +62,11 @@ impl Front {
         // The desks must have had all that came before the question.
         self.obey(now);
         let survey = Arc::new(match question {
-            Question::App(_, app) | Question::Watch(_, app) | Question::Notice(app) => {
-                self.central.survey_app(app)
-            }
+            Question::App(_, app)
+            | Question::Watch(_, app)
+            | Question::Why(_, app)
+            | Question::Notice(app) => self.central.survey_some(&[app]),
+            Question::Reasons => self.central.survey_some(&self.watches.next_round()),
             Question::Apps(_, after) => self.central.survey_apps(after),
             Question::Nodes(_, from) => self.central.survey_nodes(from),
             Question::Queues(_) => self.central.survey_queues(),
@@ -74,10 +82,28 @@ impl Front {
         }
     }
 
+    /// Acts on a survey before any shard grants again, so that what it found is still true.
+    pub(super) fn while_still<T>(
+        &mut self,
+        survey: Survey,
+        act: impl FnOnce(&mut Central, &[Load]) -> T,
+    ) -> T {
+        let (survey, shards) = (Arc::new(survey), &self.mailboxes.shards);
+        let (barrier, (sender, parts)) =
+            (Arc::new(Barrier::new(shards.len() + 1)), mpsc::channel());
+        for shard in shards {
+            shard.send(ShardMail::Hold(survey.clone(), sender.clone(), barrier.clone()));
+        }
+        let mut loads = Vec::new();
+        parts.iter().take(shards.len()).for_each(|part| gather(&mut loads, part));
+        let outcome = act(&mut self.central, &loads);
+        barrier.wait();
+        outcome
+    }
+
     pub(super) fn on_findings(&mut self, number: u64, parts: Vec<Load>, now: Now) {
         let open = self.surveys.open.get_mut(&number).expect("each desk answers once");
-        open.loads.resize(parts.len(), Load::default());
-        open.loads.iter_mut().zip(parts).for_each(|(load, part)| *load += part);
+        gather(&mut open.loads, parts);
         open.desks_left -= 1;
         if open.desks_left == 0
             && let Some(open) = self.surveys.open.remove(&number)
@@ -93,16 +119,23 @@ impl Front {
             self.hub.pause(asker.conn, false);
         }
         let central = &self.central;
+        let forgotten = || Error::new(Code::NotFound, "the application is forgotten");
         let report = |app| central.app_report(app, loads.first()?);
         match (*question, &**survey) {
             (Question::App(asker, app) | Question::Watch(asker, app), _) => {
-                let report = report(app)
-                    .ok_or_else(|| Error::new(Code::NotFound, "the application is forgotten"));
-                if matches!(question, Question::Watch(..)) && !central.is_over(app) {
-                    self.add_watcher(app, asker.conn);
+                let report = report(app).ok_or_else(forgotten);
+                if let (Question::Watch(..), Ok(report)) = (question, &report)
+                    && !report.state.is_over()
+                {
+                    self.add_watcher(report, asker.conn, now);
                 }
                 self.reply::<GetApp>(asker, report);
             }
+            (Question::Why(asker, app), _) => {
+                let explanation = loads.first().and_then(|load| central.explain(app, load));
+                self.reply::<Why>(asker, explanation.ok_or_else(forgotten));
+            }
+            (Question::Reasons, Survey::Apps(apps)) => self.on_reasons(apps, loads, now),
             (Question::Notice(app), _) => {
                 report(app).into_iter().for_each(|report| self.send_notice(&report, now))
             }
@@ -118,10 +151,13 @@ impl Front {
                     nodes.iter().zip(loads).map(|(&node, load)| central.node_report(node, load));
                 self.reply::<ListNodes>(asker, Ok(page.collect()));
             }
-            (Question::Queues(asker), _) => {
-                self.reply::<ListQueues>(asker, Ok(central.queue_reports(loads)))
+            (Question::Queues(asker), Survey::Queues(queues)) => {
+                self.reply::<ListQueues>(asker, Ok(central.queue_reports(queues, loads)))
             }
-            (Question::Apps(..) | Question::Nodes(..), _) => {
+            (
+                Question::Reasons | Question::Apps(..) | Question::Nodes(..) | Question::Queues(_),
+                _,
+            ) => {
                 unreachable!("the survey was made for the question")
             }
         }

@@ -1,17 +1,24 @@
 //! Clients that wait to hear of an application.
+//!
+//! Nothing records why an application waits, so the reasons of watched ones are asked for in rounds.
 
 use super::surveys::Question;
 use super::{Asker, Front};
 use crate::clock::Now;
+use crate::message::Load;
 use creel_wire::client::{AppReport, Kill};
 use creel_wire::frame::{self, Kind, write_cbor};
 use creel_wire::hub::ConnId;
 use hashbrown::HashMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 /// The least time between notices of progress or nodes. A change of state goes at once.
 const NOTICE_INTERVAL: Duration = Duration::from_millis(50);
+/// The time between rounds of reasons, and the most applications in one. Together they bound what
+/// any number of watchers cost the desks.
+const ROUND_INTERVAL: Duration = Duration::from_millis(250);
+const APPS_PER_ROUND: usize = 128;
 
 #[derive(Debug, Default)]
 struct Watch {
@@ -20,14 +27,27 @@ struct Watch {
     /// When the next notice of progress or nodes may go.
     rested: Duration,
     due: Option<Duration>,
+    /// The last that its watchers were told.
+    reason: String,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Watches {
-    by_app: HashMap<u32, Watch>,
+    by_app: BTreeMap<u32, Watch>,
     due: BTreeSet<(Duration, u32)>,
     /// The applications whose notices each slow reader has been spared.
     missed: HashMap<ConnId, BTreeSet<u32>>,
+    round: Round,
+    /// The application at which the next round begins.
+    round_from: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Round {
+    #[default]
+    NobodyWatches,
+    Due(Duration),
+    Out,
 }
 
 impl Watches {
@@ -57,19 +77,62 @@ impl Watches {
     }
 
     pub fn next_due(&self) -> Option<Duration> {
-        self.due.first().map(|&(due, _)| due)
+        let round = if let Round::Due(due) = self.round { Some(due) } else { None };
+        self.due.first().map(|&(due, _)| due).into_iter().chain(round).min()
+    }
+
+    /// The applications whose turn it is to have their reasons checked.
+    pub fn next_round(&mut self) -> Vec<u32> {
+        let from = self.round_from;
+        let all = self.by_app.range(from..).chain(self.by_app.range(..from));
+        let watched = all.filter(|(_, watch)| !watch.watchers.is_empty());
+        let apps: Vec<_> = watched.take(APPS_PER_ROUND).map(|(&app, _)| app).collect();
+        self.round_from = apps.last().map_or(0, |last| last.wrapping_add(1));
+        apps
     }
 }
 
 impl Front {
-    pub(super) fn add_watcher(&mut self, app: u32, conn: ConnId) {
-        let watchers = &mut self.watches.by_app.entry(app).or_default().watchers;
-        watchers.retain(|other| *other != conn && self.peers.contains_key(other));
-        watchers.push(conn);
+    /// Adds a watcher, which is about to be sent `report`.
+    pub(super) fn add_watcher(&mut self, report: &AppReport, conn: ConnId, now: Now) {
+        let watch = self.watches.by_app.entry(report.id.number).or_default();
+        watch.watchers.retain(|other| *other != conn && self.peers.contains_key(other));
+        let others_are_behind = !watch.watchers.is_empty() && watch.reason != report.reason;
+        watch.watchers.push(conn);
+        watch.reason.clone_from(&report.reason);
+        if others_are_behind {
+            self.watches.schedule(report.id.number, false, now);
+        }
+        if self.watches.round == Round::NobodyWatches {
+            self.watches.round = Round::Due(now.uptime + ROUND_INTERVAL);
+        }
+    }
+
+    pub(super) fn check_reasons(&mut self, now: Now) {
+        if matches!(self.watches.round, Round::Due(due) if due <= now.uptime) {
+            self.watches.round = Round::Out;
+            self.ask(Question::Reasons, now);
+        }
+    }
+
+    pub(super) fn on_reasons<T>(&mut self, apps: &[(u32, T)], loads: &[Load], now: Now) {
+        for (&(app, _), load) in apps.iter().zip(loads) {
+            let Some(watch) = self.watches.by_app.get_mut(&app) else { continue };
+            watch.watchers.retain(|conn| self.peers.contains_key(conn));
+            if self.central.explain(app, load).is_some_and(|why| why.summary != watch.reason)
+                && let Some(report) = self.central.app_report(app, load)
+            {
+                self.send_notice(&report, now);
+            }
+        }
+        self.watches.round = match self.watches.by_app.values().all(|w| w.watchers.is_empty()) {
+            true => Round::NobodyWatches,
+            false => Round::Due(now.uptime + ROUND_INTERVAL),
+        };
     }
 
     pub(super) fn send_due_notices(&mut self, now: Now) {
-        while self.watches.next_due().is_some_and(|due| due <= now.uptime)
+        while self.watches.due.first().is_some_and(|&(due, _)| due <= now.uptime)
             && let Some((_, app)) = self.watches.due.pop_first()
         {
             if let Some(watch) = self.watches.by_app.get_mut(&app) {
@@ -82,6 +145,7 @@ impl Front {
     pub(super) fn send_notice(&mut self, report: &AppReport, now: Now) {
         if let Some(watch) = self.watches.by_app.get_mut(&report.id.number) {
             watch.rested = now.uptime + NOTICE_INTERVAL;
+            watch.reason.clone_from(&report.reason);
             let (ready, slow): (Vec<_>, Vec<_>) =
                 watch.watchers.iter().partition(|&&conn| self.hub.backlog(conn) == 0);
             for conn in slow {

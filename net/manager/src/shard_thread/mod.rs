@@ -73,7 +73,7 @@ impl ShardThread {
         self.desk.finish_turn(now, &mut self.board);
         self.board.post();
         for (number, survey) in self.surveys.drain(..) {
-            self.mailboxes.front.send(FrontMail::Findings(number, self.desk.survey(&survey)));
+            self.mailboxes.front.send(FrontMail::Findings(number, self.desk.survey(&survey, now)));
         }
         ControlFlow::Continue(())
     }
@@ -89,6 +89,12 @@ impl ShardThread {
                 }
                 ShardMail::Bulletin(bulletin) => self.desk.on_bulletin(bulletin, &mut self.board),
                 ShardMail::Survey(number, survey) => self.surveys.push((number, survey)),
+                ShardMail::Hold(survey, parts, barrier) => {
+                    parts
+                        .send(self.desk.survey(&survey, now))
+                        .expect("the front waits for every part");
+                    barrier.wait();
+                }
                 ShardMail::Audit(barrier, parts) => {
                     barrier.wait();
                     parts.send(self.desk.shard.audit()).expect("the front waits for every part");

@@ -1,14 +1,16 @@
 //! A manager in this process, and peers that decide for themselves when to read.
 
+mod queues;
 mod topology;
 mod watchers;
 
 use creel_manager::{Config, Manager, Topology};
-use creel_wire::Error;
+use creel_wire::agent::Join;
 use creel_wire::call::{self, Call};
 use creel_wire::frame::{HEADER_BYTES, Kind};
 use creel_wire::hello::Hello;
 use creel_wire::socket::MANAGER_SOCKET;
+use creel_wire::{Error, Size};
 use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
@@ -17,6 +19,27 @@ use tempfile::TempDir;
 /// How long a read may take, on a machine that is busy with other things.
 const PATIENCE: Option<Duration> = Some(Duration::from_secs(120));
 
+fn join(name: &str) -> Join {
+    let (address, capacity) = (([127, 0, 0, 1], 0).into(), Size::new(1024, 1000));
+    Join {
+        name: name.into(),
+        instance: 1,
+        rack: None,
+        address,
+        capacity,
+        label: None,
+        gpu_model: None,
+        apps: Vec::new(),
+    }
+}
+
+/// No test sends heartbeats or starts containers, so nothing may expire for want of them.
+fn config() -> Config {
+    let never = Duration::from_secs(3600);
+    let (node_expiry, master_expiry, container_expiry) = (never, never, never);
+    Config { node_expiry, master_expiry, container_expiry, ..Config::new(Default::default()) }
+}
+
 struct Served {
     manager: Manager,
     dir: TempDir,
@@ -24,8 +47,12 @@ struct Served {
 
 impl Served {
     fn new(topology: Topology) -> Self {
+        Self::with(Config { topology, ..config() })
+    }
+
+    fn with(config: Config) -> Self {
         let dir = TempDir::new().unwrap();
-        let config = Config { topology, ..Config::new(dir.path().into()) };
+        let config = Config { dir: dir.path().into(), ..config };
         Self { manager: Manager::start(config).unwrap(), dir }
     }
 

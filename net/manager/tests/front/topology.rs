@@ -1,29 +1,14 @@
 //! The racks that joining nodes are given.
 
 use super::*;
-use creel_wire::agent::Join;
+use creel_wire::Code;
 use creel_wire::client::ListNodes;
-use creel_wire::{Code, Size};
 use std::path::Path;
 
 /// The script is a committed file: one written here could still be open in another test's child.
 fn scripted(name: &str) -> Served {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/front");
     Served::new(Topology::Script(folder.join(name)))
-}
-
-fn join(name: &str) -> Join {
-    let (address, capacity) = (([127, 0, 0, 1], 0).into(), Size::new(1024, 1000));
-    Join {
-        name: name.into(),
-        instance: 1,
-        rack: None,
-        address,
-        capacity,
-        label: None,
-        gpu_model: None,
-        apps: Vec::new(),
-    }
 }
 
 #[test]

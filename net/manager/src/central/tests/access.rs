@@ -1,7 +1,8 @@
 //! Who may read an application's logs, and who may kill it.
 
 use super::*;
-use creel_wire::client::{Acls, AppState};
+use creel_wire::admin::SetQueueState;
+use creel_wire::client::{Acls, QueueState, SetPriority};
 
 #[test]
 fn owners_admins_and_the_listed_have_access_and_nobody_else() {
@@ -53,4 +54,36 @@ fn only_root_and_the_managers_user_are_admins() {
     let rig = Rig::new(config());
     let is_admin = |uid| rig.central.check_admin(&user(uid)).is_ok();
     assert_eq!([ROOT, OPERATOR, ANN].map(is_admin), [true, true, false]);
+}
+
+#[test]
+fn listed_admins_administer_but_may_not_be_agents() {
+    let mut rig = Rig::new(Config { admins: only(BOB), ..config() });
+    rig.submit(ANN, Submit::default());
+    assert_eq!(rig.central.check_admin(&user(BOB)), Ok(()));
+    assert_eq!(rig.central.kill(&user(BOB), "1"), Ok(1));
+    assert_refused(rig.central.check_agent(&user(BOB)), Code::Denied, &["u1002"]);
+}
+
+#[test]
+fn a_queues_admin_changes_only_what_is_beneath_it() {
+    let theirs = QueueConfig { admin: only(BOB), ..queue("theirs") };
+    let mut rig = Rig::new(with_queues([theirs, queue("theirs.leaf"), queue("other")]));
+    for queue in ["leaf", "other"] {
+        rig.submit(ANN, to(queue));
+    }
+    let outcomes = ["1", "2"].map(|app| {
+        let call = SetPriority { app: app.into(), priority: 3 };
+        let changed = rig.central.set_priority(&user(BOB), &call, Now::default());
+        [changed, rig.central.kill(&user(BOB), app)].map(|done| done.map_err(|error| error.code))
+    });
+    assert_eq!(outcomes, [[Ok(1); 2], [Err(Code::Denied); 2]]);
+    let stop = |queue: &str| SetQueueState { queue: queue.into(), state: QueueState::Stopped };
+    assert_eq!(rig.central.set_queue_state(&user(BOB), &stop("leaf")), Ok(QueueState::Draining));
+    assert_refused(
+        rig.central.set_queue_state(&user(BOB), &stop("other")),
+        Code::Denied,
+        &["root.other"],
+    );
+    assert!(rig.central.check_admin(&user(BOB)).is_err());
 }

@@ -1,15 +1,9 @@
 //! Which masters may start. Of a node's 8 GiB and 4 cores, masters get 1 GiB and 2 cores.
 
 use super::*;
-use creel_engine::Quota;
 
 fn job(master: Size, task_mib: u32) -> Submit {
-    let launch = Launch { command: vec!["true".into()], ..Launch::default() };
-    Submit {
-        master: Some(MasterSpec { launch, size: master, ..MasterSpec::default() }),
-        will_ask: vec![Size::new(task_mib, 1000)],
-        ..Submit::default()
-    }
+    with_master(master, Submit { will_ask: vec![Size::new(task_mib, 1000)], ..Submit::default() })
 }
 
 fn mib(amount: u32) -> Size {
@@ -108,5 +102,63 @@ fn each_hard_limit_is_a_pool_of_its_own() {
         rig.submit_many(ANN, 3, job.clone());
         rig.submit_many(BOB, 3, job);
         assert_eq!(rig.begun(), begun, "{queue}");
+    }
+}
+
+#[test]
+fn a_masters_share_replaces_the_default_and_one_master_always_starts() {
+    for (share, begun) in [(0.0, &[1][..]), (0.125, &[1, 2]), (0.25, &[1, 2, 3, 5])] {
+        let default = QueueConfig { masters_share: Some(share), ..queue("default") };
+        let mut rig = Rig::new(with_queues([default]));
+        rig.submit_many(ANN, 3, job(mib(512), 64));
+        rig.submit(ANN, job(mib(1024), 64));
+        rig.submit_many(BOB, 2, job(mib(512), 64));
+        assert_eq!(rig.begun(), begun, "{share}");
+    }
+}
+
+#[test]
+fn one_queues_large_share_leaves_the_others_theirs() {
+    let large = QueueConfig { masters_share: Some(0.5), ..queue("large") };
+    let mut rig = Rig::new(with_queues([large, queue("default")]));
+    rig.submit_many(ANN, 5, with_master(mib(1024), to("large")));
+    rig.submit_many(ANN, 3, job(mib(512), 64));
+    assert_eq!(rig.begun(), [1, 2, 3, 4, 6, 7]);
+}
+
+#[test]
+fn masters_leave_room_for_a_whole_gang() {
+    let mut rig = Rig::new(config());
+    rig.submit(ANN, Submit { gang: 4, ..job(mib(128), 2000) });
+    rig.submit_many(BOB, 2, job(mib(64), 64));
+    assert_eq!(rig.begun(), [1, 2]);
+}
+
+#[test]
+fn masters_share_the_nodes_of_their_label() {
+    let mut rig = Rig::new(config());
+    let labelled = Join { label: Some("ssd".into()), ..node("second") };
+    rig.central.join(labelled, "/rack", |_| true, Now::default()).unwrap();
+    rig.submit_many(ANN, 3, Submit { label: Some("ssd".into()), ..job(mib(512), 64) });
+    rig.submit_many(ANN, 3, job(mib(512), 64));
+    assert_eq!(rig.begun(), [1, 2, 4, 5]);
+}
+
+#[test]
+fn the_best_priority_starts_next_and_a_fifo_queue_ignores_users() {
+    let limited = QueueConfig { max_running: Some(2), ..queue("default") };
+    let fifo = QueueConfig { order: crate::Order::Fifo, ..limited.clone() };
+    for (queue, order) in [(limited, [5, 4, 3]), (fifo, [4, 3, 5])] {
+        let mut rig = Rig::new(with_queues([queue]));
+        rig.submit_many(ANN, 3, job(mib(1), 64));
+        rig.submit(ANN, Submit { priority: Some(-1), ..job(mib(1), 64) });
+        rig.submit(BOB, job(mib(1), 64));
+        assert_eq!(rig.begun(), [1, 2]);
+        let mut last = 2;
+        for next in order {
+            rig.end(last);
+            assert_eq!(rig.begun(), [next]);
+            last = next;
+        }
     }
 }

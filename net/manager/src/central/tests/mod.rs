@@ -1,16 +1,32 @@
-//! The centre alone, where a test can be any user. The tests speak for the desks.
+//! The state machines with no thread or socket, where a test can be any user. In a `Rig` the tests
+//! speak for the desks, and a `World` has real ones.
 
 mod access;
 mod finished;
+mod gangs;
 mod gate;
+mod labels;
+mod limits;
+mod moves;
+mod placement;
+mod preemption;
+mod refresh;
+mod resize;
+mod why;
+mod world;
 
 use super::*;
-use crate::QueueConfig;
+use crate::{Acl, Guarantee, QueueConfig, Quota};
+use creel_client::{Request, SessionEvent};
 use creel_engine::{Shard, Standard};
 use creel_wire::agent::Join;
-use creel_wire::client::{MasterSpec, Submit};
-use creel_wire::{Launch, Size};
+use creel_wire::client::{AppState, MasterSpec, Submit};
+use creel_wire::why::Reason;
+use creel_wire::{Cause, Code, Error, Launch, Size, User};
+use world::{SECOND, World, on_clusters, on_empty_clusters};
 
+/// A node has room for four.
+const TASK: Size = Size::new(1024, 1000);
 const ROOT: u32 = 0;
 const OPERATOR: u32 = 500;
 const ANN: u32 = 1001;
@@ -24,6 +40,89 @@ fn config() -> Config {
     Config::new(Default::default())
 }
 
+fn with_queues(queues: impl Into<Vec<QueueConfig>>) -> Config {
+    Config { queues: queues.into(), ..config() }
+}
+
+fn queue(name: &str) -> QueueConfig {
+    QueueConfig::new(format!("root.{name}"))
+}
+
+fn fraction(fraction: f64) -> Option<Quota> {
+    Some(Quota::Fraction(fraction))
+}
+
+fn only(uid: u32) -> Acl {
+    Acl { users: vec![user(uid).name], groups: Vec::new() }
+}
+
+/// A node of 8 GiB and 4 cores.
+fn node(name: &str) -> Join {
+    Join {
+        name: name.into(),
+        instance: 1,
+        rack: None,
+        address: config().listen,
+        capacity: Size::new(8192, 4000),
+        label: None,
+        gpu_model: None,
+        apps: vec![],
+    }
+}
+
+fn tasks(count: u32) -> Request<'static> {
+    Request::new(TASK).count(count)
+}
+
+/// An application whose submitter runs its master.
+fn to(queue: &str) -> Submit {
+    Submit { queue: Some(queue.into()), ..Submit::default() }
+}
+
+/// One whose master the manager starts.
+fn with_master(size: Size, submit: Submit) -> Submit {
+    let launch = Launch { command: vec!["true".into()], ..Launch::default() };
+    Submit { master: Some(MasterSpec { launch, size, ..MasterSpec::default() }), ..submit }
+}
+
+#[track_caller]
+fn assert_says(text: &str, parts: &[&str]) {
+    parts.iter().for_each(|part| assert!(text.contains(part), "{text:?} lacks {part:?}"));
+}
+
+#[track_caller]
+fn assert_refused<T: std::fmt::Debug>(result: Result<T, Error>, code: Code, parts: &[&str]) {
+    let refusal = result.unwrap_err();
+    assert_eq!(refusal.code, code, "{refusal}");
+    assert_says(&refusal.message, parts);
+}
+
+impl World {
+    /// Checks an application's reason, the `parts` of its words, and that its report agrees.
+    #[track_caller]
+    fn assert_waits(&mut self, app: u32, reason: Reason, parts: &[&str]) {
+        let why = self.why(app);
+        let text = format!("{}\n{}\n{}", why.summary, why.details.join("\n"), why.remedy);
+        eprintln!("{text}");
+        assert_eq!(why.reason, reason, "{text}");
+        assert_says(&text, parts);
+        assert_eq!(self.report(app).reason, why.summary);
+    }
+}
+
+fn centre(config: Config) -> (Central, Vec<Shard>) {
+    config.check().unwrap();
+    let identity = Identity {
+        cluster: 7,
+        address: config.listen,
+        uid: OPERATOR,
+        master_key: Key::generate().unwrap(),
+        node_key: Key::generate().unwrap(),
+    };
+    let (engine, shards) = Cluster::new(config.engine(), Standard).unwrap();
+    (Central::new(config, identity, engine), shards)
+}
+
 struct Rig {
     central: Central,
     _shards: Vec<Shard>,
@@ -32,34 +131,15 @@ struct Rig {
 impl Rig {
     /// A centre with one node.
     fn new(config: Config) -> Self {
-        let identity = Identity {
-            cluster: 7,
-            address: config.listen,
-            uid: OPERATOR,
-            master_key: Key::generate().unwrap(),
-            node_key: Key::generate().unwrap(),
-        };
-        let (engine, _shards) = Cluster::new(config.engine(), Standard).unwrap();
-        let mut rig = Self { central: Central::new(config, identity, engine), _shards };
+        let (central, _shards) = centre(config);
+        let mut rig = Self { central, _shards };
         rig.join("first");
         rig
     }
 
-    /// Adds a node of 8 GiB and 4 cores.
     fn join(&mut self, name: &str) {
-        let (address, capacity) = (self.central.config.listen, Size::new(8192, 4000));
-        let join = Join {
-            name: name.into(),
-            instance: 1,
-            rack: None,
-            address,
-            capacity,
-            label: None,
-            gpu_model: None,
-            apps: vec![],
-        };
-        self.central.join(join, "/rack", |_| true, Now::default()).unwrap();
-        self.central.announce_nodes();
+        self.central.join(node(name), "/rack", |_| true, Now::default()).unwrap();
+        self.central.announce_nodes(Now::default());
     }
 
     fn submit(&mut self, uid: u32, submit: Submit) -> u32 {

@@ -1,0 +1,187 @@
+//! Whether an ask could ever be granted, and if not, the two numbers that say why.
+
+use super::{Bounds, Kind, Limits, Vocabulary, each, shortfalls, times, totals};
+use crate::queues::Cap;
+use creel_engine::{Resources, Selector, Totals};
+use creel_wire::units::{self, MAX_NODE_GPUS, WHOLE_GPU};
+use creel_wire::{Code, Error, Size};
+
+/// Containers that must all be held at once.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Need {
+    pub size: Size,
+    pub selector: Selector,
+    /// More than one is a gang.
+    pub count: u32,
+}
+
+impl Need {
+    pub fn one(size: Size, selector: Selector) -> Self {
+        Self { size, selector, count: 1 }
+    }
+
+    pub fn total(&self) -> Totals {
+        times(&self.size, self.count)
+    }
+
+    fn name(&self) -> String {
+        match self.count {
+            ..=1 => "a container".into(),
+            count => format!("a gang of {count}"),
+        }
+    }
+}
+
+fn invalid(message: String) -> Error {
+    Error::new(Code::Invalid, message)
+}
+
+impl Bounds {
+    /// Checks that a master could be granted.
+    pub fn check_master(&self, master: &Need, limits: &Limits) -> Result<(), Error> {
+        self.check_size("the master", master, limits)?;
+        self.check_caps("the master", &master.total(), &limits.caps)
+    }
+
+    /// Checks that containers could be granted, while their `master` holds its own.
+    pub fn check(&self, need: &Need, master: Option<&Need>, limits: &Limits) -> Result<(), Error> {
+        self.check_size("a container", need, limits)?;
+        let what = need.name();
+        self.check_caps(&what, &need.total(), &limits.caps)?;
+        self.check_places(need, master)?;
+        master.map_or(Ok(()), |master| {
+            let both = need.total() + master.total();
+            self.check_caps(&format!("{what} with its master"), &both, &limits.caps)
+        })
+    }
+
+    /// Refuses `needed` if it is more than `room`, which `holder` introduces.
+    pub fn check_within(
+        &self,
+        what: &str,
+        needed: &Totals,
+        holder: &str,
+        room: &Totals,
+    ) -> Result<(), Error> {
+        let short = shortfalls(needed, room);
+        if short.is_empty() {
+            return Ok(());
+        }
+        let (needs, has) = (self.words.all(needed), self.words.some(room, &short));
+        Err(invalid(format!("{what} needs {needs}, but {holder} {has}")))
+    }
+
+    /// The node that comes nearest to holding a size, of those that a selector takes.
+    pub fn nearest(&self, size: &Size, selector: Selector) -> Option<&Kind> {
+        let short = |kind: &&Kind| {
+            let short = shortfalls(&totals(size), &totals(&kind.size));
+            // One with too few GPUs is nearer than one with none.
+            (short.iter().filter(|&&r| kind.size.0[r] == 0).count(), short.len())
+        };
+        self.kinds_for(selector).min_by_key(short)
+    }
+
+    /// Where no node is of the right sort there is nothing to judge by, so any size may wait.
+    fn check_size(&self, what: &str, need: &Need, limits: &Limits) -> Result<(), Error> {
+        let Need { size, selector, .. } = need;
+        if *size == Size::default() {
+            return Err(invalid(format!("{what} must have some of a resource")));
+        }
+        self.words.check_resources(size)?;
+        let gpus = self.words.gpus(size);
+        if gpus > WHOLE_GPU && !gpus.is_multiple_of(WHOLE_GPU) {
+            let gpus = units::gpus(gpus.into());
+            let rule = "it takes whole ones, or a fraction of one";
+            return Err(invalid(format!("{what} cannot have {gpus} GPUs: {rule}")));
+        }
+        if let Some(nearest) = self.nearest(size, *selector) {
+            let holder = format!("the largest node{} has", self.words.qualifier(*selector));
+            self.check_within(what, &totals(size), &holder, &totals(&nearest.size))?;
+        }
+        self.check_caps(what, &totals(size), limits.terms.max_container.as_slice())
+    }
+
+    fn check_caps(&self, what: &str, needed: &Totals, caps: &[Cap]) -> Result<(), Error> {
+        caps.iter().try_for_each(|cap| {
+            self.check_within(what, needed, &format!("{} is", cap.name), &self.limit(cap))
+        })
+    }
+
+    /// Counts the places on empty nodes, with the master on the node where it costs the fewest.
+    fn check_places(&self, need: &Need, master: Option<&Need>) -> Result<(), Error> {
+        let kinds = self.kinds_for(need.selector);
+        if self.nodes == 0 || need.count <= 1 && kinds.clone().next().is_none() {
+            return Ok(());
+        }
+        let on = |kind: &Kind, room: &Size| match need.selector.accepts(&kind.traits) {
+            true => self.places(&need.size, room),
+            false => 0,
+        };
+        let all = kinds.map(|kind| on(kind, &kind.size) * u64::from(kind.count)).sum::<u64>();
+        let cost = master.and_then(|master| {
+            let hosts = self.kinds_for(master.selector).filter(|kind| master.size.fits(&kind.size));
+            let rest = |kind: &Kind| each(&kind.size, &master.size, u32::saturating_sub);
+            hosts.map(|kind| on(kind, &kind.size) - on(kind, &rest(kind))).min()
+        });
+        let places = all - cost.unwrap_or(0);
+        if places >= u64::from(need.count) {
+            return Ok(());
+        }
+        let qualifier = self.words.qualifier(need.selector);
+        if let (1, Some(master), Some(node)) =
+            (need.count, master, self.nearest(&need.size, need.selector))
+        {
+            let holder = match self.nodes {
+                1 => "the only node has".into(),
+                _ => format!("the only node{qualifier} that fits them has"),
+            };
+            let (what, both) = ("a container with its master", need.total() + master.total());
+            return self.check_within(what, &both, &holder, &totals(&node.size));
+        }
+        Err(invalid(format!(
+            "{} needs {} containers of {} at once, but the nodes{qualifier} have room for {places}{}",
+            need.name(),
+            need.count,
+            self.words.all(&totals(&need.size)),
+            if places < all { " beside its master" } else { "" },
+        )))
+    }
+
+    /// How many containers of a size fit in `room`. No fraction of a GPU spans two.
+    fn places(&self, size: &Size, room: &Size) -> u64 {
+        let gpu = units::gpu_place(&self.words.resources);
+        let fitting = (0..Size::RESOURCES).filter(|&r| size.0[r] > 0).map(|r| {
+            let (each, room) = (size.0[r], room.0[r]);
+            match Some(r) == gpu && each < WHOLE_GPU {
+                true => room / WHOLE_GPU * (WHOLE_GPU / each) + room % WHOLE_GPU / each,
+                false => room / each,
+            }
+        });
+        fitting.min().unwrap_or(0).into()
+    }
+}
+
+impl Vocabulary {
+    /// Checks that a node can offer this.
+    pub fn check_capacity(&self, capacity: &Size) -> Result<(), Error> {
+        self.check_resources(capacity)?;
+        let gpus = self.gpus(capacity);
+        if gpus.is_multiple_of(WHOLE_GPU) && gpus <= MAX_NODE_GPUS * WHOLE_GPU {
+            return Ok(());
+        }
+        let gpus = units::gpus(gpus.into());
+        Err(invalid(format!(
+            "a node cannot have {gpus} GPUs: it has up to {MAX_NODE_GPUS} whole ones"
+        )))
+    }
+
+    pub fn gpus(&self, size: &Size) -> u32 {
+        units::gpu_place(&self.resources).map_or(0, |place| size.0[place])
+    }
+
+    /// Checks that a size has only resources that the cluster names, in amounts that it can count.
+    pub fn check_resources(&self, size: &Size) -> Result<(), Error> {
+        let checked = Resources(size.0).check(2 + self.resources.len());
+        checked.map_err(|error| invalid(error.to_string()))
+    }
+}
