@@ -1,5 +1,6 @@
 //! What holds for an application in a queue, once inheritance is worked out.
 
+use crate::clock::span;
 use crate::config::lists;
 use crate::{Acl, QueueConfig};
 use creel_engine::{Quota, Totals};
@@ -128,7 +129,9 @@ impl Terms {
                 Err(Error::new(
                     Code::Limit,
                     format!(
-                        "a time limit of {asked:?} is longer than queue {from} allows: its max_time is {most:?}"
+                        "a time limit of {} is longer than queue {from} allows: its max_time is {}",
+                        span(asked),
+                        span(*most)
                     ),
                 ))
             }
