@@ -42,13 +42,14 @@ impl Central {
         Ok(number)
     }
 
-    /// Checks a move, but for the loads of the survey, which [`Central::finish_move`] takes.
+    /// Checks a move. If it comes under a hard limit, [`Central::finish_move`] needs the loads of
+    /// the survey.
     pub fn plan_move(
         &mut self,
         user: &User,
         call: &Move,
         now: Now,
-    ) -> Result<(Plan, Survey), Error> {
+    ) -> Result<(Plan, Option<Survey>), Error> {
         let number = self.find_changeable(user, &call.app)?;
         let (app, names) = (&self.apps.table[&number], self.nodes.words());
         // What it holds is on the nodes of its label, so a running application keeps that.
@@ -87,6 +88,7 @@ impl Central {
         let surveyed: Vec<_> = [number].into_iter().chain(others).collect();
         let survey =
             Survey::Usage(surveyed.iter().map(|app| self.apps.table[app].engine).collect());
+        let survey = (!caps.is_empty()).then_some(survey);
         Ok((Plan { app: number, queue, placed, label, caps, surveyed }, survey))
     }
 

@@ -6,10 +6,14 @@
 //! announced, and masters together must keep to their share. A pool always takes one master.
 //!
 //! The default share never stops a user's first master in a queue. A leaf with a `masters_share`
-//! keeps to that instead, whoever's the master is.
+//! keeps to that instead, for all its users together.
+//!
+//! The first master of a leaf with a guarantee need leave room only for its own containers, since
+//! one that waited here could preempt nothing.
 
 use super::apps::App;
 use super::{Central, count};
+use crate::Guarantee;
 use crate::bounds::{shortfalls, totals};
 use crate::queues::Cap;
 use creel_engine::{Selector, Totals, UserId};
@@ -86,6 +90,9 @@ impl Central {
     pub(super) fn crowded(&self, app: u32, is_first: bool) -> Option<Crowded> {
         let app = &self.apps.table[&app];
         let (master, terms) = (totals(&app.master?), &app.limits.terms);
+        let leaf = &self.queues[app.seat.queue];
+        let is_owed =
+            self.config.preemption && leaf.running == 0 && leaf.config.guarantee != Guarantee::None;
         pools_over(app).find_map(|(id, cap)| {
             let pool = self.gate.pools.0.get(&id)?;
             let test = |rule, booked: Totals, limit| {
@@ -108,7 +115,8 @@ impl Central {
                 }
                 _ => return test(Rule::OwnShare, pool.booked, terms.masters_limit(capacity)?),
             };
-            let room = Totals(pool.announced.keys().copied().fold(largest_need(app), most));
+            let others = pool.announced.keys().copied().filter(|_| !is_owed);
+            let room = Totals(others.fold(largest_need(app), most));
             let parts = |r| if r == 0 { MEMORY_PARTS } else { 2 };
             let share = Totals(std::array::from_fn(|r| whole.0[r] / parts(r)));
             let binds = !is_first && terms.masters_share.is_none();

@@ -63,6 +63,7 @@ impl Front {
 
     fn move_app(&mut self, user: &User, call: &Move, now: Now) -> Result<u32, Error> {
         let (plan, survey) = self.central.plan_move(user, call, now)?;
+        let Some(survey) = survey else { return self.central.finish_move(plan, &[], now) };
         self.while_still(survey, |central, loads| central.finish_move(plan, loads, now))
     }
 }

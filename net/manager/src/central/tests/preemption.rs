@@ -96,3 +96,25 @@ fn a_master_goes_last_and_loses_no_attempt() {
         assert_eq!(report.attempts[0].diagnostics, "the master was preempted");
     });
 }
+
+#[test]
+fn a_guest_that_needs_the_whole_node_does_not_keep_the_owners_master_at_the_gate() {
+    on_empty_clusters(guaranteed(0.5), |world| {
+        world.join(node("only"));
+        let [guest, owner] =
+            [(BOB, "guest", 8160), (ANN, "owner", 1024)].map(|(uid, queue, memory_mib)| {
+                let size = Size::new(memory_mib, 1000);
+                let app = world.submit(
+                    uid,
+                    with_master(Size::new(32, 0), Submit { will_ask: vec![size], ..to(queue) }),
+                );
+                world.pass(60 * SECOND);
+                world.ask(app, Request::new(size));
+                app
+            });
+        assert_eq!(
+            (world.held(owner), &world.master(guest).ended[..]),
+            (1, &[Cause::Preempted][..])
+        );
+    });
+}

@@ -173,7 +173,7 @@ impl World {
     pub fn move_app(&mut self, uid: u32, app: u32, queue: &str) -> Result<(), Error> {
         let call = Move { app: app.to_string(), queue: queue.into() };
         let (plan, survey) = self.central.plan_move(&user(uid), &call, self.now)?;
-        let loads = self.survey(&survey);
+        let loads = survey.map(|survey| self.survey(&survey)).unwrap_or_default();
         self.central.finish_move(plan, &loads, self.now)?;
         self.settle();
         Ok(())

@@ -84,7 +84,7 @@ impl Central {
         };
         let expiry = crate::clock::span(self.config.master_expiry);
         starting.remedy(format!(
-            "The attempt fails if it has not within master_expiry, which is {expiry}."
+            "The attempt fails unless it registers within master_expiry, which is {expiry}."
         ))
     }
 
