@@ -10,6 +10,7 @@ mod output;
 mod report;
 mod run;
 mod shell;
+mod sim;
 mod terminal;
 
 use anyhow::Result;
@@ -67,6 +68,8 @@ enum Command {
     Check(config::check::Args),
     /// Convert YARN's configuration to Creel's, and report on each setting
     Import(import::Args),
+    /// Replay a workload on the real scheduler, in virtual time
+    Sim(sim::Args),
     /// Measure the scheduler, in this process or over the wire
     Bench(bench::Args),
     #[command(flatten)]
@@ -96,6 +99,7 @@ fn dispatch(Cli { dir, json, command }: Cli) -> Result<ExitCode> {
         Command::Wait(target) => return report::wait(&dir()?, json, target),
         Command::Bench(args) => return bench::run(json, args),
         Command::Check(args) => return config::check::run(json, args),
+        Command::Sim(args) => sim::run(json, args)?,
         Command::Apps => report::apps(&dir()?, json)?,
         Command::Status(target) => report::status(&dir()?, json, target)?,
         Command::Kill(target) => report::kill(&dir()?, json, target)?,

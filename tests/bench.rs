@@ -127,5 +127,5 @@ fn a_bad_option_is_named() {
 fn a_bad_trace_names_its_file_and_line() {
     assert_refused("--trace t.csv", HEADER, "t.csv:1: no row follows the header");
     let too_large = format!("{HEADER}{ROWS}9,d,65,0.5,1\n");
-    assert_refused("--trace t.csv", &too_large, "t.csv:6: cpu is \"65\"");
+    assert_refused("--trace t.csv", &too_large, "t.csv:6: the task does not fit a node");
 }

@@ -7,7 +7,6 @@ mod engine;
 mod replay;
 mod report;
 mod rig;
-mod trace;
 mod wire;
 mod workload;
 
@@ -44,7 +43,7 @@ pub struct Args {
     /// Send one ask at a time to a cluster with room, and report the wait
     #[arg(long, conflicts_with = "weighted")]
     latency: bool,
-    /// Take the asks from a CSV file with submit_time, job_id, cpu, memory and instances_num
+    /// Take the asks from a trace, as `creel sim` reads one
     #[arg(long, value_name = "FILE", conflicts_with_all = ["wire", "weighted", "latency"])]
     trace: Option<PathBuf>,
     /// How many connections the 1,600 masters share
@@ -75,7 +74,7 @@ pub fn run(json: bool, args: Args) -> Result<ExitCode> {
     let report = match (&args.load, &args.trace) {
         (Some(dir), _) => wire::load(dir, &args)?,
         _ if args.wire => return wire::serve(&args),
-        (_, Some(path)) => replay::run(&trace::read(path)?, &args)?,
+        (_, Some(path)) => replay::run(path, &args)?,
         _ if args.latency => engine::latency(&args)?,
         _ => engine::throughput(&args)?,
     };

@@ -3,13 +3,22 @@
 use super::Args;
 use super::report::{Report, rounded};
 use super::rig::{Part, Rig};
-use super::trace::Row;
 use super::workload::{BOOKED, NODE, PENDING};
-use anyhow::Result;
+use crate::run::size;
+use crate::sim::{Format, Times, Trace};
+use anyhow::{Result, ensure};
 use creel_engine::{AppId, Ask, ContainerId, Grant, QueueId, Resources, Shard, UserId};
 use creel_manager::Config;
+use creel_wire::{Size, units};
 use std::collections::VecDeque;
+use std::path::Path;
 use std::time::Duration;
+
+struct Row {
+    job: usize,
+    size: Size,
+    count: u32,
+}
 
 /// The jobs whose home is one shard.
 struct Replay<'a> {
@@ -45,8 +54,28 @@ impl Part for Replay<'_> {
     }
 }
 
-pub fn run(rows: &[Row], args: &Args) -> Result<Report> {
-    let shards = usize::from(args.shards);
+/// The trace's asks, in order of submission.
+fn read(path: &Path) -> Result<Vec<Row>> {
+    let mut tasks =
+        Trace::read(path, Format::of(path).unwrap_or(Format::Csv), Times::Submit)?.tasks;
+    tasks.sort_by_key(|task| (task.submit, task.line));
+    let rows = tasks.iter().map(|task| {
+        let given = task.size;
+        let size = size::of_task(given.millicores, given.memory_mib, &[NODE]);
+        ensure!(
+            size.fits(&NODE) && given.milligpus == 0,
+            "{}:{}: the task does not fit a node, which has {} and no GPU",
+            path.display(),
+            task.line,
+            units::describe(&NODE.0, &[])
+        );
+        Ok(Row { job: task.job as usize, size, count: task.count })
+    });
+    rows.collect()
+}
+
+pub fn run(path: &Path, args: &Args) -> Result<Report> {
+    let (rows, shards) = (read(path)?, usize::from(args.shards));
     let mut rig = Rig::new(&Config { shards, ..Config::new(Default::default()) }, args.nodes)?;
     let jobs = rows.iter().map(|row| row.job + 1).max().unwrap_or(0);
     let apps = (0..jobs)

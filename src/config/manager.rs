@@ -5,7 +5,7 @@ use super::origins::Origins;
 use super::{groups, topology, value};
 use creel_manager::{Config, Placement, Rule, Section};
 
-const PLACEMENTS: [(&str, Placement); 3] =
+pub const PLACEMENTS: [(&str, Placement); 3] =
     [("first", Placement::First), ("spread", Placement::Spread), ("pack", Placement::Pack)];
 
 pub fn read<'a>(

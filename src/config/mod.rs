@@ -19,8 +19,9 @@ mod text;
 mod topology;
 pub mod value;
 
+pub use manager::PLACEMENTS;
 pub use problem::{Problem, Problems};
-pub use text::read_text;
+pub use text::{read_text, text_from};
 
 use anyhow::{Context, Result};
 use creel_manager::Reload;

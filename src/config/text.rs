@@ -3,15 +3,20 @@
 use super::Problem;
 use anyhow::Result;
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::Path;
 
 /// Reads UTF-8, or UTF-16 with a byte order mark, and gives it with LF line endings. Anything else
 /// is refused by line, rather than guessed at. The error is a [`Problem`].
 pub fn read_text(path: &Path, max_mib: u64) -> Result<String> {
+    text_from(File::open(path), path, max_mib)
+}
+
+/// The same for a file that the caller opens, to unpack it.
+pub fn text_from(opened: io::Result<impl Read>, path: &Path, max_mib: u64) -> Result<String> {
     let (mut bytes, max_bytes, name) = (Vec::new(), max_mib << 20, path.display());
     let problem = |line, message| Problem { file: path.into(), line, message };
-    File::open(path)
+    opened
         .and_then(|file| file.take(max_bytes + 1).read_to_end(&mut bytes))
         .map_err(|cause| problem(None, format!("cannot read {name}: {cause}")))?;
     if bytes.len() as u64 > max_bytes {

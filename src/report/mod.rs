@@ -27,10 +27,12 @@ pub fn print_json(value: &Value) -> io::Result<()> {
 }
 
 /// Aligned columns with no borders and a line for each row, which `grep` and `awk` can read.
-fn print_table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> io::Result<()> {
+pub fn print_table(
+    rows: impl IntoIterator<Item = impl IntoIterator<Item = String>>,
+) -> io::Result<()> {
     let mut table = Table::new();
     table.load_style(presets::NOTHING);
-    table.add_rows(rows.into_iter().map(|row| row.map(|cell| printable(&cell))));
+    table.add_rows(rows.into_iter().map(|row| row.into_iter().map(|cell| printable(&cell))));
     for column in table.column_iter_mut() {
         column.set_padding((0, 2));
     }

@@ -1,7 +1,7 @@
 //! `creel run`: submits a job to the bundled master, and follows it to its end.
 
 mod interrupt;
-mod size;
+pub mod size;
 mod waiting;
 
 use crate::output::{Console, Lines, Tasks};
