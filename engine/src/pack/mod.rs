@@ -35,7 +35,7 @@ use index::Index;
 use smallvec::{SmallVec, smallvec};
 use worth::Forecast;
 
-/// The most nodes that are weighed for one container. More pack no better.
+/// The most nodes that are weighed for one container. Weighing more does not improve the packing.
 const CANDIDATES: u32 = 32;
 
 /// What a node has to offer.
