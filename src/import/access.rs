@@ -18,7 +18,7 @@ impl People {
     fn read(setting: &Setting) -> Option<Self> {
         // Hadoop would take the first space of any indentation for the end of the users.
         let text = if setting.raw.contains('\n') { setting.text() } else { &setting.raw };
-        let (users, groups) = text.split_once(' ').unwrap_or((text, ""));
+        let (users, groups) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
         if users.ends_with(',') && !groups.trim().is_empty() {
             setting.caveat("as in YARN, the names after the first space are groups");
         }

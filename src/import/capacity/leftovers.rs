@@ -3,8 +3,11 @@
 use super::PREFIX;
 use crate::import::catalogue;
 use crate::import::properties::Properties;
-use crate::import::rules::{Tree, parent_of};
+use crate::import::rules::Tree;
 use crate::import::setting::{Setting, Verdict};
+
+/// How many leaves, and how many parents, a misspelt queue is compared with.
+const CANDIDATES: usize = 200;
 
 pub fn judge(properties: &Properties, tree: &Tree) {
     for setting in properties.rest() {
@@ -29,14 +32,16 @@ fn split<'a>(key: &'a str, tree: &Tree) -> Option<(&'a str, &'a str)> {
 
 fn of_queue(setting: &Setting, queue: &str, suffix: &str, tree: &Tree) {
     let suffix = suffix.trim_start_matches("*.");
-    let tails = suffix.match_indices('.').map(|(at, _)| &suffix[at + 1..]);
-    let is_a_childs =
-        !catalogue::is_of_queue(suffix) && tails.into_iter().any(catalogue::is_of_queue);
+    let mut tails = suffix.match_indices('.').map(|(at, _)| &suffix[at + 1..]);
+    let is_a_childs = !catalogue::is_of_queue(suffix) && tails.any(catalogue::is_of_queue);
     let Some((name, _)) = suffix.split_once('.').filter(|_| is_a_childs) else {
         return catalogue::judge_for_queue(setting, suffix);
     };
-    let children = tree.leaves.iter().chain(&tree.parents).filter(|path| parent_of(path) == queue);
-    let hint = catalogue::nearest(name, children.map(|path| &path[queue.len() + 1..]));
+    let start = format!("{queue}.");
+    let later =
+        [&tree.leaves, &tree.parents].map(|all| all.range(start.clone()..).take(CANDIDATES));
+    let beneath = later.into_iter().flatten().filter_map(|path| path.strip_prefix(&start));
+    let hint = catalogue::nearest(name, beneath);
     let hint = hint.map(|near| format!("; did you mean {near}?")).unwrap_or_default();
     setting.judge(Verdict::Unknown, format_args!("{queue}.queues does not list {name}{hint}"));
 }

@@ -33,7 +33,7 @@ fn a_list_admits_its_own_people_and_its_ancestors() {
         ("root.queues", "team,open,admin"),
         ("root.acl_submit_applications", " ops"),
         ("root.acl_administer_queue", "boss "),
-        ("root.team.acl_submit_applications", "ann,bob staff"),
+        ("root.team.acl_submit_applications", "ann,bob\u{a0}staff"),
         ("root.open.acl_submit_applications", "*"),
     ]);
     let team = Some("team");
