@@ -1,6 +1,7 @@
 //! What imported configurations do, on the manager's own tree of queues and the engine.
 
 mod admission;
+mod shares;
 
 use crate::config::Settings;
 use creel_manager::Config;

@@ -1,0 +1,5 @@
+<!-- Two users, and no word on how they share. -->
+<configuration>
+  <property><name>yarn.scheduler.capacity.root.queues</name><value>default</value></property>
+  <property><name>yarn.scheduler.capacity.root.default.capacity</name><value>100</value></property>
+</configuration>

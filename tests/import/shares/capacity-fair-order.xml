@@ -1,0 +1,6 @@
+<!-- Applications share a queue, whoever owns them. -->
+<configuration>
+  <property><name>yarn.scheduler.capacity.root.queues</name><value>default</value></property>
+  <property><name>yarn.scheduler.capacity.root.default.capacity</name><value>100</value></property>
+  <property><name>yarn.scheduler.capacity.root.default.ordering-policy</name><value>fair</value></property>
+</configuration>

@@ -1,0 +1,8 @@
+<!-- What an idle queue leaves is shared in proportion to capacity. -->
+<configuration>
+  <property><name>yarn.scheduler.capacity.user-limit-factor</name><value>100</value></property>
+  <property><name>yarn.scheduler.capacity.root.queues</name><value>a,b,c</value></property>
+  <property><name>yarn.scheduler.capacity.root.a.capacity</name><value>60</value></property>
+  <property><name>yarn.scheduler.capacity.root.b.capacity</name><value>30</value></property>
+  <property><name>yarn.scheduler.capacity.root.c.capacity</name><value>10</value></property>
+</configuration>

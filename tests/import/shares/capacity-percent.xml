@@ -1,0 +1,8 @@
+<!-- Three busy queues. -->
+<configuration>
+  <property><name>yarn.scheduler.capacity.user-limit-factor</name><value>100</value></property>
+  <property><name>yarn.scheduler.capacity.root.queues</name><value>a,b,c</value></property>
+  <property><name>yarn.scheduler.capacity.root.a.capacity</name><value>50</value></property>
+  <property><name>yarn.scheduler.capacity.root.b.capacity</name><value>30</value></property>
+  <property><name>yarn.scheduler.capacity.root.c.capacity</name><value>20</value></property>
+</configuration>

@@ -1,0 +1,7 @@
+<!-- Two users share a queue by weight. -->
+<configuration>
+  <property><name>yarn.scheduler.capacity.root.queues</name><value>default</value></property>
+  <property><name>yarn.scheduler.capacity.root.default.capacity</name><value>100</value></property>
+  <property><name>yarn.scheduler.capacity.root.default.minimum-user-limit-percent</name><value>20</value></property>
+  <property><name>yarn.scheduler.capacity.root.default.user-settings.ann.weight</name><value>3</value></property>
+</configuration>

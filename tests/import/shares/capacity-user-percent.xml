@@ -1,0 +1,6 @@
+<!-- Four users, each promised a quarter of the queue. -->
+<configuration>
+  <property><name>yarn.scheduler.capacity.root.queues</name><value>default</value></property>
+  <property><name>yarn.scheduler.capacity.root.default.capacity</name><value>100</value></property>
+  <property><name>yarn.scheduler.capacity.root.default.minimum-user-limit-percent</name><value>25</value></property>
+</configuration>

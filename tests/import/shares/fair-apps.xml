@@ -1,0 +1,4 @@
+<!-- Applications share a queue, whoever owns them. -->
+<allocations>
+  <queue name="a"></queue>
+</allocations>

@@ -1,0 +1,4 @@
+<!-- An application names a queue that does not exist. -->
+<allocations>
+  <queue name="etl"></queue>
+</allocations>
