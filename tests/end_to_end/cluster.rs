@@ -3,15 +3,20 @@
 use crate::site::{Site, eventually, signal};
 use creel_client::{Client, Master};
 use creel_wire::admin::Audit;
-use creel_wire::client::{AppReport, Credentials, GetApp, Submit};
+use creel_wire::client::{AppReport, Credentials, GetApp, NodeReport, NodeState, Submit};
 use rustix::process::Signal;
+use serde_json::Value;
 use std::fs::{self, File};
 use std::process::Child;
+
+const NODE: &str = "--cpus 2 --mem 4G";
 
 /// Nodes called `n`, or `n-1` and so on, each with two cores and 4 GiB.
 pub struct Cluster {
     site: Site,
     up: Child,
+    /// Those that are not `up`'s.
+    agents: Vec<Child>,
 }
 
 impl std::ops::Deref for Cluster {
@@ -33,14 +38,69 @@ impl Cluster {
 
     pub fn at(site: Site, shards: u16, nodes: u16, config: &str) -> Self {
         fs::write(site.path("creel.toml"), config).unwrap();
-        let args = format!("up --config creel.toml --name n --cpus 2 --mem 4G --nodes {nodes}");
-        let mut command = site.command(&format!("{args} --shards {shards}"));
+        Self::with_flags(site, shards, &format!("--config creel.toml --nodes {nodes}"))
+    }
+
+    pub fn with_flags(site: Site, shards: u16, flags: &str) -> Self {
+        let mut command = site.command(&format!("up --name n {NODE} --shards {shards} {flags}"));
         let mut up = command.stderr(File::create(site.path("up.log")).unwrap()).spawn().unwrap();
         eventually("the cluster", || {
             assert!(up.try_wait().unwrap().is_none(), "{}", site.read("up.log"));
             site.read("up.log").contains("cluster is ready").then_some(())
         });
-        Self { site, up }
+        Self { site, up, agents: Vec::new() }
+    }
+
+    pub fn add_node(&mut self, name: &str, flags: &str) {
+        let (mut command, log) =
+            (self.command(&format!("agent --name {name} {NODE} {flags}")), format!("{name}.log"));
+        let mut agent = command.stderr(File::create(self.path(&log)).unwrap()).spawn().unwrap();
+        eventually("the node", || {
+            assert!(agent.try_wait().unwrap().is_none(), "{}", self.read(&log));
+            self.read(&log).contains("is ready").then_some(())
+        });
+        self.agents.push(agent);
+    }
+
+    /// Shuts a node down, and waits until the manager knows.
+    pub fn stop_node(&self, name: &str) {
+        signal(self.agent_pid(name), Signal::TERM);
+        let is_gone = |node: &NodeReport| {
+            node.contact.name == name && node.contact.state != NodeState::Running
+        };
+        eventually("the node to leave", || {
+            self.client().nodes().unwrap().into_iter().find(is_gone)
+        });
+    }
+
+    /// Submits a job whose tasks each add a line to the file `name`, and run until [`Self::let_go`].
+    /// Waits until `running` of them have, and gives its id.
+    pub fn hold(&self, name: &str, options: &str, running: usize) -> String {
+        let id = self.run(&format!("--detach {options}"), &holding(name)).ok();
+        if running > 0 {
+            self.await_lines(name, running);
+        }
+        id.trim().into()
+    }
+
+    pub fn let_go(&self, name: &str) {
+        fs::write(self.path(format!("{name}.go")), "").unwrap();
+    }
+
+    /// Waits until `creel why` gives this code, and checks that its text has all these words.
+    #[track_caller]
+    pub fn await_reason(&self, id: &str, code: &str, words: &[&str]) {
+        let mut last = Value::Null;
+        eventually(code, || {
+            let why = self.creel(&format!("why {id} --json")).json();
+            if why != last {
+                eprintln!("{why}");
+                last = why;
+            }
+            (last["code"] == code).then_some(())
+        });
+        let text = self.creel(&format!("why {id}")).ok();
+        assert!(words.iter().all(|word| text.contains(word)), "{words:?} in {text}");
     }
 
     pub fn client(&self) -> Client {
@@ -79,13 +139,20 @@ impl Cluster {
     }
 }
 
+/// The script of [`Cluster::hold`]. Its line is the node's name.
+pub fn holding(name: &str) -> String {
+    format!("echo $NM_HOST >>{name}; until [ -e {name}.go ]; do sleep 0.05; done")
+}
+
 impl Drop for Cluster {
     fn drop(&mut self) {
+        self.agents.iter().for_each(|agent| signal(agent.id(), Signal::TERM));
         signal(self.up.id(), Signal::TERM);
         if std::thread::panicking() {
             eprintln!("the cluster's log:\n{}", self.read("up.log"));
         } else {
             self.await_no_process();
+            self.agents.iter_mut().for_each(|agent| assert!(agent.wait().unwrap().success()));
             assert!(self.up.wait().unwrap().success(), "{}", self.read("up.log"));
         }
     }
