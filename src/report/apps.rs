@@ -117,7 +117,9 @@ pub fn conclude(app: &AppReport) -> ExitCode {
             ExitCode::SUCCESS
         }
         AppState::Killed => {
-            say(format_args!("{} was killed", app.id));
+            // A person's kill explains itself as "killed by NAME".
+            let how = why.strip_prefix(": killed").unwrap_or(&why);
+            say(format_args!("{} was killed{how}", app.id));
             KILLED.into()
         }
         _ => {

@@ -3,7 +3,7 @@
 use crate::site::{Site, eventually, signal};
 use creel_client::{Client, Master};
 use creel_wire::admin::Audit;
-use creel_wire::client::{AppReport, Credentials, GetApp, NodeReport, NodeState, Submit};
+use creel_wire::client::{AppReport, AppState, Credentials, GetApp, NodeReport, NodeState, Submit};
 use rustix::process::Signal;
 use serde_json::Value;
 use std::fs::{self, File};
@@ -81,6 +81,12 @@ impl Cluster {
             self.await_lines(name, running);
         }
         id.trim().into()
+    }
+
+    /// Waits until a job's master runs, and has asked for tasks that it has not got.
+    pub fn await_ask(&self, id: &str) -> AppReport {
+        let has_asked = |app: &AppReport| app.state == AppState::Running && app.pending > 0;
+        eventually("the ask", || Some(self.app(id)).filter(has_asked))
     }
 
     pub fn let_go(&self, name: &str) {

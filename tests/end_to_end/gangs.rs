@@ -18,17 +18,13 @@ fn meeting(name: &str, count: usize) -> String {
 fn two_gangs_of_six_on_ten_slots_both_finish(shards: u16) {
     let cluster = Cluster::new(shards, 5);
     cluster.hold("first", "-n 5", 5);
-    let a = cluster.start("--gang -n 6", &meeting("a", 6));
-    crate::site::eventually("the gang", || {
-        (cluster.client().apps().unwrap().len() == 2).then_some(())
-    });
-    cluster.await_reason("2", "gang", &["6"]);
-    let b = cluster.run("--detach --gang -n 6", &meeting("b", 6)).ok();
-    cluster.await_reason(&b, "behind_gang", &[]);
+    let ids = ["a", "b"].map(|name| cluster.run("--detach --gang -n 6", &meeting(name, 6)).ok());
+    ids.iter().for_each(|id| cluster.await_reason(id, "gang", &["of the 6"]));
     assert_eq!(cluster.read("a") + &cluster.read("b"), "");
     cluster.let_go("first");
-    finish(a).ok();
-    cluster.creel("wait 3").ok();
+    for id in ids {
+        cluster.creel(&format!("wait {id}")).ok();
+    }
     assert_eq!(["a", "b"].map(|name| cluster.read(name).len()), [6, 6]);
     cluster.assert_idle();
 }

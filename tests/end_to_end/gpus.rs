@@ -47,10 +47,12 @@ fn models_choose_nodes(shards: u16) {
     let mut cluster = Cluster::with_flags(Site::new(), shards, "--gpus 1 --gpu-model T4");
     cluster.add_node("fast", "--gpus 1 --gpu-model A100");
     assert_eq!(cluster.creel("nodes --json").json()[1]["gpu_model"], "A100");
-    for (models, node) in [("A100", "fast\n"), ("T4", "n\n"), ("H100,A100", "fast\n")] {
+    for (models, node) in [("A100", "fast\n"), ("T4", "n\n")] {
         let ran = cluster.run(&format!("-n 3 --gpus 1 --gpu-model {models}"), "echo $NM_HOST");
         assert_eq!(ran.ok(), node.repeat(3));
     }
+    assert_eq!(occupy(&cluster, "both", "-n 2 --gpus 1 --gpu-model T4,A100", 2), ["0", "0"]);
+    cluster.creel("kill last").ok();
     cluster.run("--gpus 1 --gpu-model H100", "true").fails(125, &["H100"]);
     let id = cluster.hold("a", "--gpus 1 --gpu-model A100", 1);
     cluster.stop_node("fast");

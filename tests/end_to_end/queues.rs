@@ -1,7 +1,7 @@
 //! Changes to applications and queues while the cluster runs.
 
 use crate::cluster::Cluster;
-use crate::site::{eventually, finish, sorted_numbers};
+use crate::site::{finish, sorted_numbers};
 use serde_json::{Value, json};
 use std::fs;
 
@@ -50,14 +50,14 @@ fn a_moved_job_lives_by_its_new_queue(shards: u16) {
 }
 
 fn the_smaller_priority_goes_first(shards: u16) {
-    let cluster = Cluster::with_config(shards, 1, "[queues.q]\nbest_priority = -5");
+    // A node that is reserved for the first to ask would stay so.
+    let config = "[manager]\nreservations = false\n[queues.q]\nbest_priority = -5";
+    let cluster = Cluster::with_config(shards, 1, config);
     cluster.hold("first", "--cpus 2 --mem 64M", 1);
     for (name, priority) in [("late", 3), ("middle", -1), ("raised", 7)] {
         let options = format!("--detach --cpus 2 --mem 64M --priority {priority}");
         cluster.run(&options, &format!("echo {name} >>order")).ok();
-        let has_asked =
-            || Some(cluster.app("last")).filter(|app| (app.containers, app.pending) == (1, 1));
-        assert_eq!(eventually("the ask", has_asked).priority, priority);
+        assert_eq!(cluster.await_ask("last").priority, priority);
     }
     cluster.creel("priority 4 -6").fails(1, &["-5"]);
     cluster.run("--priority -6", "true").fails(125, &["-5"]);

@@ -3,9 +3,10 @@
 use crate::cluster::Cluster;
 use crate::master::{CORE, granted};
 use crate::site::{eventually, finish};
-use creel_client::Request;
+use creel_client::{Event, Request};
 use creel_wire::Size;
 use creel_wire::admin::ResizeNode;
+use creel_wire::why::{Explanation, Reason};
 use std::fs::File;
 use std::time::Duration;
 
@@ -18,6 +19,7 @@ on_one_shard_and_four! {
     places_and_blacklists,
     a_full_cluster_names_the_queue_ahead,
     a_reserved_node_names_its_holder,
+    a_gathering_gang_is_named,
     run_apps_and_status_give_the_reason_too,
 }
 
@@ -35,9 +37,7 @@ fn no_node_or_none_large_enough(shards: u16) {
     let mut cluster = Cluster::new(shards, 1);
     cluster.hold("a", "--cpus 1", 1);
     let id = cluster.hold("b", "--cpus 2 --mem 1G", 0);
-    eventually("the ask", || {
-        (cluster.app(&id).pending == 1 && cluster.app(&id).containers == 1).then_some(())
-    });
+    cluster.await_ask(&id);
     cluster
         .client()
         .call(ResizeNode { node: "n".into(), capacity: Size::new(4096, 1500) })
@@ -116,18 +116,44 @@ fn a_full_cluster_names_the_queue_ahead(shards: u16) {
     cluster.await_reason(&id, "full", &["root.heavy", "1 core"]);
 }
 
-fn a_reserved_node_names_its_holder(shards: u16) {
+/// Has one-core asks overtake a job that needs the whole node, until each is told its reason.
+fn overtaken(shards: u16, options: &str, reasons: [Reason; 2]) -> [Explanation; 2] {
     let cluster = Cluster::new(shards, 1);
-    cluster.hold("a", "--mem 64M", 1);
-    let big = cluster.hold("big", "--cpus 2 --mem 64M", 0);
-    cluster.await_reason(&big, "reserving", &["2 cores"]);
-    let small = cluster.hold("small", "--mem 64M", 0);
-    cluster.await_reason(&small, "reserved_for_other", &[&big]);
-    // Work that needs nothing that the reservation does goes ahead.
-    cluster.run("--cpus 0 --mem 64M", "true").ok();
-    cluster.let_go("a");
-    cluster.await_lines("big", 1);
-    assert_eq!(cluster.read("small"), "");
+    let mut holder = cluster.master();
+    holder.ask(Request::new(Size::new(1, 1)).count(1000));
+    let mut specks: Vec<_> = (0..1000).map(|_| granted(&mut holder).container_number()).collect();
+    cluster.hold("big", options, 0);
+    cluster.await_ask("2");
+    let (mut small, mut client) = (cluster.master(), cluster.client());
+    small.ask(CORE);
+    eventually("both reasons", || {
+        // Room is held only for as long as something keeps ending.
+        holder.release(specks.pop().expect("the reasons come before the node is empty"));
+        while holder.poll(Some(Duration::ZERO)).unwrap().is_some() {}
+        while let Some(event) = small.poll(Some(Duration::ZERO)).unwrap() {
+            if let Event::Granted(grant) = event {
+                small.release(grant.container_number());
+                small.ask(CORE);
+                break;
+            }
+        }
+        let told = ["2", "3"].map(|id| client.why(id).unwrap());
+        (told.each_ref().map(|why| why.reason) == reasons).then_some(told)
+    })
+}
+
+fn a_reserved_node_names_its_holder(shards: u16) {
+    let [big, small] =
+        overtaken(shards, "--cpus 2 --mem 64M", [Reason::Reserving, Reason::ReservedForOther]);
+    assert!(big.details.concat().contains("2 cores"), "{big:?}");
+    assert!(small.details.concat().contains(&big.app.to_string()), "{small:?}");
+}
+
+fn a_gathering_gang_is_named(shards: u16) {
+    let [gang, small] =
+        overtaken(shards, "--gang -n 2 --mem 64M", [Reason::Gang, Reason::BehindGang]);
+    assert!(gang.details.concat().contains("1 of the 2"), "{gang:?}");
+    assert!(small.details.concat().contains(&gang.app.to_string()), "{small:?}");
 }
 
 fn run_apps_and_status_give_the_reason_too(shards: u16) {
