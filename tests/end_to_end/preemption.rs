@@ -13,7 +13,7 @@ on_one_shard_and_four! {
     a_preempted_gang_restarts_whole,
     a_master_gets_notice_and_hears_when_it_is_spared,
     a_master_is_told_why_its_container_ended,
-    a_big_task_starts_under_a_stream_of_small_ones,
+    a_big_task_and_a_gang_start_under_a_stream_of_small_ones,
 }
 
 fn halves(shards: u16, nodes: u16, notice: &str) -> Cluster {
@@ -90,13 +90,14 @@ fn a_master_is_told_why_its_container_ended(shards: u16) {
     assert_eq!(cluster.app("1").containers, 1);
 }
 
-fn a_big_task_starts_under_a_stream_of_small_ones(shards: u16) {
-    let cluster = Cluster::new(shards, 2);
+fn a_big_task_and_a_gang_start_under_a_stream_of_small_ones(shards: u16) {
+    let cluster = Cluster::new(shards, 4);
     // Their lengths differ, so that a node does not come empty by chance.
     let small = "echo >>small; sleep 0.1$((CREEL_TASK_INDEX % 10))";
     cluster.run("--detach -n 1000000 --cpus 0.5 --mem 64M", small).ok();
     cluster.await_lines("small", 16);
     cluster.run("--cpus 2 --mem 64M", "true").ok();
+    cluster.run("--gang -n 3 --mem 64M", "true").ok();
     cluster.await_lines("small", cluster.read("small").len() + 8);
     assert_eq!(cluster.app("1").state, AppState::Running);
     cluster.creel("kill 1").ok();

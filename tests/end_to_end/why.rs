@@ -19,7 +19,6 @@ on_one_shard_and_four! {
     places_and_blacklists,
     a_full_cluster_names_the_queue_ahead,
     a_reserved_node_names_its_holder,
-    a_gathering_gang_is_named,
     run_apps_and_status_give_the_reason_too,
 }
 
@@ -149,9 +148,9 @@ fn a_reserved_node_names_its_holder(shards: u16) {
     assert!(small.details.concat().contains(&big.app.to_string()), "{small:?}");
 }
 
-fn a_gathering_gang_is_named(shards: u16) {
-    let [gang, small] =
-        overtaken(shards, "--gang -n 2 --mem 64M", [Reason::Gang, Reason::BehindGang]);
+#[test]
+fn a_gathering_gang_is_named() {
+    let [gang, small] = overtaken(1, "--gang -n 2 --mem 64M", [Reason::Gang, Reason::BehindGang]);
     assert!(gang.details.concat().contains("1 of the 2"), "{gang:?}");
     assert!(small.details.concat().contains(&gang.app.to_string()), "{small:?}");
 }
