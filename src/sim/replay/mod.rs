@@ -9,7 +9,7 @@ mod jobs;
 use super::meter::Meter;
 use super::report::{self, Figures, Reason, Replayed, Setting};
 use super::site::Site;
-use super::trace::{Micros, SECOND};
+use super::trace::Micros;
 use creel_engine::Output;
 use creel_manager::Rule;
 use creel_manager::queues::Queues;
@@ -19,9 +19,9 @@ use std::collections::{BTreeMap, BinaryHeap};
 use std::ops::Range;
 use std::time::Duration;
 
-/// With nothing running and nothing to come, a job that the engine leaves this much longer than
-/// its locality delays will never run.
-const PATIENCE: Micros = 3600 * SECOND;
+/// With nothing running and nothing to come, a job will never run once the engine has no timer
+/// left, or this many have gone off to no effect.
+const MAX_IDLE_TIMERS: u32 = 10_000;
 
 /// Those of one moment happen in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -102,15 +102,12 @@ impl Replay<'_> {
     /// the engine has the most to show, and in one at the end.
     fn play(&mut self, order: &[u32]) -> Vec<String> {
         let (jobs, mut output) = (&self.site.trace.jobs, Output::default());
-        let patience =
-            micros(self.site.config.locality_delay.saturating_mul(2)).saturating_add(PATIENCE);
         let (mut arrivals, mut oldest) = (order.iter().copied().peekable(), 0);
-        let (mut faults, mut last_event) = (None, self.now);
+        let (mut faults, mut idle_timers) = (None, 0);
         loop {
             while let Some(&Reverse((_, event))) = self.events.peek().filter(|e| e.0.0 <= self.now)
             {
                 self.events.pop();
-                last_event = self.now;
                 match event {
                     Event::End(batch) => self.end_batch(batch),
                     Event::TimeUp { job } => self.time_up(job),
@@ -118,7 +115,6 @@ impl Replay<'_> {
                 }
             }
             while let Some(job) = arrivals.next_if(|&job| jobs[job as usize].submit <= self.now) {
-                last_event = self.now;
                 self.submit(job);
             }
             self.site.step(self.now, &mut output);
@@ -131,8 +127,14 @@ impl Replay<'_> {
                 faults.get_or_insert_with(|| self.site.audit(None));
             }
             let next = match arrival.into_iter().chain(event).min() {
-                Some(next) => Some(step.map_or(next, |step| step.min(next))),
-                None => step.filter(|&step| step <= last_event.saturating_add(patience)),
+                Some(next) => {
+                    idle_timers = 0;
+                    Some(step.map_or(next, |step| step.min(next)))
+                }
+                None => {
+                    idle_timers += u32::from(step > Some(self.now));
+                    step.filter(|_| idle_timers <= MAX_IDLE_TIMERS)
+                }
             };
             match next {
                 Some(next) if next > self.now => {
@@ -143,7 +145,7 @@ impl Replay<'_> {
                 None if self.unfinished == 0 => break,
                 None => {
                     oldest += order[oldest..].iter().take_while(|&&job| !self.is_live(job)).count();
-                    last_event = self.now;
+                    idle_timers = 0;
                     self.abandon(order[oldest]);
                 }
             }
