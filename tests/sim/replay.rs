@@ -39,6 +39,13 @@ fn gangs_start_whole_and_never_deadlock() {
 }
 
 #[test]
+fn a_run_that_outlasts_the_clock_fails() {
+    let output = sim(FOUR, &[("t.csv", "submit,duration,count\n0,1e10,8000\n")]);
+    let text = String::from_utf8(output.stdout).unwrap();
+    assert!(!output.status.success() && text.contains("outlasts the virtual clock"), "{text}");
+}
+
+#[test]
 fn tasks_of_no_length_finish() {
     let figures = [("finished", 1.0), ("containers", 9.0), ("makespan_s", 0.0)];
     check(FOUR, &[("t.csv", "submit,duration,count\n5,0,9\n")], &figures);

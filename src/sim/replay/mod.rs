@@ -150,7 +150,9 @@ impl Replay<'_> {
                 }
             }
         }
-        [faults.unwrap_or_default(), self.site.audit(Some(0))].concat()
+        let overrun =
+            (self.now == Micros::MAX).then(|| "the run outlasts the virtual clock".into());
+        [faults.unwrap_or_default(), self.site.audit(Some(0)), Vec::from_iter(overrun)].concat()
     }
 
     fn after(&mut self, delay: Micros, event: Event) {
