@@ -42,8 +42,10 @@ pub(crate) struct Batch {
 pub(crate) struct Offer {
     pub id: AskId,
     pub app: AppId,
-    /// Its count is in its ticket. A gang is never offered, so that role marks one's members.
+    /// Its count is the holder's ration, or 0 for none; the true one is in its ticket.
     pub ask: Ask,
+    /// Whether it gathers the members of a gang, rather than being one.
+    pub for_members: bool,
     /// When its locality delay began.
     pub since: Duration,
     /// The shards that the sender knows to hold it, or to have been sent it.
@@ -64,8 +66,10 @@ pub(crate) enum Note {
         size: Resources,
         absorbing: Option<ContainerId>,
     },
-    /// Something has happened that a waiting gang may be able to use.
-    Stir,
+    /// Release a container that never started.
+    Revoke(ContainerId),
+    /// Room or a turn has come free, and the oldest container to end was of this age.
+    Stir(u32),
 }
 
 /// A queue's or user's settings, as a shard needs them.

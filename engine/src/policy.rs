@@ -164,10 +164,15 @@ impl Policy for Standard {
     #[inline(always)]
     fn rank(&self, standing: &Standing<'_>) -> u64 {
         const BELOW_PRIORITY: u32 = 44;
+        /// Among applications with equal shares the older is first, but for when these bits wrap.
+        const AGE_BITS: u32 = 17;
         if standing.level() == Level::App {
             let turn = match standing.order() {
                 Order::Fifo => standing.sequence(),
-                Order::Drf | Order::Memory => standing.share() / ((2 * WHOLE) >> BELOW_PRIORITY),
+                Order::Drf | Order::Memory => {
+                    let share = standing.share() / ((2 * WHOLE) >> (BELOW_PRIORITY - AGE_BITS));
+                    (share << AGE_BITS) | (standing.sequence() % (1 << AGE_BITS))
+                }
             };
             let priority = u64::from(standing.priority().abs_diff(i16::MIN));
             return priority << BELOW_PRIORITY | turn.min((1 << BELOW_PRIORITY) - 1);

@@ -13,7 +13,7 @@ use crate::prefetch::{prefetch, prefetch_front};
 use crate::resources::Width;
 use crate::shared::Common;
 use crate::slab::Slab;
-use crate::{AppId, Blacklist, Guarantee, Party, Policy, Resources, Standing, Totals};
+use crate::{AppId, AskId, Blacklist, Guarantee, Party, Policy, Resources, Standing, Totals};
 use fearless_simd::Simd;
 use smallvec::SmallVec;
 use std::collections::VecDeque;
@@ -71,6 +71,8 @@ pub(super) struct App {
     /// Whether it is in `Accounts::active`.
     pub active: bool,
     pub removed: bool,
+    /// Its only ask here, if that has had its ration.
+    pub paused: Option<AskId>,
 }
 
 /// How an account's usage is kept in step with the other shards.
@@ -367,9 +369,10 @@ impl<P: Policy> Accounts<P> {
         self.book(app, |account| account.used = account.used + change);
     }
 
-    /// As `shift`, for a reservation or a victim.
-    pub fn promise(&mut self, app: u32, change: Totals) {
+    /// As `shift`, for a reservation or a victim. It may count twice in shares, though not in the root's total.
+    pub fn promise(&mut self, app: u32, change: Totals, twice: bool) {
         self.book(app, |account| {
+            let change = if twice && account.parent != NONE { change + change } else { change };
             (account.used, account.promised) = (account.used + change, account.promised + change);
         });
     }

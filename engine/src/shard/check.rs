@@ -46,7 +46,8 @@ impl<P: Policy> Shard<P> {
         self.audit_books(&mut audit);
         audit.waiting +=
             self.arrivals.iter().map(|ask| u64::from(self.remaining(ask.0))).sum::<u64>();
-        let quiet = self.is_idle() && self.peers.posts[self.id].inbox.is_empty();
+        let quiet =
+            self.is_idle() && self.has_passed() && self.peers.posts[self.id].inbox.is_empty();
         let mut roomy = HashMap::new();
         for (line, _) in (0..).zip(self.lines.table.slots()).filter(|(_, line)| line.head != NONE) {
             self.audit_asks(line, &mut audit);
@@ -91,10 +92,11 @@ impl<P: Policy> Shard<P> {
             let limits = self.accounts.table[container.app].limits.iter();
             limits.for_each(|&limit| add(&mut by_limit[limit as usize][0], size.into()));
         }
-        for &Reservation { app, size, .. } in &self.reservations.list {
-            self.accounts
-                .lineage(app)
-                .for_each(|account| add(&mut by_account[account as usize][1], size.into()));
+        for reservation @ &Reservation { app, size, .. } in &self.reservations.list {
+            for account in self.accounts.lineage(app) {
+                let times = if reservation.counts_twice() && account != ROOT { 2 } else { 1 };
+                add(&mut by_account[account as usize][1], size.times(times).into());
+            }
             self.accounts.table[app]
                 .limits
                 .iter()

@@ -15,7 +15,10 @@ impl<P: Policy> Shard<P> {
         let app = self.accounts.find(app)?;
         let waiting = self.lines_of(app).into_iter().filter_map(|number| {
             let Line { ref kind, head, .. } = self.lines.table[number];
-            let is_live = head != NONE && !kind.is_away() && self.remaining(head) > 0;
+            let is_live = head != NONE
+                && !kind.is_away()
+                && self.remaining(head) > 0
+                && (kind.duty != Duty::Gang || self.lines.asks[head].id.0.shard() == self.id);
             is_live.then(|| {
                 (kind.priority, kind.duty == Duty::Member, self.lines.asks[head].arrival, number)
             })

@@ -1,6 +1,6 @@
 //! Gangs: all of an ask's containers at once, or none.
 //!
-//! A gang waits only at its home. An *attempt* makes an ordinary ask for its *members*, which every
+//! At a gang's home, an *attempt* makes an ordinary ask for its *members*, which every
 //! shard serves before all else, and keeps their grants back until it has them all.
 //!
 //! - A *probe* is made in the gang's turn if the cluster's free room adds up, and is given up at once
@@ -8,12 +8,17 @@
 //! - *Gathering* is the gang's kind of reservation, and holds members until it stalls.
 //!
 //! In the whole cluster there is one of each at a time, so no two gangs can wait for each other.
+//! Another shard, on which a gang's turn comes, *yields*: it grants nothing for as long as the home needs
+//! to ask for members.
 
 use super::Shard;
 use super::accounts::ROOT;
 use super::intake::Origin;
 use super::lines::{Kind, Parked};
+use super::lots::Lot;
+use super::mark::Mark;
 use super::pass::Right;
+use super::shapes::FOR_ROOM;
 use crate::ids::bits;
 use crate::mail::Note;
 use crate::{AppId, AskId, ContainerId, Grant, Output, Policy, Resources, Totals};
@@ -22,6 +27,8 @@ use std::time::Duration;
 
 /// How long a probe waits for the next member from another shard.
 const PROBE_TIME: Duration = Duration::from_millis(20);
+/// How long a shard yields, unless members are asked for sooner.
+const YIELD_TIME: Duration = Duration::from_millis(1);
 /// Pauses after failures double at most this often.
 const MAX_DOUBLINGS: u32 = 6;
 
@@ -46,7 +53,13 @@ struct Setbacks {
     probes: u32,
     next_probe: Duration,
     stalls: u32,
-    next_gathering: Duration,
+}
+
+impl Setbacks {
+    fn note_probe(&mut self, now: Duration) {
+        self.next_probe = now + PROBE_TIME * (1 << self.probes);
+        self.probes = MAX_DOUBLINGS.min(self.probes + 1);
+    }
 }
 
 #[derive(Debug, Default)]
@@ -56,14 +69,19 @@ pub(super) struct Gangs {
     pub members: Vec<AskId>,
     /// Parked gangs: a line, its wait, and all that its first gang needs.
     waiting: Vec<(u32, u32, Resources)>,
+    /// Other shards' gangs.
+    visiting: Lot,
     setbacks: HashMap<AskId, Setbacks>,
     /// For attempts that were given up, how many grants are still on their way.
     strays: HashMap<AskId, (AppId, u32)>,
     /// How many of the output's grants, losses and evictions have been looked at.
     seen: [usize; 3],
-    /// Whether gangs of other shards should look again.
-    pub has_news: bool,
+    /// If gangs of other shards should look again, the age of the oldest container that has ended.
+    news: Option<u32>,
+    /// The gangs whose gathering has stalled, with when, and until when they pause.
+    pauses: Vec<(AskId, Mark, Duration)>,
     next_probe: Option<Duration>,
+    pub yields_until: Option<Duration>,
 }
 
 impl Gangs {
@@ -74,6 +92,16 @@ impl Gangs {
 
     pub fn forget(&mut self, gang: AskId) {
         self.setbacks.remove(&gang);
+        self.pauses.retain(|pause| pause.0 != gang);
+    }
+
+    pub fn note_news(&mut self, age: u32) {
+        self.news = self.news.max(Some(age));
+    }
+
+    /// Ends the pause of each gang that a container of this age was in the way of.
+    pub fn end_pauses(&mut self, age: u32, now: Mark) {
+        self.pauses.retain(|(_, since, _)| age <= since.age(now));
     }
 
     pub fn next_deadline(&self) -> Option<Duration> {
@@ -85,7 +113,7 @@ impl<P: Policy> Shard<P> {
     /// All that the gang at the head of a line needs.
     pub(super) fn gang_size(&self, line: u32) -> Resources {
         let line = &self.lines.table[line];
-        self.shapes.table[line.kind.shape].size.times(self.lines.asks[line.head].remaining)
+        self.shapes.table[line.kind.shape].size.times(self.remaining(line.head))
     }
 
     fn gang_of(&self, line: u32) -> AskId {
@@ -99,6 +127,9 @@ impl<P: Policy> Shard<P> {
     /// Parks a gang whose turn it is, and probes for it if that could succeed.
     pub(super) fn offer_turn_to_gang(&mut self, line: u32, output: &mut Output) {
         let (app, size) = (self.lines.table[line].kind.app, self.gang_size(line));
+        if self.gang_of(line).0.shard() != self.id {
+            return self.yield_to(line);
+        }
         if let Some(limit) = self.limits.lacking(&self.accounts.table[app].limits, &size, true)
             && !self.is_attempted(self.gang_of(line))
         {
@@ -112,12 +143,30 @@ impl<P: Policy> Shard<P> {
         }
     }
 
+    pub(super) fn is_yielding(&self) -> bool {
+        self.gangs.yields_until.is_some()
+    }
+
+    /// Parks another shard's gang until this one gains room, and yields if a member would fit here.
+    fn yield_to(&mut self, line: u32) {
+        self.park(line, Parked::ForRoom);
+        self.gangs.visiting.add(line, &self.lines.table);
+        let (gang, shape) =
+            (self.gang_of(line), &self.shapes.table[self.lines.table[line].kind.shape]);
+        let past = self.gangs.setbacks.entry(gang).or_default();
+        if past.next_probe <= self.now && self.nodes.room.has(&shape.size, shape.selector) {
+            past.note_probe(self.now);
+            self.gangs.yields_until = Some(self.now + YIELD_TIME);
+        }
+    }
+
     /// Starts to gather a gang that is being overtaken, unless it or another is being gathered.
     pub(super) fn gather(&mut self, line: u32, output: &mut Output) {
         let (gang, limits) =
             (self.gang_of(line), &self.accounts.table[self.lines.table[line].kind.app].limits);
-        if !self.is_attempted(gang)
-            && self.gangs.setbacks.get(&gang).is_none_or(|past| past.next_gathering <= self.now)
+        if gang.0.shard() == self.id
+            && !self.is_attempted(gang)
+            && !self.gangs.pauses.iter().any(|&(other, _, until)| other == gang && until > self.now)
             && self.limits.lacking(limits, &self.gang_size(line), false).is_none()
             && self.turns.gathering.take()
         {
@@ -149,7 +198,7 @@ impl<P: Policy> Shard<P> {
     fn attempt(&mut self, line: u32, is_probe: bool, output: &mut Output) {
         let (head, Kind { app, shape, .. }) =
             (self.lines.table[line].head, self.lines.table[line].kind.clone());
-        let (gang, count) = (self.gang_of(line), self.lines.asks[head].remaining);
+        let (gang, count) = (self.gang_of(line), self.remaining(head));
         self.counts.unanswered += i64::from(count);
         let slot = self.take_in(
             app,
@@ -172,6 +221,7 @@ impl<P: Policy> Shard<P> {
             deadline,
             free,
         });
+        self.outreach.events += 1;
         self.serve_members(members, output);
         self.slot_of(members).into_iter().for_each(|slot| self.offer(slot, self.takers_of(slot)));
         self.collect_members(output);
@@ -200,11 +250,21 @@ impl<P: Policy> Shard<P> {
     }
 
     /// Before a pass: serves members, ends attempts, and wakes the gangs that a probe may now serve.
-    pub(super) fn tend_gangs(&mut self, output: &mut Output) {
+    pub(super) fn tend_gangs(&mut self, has_grown: bool, output: &mut Output) {
+        self.gangs.yields_until.take_if(|until| *until <= self.now);
+        if has_grown && !self.gangs.visiting.is_empty() {
+            let visiting = std::mem::take(&mut self.gangs.visiting);
+            self.wake(visiting);
+        }
         self.collect_members(output);
         let mut members = std::mem::take(&mut self.gangs.members);
         members.iter().for_each(|&ask| self.serve_members(ask, output));
         members.retain(|&ask| self.slot_of(ask).is_some());
+        for &ask in members.iter().filter(|_| self.outreach.events > 0) {
+            // A gang has had its turn, so its members need not wait to be overtaken before they reserve.
+            self.reservations.overtaken |=
+                self.slot_of(ask).map_or(0, |slot| self.entry(self.lines.asks[slot].line).1);
+        }
         self.gangs.members = members;
         self.collect_members(output);
         self.gangs.next_probe = None;
@@ -239,8 +299,8 @@ impl<P: Policy> Shard<P> {
                 let broken = output.lost.extract_if(lost.., |one| holds(one.container)).count()
                     + output.evictions.extract_if(evictions.., |one| holds(one.container)).count();
                 match self.slot_of(attempt.gang).filter(|_| broken == 0) {
-                    Some(slot) if attempt.held.len() == attempt.count as usize => {
-                        self.deliver(attempt, slot, output)
+                    Some(_) if attempt.held.len() == attempt.count as usize => {
+                        self.deliver(attempt, output)
                     }
                     Some(_) if attempt.deadline > self.now => self.gangs.attempts.push(attempt),
                     waiting => self.give_up(attempt, waiting.is_some()),
@@ -260,14 +320,14 @@ impl<P: Policy> Shard<P> {
             self.gangs.attempts[index].held.push(grant);
         } else if let Some((_, left)) = self.gangs.strays.get_mut(&grant.ask) {
             *left -= 1;
-            self.release(grant.container);
+            self.revoke(grant.container);
         } else {
             return Some(grant);
         }
         None
     }
 
-    fn deliver(&mut self, attempt: Attempt, slot: u32, output: &mut Output) {
+    fn deliver(&mut self, attempt: Attempt, output: &mut Output) {
         self.end_turn(&attempt);
         let numbered = (1..).zip(attempt.held);
         output.grants.extend(numbered.map(|(number, grant): (u32, _)| Grant {
@@ -275,8 +335,7 @@ impl<P: Policy> Shard<P> {
             last: number == attempt.count,
             ..grant
         }));
-        self.counts.unanswered -= i64::from(attempt.count);
-        self.withdraw(slot);
+        self.cancel(attempt.gang);
     }
 
     fn give_up(&mut self, attempt: Attempt, has_failed: bool) {
@@ -285,7 +344,7 @@ impl<P: Policy> Shard<P> {
         self.gangs
             .strays
             .extend((on_the_way > 0).then_some((attempt.members, (attempt.app, on_the_way))));
-        attempt.held.iter().for_each(|grant| self.release(grant.container));
+        attempt.held.iter().for_each(|grant| self.revoke(grant.container));
         self.apply_releases();
         self.settle_limits();
         self.wake_sizes();
@@ -295,26 +354,40 @@ impl<P: Policy> Shard<P> {
         let patience = self.stall_time(None) - self.now;
         let past = self.gangs.setbacks.entry(attempt.gang).or_default();
         if attempt.is_probe {
-            (past.free, past.next_probe) =
-                (attempt.free, self.now + PROBE_TIME * (1 << past.probes));
-            past.probes = MAX_DOUBLINGS.min(past.probes + 1);
+            past.free = attempt.free;
+            past.note_probe(self.now);
         } else {
-            past.next_gathering = self.now + patience * (1 << past.stalls);
+            self.gangs.pauses.retain(|pause| pause.2 > self.now);
+            self.gangs.pauses.push((
+                attempt.gang,
+                self.mark,
+                self.now + patience * (1 << past.stalls),
+            ));
             past.stalls = MAX_DOUBLINGS.min(past.stalls + 1);
         }
     }
 
     fn end_turn(&mut self, attempt: &Attempt) {
         if attempt.is_probe { &self.turns.probe } else { &self.turns.gathering }.give_back();
-        self.gangs.has_news = true;
+        self.gangs.note_news(0);
         self.outreach.events += 1;
+    }
+
+    pub(super) fn on_stir(&mut self, age: u32) {
+        self.gangs.end_pauses(age, self.mark);
+        // This shard does not see who gets that room, and it may be a smaller ask.
+        if age > 0 {
+            self.reservations.overtaken |= FOR_ROOM;
+        }
     }
 
     /// After this shard's usage is published: wakes the shards whose gangs wait for room or a turn.
     pub(super) fn stir_gangs(&mut self) {
-        if std::mem::take(&mut self.gangs.has_news) && self.peers.count() > 1 {
+        if let Some(age) = self.gangs.news.take()
+            && self.peers.count() > 1
+        {
             for shard in bits(self.turns.stir.ring() & !(1 << self.id)) {
-                self.peers.batch(shard).notes.push(Note::Stir);
+                self.peers.batch(shard).notes.push(Note::Stir(age));
             }
         }
     }

@@ -68,7 +68,8 @@ impl<P: Policy> Shard<P> {
                 Note::Reshape { container, size, absorbing } => {
                     self.apply_reshape(container, size, absorbing)
                 }
-                Note::Stir => {}
+                Note::Revoke(container) => self.revoke(container),
+                Note::Stir(age) => self.on_stir(age),
             }
         }
 

@@ -18,6 +18,8 @@ pub(super) enum Origin {
     Gang,
     /// Another shard, at which it has this id.
     Peer(AskId),
+    /// The same, for the members of a gang.
+    PeersGang(AskId),
 }
 
 impl<P: Policy> Shard<P> {
@@ -38,12 +40,21 @@ impl<P: Policy> Shard<P> {
         let holders =
             self.first_holders(app, &ask, first < widest && !self.config.locality_delay.is_zero());
         let elsewhere = holders & !(1 << self.id);
+        let count = ask.count;
+        let ask = if elsewhere == 0 {
+            ask
+        } else {
+            Ask { count: count.div_ceil(holders.count_ones()), ..ask }
+        };
         let copy = (elsewhere != 0).then(|| ask.clone());
         let slot = self.take_in(app, shape, Origin::Caller, ask, now, holders);
         let id = self.lines.asks[slot].id;
         if let Some(ask) = copy {
-            self.peers.ticket(id).open(ask.count);
-            self.peers.offer(&Offer { id, app: app_id, ask, since: now, holders }, elsewhere);
+            self.peers.ticket(id).open(count);
+            self.peers.offer(
+                &Offer { id, app: app_id, ask, since: now, holders, for_members: false },
+                elsewhere,
+            );
         }
         Ok(id)
     }
@@ -61,14 +72,18 @@ impl<P: Policy> Shard<P> {
     ) -> u32 {
         let Ask { size, count, priority, locality, relax, tag, selector, role } = ask;
         let (id, duty) = match origin {
-            Origin::Caller => (None, Duty::of(role, Duty::Gang)),
+            Origin::Caller => (None, Duty::of(role)),
             Origin::Gang => (None, Duty::Member),
-            Origin::Peer(id) => (Some(id), Duty::of(role, Duty::Member)),
+            Origin::Peer(id) => (Some(id), Duty::of(role)),
+            Origin::PeersGang(id) => (Some(id), Duty::Member),
         };
         if let Strategy::Pack(packer) = &mut self.nodes.strategy
             && duty != Duty::Gang
         {
             packer.observe(&size, selector, count.max(1));
+        }
+        if self.spreads() {
+            self.resume(app);
         }
         let slot = self.store(app, id, tag, locality);
         let waiting = &mut self.lines.asks[slot];
@@ -78,6 +93,7 @@ impl<P: Policy> Shard<P> {
         }
         if duty == Duty::Member {
             self.gangs.members.push(self.lines.asks[slot].id);
+            self.gangs.yields_until = None;
         }
         let reach = self.reach(slot, relax, duty);
         self.link_soon(slot, Kind { app, shape, priority, duty, reach });
@@ -92,9 +108,9 @@ impl<P: Policy> Shard<P> {
         let Some(slot) = self.slot_of(ask).filter(|_| ask.0.shard() == self.id) else {
             return Changed::default();
         };
+        let is_gang = self.lines.table[self.lines.asks[slot].line].kind.duty == Duty::Gang;
+        let by = if is_gang && by > -i64::from(self.remaining(slot)) { 0 } else { by };
         let waiting = &mut self.lines.asks[slot];
-        let is_gang = self.lines.table[waiting.line].kind.duty == Duty::Gang;
-        let by = if is_gang && by > -i64::from(waiting.remaining) { 0 } else { by };
         let changed = match waiting.is_shared() {
             true => self.peers.ticket(ask).change(by),
             false => Changed::of(waiting.remaining, by),
@@ -138,7 +154,7 @@ impl<P: Policy> Shard<P> {
         let is_new_here = holders & !*known & 1 << self.id != 0;
         *known |= holders;
         if is_new_here {
-            self.move_up(slot);
+            self.relink(slot, None);
         }
     }
 
@@ -151,13 +167,13 @@ impl<P: Policy> Shard<P> {
             }
             self.timers.pop();
             if let Some(slot) = slot {
-                self.move_up(slot);
+                self.relink(slot, None);
             }
         }
     }
 
-    /// Moves an ask from its line to the one that it belongs in now.
-    fn move_up(&mut self, slot: u32) {
+    /// Moves an ask from its line to the one with this reach, or else the one that it belongs in now.
+    pub(super) fn relink(&mut self, slot: u32, reach: Option<Reach>) {
         let kind = &self.lines.table[self.lines.asks[slot].line].kind;
         let (Kind { app, shape, priority, duty, .. }, relax) = (kind.clone(), kind.relaxes());
         self.shapes.hold(shape);
@@ -165,7 +181,7 @@ impl<P: Policy> Shard<P> {
             self.show(line);
         }
         self.accounts.mark_stale(app);
-        let reach = self.reach(slot, relax, duty);
+        let reach = reach.unwrap_or_else(|| self.reach(slot, relax, duty));
         self.link_soon(slot, Kind { app, shape, priority, duty, reach });
         self.link_arrivals();
         self.shapes.let_go(shape);

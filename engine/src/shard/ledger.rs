@@ -83,9 +83,20 @@ impl<P: Policy> Shard<P> {
         self.ledger.table[index].stamp.shard()
     }
 
+    /// Releases a container that never started, whose age says nothing of how long others run.
+    pub(super) fn revoke(&mut self, id: ContainerId) {
+        if id.0.shard() != self.id {
+            return self.peers.batch(id.0.shard()).notes.push(Note::Revoke(id));
+        }
+        if self.record(id).is_some() {
+            self.ledger.table[id.0.index()].mark.set_birth(self.mark);
+            self.release(id);
+        }
+    }
+
     pub(super) fn apply_releases(&mut self) {
         let mut releases = std::mem::take(&mut self.ledger.releases);
-        let (mut ages, mut aged) = (0, 0);
+        let (mut ages, mut aged, mut oldest) = (0, 0, 0);
         for (position, &id) in releases.iter().enumerate() {
             if let Some(later) = releases.get(position + LOOKAHEAD)
                 && let Some(record) = self.ledger.table.get(later.0.index())
@@ -95,14 +106,18 @@ impl<P: Policy> Shard<P> {
             }
             let Some(Container { slot, app, mark, .. }) = self.record(id) else { continue };
             let (age, (size, devices)) = (mark.age(self.mark), self.footprint(id.0.index()));
-            (ages, aged) = (ages + u64::from(age), aged + u64::from(age > 0));
+            (ages, aged, oldest) =
+                (ages + u64::from(age), aged + u64::from(age > 0), age.max(oldest));
             self.patience.note_ending(slot, &self.accounts.table[app].limits, age, self.mark);
             self.nodes.give(slot, &size, devices);
             self.unbook(id.0.index());
             self.wake_slot(slot);
         }
         self.learn_lifetimes(ages, aged);
-        self.gangs.has_news |= !releases.is_empty();
+        if !releases.is_empty() {
+            self.gangs.note_news(oldest);
+            self.gangs.end_pauses(oldest, self.mark);
+        }
         releases.clear();
         self.ledger.releases = releases;
     }
@@ -170,7 +185,7 @@ impl<P: Policy> Shard<P> {
         self.ledger.table[index].shape = new_shape;
         victim.into_iter().for_each(|victim| self.add_victim(victim));
         self.wake_slot(slot);
-        self.gangs.has_news = true;
+        self.gangs.note_news(0);
         self.apply_releases();
     }
 

@@ -213,8 +213,9 @@ impl<P: Policy> Shard<P> {
                 continue;
             }
             let pool = limit.allowance.watch(self.id);
-            limit.earmark.take_if(|earmark| pool.covers(&earmark.size));
-            let spare = pool - limit.earmarked();
+            // Once an earmark is met, all that could ever fit compete for the headroom, or the next earmark.
+            let is_met = limit.earmark.take_if(|earmark| pool.covers(&earmark.size)).is_some();
+            let spare = if is_met { limit.allowance.limit() } else { pool - limit.earmarked() };
             let woken: Vec<_> = limit.lots.extract_if(.., |(size, _)| spare.covers(size)).collect();
             woken.into_iter().for_each(|(_, lot)| self.wake(lot));
         }

@@ -48,11 +48,11 @@ pub(super) enum Duty {
 
 impl Duty {
     #[inline(always)]
-    pub fn of(role: Role, gang: Self) -> Self {
+    pub fn of(role: Role) -> Self {
         match role {
             Role::Task => Self::Task,
             Role::Master => Self::Master,
-            Role::Gang => gang,
+            Role::Gang => Self::Gang,
         }
     }
 
@@ -137,7 +137,7 @@ pub(super) struct Waiting {
     pub locality: Locality,
     /// The shards known to hold it or to have been sent it. Others may have added more.
     pub holders: u64,
-    /// Its count, until it is shared and its ticket has that.
+    /// Its count or, once it is shared and its ticket has that, what is left of this shard's ration.
     pub remaining: u32,
     /// `NONE` in a vacant slot.
     pub line: u32,

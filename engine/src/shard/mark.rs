@@ -31,6 +31,10 @@ impl Mark {
         (now.0 | ((1 << FLAG_BITS) - 1)).wrapping_sub(self.0) >> FLAG_BITS
     }
 
+    pub fn set_birth(&mut self, now: Self) {
+        self.0 = now.0 | (self.0 % (1 << FLAG_BITS));
+    }
+
     pub fn duty(self) -> Duty {
         [Duty::Task, Duty::Member, Duty::Master, Duty::Gang][(self.0 & DUTY) as usize]
     }

@@ -30,6 +30,7 @@ mod preemption;
 mod reservations;
 mod review;
 mod shapes;
+mod spread;
 mod turns;
 mod victims;
 mod visitors;
@@ -195,11 +196,11 @@ impl<P: Policy> Shard<P> {
         self.tend_victims(output);
         self.tend_earmarks();
         self.settle_limits();
-        self.tend_gangs(output);
+        self.tend_gangs(has_grown, output);
         let reviewing = self.begin_review();
         self.cut_short = dispatch!(self.simd, simd => self.pass(simd, output));
         let eventful = std::mem::take(&mut self.outreach.events) > 0;
-        if !self.cut_short {
+        if self.has_passed() {
             self.look_for_turns(output);
         }
         self.patrol(eventful, output);
@@ -229,8 +230,11 @@ impl<P: Policy> Shard<P> {
             self.victims.next_kill,
             self.gangs.next_deadline(),
         ];
-        let looks = [widening, self.quiet_deadline(), self.next_look_for_turns(), self.patrol.due];
-        looks.into_iter().chain(promises).flatten().min().map(|due| due.max(self.now))
+        let looks = [self.next_look_for_turns(), self.patrol.due]
+            .map(|due| due.map(|due| due.max(self.gangs.yields_until.unwrap_or(due))));
+        let looks =
+            [widening, self.quiet_deadline(), self.gangs.yields_until].into_iter().chain(looks);
+        looks.chain(promises).flatten().min().map(|due| due.max(self.now))
     }
 
     /// Says how to wake the thread that steps this shard. Only the first call counts.
@@ -262,6 +266,11 @@ impl<P: Policy> Shard<P> {
     /// What a queue holds on this shard's nodes.
     pub fn queue_usage(&self, queue: QueueId) -> Option<Totals> {
         Some(self.accounts.table[self.accounts.group(queue.0)?].held_here())
+    }
+
+    /// Whether the last pass left nothing that it could have granted.
+    fn has_passed(&self) -> bool {
+        !self.cut_short && !self.is_yielding()
     }
 
     fn is_idle(&self) -> bool {

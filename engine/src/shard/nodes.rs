@@ -189,7 +189,9 @@ impl Nodes {
         known.now = capacity;
         known.undercut |= free.0.iter().any(|&amount| amount < 0);
         if let Some(gpu) = self.gpu {
-            self.devices[slot as usize].count = capacity.0[gpu] / DEVICE;
+            let devices = &mut self.devices[slot as usize];
+            devices.count = capacity.0[gpu] / DEVICE;
+            known.undercut |= devices.used() + devices.free().sum::<u32>() > capacity.0[gpu];
         }
         self.show(slot, free, true);
         self.room.note_capacity(slot, &capacity)

@@ -10,7 +10,7 @@
 
 use super::Shard;
 use super::lines::{Duty, Reach};
-use super::nodes::Strategy;
+
 use crate::ids::NONE;
 use crate::locality::{Place, Radius};
 use crate::mail::Offer;
@@ -52,8 +52,9 @@ impl<P: Policy> Shard<P> {
             return here;
         }
         let last_priority = self.accounts.table[app].app.last_priority.get_or_insert(ask.priority);
-        if ask.priority < *last_priority && ask.role != Role::Gang {
-            return self.takers(&ask.locality, ask.relax);
+        if ask.priority < *last_priority {
+            return self.takers(&ask.locality, ask.relax)
+                | if ask.role == Role::Gang { here } else { 0 };
         }
         if ask.priority > *last_priority {
             let outranked = std::mem::replace(last_priority, ask.priority);
@@ -66,8 +67,8 @@ impl<P: Policy> Shard<P> {
         });
         if ask.role == Role::Gang {
             here
-        } else if all == 0 && matches!(self.nodes.strategy, Strategy::Spread) {
-            1 << self.next_in_turn(self.peers.everyone())
+        } else if all == 0 && self.spreads() {
+            self.spread_holders(ask.count)
         } else if all == 0 {
             here
         } else if delayed || !ask.relax {
@@ -93,12 +94,7 @@ impl<P: Policy> Shard<P> {
     /// The shards that could ever serve a waiting ask.
     pub(super) fn takers_of(&self, slot: u32) -> u64 {
         let waiting = &self.lines.asks[slot];
-        let kind = &self.lines.table[waiting.line].kind;
-        if kind.duty == Duty::Gang {
-            1 << self.id
-        } else {
-            self.takers(&waiting.locality, kind.relaxes())
-        }
+        self.takers(&waiting.locality, self.lines.table[waiting.line].kind.relaxes())
     }
 
     #[cold]
@@ -116,7 +112,7 @@ impl<P: Policy> Shard<P> {
         let waiting = &self.lines.asks[slot];
         let (id, kind, new) =
             (waiting.id, &self.lines.table[waiting.line].kind, shards & !waiting.holders);
-        if new == 0 || kind.duty == Duty::Gang {
+        if new == 0 {
             return;
         }
         if !waiting.is_shared() {
@@ -133,6 +129,7 @@ impl<P: Policy> Shard<P> {
             ask,
             since: since.copied().unwrap_or_default(),
             holders: waiting.holders | new,
+            for_members: kind.duty == Duty::Member,
         };
         self.peers.offer(&offer, new & !(1 << self.id));
         self.add_holders(slot, new);
@@ -156,7 +153,7 @@ impl<P: Policy> Shard<P> {
     }
 
     /// The one of `shards` that follows the last to be dealt an ask.
-    fn next_in_turn(&mut self, shards: u64) -> usize {
+    pub(super) fn next_in_turn(&mut self, shards: u64) -> usize {
         let later = shards & (u64::MAX << self.outreach.dealt_to << 1);
         self.outreach.dealt_to = if later == 0 { shards } else { later }.trailing_zeros() as usize;
         self.outreach.dealt_to

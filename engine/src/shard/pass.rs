@@ -36,6 +36,9 @@ impl<P: Policy> Shard<P> {
     #[inline(always)]
     pub(super) fn pass<S: Simd>(&mut self, simd: S, output: &mut Output) -> bool {
         self.accounts.settle();
+        if self.is_yielding() {
+            return false;
+        }
         for _ in 0..MAX_TURNS {
             let Some(line) = self.accounts.first_line(simd, ROOT, self.shapes.open) else {
                 return false;
@@ -48,6 +51,9 @@ impl<P: Policy> Shard<P> {
                 Err(miss) => {
                     self.set_aside(line, miss, output);
                     self.accounts.settle();
+                    if self.is_yielding() {
+                        return false;
+                    }
                 }
             }
         }
@@ -104,6 +110,7 @@ impl<P: Policy> Shard<P> {
         let left = if !rows_claimed {
             None
         } else if waiting.is_shared() {
+            waiting.remaining = waiting.remaining.wrapping_sub(1);
             self.peers.ticket(waiting.id).take()
         } else {
             waiting.remaining -= 1;
@@ -116,7 +123,8 @@ impl<P: Policy> Shard<P> {
             }
             return Err(Miss::Raced);
         };
-        let (ask, tag, app_id) = (waiting.id, waiting.tag, account.app.id);
+        let (ask, tag, app_id, ration) =
+            (waiting.id, waiting.tag, account.app.id, waiting.remaining);
         if !relax
             || account.app.blacklist.is_some()
             || self.nodes.room.traits(slot).label != self.shapes.table[shape].selector.label
@@ -145,6 +153,10 @@ impl<P: Policy> Shard<P> {
         let branch = self.accounts.charge(simd, app, &size, self.shapes.open);
         self.accounts.prefetch_next_app(app);
         self.look_ahead(branch);
+        if left > 0 && ration == 0 && right == Right::Rank && self.spreads() {
+            self.pause(asker);
+            self.accounts.settle();
+        }
         Ok(())
     }
 

@@ -40,7 +40,7 @@ impl<P: Policy> Shard<P> {
     pub(super) fn patrol(&mut self, eventful: bool, output: &mut Output) {
         let Some(notice) = self.config.preemption else { return };
         let mut is_wanted = eventful;
-        if !self.cut_short && self.patrol.due.take_if(|due| *due <= self.now).is_some() {
+        if self.has_passed() && self.patrol.due.take_if(|due| *due <= self.now).is_some() {
             is_wanted = true;
             if self.turns.eviction.take() {
                 is_wanted = self.preempt(self.now + notice, output);

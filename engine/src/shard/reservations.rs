@@ -25,6 +25,14 @@ pub(super) struct Reservation {
     pub notice_ends: Option<Duration>,
 }
 
+impl Reservation {
+    /// Whether it counts twice in its owner's share. What it will take still counts as its rivals',
+    /// unless they are its victims, so at face value it would go on reserving to twice its due.
+    pub fn counts_twice(&self) -> bool {
+        self.notice_ends.is_none()
+    }
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Reservations {
     /// By slot, then oldest first.
@@ -82,7 +90,7 @@ impl<P: Policy> Shard<P> {
 
     /// It may overdraw a limit, since nothing is granted for it until that has been made good.
     fn charge(&mut self, reservation: &Reservation, change: Totals) {
-        self.accounts.promise(reservation.app, change);
+        self.accounts.promise(reservation.app, change, reservation.counts_twice());
         self.limits.adjust(&self.accounts.table[reservation.app].limits, -change);
     }
 
@@ -98,7 +106,8 @@ impl<P: Policy> Shard<P> {
     fn close(&mut self, reservation: &Reservation) {
         self.peers.claims(reservation.ask).take();
         self.wake_slot(reservation.slot);
-        (self.victims.may_be_spared, self.gangs.has_news) = (true, true);
+        self.victims.may_be_spared = true;
+        self.gangs.note_news(0);
     }
 
     /// Grants the reservations that can be served, and drops those that have stalled or are not needed.
@@ -158,6 +167,7 @@ impl<P: Policy> Shard<P> {
     /// With the node's room let go, grants or drops a reservation if it can. Returns whether it did.
     fn try_to_finish(&mut self, reservation: &Reservation, output: &mut Output) -> bool {
         let Reservation { ask, app, size, slot, .. } = *reservation;
+        self.resume(app);
         let is_overdrawn = |&limit: &u32| {
             let limit = &self.limits.table[limit as usize];
             !(limit.allowance.watch(self.id) + limit.lease + size.into()).covers(&size)

@@ -52,7 +52,7 @@ impl<P: Policy> Shard<P> {
         record.mark.set_victim(is_added);
         let size = Totals::from(self.shapes.table[record.shape].size);
         let change = if is_added { size } else { -size };
-        self.accounts.promise(record.app, -change);
+        self.accounts.promise(record.app, -change, false);
         for &limit in &self.accounts.table[record.app].limits {
             let limit = &mut self.limits.table[limit as usize];
             limit.victims = limit.victims + change;

@@ -57,7 +57,10 @@ impl<P: Policy> Shard<P> {
 
     /// Takes a copy of an ask that another shard holds.
     #[inline(always)]
-    pub(super) fn accept_offer(&mut self, Offer { id, app, ask, since, holders }: Offer) {
+    pub(super) fn accept_offer(
+        &mut self,
+        Offer { id, app, ask, since, holders, for_members }: Offer,
+    ) {
         let Some(app) = self.accounts.find(app) else { return };
         // An offer to one shard alone is an ask's first, so it cannot be over unless a withdrawal follows.
         let is_over = |shard: &Self| shard.peers.ticket(id).remaining() == 0;
@@ -78,7 +81,8 @@ impl<P: Policy> Shard<P> {
             .shapes
             .intern(&ask.size, ask.selector, &self.nodes.room)
             .expect("its home checked the size");
-        let slot = self.take_in(app, shape, Origin::Peer(id), ask, since, holders);
+        let origin = if for_members { Origin::PeersGang(id) } else { Origin::Peer(id) };
+        let slot = self.take_in(app, shape, origin, ask, since, holders);
         self.visitors.set_slot(id, slot);
     }
 

@@ -147,3 +147,58 @@ fn hints_hold_only_what_was_written() {
         assert!([7, 9].contains(&hints.0.get()));
     });
 }
+
+#[test]
+fn nothing_is_drawn_until_every_shard_has_reported_what_it_holds() {
+    loom::model(|| {
+        let allowance = allowance(10);
+        allowance.await_reports(2);
+        let reporters = [(); 2].map(|()| on(&allowance, |allowance| allowance.report(&memory(4))));
+        assert_eq!(allowance.draw(0, 3, 1), 0);
+        reporters.into_iter().for_each(|reporter| _ = reporter.join().unwrap());
+        assert_eq!(allowance.draw(0, 2, 1), 2);
+    });
+}
+
+#[test]
+fn shards_claim_no_more_than_an_ask_needs() {
+    loom::model(|| {
+        let word = Arc::new(AtomicU64::default());
+        let shards = [(); 2].map(|()| on(&word, |word| Ticket::new(word, ASK).add_one(1)));
+        assert_eq!(
+            shards.into_iter().map(|shard| u32::from(shard.join().unwrap())).sum::<u32>(),
+            1
+        );
+    });
+}
+
+#[test]
+fn a_turn_is_held_by_one_who_sees_what_the_last_did() {
+    loom::model(|| {
+        let shared = Arc::new((Turns::default(), AtomicU64::default()));
+        let count = |(turns, done): &(Turns, AtomicU64)| {
+            let has_turn = turns.eviction.take();
+            if has_turn {
+                done.store(done.load(Relaxed) + 1, Relaxed);
+                turns.eviction.give_back();
+            }
+            u64::from(has_turn)
+        };
+        let shards = [(); 2].map(|()| on(&shared, count));
+        let turns: u64 = shards.into_iter().map(|shard| shard.join().unwrap()).sum();
+        assert!(turns > 0 && shared.1.load(Relaxed) == turns);
+    });
+}
+
+#[test]
+fn a_listener_is_woken_or_sees_the_news() {
+    loom::model(|| {
+        let shared = Arc::new((Turns::default(), AtomicBool::default()));
+        let ringer = on(&shared, |(turns, news)| {
+            news.store(true, Relaxed);
+            turns.stir.ring()
+        });
+        shared.0.stir.listen(3);
+        assert!(shared.1.load(Relaxed) | (ringer.join().unwrap() == 1 << 3));
+    });
+}

@@ -5,12 +5,25 @@ use std::time::Duration;
 
 pub const CORE: Resources = Resources::new(1024, 1000);
 
+/// Runs a check on one shard and on four.
+pub fn on_1_and_4(check: impl Fn(usize)) {
+    for shards in [1, 4] {
+        println!("{shards} shards");
+        check(shards);
+    }
+}
+
+pub fn guaranteed(fraction: f64) -> QueueSpec {
+    QueueSpec { guarantee: Guarantee::Fixed(Quota::Fraction(fraction)), ..QueueSpec::default() }
+}
+
 pub struct World {
     pub cluster: Cluster,
     pub shards: Vec<Shard>,
     pub now: Duration,
     pub held: Vec<Grant>,
     pub lost: Vec<Lost>,
+    pub evictions: Vec<Eviction>,
 }
 
 pub fn cores(count: u32) -> Resources {
@@ -32,7 +45,14 @@ impl World {
         for node in 0..nodes {
             cluster.add_node(NodeId(node), RackId(node / 4), cores(node_cores)).unwrap();
         }
-        Self { cluster, shards, now: Duration::ZERO, held: Vec::new(), lost: Vec::new() }
+        Self {
+            cluster,
+            shards,
+            now: Duration::ZERO,
+            held: Vec::new(),
+            lost: Vec::new(),
+            evictions: Vec::new(),
+        }
     }
 
     /// An application in a queue of its own.
@@ -59,6 +79,7 @@ impl World {
         }
         self.held.append(&mut output.grants);
         self.lost.append(&mut output.lost);
+        self.evictions.append(&mut output.evictions);
         &self.held[before..]
     }
 
@@ -90,6 +111,10 @@ impl World {
     /// The cores on the engine's books, which include grants and releases that are in the mail.
     pub fn booked(&self, app: AppId) -> f64 {
         self.shards.iter().map(|shard| shard.app_usage(app).unwrap().0[1] as f64 / 1000.0).sum()
+    }
+
+    pub fn why(&mut self, app: AppId) -> Option<Reason> {
+        Some(Why::merge(self.shards.iter_mut().filter_map(|shard| shard.explain(app)))?.reason)
     }
 
     pub fn count(&self, app: AppId) -> usize {
