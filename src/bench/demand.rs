@@ -3,7 +3,8 @@
 use super::Args;
 use super::workload::*;
 
-/// Applications whose pending asks are topped up together: all of them, or one weighted leaf's.
+/// Applications whose pending asks are topped up together: all of them or, where leaves are served
+/// unequally, one leaf's. Otherwise the asks of the least served would crowd out the rest.
 #[derive(Debug)]
 struct Pool {
     apps: Vec<u16>,
@@ -53,7 +54,8 @@ impl<C: Copy> Demand<C> {
     pub fn new(args: &Args, part: usize, parts: usize) -> Self {
         let apps: Vec<_> = (0..APPS as u16).skip(part).step_by(parts).collect();
         let fraction = apps.len() as f64 / APPS as f64;
-        let same_pool = |a: &u16, b: &u16| !args.weighted || leaf(*a) == leaf(*b);
+        let same_pool =
+            |a: &u16, b: &u16| !(args.weighted || args.constrained) || leaf(*a) == leaf(*b);
         let pending = if args.weighted { PENDING_PER_WEIGHTED_LEAF * LEAVES } else { PENDING };
         let pool = |apps: &[u16]| Pool { apps: apps.into(), missing: pending * apps.len() / APPS };
         Self {

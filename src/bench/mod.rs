@@ -40,6 +40,12 @@ pub struct Args {
     /// Give leaf queues weights 1 to 10, and report how far their shares are from that
     #[arg(long)]
     weighted: bool,
+    /// Label three nodes in eight, and give half the queues a maximum that binds
+    #[arg(long, conflicts_with_all = ["wire", "weighted", "latency", "trace"])]
+    constrained: bool,
+    /// Keep this many separate asks waiting, of 1,000 sizes that no node can hold
+    #[arg(long, value_name = "N", default_value_t = 0, conflicts_with_all = ["wire", "trace"], value_parser = value_parser!(u32).range(..=10_000_000))]
+    unplaceable: u32,
     /// Send one ask at a time to a cluster with room, and report the wait
     #[arg(long, conflicts_with = "weighted")]
     latency: bool,

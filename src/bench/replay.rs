@@ -76,7 +76,8 @@ fn read(path: &Path) -> Result<Vec<Row>> {
 
 pub fn run(path: &Path, args: &Args) -> Result<Report> {
     let (rows, shards) = (read(path)?, usize::from(args.shards));
-    let mut rig = Rig::new(&Config { shards, ..Config::new(Default::default()) }, args.nodes)?;
+    let mut rig =
+        Rig::new(&Config { shards, ..Config::new(Default::default()) }, args.nodes, false)?;
     let jobs = rows.iter().map(|row| row.job + 1).max().unwrap_or(0);
     let apps = (0..jobs)
         .map(|_| rig.cluster.add_app(QueueId::ROOT, UserId(0)))

@@ -1,7 +1,8 @@
 //! An engine in this process, with a thread for each shard or, past that, for each core.
 
-use super::workload::{NODE, RACK_NODES};
+use super::workload::{NODE, RACK_NODES, label};
 use anyhow::Result;
+use creel_engine::Traits;
 use creel_engine::{Cluster, Grant, NodeId, Output, QueueId, RackId, Resources, Shard, Standard};
 use creel_manager::Config;
 use crossbeam_utils::CachePadded;
@@ -11,6 +12,9 @@ use std::time::{Duration, Instant};
 
 /// An ask that goes to another shard is answered within this many rounds of each.
 const ROUNDS_TO_ANSWER: u64 = 3;
+
+/// Long enough for shards to go quiet, and too short for a preemption's notice to run out.
+const SETTLING: Duration = Duration::from_millis(100);
 
 /// One shard's part of a workload.
 pub trait Part: Send {
@@ -30,7 +34,7 @@ pub struct Rig {
 
 impl Rig {
     /// An engine with a manager's settings and standard nodes.
-    pub fn new(config: &Config, nodes: u32) -> Result<Self> {
+    pub fn new(config: &Config, nodes: u32, labelled: bool) -> Result<Self> {
         let (mut cluster, mut shards) = Cluster::new(config.engine(), Standard)?;
         let mut queues = HashMap::from([("root".to_owned(), QueueId::ROOT)]);
         for queue in &config.queues {
@@ -40,7 +44,14 @@ impl Rig {
             );
         }
         for node in 0..nodes {
-            cluster.add_node(NodeId(node), RackId(node / RACK_NODES), Resources(NODE.0))?;
+            let traits =
+                Traits { label: if labelled { label(node) } else { 0 }, ..Traits::default() };
+            cluster.add_node_with(
+                NodeId(node),
+                RackId(node / RACK_NODES),
+                Resources(NODE.0),
+                traits,
+            )?;
             // Keeps the shards' mail short however many nodes there are.
             if node % 1024 == 0 {
                 step_all(&mut shards, Duration::ZERO);
@@ -85,9 +96,11 @@ impl Rig {
 
     /// Lets the shards finish what they have begun, and says what is wrong with them then.
     pub fn audit(&mut self) -> Vec<String> {
-        while let Some(due) = self.shards.iter().filter_map(Shard::next_step).min() {
-            let now = due.max(self.now());
-            step_all(&mut self.shards, now);
+        let soon = self.now() + SETTLING;
+        while let Some(due) =
+            self.shards.iter().filter_map(Shard::next_step).min().filter(|&due| due < soon)
+        {
+            step_all(&mut self.shards, due);
         }
         creel_engine::audit(self.shards.iter().map(Shard::audit))
             .iter()
@@ -118,6 +131,8 @@ impl<P: Part> Player<'_, P> {
             let more = self.shard.step(now, output);
             self.part.take(&output.grants);
             granted += output.grants.drain(..).len();
+            // Containers end here long before any notice runs out.
+            output.evictions.clear();
             if !more {
                 break;
             }

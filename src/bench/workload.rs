@@ -20,6 +20,15 @@ pub const BOOKED: f64 = 0.94;
 /// The least that a round releases if nothing could be granted.
 pub const STUCK_RELEASES: usize = 256;
 
+/// The maximum of every other leaf under `--constrained`, where an equal share is 0.01.
+const LIMITED_SHARE: f64 = 0.0075;
+pub const UNPLACEABLE_SIZES: u32 = 1000;
+
+/// A node's label under `--constrained`: none on five racks in eight, and 1, 2 and 3 on the others.
+pub fn label(node: u32) -> u16 {
+    (node / RACK_NODES % 8).saturating_sub(4) as u16
+}
+
 const fn size(gib: u32, cores: u32) -> Size {
     Size::new(gib << 10, cores * 1000)
 }
@@ -53,6 +62,11 @@ pub fn config(args: &Args, dir: PathBuf) -> Config {
         (0..ORGANISATIONS).map(|org| guaranteed(format!("root.org{org}"), ORGANISATIONS));
     let leaves = (0..LEAVES).map(|leaf| match args.weighted {
         true => QueueConfig { weight: weight(leaf), ..QueueConfig::new(leaf_path(leaf)) },
+        false if args.constrained && leaf % 2 == 1 => QueueConfig {
+            guarantee: Guarantee::Fixed(Quota::Fraction(LIMITED_SHARE)),
+            maximum: Some(Quota::Fraction(LIMITED_SHARE)),
+            ..QueueConfig::new(leaf_path(leaf))
+        },
         false => guaranteed(leaf_path(leaf), LEAVES),
     });
     let queues = organisations.chain(leaves).collect();
@@ -70,8 +84,9 @@ pub struct Draw {
     /// From 0 to [`APPS`]. Those of one leaf are neighbours.
     pub app: usize,
     pub size: Size,
-    /// Its preferred node.
-    pub node: Option<u32>,
+    /// A random node, and whether the ask prefers it.
+    pub node: u32,
+    pub prefers_node: bool,
 }
 
 impl Draw {
@@ -83,7 +98,8 @@ impl Draw {
         Self {
             app: apps[scaled(4, apps.len() as u64) as usize].into(),
             size: SIZES[bits as usize % SIZES.len()],
-            node: (bits & 8 == 0).then_some(scaled(34, nodes.into()) as u32),
+            node: scaled(34, nodes.into()) as u32,
+            prefers_node: bits & 8 == 0,
         }
     }
 }

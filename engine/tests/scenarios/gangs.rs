@@ -62,7 +62,7 @@ fn gangs_do_not_starve_a_queue_of_single_tasks() {
                 .sum::<u64>() as f64
         };
         let ratio = seconds(small) / seconds(gangs);
-        
+
         assert!((0.7..1.4).contains(&ratio), "{ratio}");
     });
 }
@@ -124,8 +124,8 @@ fn a_gang_is_cancelled_whole_and_survives_the_loss_of_a_member() {
         let node = idle(&time).unwrap();
         time.world.cluster.remove_node(node).unwrap();
         time.run(130.0);
-        println!("{:?} {} {}", time.world.why(large), time.now(), time.world.count(small));//TMP
-start(&time, ask, 14);
+        println!("{:?} {} {}", time.world.why(large), time.now(), time.world.count(small)); //TMP
+        start(&time, ask, 14);
         assert_eq!(time.world.lost, []);
         assert!(time.world.held.iter().all(|grant| grant.node != node));
     });

@@ -50,8 +50,8 @@ impl Masters {
     }
 
     #[inline]
-    fn ask(&mut self, Draw { app, size, node }: Draw) {
-        let place = node.map(|node| Place::Node(NodeId(node)));
+    fn ask(&mut self, Draw { app, size, node, prefers_node }: Draw) {
+        let place = prefers_node.then_some(Place::Node(NodeId(node)));
         self.driver.session(self.sessions[app]).ask(Request::new(size).prefer(place.as_slice()));
     }
 
