@@ -1,14 +1,18 @@
 //! A tournament: which of many children has the lowest rank, among those that want an open class.
 //!
 //! Each child has a rank and a mask of the size classes that it waits for. One vector operation
-//! plays sixteen. A bracket with more stacks blocks in a tree whose inner entries are bounds (a
-//! rank no higher, a mask no smaller than the truth), which a search tightens as it meets them.
+//! plays a block of sixteen, and a few blocks are played in a row. More are stacked in a tree whose
+//! inner entries are bounds (a rank no higher, a mask no smaller than the truth), which a search
+//! tightens as it meets them.
 
 use crate::MAX_RANK;
 use crate::ids::NONE;
+use crate::prefetch::prefetch;
 use fearless_simd::{mask32x16, mask64x8, prelude::*, u32x16, u64x8};
 
 const FAN: usize = 16;
+/// Up to this many blocks need no tree.
+const ROW: usize = 4;
 const LANE: u64 = FAN as u64 - 1;
 
 #[derive(Clone, Debug)]
@@ -23,6 +27,15 @@ struct Block {
 
 impl Block {
     const EMPTY: Self = Self { keys: [[u64::MAX; 8]; 2], masks: [0; FAN], children: [NONE; FAN] };
+
+    /// Bounds that hold for these blocks.
+    fn above(blocks: &[Block]) -> Self {
+        let mut above = Self::EMPTY;
+        for (lane, block) in blocks.iter().enumerate() {
+            (*above.key(lane), above.masks[lane]) = (key(0, lane), block.wanted());
+        }
+        above
+    }
 
     #[inline(always)]
     fn key(&mut self, lane: usize) -> &mut u64 {
@@ -54,10 +67,10 @@ fn key(rank: u64, lane: usize) -> u64 {
     (rank.min(MAX_RANK) * FAN as u64) | (lane % FAN) as u64
 }
 
-/// The part of a bracket that only one with over sixteen children has.
+/// The part of a bracket that only a tree has.
 #[derive(Debug, Default)]
-struct Wide {
-    /// The levels beneath the top block, leaves first.
+struct Tree {
+    /// The levels between the leaves and the top block, lowest first.
     levels: Vec<Vec<Block>>,
     /// Blocks whose bound was raised past children that were out of play.
     narrowed: Vec<(usize, usize)>,
@@ -68,8 +81,11 @@ struct Wide {
 #[derive(Debug)]
 #[repr(C)]
 pub(crate) struct Bracket {
+    /// The only block, or the top of the tree.
     top: Block,
-    wide: Option<Box<Wide>>,
+    /// Empty until there are over sixteen children.
+    leaves: Vec<Block>,
+    tree: Option<Box<Tree>>,
     /// One more than the highest seat ever given out.
     span: u32,
     vacant: Vec<u32>,
@@ -77,7 +93,7 @@ pub(crate) struct Bracket {
 
 impl Default for Bracket {
     fn default() -> Self {
-        Self { top: Block::EMPTY, wide: None, span: 0, vacant: Vec::new() }
+        Self { top: Block::EMPTY, leaves: Vec::new(), tree: None, span: 0, vacant: Vec::new() }
     }
 }
 
@@ -104,18 +120,30 @@ impl Bracket {
 
     fn grow(&mut self) {
         let mut blocks = (self.span as usize).div_ceil(FAN);
+        if blocks == self.leaves.len().max(1) {
+            return;
+        }
+        if self.leaves.is_empty() {
+            self.leaves.push(std::mem::replace(&mut self.top, Block::EMPTY));
+        }
+        self.leaves.push(Block::EMPTY);
+        if blocks <= ROW {
+            return;
+        }
+        let tree = self.tree.get_or_insert_with(|| {
+            self.top = Block::above(&self.leaves);
+            Box::default()
+        });
         for level in 0.. {
+            blocks = blocks.div_ceil(FAN);
             if blocks == 1 {
                 return;
             }
-            let levels = &mut self.wide.get_or_insert_default().levels;
-            if level == levels.len() {
-                let old_top = std::mem::replace(&mut self.top, Block::EMPTY);
-                (*self.top.key(0), self.top.masks[0]) = (0, old_top.wanted());
-                levels.push(vec![old_top]);
+            if level == tree.levels.len() {
+                tree.levels.push(vec![self.top.clone()]);
+                self.top = Block::above(&tree.levels[level]);
             }
-            levels[level].resize(blocks, Block::EMPTY);
-            blocks = blocks.div_ceil(FAN);
+            tree.levels[level].resize(blocks, Block::EMPTY);
         }
     }
 
@@ -125,19 +153,33 @@ impl Bracket {
         self.vacant.push(seat);
     }
 
+    /// The level of the top of a tree.
     fn depth(&self) -> usize {
-        self.wide.as_ref().map_or(0, |wide| wide.levels.len())
+        self.tree.as_ref().map_or(0, |tree| 1 + tree.levels.len())
     }
 
     #[inline(always)]
     fn block(&mut self, level: usize, index: usize) -> &mut Block {
-        let lower = self.wide.as_mut().and_then(|wide| wide.levels.get_mut(level));
-        lower.map_or(&mut self.top, |blocks| &mut blocks[index])
+        let lower = match level {
+            0 => self.leaves.get_mut(index),
+            _ => self
+                .tree
+                .as_mut()
+                .and_then(|tree| tree.levels.get_mut(level - 1))
+                .map(|blocks| &mut blocks[index]),
+        };
+        lower.unwrap_or(&mut self.top)
+    }
+
+    #[inline(always)]
+    pub fn prefetch_row(&self) {
+        self.leaves.iter().take(ROW).for_each(prefetch);
     }
 
     /// Every child, with its rank and mask.
     pub fn entries(&self) -> impl Iterator<Item = (u32, u64, u32)> {
-        let leaves = self.wide.as_ref().map_or(std::slice::from_ref(&self.top), |w| &w.levels[0]);
+        let leaves =
+            if self.leaves.is_empty() { std::slice::from_ref(&self.top) } else { &self.leaves };
         let lanes = leaves.iter().flat_map(|b| {
             (0..FAN).map(|i| (b.children[i], b.keys.as_flattened()[i] / FAN as u64, b.masks[i]))
         });
@@ -149,7 +191,7 @@ impl Bracket {
         let seat = seat as usize;
         let leaf = self.block(0, seat / FAN);
         (*leaf.key(seat), leaf.masks[seat % FAN]) = (key(rank, seat), mask);
-        if self.wide.is_some() {
+        if self.tree.is_some() {
             self.loosen(0, seat / FAN, rank, mask);
         }
     }
@@ -158,10 +200,11 @@ impl Bracket {
     /// load of a narrow store waits for everything before that store to finish.
     #[inline(always)]
     pub fn set_before_search<S: Simd>(&mut self, simd: S, seat: u32, rank: u64, mask: u32) {
-        if self.span == 1 || self.wide.is_some() {
+        if self.span == 1 || self.tree.is_some() {
             return self.set(seat, rank, mask);
         }
-        let (Block { keys, masks, .. }, seat) = (&mut self.top, seat as usize % FAN);
+        let (Block { keys, masks, .. }, seat) =
+            (self.block(0, seat as usize / FAN), seat as usize % FAN);
         let keys = &mut keys[seat / 8];
         let lane = mask64x8::from_bitmask(simd, 1 << (seat % 8));
         lane.select(u64x8::splat(simd, key(rank, seat)), u64x8::load_array_ref(simd, keys))
@@ -184,7 +227,8 @@ impl Bracket {
     /// At least the classes that any child wants. After a search that found none, none that was open.
     #[inline(always)]
     pub fn wanted(&self) -> u32 {
-        self.top.wanted()
+        let row = if self.tree.is_none() { &self.leaves[..] } else { &[] };
+        row.iter().fold(self.top.wanted(), |all, block| all | block.wanted())
     }
 
     /// The child of lowest rank that wants an open class, or `NONE`.
@@ -193,7 +237,7 @@ impl Bracket {
         if self.span == 1 {
             return if self.top.masks[0] & open == 0 { NONE } else { self.top.children[0] };
         }
-        if self.wide.is_some() {
+        if !self.leaves.is_empty() {
             return simd.vectorize(
                 #[inline(always)]
                 || self.search(simd, open),
@@ -204,6 +248,15 @@ impl Bracket {
 
     #[inline(always)]
     fn search<S: Simd>(&mut self, simd: S, open: u32) -> u32 {
+        if self.tree.is_none() {
+            let (mut least, mut winner) = (u64::MAX, NONE);
+            for block in &self.leaves {
+                let key = block.least(simd, open).unwrap_or(u64::MAX);
+                let child = block.children[(key & LANE) as usize];
+                (least, winner) = if key < least { (key, child) } else { (least, winner) };
+            }
+            return winner;
+        }
         self.reopen(open);
         let top = self.depth();
         let (mut level, mut index) = (top, 0);
@@ -231,20 +284,20 @@ impl Bracket {
         let misled = std::mem::replace(parent.key(lane), truth) < truth;
         if wanted & !open != 0
             && std::mem::replace(&mut parent.children[lane], 0) == NONE
-            && let Some(wide) = &mut self.wide
+            && let Some(tree) = &mut self.tree
         {
-            wide.narrowed.push((level, index));
+            tree.narrowed.push((level, index));
         }
         misled
     }
 
     /// Drops the bounds that held only while some class was closed.
     fn reopen(&mut self, open: u32) {
-        let Some(wide) = &mut self.wide else { return };
-        if open & !std::mem::replace(&mut wide.open, open) == 0 {
+        let Some(tree) = &mut self.tree else { return };
+        if open & !std::mem::replace(&mut tree.open, open) == 0 {
             return;
         }
-        while let Some((level, index)) = self.wide.as_mut().and_then(|wide| wide.narrowed.pop()) {
+        while let Some((level, index)) = self.tree.as_mut().and_then(|tree| tree.narrowed.pop()) {
             self.block(level + 1, index / FAN).children[index % FAN] = NONE;
             self.loosen(level, index, 0, 0);
         }
@@ -270,7 +323,7 @@ pub(crate) mod tests {
     #[test]
     fn every_instruction_set_agrees_with_a_plain_scan() {
         for (level, most) in
-            instruction_sets().into_iter().flat_map(|l| [(l, 1), (l, 16), (l, 600)])
+            instruction_sets().into_iter().flat_map(|l| [(l, 1), (l, 16), (l, 60), (l, 600)])
         {
             let mut rng = fastrand::Rng::with_seed(2);
             let (mut bracket, mut children) = (Bracket::default(), Vec::new());

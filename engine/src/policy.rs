@@ -33,9 +33,20 @@ pub enum Level {
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Scale([u64; RESOURCES]);
 
+/// By how many of its parts each resource's share counts for less, on one shard of several.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Tilt(pub [u8; RESOURCES]);
+
+impl Tilt {
+    pub const PARTS: u64 = 64;
+}
+
 impl Scale {
-    pub fn new(total: &Totals) -> Self {
-        Self(total.0.map(|total| if total > 0 { WHOLE.div_ceil(total as u64) } else { 0 }))
+    pub fn new(total: &Totals, tilt: Tilt) -> Self {
+        let whole = |r: usize| WHOLE / Tilt::PARTS * (Tilt::PARTS - u64::from(tilt.0[r]));
+        Self(std::array::from_fn(|r| {
+            if total.0[r] > 0 { whole(r).div_ceil(total.0[r] as u64) } else { 0 }
+        }))
     }
 
     /// The largest fraction of the total that `used` takes in any resource.
@@ -55,9 +66,9 @@ pub(crate) struct Floor {
 }
 
 impl Floor {
-    pub fn new(amounts: Totals) -> Option<Box<Self>> {
+    pub fn new(amounts: Totals, tilt: Tilt) -> Option<Box<Self>> {
         (amounts != Totals::default())
-            .then(|| Box::new(Self { scale: Scale::new(&amounts), amounts }))
+            .then(|| Box::new(Self { scale: Scale::new(&amounts, tilt), amounts }))
     }
 }
 

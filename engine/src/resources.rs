@@ -56,10 +56,6 @@ impl Resources {
     pub(crate) fn least(&self, other: &Resources) -> Resources {
         Self(std::array::from_fn(|r| self.0[r].min(other.0[r])))
     }
-
-    pub(crate) fn greatest(&self, other: &Resources) -> Resources {
-        Self(std::array::from_fn(|r| self.0[r].max(other.0[r])))
-    }
 }
 
 /// A sum of [`Resources`], or a difference of sums.

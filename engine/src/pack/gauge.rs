@@ -33,7 +33,7 @@ impl Gauge {
             *total += u64::from(free.0[r] - peak.0[r]);
             self.unit[r] = *holders as f32 / *total as f32;
         }
-        *peak = peak.greatest(free);
+        *peak = peak.most(free);
         true
     }
 

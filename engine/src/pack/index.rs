@@ -156,7 +156,7 @@ impl Index {
 
     /// The subtree with a leaf for `key`, which parts from the others at bit `at`.
     fn attach(&mut self, link: Link, key: &Key, at: u32) -> Link {
-        let most = self.most(link).greatest(&key.room);
+        let most = self.most(link).most(&key.room);
         if let Link::Fork(fork) = link
             && self.forks[fork].at < at
         {
@@ -181,7 +181,7 @@ impl Index {
             return Some(other);
         };
         self.forks[fork].sides[side] = rest;
-        self.forks[fork].most = self.most(rest).greatest(self.most(other));
+        self.forks[fork].most = self.most(rest).most(self.most(other));
         Some(link)
     }
 }

@@ -8,7 +8,7 @@ use crate::bracket::Bracket;
 use crate::guarantee::{self, Promise};
 use crate::ids::{NONE, entry};
 use crate::mail::{Charter, Seat};
-use crate::policy::{Floor, Scale, Terms};
+use crate::policy::{Floor, Scale, Terms, Tilt};
 use crate::prefetch::{prefetch, prefetch_front};
 use crate::resources::Width;
 use crate::shared::Common;
@@ -120,8 +120,9 @@ pub(super) struct Accounts<P> {
     pub touched_groups: Vec<u32>,
     stale: VecDeque<u32>,
     pub capacity: Totals,
-    /// Whether the capacity or the guarantees have changed since shares were scaled to them.
+    /// Whether the capacity, guarantees or tilt have changed since shares were scaled to them.
     pub unscaled: bool,
+    pub tilt: Tilt,
     scale: Scale,
     pub width: Width,
     policy: P,
@@ -143,6 +144,7 @@ impl<P: Policy> Accounts<P> {
             stale,
             capacity,
             unscaled: false,
+            tilt: Tilt::default(),
             scale,
             width,
             policy,
@@ -346,7 +348,7 @@ impl<P: Policy> Accounts<P> {
     }
 
     fn rescale(&mut self) {
-        self.scale = Scale::new(&self.capacity);
+        self.scale = Scale::new(&self.capacity, self.tilt);
         if !self.guaranteed.is_empty()
             || self.promises.iter().any(|promise| promise.guarantee != Guarantee::None)
         {
@@ -354,7 +356,7 @@ impl<P: Policy> Accounts<P> {
             let guarantees = guarantee::resolve(&self.promises, &self.capacity);
             for (&index, amounts) in self.groups.iter().zip(guarantees).skip(1) {
                 let floor = &mut self.table[index].terms.guarantee;
-                *floor = Floor::new(amounts);
+                *floor = Floor::new(amounts, self.tilt);
                 self.guaranteed.extend(floor.is_some().then_some(index));
             }
         }

@@ -33,6 +33,7 @@ impl<P: Policy> Shard<P> {
         }
         if let Some(line) = lines.table.get(guesses.line) {
             guesses.ask = line.head;
+            self.accounts.table[line.kind.app].bracket.prefetch_row();
             lines.asks.get(line.head).map(prefetch);
         }
         guesses.line = self.accounts.likely_line(branch);

@@ -221,7 +221,7 @@ impl<P: Policy> Shard<P> {
             deadline,
             free,
         });
-        self.outreach.events += 1;
+        self.reservations.for_members |= !is_probe;
         self.serve_members(members, output);
         self.slot_of(members).into_iter().for_each(|slot| self.offer(slot, self.takers_of(slot)));
         self.collect_members(output);
@@ -260,11 +260,7 @@ impl<P: Policy> Shard<P> {
         let mut members = std::mem::take(&mut self.gangs.members);
         members.iter().for_each(|&ask| self.serve_members(ask, output));
         members.retain(|&ask| self.slot_of(ask).is_some());
-        for &ask in members.iter().filter(|_| self.outreach.events > 0) {
-            // A gang has had its turn, so its members need not wait to be overtaken before they reserve.
-            self.reservations.overtaken |=
-                self.slot_of(ask).map_or(0, |slot| self.entry(self.lines.asks[slot].line).1);
-        }
+        self.reservations.for_members |= self.outreach.events > 0 && !members.is_empty();
         self.gangs.members = members;
         self.collect_members(output);
         self.gangs.next_probe = None;
@@ -370,7 +366,7 @@ impl<P: Policy> Shard<P> {
     fn end_turn(&mut self, attempt: &Attempt) {
         if attempt.is_probe { &self.turns.probe } else { &self.turns.gathering }.give_back();
         self.gangs.note_news(0);
-        self.outreach.events += 1;
+        self.must_step = true;
     }
 
     pub(super) fn on_stir(&mut self, age: u32) {

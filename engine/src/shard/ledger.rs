@@ -166,7 +166,10 @@ impl<P: Policy> Shard<P> {
         let extra = extra.filter(|other| (other.slot, other.app) == (slot, app));
         let extra = extra.map(|other| self.shapes.table[other.shape].size).unwrap_or_default();
         let is_covered = (Totals::from(old) + extra.into()).covers(&size);
-        if !is_covered || self.nodes.gpus(&size) != self.nodes.gpus(&old) {
+        if !is_covered
+            || !self.nodes.layout.is_present(slot)
+            || self.nodes.gpus(&size) != self.nodes.gpus(&old)
+        {
             return;
         }
         let Ok(new_shape) = self.shapes.intern(&size, selector, &self.nodes.room) else { return };

@@ -31,6 +31,7 @@ mod reservations;
 mod review;
 mod shapes;
 mod spread;
+mod tilt;
 mod turns;
 mod victims;
 mod visitors;
@@ -63,6 +64,8 @@ pub struct Shard<P: Policy = Standard> {
     mark: mark::Mark,
     /// Whether the last step left grants unmade.
     cut_short: bool,
+    /// Whether it freed room or a turn too late to use them.
+    must_step: bool,
     nodes: nodes::Nodes,
     accounts: accounts::Accounts<P>,
     shapes: shapes::Shapes,
@@ -105,6 +108,7 @@ impl<P: Policy> Shard<P> {
             now: Duration::ZERO,
             mark: mark::Mark::default(),
             cut_short: false,
+            must_step: false,
             nodes: nodes::Nodes::new(&config, width, simd),
             accounts: accounts::Accounts::new(width, policy),
             shapes: shapes::Shapes::new(width, config.gpu),
@@ -183,7 +187,7 @@ impl<P: Policy> Shard<P> {
     /// A step is bounded, so that its caller stays responsive. Returns whether it left grants unmade.
     pub fn step(&mut self, now: Duration, output: &mut Output) -> bool {
         self.now = self.now.max(now);
-        self.mark = mark::Mark::at(self.now);
+        (self.mark, self.must_step) = (mark::Mark::at(self.now), false);
         self.gangs.pass_over(output);
         output.append(&mut self.early_output);
         // What the caller has just asked and released for other shards must not wait for this pass.
@@ -205,6 +209,7 @@ impl<P: Policy> Shard<P> {
         }
         self.patrol(eventful, output);
         self.collect_members(output);
+        self.must_step |= self.reservations.list.iter().any(|one| self.is_futile(one));
         self.settle_limits();
         let quiet = self.is_quiet(eventful);
         self.publish(reviewing || quiet);
@@ -274,7 +279,7 @@ impl<P: Policy> Shard<P> {
     }
 
     fn is_idle(&self) -> bool {
-        !self.cut_short
+        !(self.cut_short || self.must_step)
             && self.outreach.events == 0
             && self.accounts.is_settled()
             && !self.peers.has_unsent()

@@ -31,6 +31,8 @@ pub(super) struct Nodes {
     pub layout: Layout,
     pub strategy: Strategy,
     pub gpu: Option<usize>,
+    /// The sum of their capacities.
+    pub offered: Totals,
     capacities: Vec<Capacity>,
     /// By slot, in a cluster that has GPUs.
     devices: Vec<Devices>,
@@ -73,7 +75,17 @@ impl Nodes {
         };
         let (layout, capacities, devices, reserved, masters) = Default::default();
         let room = Room::new(width, simd);
-        Self { room, layout, strategy, gpu: config.gpu, capacities, devices, reserved, masters }
+        Self {
+            room,
+            layout,
+            strategy,
+            gpu: config.gpu,
+            offered: Totals::default(),
+            capacities,
+            devices,
+            reserved,
+            masters,
+        }
     }
 
     #[inline(always)]
@@ -186,6 +198,7 @@ impl Nodes {
     pub fn resize(&mut self, slot: u32, capacity: Resources) -> bool {
         let free = Totals::from(capacity) - self.used(slot);
         let known = &mut self.capacities[slot as usize];
+        self.offered = self.offered + capacity.into() - known.now.into();
         known.now = capacity;
         known.undercut |= free.0.iter().any(|&amount| amount < 0);
         if let Some(gpu) = self.gpu {
@@ -199,6 +212,7 @@ impl Nodes {
 
     /// It must have no reservation.
     pub fn leave(&mut self, slot: u32) {
+        self.offered = self.offered - self.capacity(slot).now.into();
         self.layout.leave(slot);
         self.room.vacate(slot);
         if let Strategy::Pack(packer) = &mut self.strategy {

@@ -43,7 +43,10 @@ impl<P: Policy> Shard<P> {
             let Some(line) = self.accounts.first_line(simd, ROOT, self.shapes.open) else {
                 return false;
             };
-            match self.serve(simd, line, self.lines.table[line].head, Right::Rank, output) {
+            let (head, duty) = (self.lines.table[line].head, self.lines.table[line].kind.duty);
+            match self.serve(simd, line, head, Right::Rank, output) {
+                // A master is small, and its job may be the one that should come first.
+                Ok(()) if duty == Duty::Master => {}
                 Ok(()) => {
                     self.reservations.overtaken |=
                         self.accounts.table[ROOT].wanted & !self.shapes.open

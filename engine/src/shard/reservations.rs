@@ -5,9 +5,10 @@
 //! shards hold an ask, a shared count of *claims* keeps them from reserving more than it needs.
 
 use super::Shard;
-use super::lines::Duty;
+use super::lines::{Duty, Reach};
 use super::pass::{Miss, Right};
 use super::patience::Hold;
+use super::shapes::AT_LIMIT;
 use crate::{AskId, Output, Policy, Resources, Totals};
 use std::time::Duration;
 
@@ -39,6 +40,8 @@ pub(super) struct Reservations {
     pub list: Vec<Reservation>,
     /// At least the classes that waited while others were granted, since the last look for turns.
     pub overtaken: u32,
+    /// Whether a gang's members have waited since then. They need not be overtaken first.
+    pub for_members: bool,
     pub next_look: Duration,
     /// The slot at which the next search for a node to reserve starts.
     pub cursor: u32,
@@ -144,7 +147,7 @@ impl<P: Policy> Shard<P> {
         }
     }
 
-    fn is_futile(&self, reservation: &Reservation) -> bool {
+    pub(super) fn is_futile(&self, reservation: &Reservation) -> bool {
         let Some(asker) = self.slot_of(reservation.ask) else { return true };
         // Nothing is killed for part of a gang.
         let is_partial = || {
@@ -164,6 +167,26 @@ impl<P: Policy> Shard<P> {
             || may_fit && self.nodes.room.has(&shape.size, shape.selector)
     }
 
+    /// Whether something more urgent has come to wait beside an ask, and could use its room. Shares
+    /// that drift do not take a turn away, but priority does.
+    fn is_outranked(&mut self, asker: u32) -> bool {
+        let own = self.lines.table[self.lines.asks[asker].line].kind.clone();
+        let Some(first) = self.first_waiting(self.accounts.table[own.app].parent, !AT_LIMIT) else {
+            return false;
+        };
+        let first = &self.lines.table[first].kind;
+        let [theirs, ours] = [first, &own].map(|kind| {
+            (self.accounts.table[kind.app].terms.priority, &self.shapes.table[kind.shape])
+        });
+        let is_more_urgent =
+            theirs.0 < ours.0 || first.app == own.app && first.priority < own.priority;
+        is_more_urgent
+            && own.duty != Duty::Member
+            && theirs.1.size.fits(&ours.1.size)
+            && theirs.1.selector == ours.1.selector
+            && first.reach == Reach::Anywhere
+    }
+
     /// With the node's room let go, grants or drops a reservation if it can. Returns whether it did.
     fn try_to_finish(&mut self, reservation: &Reservation, output: &mut Output) -> bool {
         let Reservation { ask, app, size, slot, .. } = *reservation;
@@ -176,6 +199,10 @@ impl<P: Policy> Shard<P> {
         let asker =
             self.slot_of(ask).filter(|_| !self.accounts.table[app].limits.iter().any(is_overdrawn));
         self.charge(reservation, -Totals::from(size));
+        if reservation.notice_ends.is_none() && asker.is_some_and(|asker| self.is_outranked(asker))
+        {
+            return true;
+        }
         let right =
             if reservation.notice_ends.is_some() { Right::Preemption } else { Right::Promise };
         if let Some(Ok(()) | Err(Miss::Raced)) =

@@ -71,6 +71,7 @@ impl<P: Policy> Shard<P> {
         }
         self.outreach.credit = 0;
         self.outreach.reviews += 1;
+        self.review_tilt();
         self.accounts.prune_active();
         for position in 0..self.accounts.active.len() {
             let mut index = self.accounts.active[position];

@@ -7,6 +7,7 @@ use super::Shard;
 use super::accounts::ROOT;
 use super::lines::{Duty, Kind, Parked, Reach};
 use super::patience::Hold;
+use super::reservations::Reservations;
 use super::shapes::AT_LIMIT;
 use crate::locality::Radius;
 use crate::room::FAN;
@@ -51,7 +52,8 @@ impl<P: Policy> Shard<P> {
     }
 
     pub(super) fn next_look_for_turns(&self) -> Option<Duration> {
-        let is_wanted = self.config.reservations && self.reservations.overtaken & !AT_LIMIT != 0;
+        let Reservations { overtaken, for_members, .. } = self.reservations;
+        let is_wanted = self.config.reservations && (for_members || overtaken & !AT_LIMIT != 0);
         is_wanted.then_some(self.reservations.next_look)
     }
 
@@ -63,10 +65,10 @@ impl<P: Policy> Shard<P> {
         self.reservations.next_look = self.now + INTERVAL;
         let overtaken = std::mem::take(&mut self.reservations.overtaken);
         let (mut effort, mut hidden) = (EFFORT, Hidden::new());
-        // A gang that is being gathered has had its turn.
+        self.reservations.for_members = false;
         for ask in self.gangs.members.clone() {
             while let Some(line) = self.slot_of(ask).map(|slot| self.lines.asks[slot].line)
-                && self.entry(line).1 & overtaken != 0
+                && !self.lines.table[line].is_shelved
                 && self.reserve_for(line, &mut effort)
             {}
         }

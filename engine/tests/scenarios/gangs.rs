@@ -122,9 +122,10 @@ fn a_gang_is_cancelled_whole_and_survives_the_loss_of_a_member() {
             time.run(1.0);
         }
         let node = idle(&time).unwrap();
+
         time.world.cluster.remove_node(node).unwrap();
         time.run(130.0);
-        println!("{:?} {} {}", time.world.why(large), time.now(), time.world.count(small)); //TMP
+
         start(&time, ask, 14);
         assert_eq!(time.world.lost, []);
         assert!(time.world.held.iter().all(|grant| grant.node != node));

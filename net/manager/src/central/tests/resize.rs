@@ -3,6 +3,7 @@
 use super::labels::{gpu_node, gpus, labelled, with_gpus};
 use super::*;
 use creel_wire::allocate::Grant;
+use creel_wire::client::NodeState;
 use creel_wire::master::Resize;
 
 const DOUBLE: Size = Size::new(2048, 2000);
@@ -118,10 +119,11 @@ fn a_size_that_cannot_be_is_refused_and_the_old_one_stays() {
 #[test]
 fn nothing_leaks_whenever_and_however_a_growing_container_goes() {
     type Ending = fn(&mut World, u32, &Grant);
-    let endings: [(Ending, u64); 3] = [
+    let endings: [(Ending, u64); 4] = [
         (|world, app, grant| world.master(app).session.release(grant.container_number()), 14),
         (|world, app, grant| drop(world.master(app).session.call(call(app, grant, TASK))), 15),
         (|world, app, _| drop(world.central.kill(&user(ROOT), &app.to_string())), 0),
+        (|world, _, grant| world.central.remove_node(grant.node_id(), NodeState::Lost), 12),
     ];
     for ((ending, cores), turns) in
         endings.into_iter().flat_map(|ending| (0..6).map(move |turns| (ending, turns)))
