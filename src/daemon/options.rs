@@ -2,8 +2,10 @@
 
 use crate::config::{Settings, value};
 use anyhow::{Result, anyhow};
+use creel_manager::{Config, Reload};
 use creel_wire::units;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 #[derive(clap::Args)]
 pub struct FileOption {
@@ -26,11 +28,25 @@ pub struct ManagerOptions {
 }
 
 impl ManagerOptions {
-    pub fn apply(&self, config: &mut creel_manager::Config) -> Result<()> {
-        config.shards = self.shards.unwrap_or(config.shards);
+    pub fn apply(&self, config: &mut Config) -> Result<()> {
+        if let Some(shards) = self.shards {
+            override_file(config, move |config| config.shards = shards);
+        }
         // The file has passed this check, so a flag is at fault.
         config.check().map_err(|error| anyhow!("--{error}"))
     }
+}
+
+/// Makes a change now, and again whenever the file is read anew, so that a refresh sees no difference.
+pub fn override_file(config: &mut Config, change: impl Fn(&mut Config) + Send + Sync + 'static) {
+    change(config);
+    config.reload = config.reload.take().map(|Reload(read)| {
+        Reload(Arc::new(move || {
+            let mut config = read()?;
+            change(&mut config);
+            Ok(config)
+        }))
+    });
 }
 
 #[derive(clap::Args)]

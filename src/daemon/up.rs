@@ -1,6 +1,6 @@
 //! `creel up`: a manager in this process, and an agent in a child process for each node.
 
-use super::options::{FileOption, ManagerOptions, NodeOptions};
+use super::options::{FileOption, ManagerOptions, NodeOptions, override_file};
 use super::process::{Daemon, raise_open_files};
 use crate::config::Settings;
 use anyhow::{Context, Result, anyhow};
@@ -48,9 +48,12 @@ enum Event {
 pub fn up(dir: &Path, args: UpArgs) -> Result<()> {
     let mut settings = args.file.load(dir)?;
     args.node.apply(&mut settings)?;
-    let resources = &mut settings.manager.resources;
-    if settings.agent.gpus() > 0 && units::gpu_place(resources).is_none() {
-        resources.push(units::GPU.into());
+    if settings.agent.gpus() > 0 {
+        override_file(&mut settings.manager, |config| {
+            if config.gpu().is_none() {
+                config.resources.push(units::GPU.into());
+            }
+        });
     }
     args.manager.apply(&mut settings.manager)?;
     settings.manager.idle_exit = args.idle_exit;

@@ -114,6 +114,14 @@ fn queues_are_refreshed_under_load(shards: u16) {
     cluster.assert_idle();
 }
 
+#[test]
+fn a_refresh_takes_no_flag_for_a_change() {
+    let cluster = Cluster::with_config(4, 1, TWO);
+    for config in ["", "[manager]\nshards = 2"] {
+        assert_eq!(refresh(&cluster, config).json()["warnings"], json!([]));
+    }
+}
+
 fn a_refused_refresh_changes_nothing(shards: u16) {
     let cluster = Cluster::with_config(shards, 1, TWO);
     cluster.hold("a", "-q small", 1);

@@ -14,6 +14,7 @@ impl Config {
             admins,
             user_max_running,
             max_running_by_user,
+            shards,
             listen,
             placement,
             reservations,
@@ -29,10 +30,10 @@ impl Config {
             max_attempts,
             max_apps,
             max_finished_apps,
-            // Flags set these, so a difference from the file is no change.
-            dir: _,
-            shards: _,
+            // A change to these is refused.
             resources: _,
+            // The file does not set these.
+            dir: _,
             idle_exit: _,
             reload: _,
         } = new.clone();
@@ -40,6 +41,7 @@ impl Config {
         (self.groups, self.admins) = (groups, admins);
         (self.user_max_running, self.max_running_by_user) = (user_max_running, max_running_by_user);
         let differences = [
+            ("shards", shards != self.shards),
             ("listen", listen != self.listen),
             ("placement", placement != self.placement),
             ("reservations", reservations != self.reservations),

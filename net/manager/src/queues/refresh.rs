@@ -95,8 +95,8 @@ impl Queues {
 
     fn check_plan(&self, plan: &Plan, new: &Config) -> Result<(), ConfigErrors> {
         let mut errors = Vec::new();
-        // Quotas are kept by each resource's place. A flag may have added one after the file's.
-        if !self.config.resources.starts_with(&new.resources) {
+        // Quotas are kept by each resource's place.
+        if self.config.resources != new.resources {
             let message = format!("changing them from {:?} takes a restart", self.config.resources);
             errors.push(ConfigError { section: Section::Manager, key: "resources", message });
         }

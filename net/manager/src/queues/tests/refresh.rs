@@ -120,8 +120,9 @@ fn an_admins_stop_or_start_lasts_until_the_files_state_changes() {
 
 #[test]
 fn a_setting_that_takes_a_restart_is_left_with_a_warning() {
-    let mut rig = Rig::new(&Config { shards: 1, resources: names("gpu"), ..tree("") });
+    let mut rig = Rig::new(&Config { shards: 1, ..tree("") });
     let done = rig.refresh(&Config { shards: 2, preemption: false, ..tree("") }).unwrap();
-    assert_eq!(done.warnings, ["preemption has changed, which takes a restart of the manager"]);
+    let warning = |key| format!("{key} has changed, which takes a restart of the manager");
+    assert_eq!(done.warnings, ["shards", "preemption"].map(warning));
     assert!(rig.queues.config().preemption);
 }
