@@ -5,6 +5,9 @@
 //! master must leave room for the largest container or gang that a running application has
 //! announced, and masters together must keep to their share. A pool always takes one master.
 //!
+//! No room is left for a need that the pool is now too small for, as when a node has left, or that
+//! one application would keep all others from starting.
+//!
 //! The default share never stops a user's first master in a queue. A leaf with a `masters_share`
 //! keeps to that instead, for all its users together.
 //!
@@ -115,7 +118,8 @@ impl Central {
                 }
                 _ => return test(Rule::OwnShare, pool.booked, terms.masters_limit(capacity)?),
             };
-            let others = pool.announced.keys().copied().filter(|_| !is_owed);
+            let can_fit = |need: &_| shortfalls(&Totals(*need), &whole).is_empty();
+            let others = pool.announced.keys().copied().filter(|_| !is_owed).filter(can_fit);
             let room = Totals(others.fold(largest_need(app), most));
             let parts = |r| if r == 0 { MEMORY_PARTS } else { 2 };
             let share = Totals(std::array::from_fn(|r| whole.0[r] / parts(r)));

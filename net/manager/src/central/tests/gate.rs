@@ -59,6 +59,16 @@ fn no_master_takes_the_room_that_an_admitted_task_needs() {
 }
 
 #[test]
+fn no_room_is_left_for_a_gang_that_the_remaining_nodes_cannot_hold() {
+    let mut rig = Rig::new(config());
+    rig.join("second");
+    rig.submit(ANN, Submit { gang: 2, ..job(mib(128), 8000) });
+    rig.central.remove_node(NodeId(1), creel_wire::client::NodeState::Lost);
+    rig.submit(BOB, job(mib(64), 64));
+    assert_eq!(rig.begun(), [1, 2]);
+}
+
+#[test]
 fn a_free_place_goes_to_the_user_with_the_fewest() {
     let mut rig = Rig::new(config());
     rig.submit_many(ANN, 6, job(mib(256), 64));
