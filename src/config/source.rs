@@ -25,6 +25,12 @@ impl<'a> Source<'a> {
 
     /// Reports each line that is not TOML. Gives the rest, unless it may have been misunderstood.
     pub fn parse(&self) -> Option<DeTable<'a>> {
+        // Every line of it would be an error, and none would say what to do.
+        if self.text.trim_start().starts_with('<') {
+            let message = "this is XML, not TOML; `creel import` converts YARN's files";
+            self.report(self.problem(0, message));
+            return None;
+        }
         let (table, errors) = DeTable::parse_recoverable(self.text);
         let mut errors: Vec<_> =
             errors.iter().map(|error| (error.span().map_or(0, |span| span.start), error)).collect();

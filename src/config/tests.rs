@@ -21,6 +21,14 @@ fn paths(config: &Config) -> String {
 }
 
 #[test]
+fn yarns_own_file_is_one_error() {
+    let xml = "<?xml version=\"1.0\"?>\n<configuration>\n</configuration>\n";
+    let error = Settings::from_text(Path::new(""), Path::new("c.xml"), xml).err().unwrap();
+    let expected = "c.xml:1: this is XML, not TOML; `creel import` converts YARN's files";
+    assert_eq!(error.to_string(), expected);
+}
+
+#[test]
 fn a_queues_keys() {
     let text = r#"
         [manager]
