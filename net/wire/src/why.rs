@@ -43,7 +43,7 @@ pub enum Reason {
     Label,
     /// No running node has one of its GPU models.
     GpuModel,
-    /// No node that it may use is large enough, even when empty.
+    /// No node that it may use is large enough, even when empty, or there are too few for its gang.
     TooLarge,
     /// It has blacklisted every node that would do.
     Blacklisted,

@@ -96,9 +96,21 @@ impl Bounds {
         }
         if let Some(nearest) = self.nearest(size, *selector) {
             let holder = format!("the largest node{} has", self.words.qualifier(*selector));
-            self.check_within(what, &totals(size), &holder, &totals(&nearest.size))?;
+            let fits = self.check_within(what, &totals(size), &holder, &totals(&nearest.size));
+            fits.map_err(|refusal| match self.label_that_fits(size, *selector) {
+                Some(label) => {
+                    invalid(format!("{refusal}; one with label {label} is large enough"))
+                }
+                None => refusal,
+            })?;
         }
         self.check_caps(what, &totals(size), limits.terms.max_container.as_slice())
+    }
+
+    fn label_that_fits(&self, size: &Size, selector: Selector) -> Option<&str> {
+        let kinds = self.kinds_for(Selector { models: selector.models, ..Selector::ANY });
+        let mut large = kinds.filter(|kind| size.fits(&kind.size));
+        large.find_map(|kind| self.words.label(kind.traits.label))
     }
 
     fn check_caps(&self, what: &str, needed: &Totals, caps: &[Cap]) -> Result<(), Error> {
@@ -109,15 +121,14 @@ impl Bounds {
 
     /// Counts the places on empty nodes, with the master on the node where it costs the fewest.
     fn check_places(&self, need: &Need, master: Option<&Need>) -> Result<(), Error> {
-        let kinds = self.kinds_for(need.selector);
-        if self.nodes == 0 || need.count <= 1 && kinds.clone().next().is_none() {
+        if self.nodes == 0 || need.count <= 1 && self.kinds_for(need.selector).next().is_none() {
             return Ok(());
         }
         let on = |kind: &Kind, room: &Size| match need.selector.accepts(&kind.traits) {
             true => self.places(&need.size, room),
             false => 0,
         };
-        let all = kinds.map(|kind| on(kind, &kind.size) * u64::from(kind.count)).sum::<u64>();
+        let all = self.all_places(&need.size, need.selector);
         let cost = master.and_then(|master| {
             let hosts = self.kinds_for(master.selector).filter(|kind| master.size.fits(&kind.size));
             let rest = |kind: &Kind| each(&kind.size, &master.size, u32::saturating_sub);
@@ -145,6 +156,12 @@ impl Bounds {
             self.words.all(&totals(&need.size)),
             if places < all { " beside its master" } else { "" },
         )))
+    }
+
+    /// How many containers of a size the nodes that a selector takes would hold, were they empty.
+    pub fn all_places(&self, size: &Size, selector: Selector) -> u64 {
+        let kinds = self.kinds_for(selector);
+        kinds.map(|kind| self.places(size, &kind.size) * u64::from(kind.count)).sum()
     }
 
     /// How many containers of a size fit in `room`. No fraction of a GPU spans two.

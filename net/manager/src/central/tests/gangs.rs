@@ -4,6 +4,16 @@ use super::labels::{gpu_node, gpus, labelled, with_gpus};
 use super::*;
 
 #[test]
+fn a_gang_that_a_lost_node_leaves_too_large_says_so() {
+    on_clusters(config(), |world| {
+        let gang = world.submit(ANN, to("default"));
+        world.central.remove_node(NodeId(0), creel_wire::client::NodeState::Lost);
+        world.ask(gang, tasks(16).gang());
+        world.assert_waits(gang, Reason::TooLarge, &["room for 12 of the 16", "more nodes"]);
+    });
+}
+
+#[test]
 fn two_gangs_that_do_not_fit_together_run_in_turn() {
     on_clusters(config(), |world| {
         let apps = [ANN, BOB].map(|uid| world.submit(uid, to("default")));

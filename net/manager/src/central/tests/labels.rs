@@ -37,6 +37,17 @@ impl World {
 }
 
 #[test]
+fn a_refusal_names_the_label_whose_nodes_would_do() {
+    on_clusters(with_gpus(config()), |world| {
+        world.join(Join { label: Some("accel".into()), ..gpu_node("g", "A100") });
+        let app = world.submit(ANN, to("default"));
+        let refusal = world.refusal(app, Request::new(gpus(1000)));
+        assert_says(&refusal, &["no label has 0 gpu; one with label accel is large enough"]);
+        assert!(world.refusal(app, Request::new(gpus(3000))).ends_with("has 0 gpu"));
+    });
+}
+
+#[test]
 fn a_label_keeps_its_nodes_unless_it_is_shared() {
     for (shared, unlabelled) in [(vec![], 16), (vec!["ssd".to_string()], 18)] {
         on_clusters(Config { shared_labels: shared, ..config() }, |world| {

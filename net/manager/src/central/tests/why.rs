@@ -21,6 +21,7 @@ fn no_nodes_and_then_nothing() {
         world.assert_waits(1, Reason::NotWaiting, &["1 container, with 32 MiB"]);
         world.kill(1);
         assert_eq!(world.report(1).reason, "");
+        world.assert_waits(1, Reason::NotWaiting, &["It ended with: killed by"]);
     });
 }
 
@@ -115,9 +116,9 @@ fn a_maximum_or_a_users_limit() {
 #[test]
 fn behind_a_queue_a_user_or_an_application() {
     for (uid, queue, rival, remedy) in [
-        (BOB, "b", "behind queue root.a", "weight of queue root.b"),
-        (BOB, "a", "behind user u1001", "users.u1002.weight"),
-        (ANN, "a", "behind application_7_0001", "creel priority"),
+        (BOB, "b", "behind queue root.a", "guarantee of queue root.b, up to which it preempts"),
+        (BOB, "a", "behind user u1001", "user_maximum for queue root.a"),
+        (ANN, "a", "behind application_7_0001", "end. More nodes"),
     ] {
         let config =
             Config { reservations: false, ..with_queues([super::queue("a"), super::queue("b")]) };
@@ -131,6 +132,31 @@ fn behind_a_queue_a_user_or_an_application() {
             );
         });
     }
+}
+
+#[test]
+fn a_priority_is_suggested_only_if_it_is_allowed_and_would_go_first() {
+    for (best_priority, remedy) in
+        [(None, "`creel priority application_7_0002 -4`"), (Some(-3), "end. More nodes")]
+    {
+        let queues = [QueueConfig { best_priority, ..queue("a") }];
+        on_clusters(Config { reservations: false, ..with_queues(queues) }, |world| {
+            let rival = world.submit(ANN, Submit { priority: Some(-3), ..to("a") });
+            world.ask(rival, tasks(100));
+            let app = world.run(ANN, "a", tasks(1));
+            world.assert_waits(app, Reason::Full, &["served first", remedy]);
+        });
+    }
+}
+
+#[test]
+fn a_guarantee_is_not_suggested_against_a_queue_that_cannot_be_preempted() {
+    let queues = [QueueConfig { preemptable: false, ..queue("a") }, queue("b")];
+    on_clusters(Config { reservations: false, ..with_queues(queues) }, |world| {
+        world.run(ANN, "a", tasks(16));
+        let app = world.run(BOB, "b", tasks(1));
+        world.assert_waits(app, Reason::Full, &["end. A lower maximum for queue root.a"]);
+    });
 }
 
 #[test]

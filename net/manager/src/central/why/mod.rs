@@ -2,6 +2,7 @@
 //!
 //! It waits either to `start`, which the centre knows about, or for `room`, which the engine does.
 
+mod rival;
 mod room;
 mod start;
 
@@ -59,7 +60,10 @@ impl Central {
     pub(super) fn wait(&self, app: &App, load: &Load) -> Wait {
         let nothing = Wait::new(Reason::NotWaiting, "");
         if app.is_decided() {
-            return nothing;
+            return match app.diagnostics.trim_end_matches('.') {
+                "" => nothing,
+                cause => nothing.detail(format!("It ended with: {cause}.")),
+            };
         }
         if !app.seat.running {
             return self.wait_to_start(app).unwrap_or(nothing);

@@ -5,9 +5,7 @@ use crate::bounds::{narrow, shortfalls, times};
 use crate::central::Central;
 use crate::central::apps::App;
 use crate::clock::span;
-use creel_engine::{
-    AppId, NodeId, Party, QueueId, Reason as Obstacle, Rival, Selector, Totals, Why,
-};
+use creel_engine::{AppId, NodeId, Party, QueueId, Reason as Obstacle, Selector, Totals, Why};
 use creel_wire::Size;
 use creel_wire::client::AttemptState;
 use creel_wire::why::Reason;
@@ -44,13 +42,7 @@ impl Central {
                 };
                 self.wait_behind(app, rival.as_ref()).after(room)
             }
-            Obstacle::Gang { held, free } => {
-                let whole = words.all(&times(&Size(why.size.0), why.count));
-                Wait::new(Reason::Gang, "gang is waiting for room")
-                    .detail(format!("They are a gang, which needs {whole} at once."))
-                    .detail(format!("Room for {held} of the {} is held, and the cluster has {} free.", why.count, words.all(free)))
-                    .remedy("It starts once enough has ended. A smaller gang, or more nodes, would start sooner.")
-            }
+            Obstacle::Gang { held, free } => self.wait_for_gang(why, *held, free),
             Obstacle::BehindGang { app: other } => {
                 let other = self.app_name(*other);
                 Wait::new(Reason::BehindGang, format!("behind the gang of {other}"))
@@ -105,6 +97,30 @@ impl Central {
         }
     }
 
+    /// `free` is that of the whole cluster.
+    fn wait_for_gang(&self, why: &Why, held: u32, free: &Totals) -> Wait {
+        let (bounds, words) = (self.nodes.running_bounds(), self.nodes.words());
+        let (size, count) = (Size(why.size.0), why.count);
+        let whole = words.all(&times(&size, count));
+        let need = format!("They are a gang, which needs {whole} at once.");
+        let places = bounds.all_places(&size, why.selector);
+        if places < count.into() {
+            let sort = words.qualifier(why.selector);
+            return Wait::new(Reason::TooLarge, "too few nodes for its gang")
+                .detail(need)
+                .detail(format!("Even when empty, the running nodes{sort} have room for {places} of the {count}."))
+                .remedy("Start more nodes, or submit a smaller gang.");
+        }
+        let free = match bounds.capacity_for(why.selector) == bounds.capacity {
+            true => format!(", and the cluster has {} free", words.all(free)),
+            false => String::new(),
+        };
+        Wait::new(Reason::Gang, "gang is waiting for room")
+            .detail(need)
+            .detail(format!("Room for {held} of the {count} is held{free}."))
+            .remedy("It starts once enough has ended. A smaller gang, or more nodes, would start sooner.")
+    }
+
     fn wait_under_limit(
         &self,
         why: &Why,
@@ -146,40 +162,7 @@ impl Central {
         }
     }
 
-    fn wait_behind(&self, app: &App, rival: Option<&Rival>) -> Wait {
-        let Some(Rival { party, used, ours, our_use, is_next }) = rival else {
-            return Wait::new(Reason::Full, "the cluster is full").remedy(
-                "It goes on as containers end. More nodes, or smaller containers, would help.",
-            );
-        };
-        let (words, theirs, own) =
-            (self.nodes.words(), self.party_name(*party), self.party_name(*ours));
-        let turn = if *is_next { ", which is served first," } else { "" };
-        let change = match ours {
-            Party::Queue(_) if self.config.preemption => {
-                format!("Raise the weight of {own}, or its guarantee, up to which it preempts.")
-            }
-            Party::Queue(_) => format!("Raise the weight or guarantee of {own}."),
-            Party::User(..) => format!(
-                "Raise users.{}.weight of queue {}, or set its user_maximum.",
-                app.user.name,
-                self.path(app.seat.queue)
-            ),
-            Party::App(_) => format!(
-                "Its priority is {}, and `creel priority` with a smaller one would move it up.",
-                app.priority
-            ),
-        };
-        Wait::new(Reason::Full, format!("behind {theirs}"))
-            .detail(format!(
-                "While {own} holds {}, {theirs}{turn} holds {}.",
-                words.all(our_use),
-                words.all(used)
-            ))
-            .remedy(format!("It takes its turn as containers end. {change}"))
-    }
-
-    fn party_name(&self, party: Party) -> String {
+    pub(super) fn party_name(&self, party: Party) -> String {
         match party {
             Party::Queue(queue) => self.queue_name(queue),
             Party::User(_, user) => format!("user {}", self.queues.user_name(user)),
