@@ -50,8 +50,7 @@ fn a_moved_job_lives_by_its_new_queue(shards: u16) {
 }
 
 fn the_smaller_priority_goes_first(shards: u16) {
-    // A node that is reserved for the first to ask would stay so.
-    let config = "[manager]\nreservations = false\n[queues.q]\nbest_priority = -5";
+    let config = "[queues.q]\nbest_priority = -5";
     let cluster = Cluster::with_config(shards, 1, config);
     cluster.hold("first", "--cpus 2 --mem 64M", 1);
     for (name, priority) in [("late", 3), ("middle", -1), ("raised", 7)] {

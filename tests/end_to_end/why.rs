@@ -17,6 +17,7 @@ on_one_shard_and_four! {
     limits_on_running_applications,
     the_masters_share,
     places_and_blacklists,
+    a_gathering_gang_is_named,
     a_full_cluster_names_the_queue_ahead,
     a_reserved_node_names_its_holder,
     run_apps_and_status_give_the_reason_too,
@@ -148,9 +149,9 @@ fn a_reserved_node_names_its_holder(shards: u16) {
     assert!(small.details.concat().contains(&big.app.to_string()), "{small:?}");
 }
 
-#[test]
-fn a_gathering_gang_is_named() {
-    let [gang, small] = overtaken(1, "--gang -n 2 --mem 64M", [Reason::Gang, Reason::BehindGang]);
+fn a_gathering_gang_is_named(shards: u16) {
+    let [gang, small] =
+        overtaken(shards, "--gang -n 2 --mem 64M", [Reason::Gang, Reason::BehindGang]);
     assert!(gang.details.concat().contains("1 of the 2"), "{gang:?}");
     assert!(small.details.concat().contains(&gang.app.to_string()), "{small:?}");
 }

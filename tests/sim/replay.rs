@@ -46,6 +46,12 @@ fn a_run_that_outlasts_the_clock_fails() {
 }
 
 #[test]
+fn a_gang_hears_of_room_on_shards_that_step_after_its_own() {
+    let trace = "submit,duration,count,gang\n0,10,4,yes\n0,10,3,yes\n";
+    check(FOUR, &[("t.csv", trace)], &[("never_ran", 0.0)]);
+}
+
+#[test]
 fn tasks_of_no_length_finish() {
     let figures = [("finished", 1.0), ("containers", 9.0), ("makespan_s", 0.0)];
     check(FOUR, &[("t.csv", "submit,duration,count\n5,0,9\n")], &figures);

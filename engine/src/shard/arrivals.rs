@@ -3,7 +3,8 @@
 //! Whatever reads or changes lines must call `link_arrivals` first.
 
 use super::Shard;
-use super::lines::{Kind, Lines};
+use super::kind::Kind;
+use super::lines::Lines;
 use crate::Policy;
 use crate::ids::NONE;
 use std::collections::VecDeque;

@@ -2,8 +2,8 @@
 //! with none to spare, and others anywhere if a hard limit needs them.
 
 use super::Shard;
+use super::kind::{Duty, Kind, Reach};
 use super::ledger::Container;
-use super::lines::{Duty, Kind, Reach};
 use super::nodes::Sketch;
 use super::preemption::{exceeds, is_guaranteed};
 use crate::ids::NONE;

@@ -1,7 +1,8 @@
 //! Why an application waits, worked out on request from what scheduling itself consults.
 
 use super::Shard;
-use super::lines::{Duty, Kind, Line, Reach};
+use super::kind::{Duty, Kind, Reach};
+use super::lines::Line;
 use super::shapes::{AT_LIMIT, Shape};
 use crate::ids::NONE;
 use crate::locality::Radius;

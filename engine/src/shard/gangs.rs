@@ -13,50 +13,36 @@
 
 use super::Shard;
 use super::accounts::ROOT;
-use super::intake::Origin;
-use super::lines::{Kind, Parked};
+use super::attempts::Attempt;
+use super::lines::Parked;
 use super::lots::Lot;
 use super::mark::Mark;
-use super::pass::Right;
 use super::shapes::FOR_ROOM;
 use crate::ids::bits;
 use crate::mail::Note;
-use crate::{AppId, AskId, ContainerId, Grant, Output, Policy, Resources, Totals};
+use crate::{AppId, AskId, Output, Policy, Resources, Totals};
 use hashbrown::HashMap;
 use std::time::Duration;
 
 /// How long a probe waits for the next member from another shard.
-const PROBE_TIME: Duration = Duration::from_millis(20);
+pub(super) const PROBE_TIME: Duration = Duration::from_millis(20);
 /// How long a shard yields, unless members are asked for sooner.
 const YIELD_TIME: Duration = Duration::from_millis(1);
 /// Pauses after failures double at most this often.
-const MAX_DOUBLINGS: u32 = 6;
-
-#[derive(Debug)]
-pub(super) struct Attempt {
-    pub gang: AskId,
-    members: AskId,
-    app: AppId,
-    count: u32,
-    pub held: Vec<Grant>,
-    is_probe: bool,
-    deadline: Duration,
-    /// What the cluster had free when it began.
-    free: Totals,
-}
+pub(super) const MAX_DOUBLINGS: u32 = 6;
 
 /// What a gang's failed attempts have taught.
 #[derive(Clone, Copy, Debug, Default)]
-struct Setbacks {
+pub(super) struct Setbacks {
     /// What the cluster had free at the last. No probe is made until that has changed.
-    free: Totals,
+    pub free: Totals,
     probes: u32,
     next_probe: Duration,
-    stalls: u32,
+    pub stalls: u32,
 }
 
 impl Setbacks {
-    fn note_probe(&mut self, now: Duration) {
+    pub fn note_probe(&mut self, now: Duration) {
         self.next_probe = now + PROBE_TIME * (1 << self.probes);
         self.probes = MAX_DOUBLINGS.min(self.probes + 1);
     }
@@ -71,15 +57,15 @@ pub(super) struct Gangs {
     waiting: Vec<(u32, u32, Resources)>,
     /// Other shards' gangs.
     visiting: Lot,
-    setbacks: HashMap<AskId, Setbacks>,
+    pub setbacks: HashMap<AskId, Setbacks>,
     /// For attempts that were given up, how many grants are still on their way.
-    strays: HashMap<AskId, (AppId, u32)>,
+    pub strays: HashMap<AskId, (AppId, u32)>,
     /// How many of the output's grants, losses and evictions have been looked at.
-    seen: [usize; 3],
+    pub seen: [usize; 3],
     /// If gangs of other shards should look again, the age of the oldest container that has ended.
     news: Option<u32>,
     /// The gangs whose gathering has stalled, with when, and until when they pause.
-    pauses: Vec<(AskId, Mark, Duration)>,
+    pub pauses: Vec<(AskId, Mark, Duration)>,
     next_probe: Option<Duration>,
     pub yields_until: Option<Duration>,
 }
@@ -116,7 +102,7 @@ impl<P: Policy> Shard<P> {
         self.shapes.table[line.kind.shape].size.times(self.remaining(line.head))
     }
 
-    fn gang_of(&self, line: u32) -> AskId {
+    pub(super) fn gang_of(&self, line: u32) -> AskId {
         self.lines.asks[self.lines.table[line].head].id
     }
 
@@ -195,60 +181,6 @@ impl<P: Policy> Shard<P> {
         }
     }
 
-    fn attempt(&mut self, line: u32, is_probe: bool, output: &mut Output) {
-        let (head, Kind { app, shape, .. }) =
-            (self.lines.table[line].head, self.lines.table[line].kind.clone());
-        let (gang, count) = (self.gang_of(line), self.remaining(head));
-        self.counts.unanswered += i64::from(count);
-        let slot = self.take_in(
-            app,
-            shape,
-            Origin::Gang,
-            self.copy_of(head, count),
-            self.now,
-            1 << self.id,
-        );
-        self.link_arrivals();
-        let (members, app) = (self.lines.asks[slot].id, self.accounts.table[app].app.id);
-        let (deadline, free) = (self.attempt_deadline(is_probe), self.accounts.free());
-        self.gangs.attempts.push(Attempt {
-            gang,
-            members,
-            app,
-            count,
-            held: Vec::new(),
-            is_probe,
-            deadline,
-            free,
-        });
-        self.reservations.for_members |= !is_probe;
-        self.serve_members(members, output);
-        self.slot_of(members).into_iter().for_each(|slot| self.offer(slot, self.takers_of(slot)));
-        self.collect_members(output);
-    }
-
-    fn attempt_deadline(&self, is_probe: bool) -> Duration {
-        match is_probe {
-            true if self.peers.count() == 1 => self.now,
-            true => self.now + PROBE_TIME,
-            // Preemption may be about to bring its room.
-            false if self.accounts.guaranteed.is_empty() => self.stall_time(None),
-            false => self.stall_time(None) + self.config.preemption.unwrap_or_default() * 2,
-        }
-    }
-
-    fn serve_members(&mut self, ask: AskId, output: &mut Output) {
-        while let Some(slot) = self.slot_of(ask)
-            && let line = self.lines.asks[slot].line
-            && !self.lines.table[line].is_shelved
-            && self.entry(line).1 & self.shapes.open != 0
-        {
-            if let Err(miss) = self.serve_now(slot, Right::Promise, output) {
-                self.set_aside(line, miss, output);
-            }
-        }
-    }
-
     /// Before a pass: serves members, ends attempts, and wakes the gangs that a probe may now serve.
     pub(super) fn tend_gangs(&mut self, has_grown: bool, output: &mut Output) {
         self.gangs.yields_until.take_if(|until| *until <= self.now);
@@ -278,97 +210,6 @@ impl<P: Policy> Shard<P> {
         self.gangs.waiting = waiting;
     }
 
-    /// Takes members out of the output, and ends the attempts that are complete or have failed.
-    pub(super) fn collect_members(&mut self, output: &mut Output) {
-        if !(self.gangs.attempts.is_empty() && self.gangs.strays.is_empty()) {
-            let [grants, lost, evictions] = self.gangs.seen;
-            for grant in output.grants.split_off(grants) {
-                output.grants.extend(self.hold_back(grant));
-            }
-            self.gangs
-                .strays
-                .retain(|_, (app, left)| *left > 0 && self.accounts.find(*app).is_some());
-            for attempt in std::mem::take(&mut self.gangs.attempts) {
-                let holds = |container: ContainerId| {
-                    attempt.held.iter().any(|grant| grant.container == container)
-                };
-                let broken = output.lost.extract_if(lost.., |one| holds(one.container)).count()
-                    + output.evictions.extract_if(evictions.., |one| holds(one.container)).count();
-                match self.slot_of(attempt.gang).filter(|_| broken == 0) {
-                    Some(_) if attempt.held.len() == attempt.count as usize => {
-                        self.deliver(attempt, output)
-                    }
-                    Some(_) if attempt.deadline > self.now => self.gangs.attempts.push(attempt),
-                    waiting => self.give_up(attempt, waiting.is_some()),
-                }
-            }
-        }
-        self.gangs.pass_over(output);
-    }
-
-    /// Returns a grant that is no member's.
-    fn hold_back(&mut self, grant: Grant) -> Option<Grant> {
-        if let Some(index) =
-            self.gangs.attempts.iter().position(|attempt| attempt.members == grant.ask)
-        {
-            self.gangs.attempts[index].deadline =
-                self.attempt_deadline(self.gangs.attempts[index].is_probe);
-            self.gangs.attempts[index].held.push(grant);
-        } else if let Some((_, left)) = self.gangs.strays.get_mut(&grant.ask) {
-            *left -= 1;
-            self.revoke(grant.container);
-        } else {
-            return Some(grant);
-        }
-        None
-    }
-
-    fn deliver(&mut self, attempt: Attempt, output: &mut Output) {
-        self.end_turn(&attempt);
-        let numbered = (1..).zip(attempt.held);
-        output.grants.extend(numbered.map(|(number, grant): (u32, _)| Grant {
-            ask: attempt.gang,
-            last: number == attempt.count,
-            ..grant
-        }));
-        self.cancel(attempt.gang);
-    }
-
-    fn give_up(&mut self, attempt: Attempt, has_failed: bool) {
-        self.end_turn(&attempt);
-        let on_the_way = attempt.count - self.cancel(attempt.members) - attempt.held.len() as u32;
-        self.gangs
-            .strays
-            .extend((on_the_way > 0).then_some((attempt.members, (attempt.app, on_the_way))));
-        attempt.held.iter().for_each(|grant| self.revoke(grant.container));
-        self.apply_releases();
-        self.settle_limits();
-        self.wake_sizes();
-        if !has_failed {
-            return;
-        }
-        let patience = self.stall_time(None) - self.now;
-        let past = self.gangs.setbacks.entry(attempt.gang).or_default();
-        if attempt.is_probe {
-            past.free = attempt.free;
-            past.note_probe(self.now);
-        } else {
-            self.gangs.pauses.retain(|pause| pause.2 > self.now);
-            self.gangs.pauses.push((
-                attempt.gang,
-                self.mark,
-                self.now + patience * (1 << past.stalls),
-            ));
-            past.stalls = MAX_DOUBLINGS.min(past.stalls + 1);
-        }
-    }
-
-    fn end_turn(&mut self, attempt: &Attempt) {
-        if attempt.is_probe { &self.turns.probe } else { &self.turns.gathering }.give_back();
-        self.gangs.note_news(0);
-        self.must_step = true;
-    }
-
     pub(super) fn on_stir(&mut self, age: u32) {
         self.gangs.end_pauses(age, self.mark);
         // This shard does not see who gets that room, and it may be a smaller ask.
@@ -382,7 +223,7 @@ impl<P: Policy> Shard<P> {
         if let Some(age) = self.gangs.news.take()
             && self.peers.count() > 1
         {
-            for shard in bits(self.turns.stir.ring() & !(1 << self.id)) {
+            for shard in bits(self.turns.stir.ring_others(self.id)) {
                 self.peers.batch(shard).notes.push(Note::Stir(age));
             }
         }

@@ -1,7 +1,8 @@
 //! Taking in an ask, at its home or as a copy, and widening it as its locality delay runs out.
 
 use super::Shard;
-use super::lines::{Duty, Kind, Near, Reach, Waiting};
+use super::kind::{Duty, Kind, Near, Reach};
+use super::lines::Waiting;
 use super::nodes::Strategy;
 use crate::ids::entry;
 use crate::locality::Radius;

@@ -1,7 +1,7 @@
 //! The containers on a shard's nodes, and what their ending gives back.
 
 use super::Shard;
-use super::lines::Duty;
+use super::kind::Duty;
 use super::mark::Mark;
 use crate::ids::{Handle, NONE, Stamp, entry};
 use crate::mail::Note;
@@ -189,7 +189,10 @@ impl<P: Policy> Shard<P> {
         victim.into_iter().for_each(|victim| self.add_victim(victim));
         self.wake_slot(slot);
         self.gangs.note_news(0);
-        self.apply_releases();
+        // Among mail, nodes that have left must be swept first. The step then applies the releases.
+        if self.ledger.abandoned.is_empty() {
+            self.apply_releases();
+        }
     }
 
     /// Reports the containers of nodes that have left. One scan serves all that left in this step,

@@ -1,6 +1,7 @@
 //! Finding a line by its kind: a chained hash table, whose every step can be fetched ahead.
 
-use super::lines::{Kind, Line, Reach};
+use super::kind::{Kind, Reach};
+use super::lines::Line;
 use crate::ids::NONE;
 use crate::prefetch::prefetch;
 use crate::slab::Slab;

@@ -1,6 +1,6 @@
 //! What a container's record says beyond where and how large it is, in one word.
 
-use super::lines::Duty;
+use super::kind::Duty;
 use std::time::Duration;
 
 /// Ages are counted in these, and wrap after 49 days.

@@ -6,6 +6,7 @@
 
 mod accounts;
 mod arrivals;
+mod attempts;
 mod check;
 mod eviction_plan;
 mod explain;
@@ -13,6 +14,7 @@ mod foresight;
 mod gangs;
 mod inbox;
 mod intake;
+mod kind;
 mod layout;
 mod ledger;
 mod limits;

@@ -9,8 +9,7 @@
 //!   `review`) hands out waiting asks in bulk, each to one more shard.
 
 use super::Shard;
-use super::lines::{Duty, Reach};
-
+use super::kind::{Duty, Reach};
 use crate::ids::NONE;
 use crate::locality::{Place, Radius};
 use crate::mail::Offer;

@@ -2,9 +2,11 @@
 
 use super::Shard;
 use super::accounts::ROOT;
-use super::lines::{Duty, Kind, Near, Parked, Reach};
+use super::kind::{Duty, Kind, Near, Reach};
+use super::lines::Parked;
 use super::placement::Search;
-use super::shapes::Shape;
+use super::shapes::{GANG, Shape};
+use crate::ids::bits;
 use crate::locality::{Place, Radius};
 use crate::{Grant, Output, Policy};
 use fearless_simd::{Simd, dispatch};
@@ -191,6 +193,15 @@ impl<P: Policy> Shard<P> {
             let floor = self.shapes.floor(class);
             if floor == (size, selector) || !self.nodes.room.has(&floor.0, floor.1) {
                 self.shapes.open &= !class;
+                // The rest would mostly fail too, each at the cost of a search of the brackets.
+                for other in bits((self.shapes.open % GANG).into()).map(|index| 1 << index) {
+                    let (size, selector) = self.shapes.floor(other);
+                    if self.accounts.table[ROOT].wanted & other != 0
+                        && !self.nodes.room.has(&size, selector)
+                    {
+                        self.shapes.open &= !other;
+                    }
+                }
                 return;
             }
             self.shapes.table[shape].fits_nowhere = true;

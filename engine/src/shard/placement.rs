@@ -141,8 +141,10 @@ impl Search<'_> {
             (&mut *self.nodes, &*self.shape);
         let accept = |slot| wants(layout.rack(slot)) && allows(self.blacklist, layout, slot);
         if let Strategy::Pack(packer) = strategy {
-            // The tree says far sooner than the packer that nothing fits.
-            room.find(size, *selector, accept)?;
+            // The tree says far sooner than the packer that nothing fits, or only a node that is lent.
+            let first = room.find(size, *selector, accept)?;
+            let is_own = |slot| room.traits(slot).label == selector.label;
+            let accept = |slot| accept(slot) && (is_own(slot) || !is_own(first));
             let (slot, devices) = packer.choose(size, *selector, accept)?;
             return Some(Spot { devices, ..Spot::plain(slot) });
         }

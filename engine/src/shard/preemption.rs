@@ -9,7 +9,7 @@
 use super::Shard;
 use super::accounts::ROOT;
 use super::eviction_plan::Candidates;
-use super::lines::{Duty, Kind};
+use super::kind::{Duty, Kind};
 use super::turns::Hidden;
 use super::victims::Victim;
 use crate::{Output, Party, Policy, RESOURCES, Resources, Stage, Totals};

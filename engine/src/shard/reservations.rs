@@ -5,7 +5,7 @@
 //! shards hold an ask, a shared count of *claims* keeps them from reserving more than it needs.
 
 use super::Shard;
-use super::lines::{Duty, Reach};
+use super::kind::{Duty, Reach};
 use super::pass::{Miss, Right};
 use super::patience::Hold;
 use super::shapes::AT_LIMIT;

@@ -10,10 +10,11 @@
 
 use super::Shard;
 use super::accounts::{Account, ROOT};
+use super::shapes::AT_LIMIT;
 use crate::ids::{NONE, bits};
 use crate::{Level, Policy, Selector, Totals};
 
-/// What every step earns toward a review, so that a small cluster has one in each.
+/// What a step earns toward a review while few applications wait, so that nearly each has one.
 const CREDIT_PER_STEP: usize = 256;
 /// The events that pay for reviewing one application.
 const APP_COST: usize = 12;
@@ -62,7 +63,9 @@ impl<P: Policy> Shard<P> {
         while let Some(group) = self.outreach.busy_groups.pop() {
             self.refresh(group);
         }
-        self.outreach.credit += CREDIT_PER_STEP + self.outreach.events;
+        let is_small = self.accounts.active.len() <= CREDIT_PER_STEP;
+        self.outreach.credit +=
+            self.outreach.events + if is_small { CREDIT_PER_STEP } else { APP_COST };
         let cost = APP_COST * self.accounts.active.len()
             + self.shapes.table.len()
             + (self.lines.table.len() - self.lines.shelved);
@@ -157,7 +160,9 @@ impl<P: Policy> Shard<P> {
             let passed_over = self.is_passed_over(app);
             let account = &self.accounts.table[app];
             let has_room = (account.wanted | account.app.parked_classes) & roomy_classes != 0;
-            let seated = account.bracket.entries().map(|(line, ..)| line);
+            // No other shard could help a line that is empty, or at a limit.
+            let seated = account.bracket.entries().filter(|&(.., class)| class & !AT_LIMIT != 0);
+            let seated = seated.map(|(line, ..)| line);
             let mut lines = Vec::new();
             lines.extend(seated.take_while(|_| passed_over || has_room));
             lines.extend_from_slice(if beyond_fits { &account.shelf[..] } else { &[] });

@@ -4,7 +4,7 @@
 //! large one at several. A holder that has granted its *ration* leaves the rest to the others for a moment.
 
 use super::Shard;
-use super::lines::Reach;
+use super::kind::Reach;
 use super::nodes::Strategy;
 use crate::Policy;
 use std::cmp::Reverse;

@@ -5,7 +5,8 @@
 
 use super::Shard;
 use super::accounts::ROOT;
-use super::lines::{Duty, Kind, Parked, Reach};
+use super::kind::{Duty, Kind, Reach};
+use super::lines::Parked;
 use super::patience::Hold;
 use super::reservations::Reservations;
 use super::shapes::AT_LIMIT;
@@ -91,8 +92,13 @@ impl<P: Policy> Shard<P> {
         *effort -= LINE_EFFORT;
         let Kind { app, shape, .. } = self.lines.table[line].kind;
         let size = self.shapes.table[shape].size;
+        // A gang needs all of its room at once. Others get by with a few reservations at a time.
+        let most = match self.lines.table[line].kind.duty {
+            Duty::Member => MAX_RESERVATIONS,
+            _ => MAX_RESERVATIONS.min((self.nodes.layout.span() as usize / 4).max(8)),
+        };
         if *effort <= 0
-            || self.reservations.list.len() >= MAX_RESERVATIONS
+            || self.reservations.list.len() >= most
             || self.limits.lacking(&self.accounts.table[app].limits, &size, true).is_some()
             || self.may_yet_preempt(line)
         {

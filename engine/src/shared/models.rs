@@ -196,7 +196,7 @@ fn a_listener_is_woken_or_sees_the_news() {
         let shared = Arc::new((Turns::default(), AtomicBool::default()));
         let ringer = on(&shared, |(turns, news)| {
             news.store(true, Relaxed);
-            turns.stir.ring()
+            turns.stir.ring_others(0)
         });
         shared.0.stir.listen(3);
         assert!(shared.1.load(Relaxed) | (ringer.join().unwrap() == 1 << 3));

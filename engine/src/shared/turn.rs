@@ -39,6 +39,11 @@ impl Bell {
         self.0.fetch_or(1 << shard, AcqRel);
     }
 
+    /// Returns the other shards to wake. The ringer is not woken, so it goes on listening.
+    pub fn ring_others(&self, shard: usize) -> u64 {
+        self.0.fetch_and(1 << shard, AcqRel) & !(1 << shard)
+    }
+
     /// Returns the shards to wake.
     pub fn ring(&self) -> u64 {
         self.0.swap(0, AcqRel)

@@ -34,6 +34,20 @@ fn a_label_keeps_others_out_unless_it_is_lent() {
 }
 
 #[test]
+fn every_strategy_takes_a_lent_node_last() {
+    for placement in [Placement::First, Placement::Spread, Placement::Pack] {
+        let mut world = World::with(Config { placement, ..Config::default() }, 0, 0);
+        let lent = Traits { label: 1, lent: true, model: 0 };
+        for (node, size, traits) in [(0, 2, lent), (1, 9, lent), (2, 4, Traits::default())] {
+            world.cluster.add_node_with(NodeId(node), RackId(0), cores(size), traits).unwrap();
+        }
+        let app = world.app(QueueSpec::default());
+        world.ask(app, Ask::new(cores(2), 2));
+        assert_eq!(world.settle(), [2, 2], "{placement:?}");
+    }
+}
+
+#[test]
 fn a_fraction_must_fit_on_one_gpu() {
     on_1_and_4(|shards| {
         let (mut world, app) = gpu_world(shards, &[(2, Traits::default())]);

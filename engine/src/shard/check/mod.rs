@@ -3,7 +3,8 @@
 
 use super::Shard;
 use super::accounts::ROOT;
-use super::lines::{Duty, Line, Reach};
+use super::kind::{Duty, Reach};
+use super::lines::Line;
 use super::reservations::Reservation;
 use crate::audit::LimitAudit;
 use crate::devices::Devices;
