@@ -3,7 +3,6 @@
 //! A run reads no clock and shares nothing with another, so the same input gives the same bytes.
 
 mod fill;
-mod fit;
 mod input;
 mod meter;
 mod names;

@@ -1,9 +1,16 @@
 //! Numbers for the names in a file.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::Index;
+use unicode_normalization::UnicodeNormalization;
 
-/// Names, numbered from 0 as they first appear.
+/// A name with each accent joined to its letter, as keyboards type it. Some programs save them apart.
+pub fn composed(name: &str) -> Cow<'_, str> {
+    if name.is_ascii() { name.into() } else { name.nfc().collect() }
+}
+
+/// Names, numbered from 0 as they first appear. Each is kept [`composed`].
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Names {
     list: Vec<String>,
@@ -13,14 +20,15 @@ pub struct Names {
 impl Names {
     pub fn number(&mut self, name: &str) -> u32 {
         self.find(name).unwrap_or_else(|| {
-            self.numbers.insert(name.into(), self.list.len() as u32);
-            self.list.push(name.into());
+            let name = composed(name).into_owned();
+            self.numbers.insert(name.clone(), self.list.len() as u32);
+            self.list.push(name);
             self.list.len() as u32 - 1
         })
     }
 
     pub fn find(&self, name: &str) -> Option<u32> {
-        self.numbers.get(name).copied()
+        self.numbers.get(&*composed(name)).copied()
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> {

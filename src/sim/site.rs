@@ -1,8 +1,7 @@
 //! One run's engine, with the nodes joined, and a trace's tasks in that engine's terms.
 
-use super::fit::Classes;
 use super::input::size::Amounts;
-use super::names::Names;
+use super::names::{Names, composed};
 use super::nodes::{Node, split_host, split_models};
 use super::trace::{Micros, Task, Trace};
 use crate::run::size;
@@ -10,8 +9,10 @@ use anyhow::{Context, Result, ensure};
 use creel_engine::{Ask, Cluster, Locality, MAX_MODELS, NodeId, Output, RackId, Resources};
 use creel_engine::{Role, Selector, Shard, Standard, Traits};
 use creel_manager::Config;
+use creel_manager::bounds::{Bounds, Kind, Limits, Need, Vocabulary};
 use creel_wire::{Size, units};
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 /// How near a container is to the host that it prefers.
@@ -29,7 +30,7 @@ pub struct Site<'a> {
     pub trace: &'a Trace,
     pub cluster: Cluster,
     pub shards: Vec<Shard>,
-    pub classes: Classes,
+    bounds: Bounds,
     /// By node.
     pub racks: Vec<RackId>,
     /// The engine's number for a label or model is one more than these, since 0 is none.
@@ -58,21 +59,21 @@ impl<'a> Site<'a> {
         let engine = Cluster::new(config.engine(), Standard);
         let (mut cluster, mut shards) = engine.with_context(|| format!("{name}, with GPUs"))?;
         let [mut labels, mut models, mut rack_names] = [(); 3].map(|()| Names::default());
-        let (mut classes, mut racks, mut named) = (Classes::default(), Vec::new(), HashMap::new());
+        let (mut kinds, mut racks, mut named) = (HashMap::new(), Vec::new(), HashMap::new());
         for (id, node) in (0..).map(NodeId).zip(nodes) {
             let label = node.label.as_ref().map_or(0, |label| labels.number(label) + 1);
             let model = node.model.as_ref().map_or(0, |model| models.number(model) + 1);
             ensure!(label < u16::MAX.into(), "the nodes have over {} labels", u16::MAX - 1);
             ensure!(model < MAX_MODELS.into(), "the nodes have over {} GPU models", MAX_MODELS - 1);
-            let shared = node.label.as_ref().is_some_and(|l| config.shared_labels.contains(l));
+            let shared = label > 0 && config.shared_labels.iter().any(|l| *l == labels[label - 1]);
             let traits =
                 Traits { label: label as u16, lent: node.lent || shared, model: model as u8 };
             let (rack, size) =
                 (RackId(rack_names.number(&node.rack)), resources(&config, node.size));
             cluster.add_node_with(id, rack, size, traits)?;
-            classes.add(size, traits);
+            *kinds.entry((Size(size.0), traits)).or_default() += 1;
             racks.push(rack);
-            named.extend(node.name.as_deref().map(|name| (name, id)));
+            named.extend(node.name.as_deref().map(|name| (composed(name), id)));
             // Keeps the shards' mail short however many nodes there are.
             if id.0 % 1024 == 1023 {
                 for shard in &mut shards {
@@ -87,6 +88,13 @@ impl<'a> Site<'a> {
                 .map_or(Locality::Anywhere, |rack| Locality::Rack(RackId(rack))),
         };
         let preferences = trace.hosts.iter().map(split_host).map(preference).collect();
+        let kinds = kinds.into_iter().map(|((size, traits), count)| Kind { size, traits, count });
+        let words = Vocabulary {
+            resources: config.resources.clone(),
+            labels: labels.iter().map(Arc::from).collect(),
+            models: models.iter().map(Arc::from).collect(),
+        };
+        let bounds = Bounds::new(kinds.collect(), Arc::new(words));
         let (name, default_mib) = (name.into(), HashMap::new());
         Ok(Self {
             name,
@@ -94,7 +102,7 @@ impl<'a> Site<'a> {
             trace,
             cluster,
             shards,
-            classes,
+            bounds,
             racks,
             labels,
             models,
@@ -108,8 +116,7 @@ impl<'a> Site<'a> {
         let Amounts { memory_mib, millicores, .. } = task.size;
         let memory_mib = memory_mib.unwrap_or_else(|| {
             *self.default_mib.entry(millicores).or_insert_with(|| {
-                let nodes: Vec<_> = self.classes.sizes().map(|size| Size(size.0)).collect();
-                size::of_task(millicores, None, &nodes).memory_mib()
+                size::of_task(millicores, None, &self.bounds.node_sizes()).memory_mib()
             })
         });
         let mut selector = Selector::default();
@@ -135,6 +142,20 @@ impl<'a> Site<'a> {
             role: if task.gang && task.count > 1 { Role::Gang } else { Role::Task },
             ..Ask::new(size, task.count)
         })
+    }
+
+    /// Whether an ask could ever be granted, as the manager judges it.
+    pub fn check(&self, ask: &Ask, limits: &Limits) -> Result<(), String> {
+        // The manager would wait for such a node to join, but here none ever does.
+        if self.bounds.kinds_for(ask.selector).next().is_none() {
+            return Err(match ask.selector.models {
+                0 => "a task has no label, and every node has an exclusive one".into(),
+                _ => "no node has both the label and the GPU model of a task".into(),
+            });
+        }
+        let count = if ask.role == Role::Gang { ask.count } else { 1 };
+        let need = Need { size: Size(ask.size.0), selector: ask.selector, count };
+        self.bounds.check(&need, None, limits).map_err(|error| error.message)
     }
 
     pub fn nearness(&self, host: u32, node: NodeId) -> Nearness {

@@ -87,6 +87,27 @@ fn rules_place_jobs_by_the_traces_users_and_groups() {
 }
 
 #[test]
+fn an_accent_saved_apart_from_its_letter_names_the_same_queue() {
+    let trace = "submit,duration,queue\n0,1,cafe\u{301}\n0,1,caf\u{e9}\n";
+    for config in ["", "[queues.\"caf\u{e9}\"]\n[queues.other]\n"] {
+        check_with(config, trace, &[("caf\u{e9}/finished", 2.0)]);
+    }
+}
+
+#[test]
+fn accents_saved_apart_match_between_a_trace_and_a_node_list() {
+    let spellings = ["e\u{301}", "\u{e9}"];
+    for (ours, theirs) in spellings.into_iter().flat_map(|a| spellings.map(|b| (a, b))) {
+        let trace = format!("submit,duration,label,host\n0,1,{ours},{ours}\n0,1\n");
+        let nodes = format!("name,cpus,mem,label\na,2,2G,{theirs}\n{theirs},2,2G,{theirs}\n");
+        let config = "[manager]\nshared_labels = [\"\u{e9}\"]\n";
+        let files = [("t.csv", &*trace), ("n.csv", &nodes), ("c.toml", config)];
+        let figures = [("finished", 2.0), ("node_local", 1.0)];
+        check("t.csv --node-list n.csv --config c.toml", &files, &figures);
+    }
+}
+
+#[test]
 fn configurations_are_compared_in_the_order_given() {
     let off = format!("[manager]\npreemption = false\n{GUARANTEED}");
     let trace = "submit,duration,count,queue\n0,100,4,a\n10,10,2,b\n";

@@ -76,8 +76,8 @@ fn jobs_that_can_never_run_are_counted_with_their_reasons() {
                  0,1,1,1,,ssd\n0,1,1,1,,,H100\n3,1,2,1\n";
     let report = check(FOUR, &[("t.csv", trace)], &[("finished", 1.0), ("never_ran", 5.0)]);
     let reasons = [
-        (2, 3, "no node is large enough"),
-        (1, 4, "room for only 4 of a gang of 5"),
+        (2, 3, "the largest node has 1 core"),
+        (1, 4, "the nodes have room for 4"),
         (1, 5, "no node has the label \"ssd\""),
         (1, 6, "no node has the GPU model \"H100\""),
     ];

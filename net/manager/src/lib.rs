@@ -18,7 +18,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod bounds;
+pub mod bounds;
 mod central;
 mod clock;
 mod config;
@@ -32,7 +32,7 @@ pub mod queues;
 mod shard_thread;
 
 pub use config::{Acl, Config, ConfigError, ConfigErrors, Groups, Guarantee, Order, Placement};
+pub use config::{DEFAULT_RACK, check_label, check_rack, is_in_word};
 pub use config::{QueueConfig, Reload, Rule, Section, Topology, UserConfig};
-pub use config::{check_label, check_rack};
 pub use creel_engine::Quota;
 pub use manager::{Manager, StartError, Stopper};

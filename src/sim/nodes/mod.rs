@@ -8,6 +8,7 @@ use super::trace::Trace;
 use crate::config::value;
 use anyhow::Result;
 use clap::value_parser;
+use creel_manager::DEFAULT_RACK;
 use creel_wire::units;
 use std::path::PathBuf;
 
@@ -17,7 +18,6 @@ const STANDARD: Amounts =
     Amounts { memory_mib: Some(STANDARD_MIB), millicores: 64_000, milligpus: 0 };
 /// A node of YARN's simulator.
 const SLS_NODE: Amounts = Amounts { memory_mib: Some(10 << 10), millicores: 10_000, milligpus: 0 };
-const DEFAULT_RACK: &str = "/default-rack";
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "The cluster")]

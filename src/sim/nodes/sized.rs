@@ -3,11 +3,11 @@
 use super::{
     DEFAULT_RACK, MAX_NODES, Node, NodeArgs, SLS_NODE, STANDARD, split_host, split_models,
 };
-use crate::sim::fit::slots;
 use crate::sim::input::size::Amounts;
 use crate::sim::trace::{Origin, Task, Trace};
 use anyhow::{Result, ensure};
 use creel_engine::{DEVICE, MAX_DEVICES};
+use creel_manager::bounds::places;
 use std::collections::{BTreeMap, HashSet};
 
 const RACK_NODES: usize = 16;
@@ -104,7 +104,7 @@ fn needed(tasks: &[&Task], node: Amounts, span: u64) -> u64 {
     for task in tasks {
         let (size, node) = (numbers(task.size), numbers(node));
         // One that fits no node will never run, so it needs none.
-        let to_a_node @ 1.. = slots(&size, &node, Some(2)) else { continue };
+        let to_a_node @ 1.. = places(&size, &node, Some(2)) else { continue };
         for (work, (need, have)) in work.iter_mut().zip(size.into_iter().zip(node)) {
             let part = f64::from(need) / f64::from(have.max(1));
             *work += part * f64::from(task.count) * task.duration as f64;

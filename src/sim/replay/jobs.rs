@@ -1,11 +1,11 @@
 //! A job's life: submitted, held by running limits, asking for its tasks, and ended.
 
 use super::{Event, Replay, micros};
-use crate::sim::fit::check_limits;
 use crate::sim::meter::{MemberId, Outcome};
 use crate::sim::trace::Micros;
 use creel_engine::{AppId, Ask, Why};
 use creel_manager::Groups;
+use creel_manager::bounds::Limits;
 use creel_manager::queues::{Person, Placed, Request, Seat};
 use std::time::Duration;
 
@@ -105,12 +105,12 @@ impl Replay<'_> {
         user: &str,
     ) -> Result<Vec<LiveTask>, String> {
         let (trace, site) = (self.site.trace, &mut self.site);
+        let limits = Limits::new(&placed.terms, user);
         let check = |number: usize| {
             let task = &trace.tasks[number];
             let label = placed.terms.label(task.label.map(|label| &trace.labels[label]));
             let ask = site.ask(task, label.map_err(|error| error.message)?.as_deref())?;
-            site.classes.check(&ask, &site.config)?;
-            check_limits(&ask, (&placed.terms, user), site.cluster.capacity(), &site.config)?;
+            site.check(&ask, &limits)?;
             let ask = Ask { tag: number as u64, ..ask };
             Ok(LiveTask { ask, ready: task.submit, waiting: 0, fresh: task.count })
         };

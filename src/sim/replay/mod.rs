@@ -11,8 +11,8 @@ use super::report::{self, Figures, Reason, Replayed, Setting};
 use super::site::Site;
 use super::trace::Micros;
 use creel_engine::Output;
-use creel_manager::Rule;
 use creel_manager::queues::Queues;
+use creel_manager::{Rule, is_in_word};
 use indicatif::ProgressBar;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
@@ -88,9 +88,7 @@ fn queue_names(site: &mut Site) -> Vec<String> {
         return names.map(Into::into).collect();
     }
     config.rules.push(Rule { queue: Some("{requested}".into()), create: true, ..Rule::default() });
-    names
-        .map(|name| name.replace(|c: char| !c.is_alphanumeric() && !"-.".contains(c), "_"))
-        .collect()
+    names.map(|name| name.replace(|c: char| !is_in_word(c) && c != '.', "_")).collect()
 }
 
 fn micros(time: Duration) -> Micros {

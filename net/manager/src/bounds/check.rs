@@ -8,19 +8,21 @@ use creel_wire::{Code, Error, Size};
 
 /// Containers that must all be held at once.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Need {
+pub struct Need {
+    /// The size of each.
     pub size: Size,
+    /// The nodes that they may be on.
     pub selector: Selector,
     /// More than one is a gang.
     pub count: u32,
 }
 
 impl Need {
-    pub fn one(size: Size, selector: Selector) -> Self {
+    pub(crate) fn one(size: Size, selector: Selector) -> Self {
         Self { size, selector, count: 1 }
     }
 
-    pub fn total(&self) -> Totals {
+    pub(crate) fn total(&self) -> Totals {
         times(&self.size, self.count)
     }
 
@@ -38,7 +40,7 @@ fn invalid(message: String) -> Error {
 
 impl Bounds {
     /// Checks that a master could be granted.
-    pub fn check_master(&self, master: &Need, limits: &Limits) -> Result<(), Error> {
+    pub(crate) fn check_master(&self, master: &Need, limits: &Limits) -> Result<(), Error> {
         self.check_size("the master", master, limits)?;
         self.check_caps("the master", &master.total(), &limits.caps)
     }
@@ -56,7 +58,7 @@ impl Bounds {
     }
 
     /// Refuses `needed` if it is more than `room`, which `holder` introduces.
-    pub fn check_within(
+    pub(crate) fn check_within(
         &self,
         what: &str,
         needed: &Totals,
@@ -72,7 +74,7 @@ impl Bounds {
     }
 
     /// The node that comes nearest to holding a size, of those that a selector takes.
-    pub fn nearest(&self, size: &Size, selector: Selector) -> Option<&Kind> {
+    pub(crate) fn nearest(&self, size: &Size, selector: Selector) -> Option<&Kind> {
         let short = |kind: &&Kind| {
             let short = shortfalls(&totals(size), &totals(&kind.size));
             // One with too few GPUs is nearer than one with none.
@@ -159,28 +161,31 @@ impl Bounds {
     }
 
     /// How many containers of a size the nodes that a selector takes would hold, were they empty.
-    pub fn all_places(&self, size: &Size, selector: Selector) -> u64 {
+    pub(crate) fn all_places(&self, size: &Size, selector: Selector) -> u64 {
         let kinds = self.kinds_for(selector);
         kinds.map(|kind| self.places(size, &kind.size) * u64::from(kind.count)).sum()
     }
 
-    /// How many containers of a size fit in `room`. No fraction of a GPU spans two.
     fn places(&self, size: &Size, room: &Size) -> u64 {
-        let gpu = units::gpu_place(&self.words.resources);
-        let fitting = (0..Size::RESOURCES).filter(|&r| size.0[r] > 0).map(|r| {
-            let (each, room) = (size.0[r], room.0[r]);
-            match Some(r) == gpu && each < WHOLE_GPU {
-                true => room / WHOLE_GPU * (WHOLE_GPU / each) + room % WHOLE_GPU / each,
-                false => room / each,
-            }
-        });
-        fitting.min().unwrap_or(0).into()
+        places(&size.0, &room.0, units::gpu_place(&self.words.resources)).into()
     }
+}
+
+/// How many containers of a size fit in `room`. No fraction of a GPU, the resource at `gpu`, spans two.
+pub fn places(size: &[u32], room: &[u32], gpu: Option<usize>) -> u32 {
+    let fitting = (0..size.len()).filter(|&r| size[r] > 0).map(|r| {
+        let (each, room) = (size[r], room[r]);
+        match Some(r) == gpu && each < WHOLE_GPU {
+            true => room / WHOLE_GPU * (WHOLE_GPU / each) + room % WHOLE_GPU / each,
+            false => room / each,
+        }
+    });
+    fitting.min().unwrap_or(0)
 }
 
 impl Vocabulary {
     /// Checks that a node can offer this.
-    pub fn check_capacity(&self, capacity: &Size) -> Result<(), Error> {
+    pub(crate) fn check_capacity(&self, capacity: &Size) -> Result<(), Error> {
         self.check_resources(capacity)?;
         let gpus = self.gpus(capacity);
         if gpus.is_multiple_of(WHOLE_GPU) && gpus <= MAX_NODE_GPUS * WHOLE_GPU {
@@ -192,12 +197,12 @@ impl Vocabulary {
         )))
     }
 
-    pub fn gpus(&self, size: &Size) -> u32 {
+    pub(crate) fn gpus(&self, size: &Size) -> u32 {
         units::gpu_place(&self.resources).map_or(0, |place| size.0[place])
     }
 
     /// Checks that a size has only resources that the cluster names, in amounts that it can count.
-    pub fn check_resources(&self, size: &Size) -> Result<(), Error> {
+    pub(crate) fn check_resources(&self, size: &Size) -> Result<(), Error> {
         let checked = Resources(size.0).check(2 + self.resources.len());
         checked.map_err(|error| invalid(error.to_string()))
     }

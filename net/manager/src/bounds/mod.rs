@@ -1,10 +1,12 @@
 //! What a set of nodes can hold, and what its queue leaves one application.
+//!
+//! The manager and the simulator both refuse what could never be granted by [`Bounds::check`].
 
 mod check;
 mod vocabulary;
 
-pub(crate) use check::Need;
-pub(crate) use vocabulary::Vocabulary;
+pub use check::{Need, places};
+pub use vocabulary::Vocabulary;
 
 use crate::queues::{Cap, Terms};
 use creel_engine::{Quota, Resources, Selector, Totals, Traits};
@@ -15,12 +17,13 @@ const UNLIMITED: Size = Size([u32::MAX; _]);
 
 /// All that one user's application is held to in a leaf.
 #[derive(Clone, Debug)]
-pub(crate) struct Limits {
-    pub terms: Arc<Terms>,
-    pub caps: Arc<[Cap]>,
+pub struct Limits {
+    pub(crate) terms: Arc<Terms>,
+    pub(crate) caps: Arc<[Cap]>,
 }
 
 impl Limits {
+    /// Those of a user under a leaf's terms.
     pub fn new(terms: &Arc<Terms>, user: &str) -> Self {
         Self { terms: terms.clone(), caps: terms.caps_for(user).clone() }
     }
@@ -28,22 +31,27 @@ impl Limits {
 
 /// Nodes that are alike.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Kind {
+pub struct Kind {
+    /// The capacity of each.
     pub size: Size,
+    /// Their label and GPU model.
     pub traits: Traits,
+    /// How many there are.
     pub count: u32,
 }
 
+/// A set of nodes, as if all were empty.
 #[derive(Debug, Default)]
-pub(crate) struct Bounds {
+pub struct Bounds {
     /// With the most memory first.
     kinds: Vec<Kind>,
-    pub nodes: u32,
-    pub capacity: Totals,
-    pub words: Arc<Vocabulary>,
+    pub(crate) nodes: u32,
+    pub(crate) capacity: Totals,
+    pub(crate) words: Arc<Vocabulary>,
 }
 
 impl Bounds {
+    /// These nodes, with the `words` in which refusals are put.
     pub fn new(mut kinds: Vec<Kind>, words: Arc<Vocabulary>) -> Self {
         kinds.sort_unstable_by_key(|kind| (std::cmp::Reverse(kind.size.0), kind.traits));
         let nodes = kinds.iter().map(|kind| kind.count).sum();
@@ -64,25 +72,25 @@ impl Bounds {
     }
 
     /// What the nodes that a selector takes add up to.
-    pub fn capacity_for(&self, selector: Selector) -> Totals {
+    pub(crate) fn capacity_for(&self, selector: Selector) -> Totals {
         let kinds = self.kinds_for(selector);
         kinds.fold(Totals::default(), |sum, kind| sum + times(&kind.size, kind.count))
     }
 
     /// The most of each resource that `limits` leave one container.
-    pub fn ceiling(&self, limits: &Limits) -> Size {
+    pub(crate) fn ceiling(&self, limits: &Limits) -> Size {
         let caps = limits.caps.iter().chain(&limits.terms.max_container);
         caps.fold(UNLIMITED, |least, cap| each(&least, &narrow(&self.limit(cap)), u32::min))
     }
 
     /// The most of each resource that one container under `limits` can have.
-    pub fn maximum(&self, limits: &Limits) -> Size {
+    pub(crate) fn maximum(&self, limits: &Limits) -> Size {
         each(&largest(&self.node_sizes()), &self.ceiling(limits), u32::min)
     }
 
     /// Whether some node would take this, were it empty.
     #[inline]
-    pub fn has_node_for(&self, size: &Size, selector: Selector) -> bool {
+    pub(crate) fn has_node_for(&self, size: &Size, selector: Selector) -> bool {
         self.kinds.iter().any(|kind| size.fits(&kind.size) && selector.accepts(&kind.traits))
     }
 

@@ -4,8 +4,9 @@ use creel_engine::{Selector, Totals};
 use creel_wire::units;
 use std::sync::Arc;
 
+/// The names behind the engine's numbers.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Vocabulary {
+pub struct Vocabulary {
     /// Those beyond memory and CPU.
     pub resources: Vec<String>,
     /// Label `n` is at `n - 1`, since 0 is none.
@@ -15,22 +16,22 @@ pub(crate) struct Vocabulary {
 }
 
 impl Vocabulary {
-    pub fn label(&self, number: u16) -> Option<&str> {
+    pub(crate) fn label(&self, number: u16) -> Option<&str> {
         self.labels.get(usize::from(number).checked_sub(1)?).map(|name| &**name)
     }
 
-    pub fn model(&self, number: u8) -> Option<&str> {
+    pub(crate) fn model(&self, number: u8) -> Option<&str> {
         self.models.get(usize::from(number).checked_sub(1)?).map(|name| &**name)
     }
 
     /// Such as `A100 or H100`.
-    pub fn any_model(&self, models: u32) -> String {
+    pub(crate) fn any_model(&self, models: u32) -> String {
         let numbers = (0..32).filter(|number| models >> number & 1 != 0);
         Vec::from_iter(numbers.map(|number| self.model(number).unwrap_or("unnamed"))).join(" or ")
     }
 
     /// What follows `node` to name those that a selector takes, such as ` with label ssd`.
-    pub fn qualifier(&self, selector: Selector) -> String {
+    pub(crate) fn qualifier(&self, selector: Selector) -> String {
         let label = match self.label(selector.label) {
             Some(name) => Some(format!("label {name}")),
             None if selector.label == 0 && !self.labels.is_empty() => Some("no label".into()),
@@ -43,12 +44,12 @@ impl Vocabulary {
     }
 
     /// Such as `4 GiB, 2 cores`.
-    pub fn all(&self, amounts: &Totals) -> String {
+    pub(crate) fn all(&self, amounts: &Totals) -> String {
         units::describe(&amounts.0.map(|amount| amount.max(0) as u64), &self.resources)
     }
 
     /// Only these resources. A limit is shown in those that bind, since others may be unlimited.
-    pub fn some(&self, amounts: &Totals, resources: &[usize]) -> String {
+    pub(crate) fn some(&self, amounts: &Totals, resources: &[usize]) -> String {
         let amount = |&r: &usize| units::amount(r, amounts.0[r].max(0) as u64, &self.resources);
         Vec::from_iter(resources.iter().map(amount)).join(", ")
     }

@@ -147,7 +147,10 @@ impl std::fmt::Debug for Reload {
     }
 }
 
-/// Where racks come from. A node that it does not place is in `/default-rack`.
+/// The rack of a node that nothing places.
+pub const DEFAULT_RACK: &str = "/default-rack";
+
+/// Where racks come from. A node that it does not place is in [`DEFAULT_RACK`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Topology {
     /// It places no node.
@@ -178,7 +181,8 @@ pub(crate) fn is_word(name: &str) -> bool {
     (1..=MAX_NAME_BYTES).contains(&name.len()) && name.chars().all(is_in_word)
 }
 
-pub(crate) fn is_in_word(character: char) -> bool {
+/// Whether the name of a queue or a label can have this character.
+pub fn is_in_word(character: char) -> bool {
     character.is_alphanumeric() || "-_".contains(character)
 }
 

@@ -2,7 +2,7 @@
 
 use super::Asker;
 use crate::mail::{FrontMail, Mailboxes};
-use crate::{Topology, check_rack};
+use crate::{DEFAULT_RACK, Topology, check_rack};
 use creel_wire::agent::Join;
 use creel_wire::{Code, Error};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -15,7 +15,6 @@ use std::process::{Command, Stdio};
 use std::sync::{Arc, mpsc};
 use std::thread;
 
-const DEFAULT_RACK: &str = "/default-rack";
 const SCRIPT_TIMEOUT: Timespec = Timespec { tv_sec: 10, tv_nsec: 0 };
 
 #[derive(Debug)]
