@@ -80,6 +80,7 @@ fn mappings_make_queues_only_where_yarn_would() {
             ("cy/blue", None, "root.default"),
             ("di/green", None, "root.default"),
             ("ann/red", Some("bob"), "root.teams.blue.bob"),
+            ("ann/red", Some("bbo"), "refused"),
         ],
     );
 }

@@ -11,6 +11,11 @@ pub(super) fn last_name(path: &str) -> &str {
     path.rsplit_once('.').map_or(path, |(_, name)| name)
 }
 
+/// Whether `name` is a path, or an end of it.
+pub(super) fn is_called(path: &str, name: &str) -> bool {
+    path.strip_suffix(name).is_some_and(|start| start.is_empty() || start.ends_with('.'))
+}
+
 impl Queues {
     /// The queue with this path, with or without `root.`, or else the only one whose path ends so.
     pub fn find(&self, name: &str) -> Result<usize, Error> {
@@ -44,9 +49,7 @@ impl Queues {
         if let Some(queue) = self.at(&full_path(name)).filter(suits) {
             return vec![queue];
         }
-        let ends_so = |&queue: &usize| {
-            self[queue].config.path.strip_suffix(name).is_some_and(|start| start.ends_with('.'))
-        };
+        let ends_so = |&queue: &usize| is_called(&self[queue].config.path, name);
         let namesakes = self.by_name.get(last_name(name)).into_iter().flatten();
         namesakes.copied().filter(suits).filter(ends_so).collect()
     }

@@ -1,6 +1,7 @@
 //! Which queue an application goes to, and on what terms.
 
 use super::access::{check_submit, stopped};
+use super::lookup::is_called;
 use super::pattern::{expansions, makes_group_queue};
 use super::{Person, Queues, ROOT, Seat, Terms};
 use crate::config::{Variable, full_path, is_word};
@@ -133,9 +134,14 @@ impl Queues {
     }
 
     fn target(&self, person: &Person, request: &Request) -> Result<Target, Error> {
+        // A name that a rule has looked for in vain. It may be a typo, which must not lead elsewhere.
+        let mut unknown = None;
         for (rule, number) in self.config.rules.iter().zip(1..) {
             if !rule.applies(&person.name, &person.groups, request.name) {
                 continue;
+            }
+            if rule.reject && unknown.is_some() {
+                break;
             }
             if rule.reject {
                 let message = format!(
@@ -144,8 +150,16 @@ impl Queues {
                 );
                 return Err(Error::new(Code::Denied, message));
             }
-            if let Some(target) = self.follow(rule, &expansions(rule, person, request))? {
+            let mut names = expansions(rule, person, request);
+            let heeds_request = rule.has(Variable::Requested);
+            if let Some(unknown) = unknown.filter(|_| !heeds_request) {
+                names.retain(|name| is_called(&full_path(name), unknown));
+            }
+            if let Some(target) = self.follow(rule, &names)? {
                 return Ok(target);
+            }
+            if heeds_request {
+                unknown = request.queue.filter(|name| self.called(name, true).is_empty());
             }
         }
         Ok(Target { nearest: self.find_leaf(request.queue)?, missing: Vec::new() })

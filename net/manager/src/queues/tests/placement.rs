@@ -47,7 +47,6 @@ fn the_first_rule_that_decides_wins() {
         ("al ml", "c", "root.c"),
         ("cy ops", "c", "root.c"),
         ("al ml", "", "root.ml"),
-        ("al ml", "absent", "root.ml"),
         ("al staff ml", "", "root.default"),
         ("al", "", "root.default"),
     ] {
@@ -56,6 +55,35 @@ fn the_first_rule_that_decides_wins() {
     let nightly = Request { name: "nightly", ..naming("c") };
     assert_eq!(rig.queues.place(&person("al"), &nightly).unwrap().path, "root.b");
     assert_refused(rig.place("al", "absent"), Code::NotFound, "absent");
+}
+
+#[test]
+fn a_misspelt_queue_does_not_fall_through_to_a_later_rule() {
+    let reject = Rule { reject: true, ..Rule::default() };
+    for later in [to("default"), to("{group}"), making("u.{user}"), reject] {
+        let rig = rig("default ml u/", [to("{requested}"), later]);
+        for name in ["mll", "u", "u.bo"] {
+            assert_refused(rig.place("al ml", name), Code::NotFound, "root.default, root.ml");
+        }
+    }
+}
+
+#[test]
+fn an_absent_queue_is_accepted_if_a_rule_makes_it_or_none_looks_for_it() {
+    let own = rig("default u/", [to("{requested}"), making("u.{user}")]);
+    for name in ["al", "u.al", "root.u.al"] {
+        assert_eq!(own.place("al", name).unwrap(), "root.u.al");
+    }
+    let barred = Rule { users: names("eve"), reject: true, ..Rule::default() };
+    let any = rig("default u/", [to("{requested}"), barred, making("u.{requested}")]);
+    assert_eq!(any.place("al", "new").unwrap(), "root.u.new");
+    assert_refused(any.place("eve", "new"), Code::NotFound, "root.default");
+
+    let overriding = rig("default ml", [to("{group}"), to("{requested}")]);
+    assert_eq!(overriding.place("al ml", "absent").unwrap(), "root.ml");
+    // The rules, and not the submitter, still decide about a queue that exists.
+    let confined = rig("default ml u/", [to("u.{requested}"), to("default")]);
+    assert_eq!(confined.place("al", "ml").unwrap(), "root.default");
 }
 
 #[test]
