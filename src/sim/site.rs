@@ -35,6 +35,7 @@ pub struct Site<'a> {
     pub racks: Vec<RackId>,
     /// The engine's number for a label or model is one more than these, since 0 is none.
     labels: Names,
+    /// In upper case, since the manager too takes a model in either.
     models: Names,
     /// By the trace's hosts: the node if the cluster has it, or else its rack.
     preferences: Vec<Locality>,
@@ -62,7 +63,10 @@ impl<'a> Site<'a> {
         let (mut kinds, mut racks, mut named) = (HashMap::new(), Vec::new(), HashMap::new());
         for (id, node) in (0..).map(NodeId).zip(nodes) {
             let label = node.label.as_ref().map_or(0, |label| labels.number(label) + 1);
-            let model = node.model.as_ref().map_or(0, |model| models.number(model) + 1);
+            let model = node
+                .model
+                .as_ref()
+                .map_or(0, |model| models.number(&model.to_ascii_uppercase()) + 1);
             ensure!(label < u16::MAX.into(), "the nodes have over {} labels", u16::MAX - 1);
             ensure!(model < MAX_MODELS.into(), "the nodes have over {} GPU models", MAX_MODELS - 1);
             let shared = label > 0 && config.shared_labels.iter().any(|l| *l == labels[label - 1]);
@@ -126,7 +130,8 @@ impl<'a> Site<'a> {
                 1 + number.ok_or_else(|| format!("no node has the label {label:?}"))? as u16;
         }
         if let Some(models) = task.models.map(|models| &self.trace.models[models]) {
-            let numbers = split_models(models).filter_map(|model| self.models.find(model));
+            let numbers = split_models(models)
+                .filter_map(|model| self.models.find(&model.to_ascii_uppercase()));
             selector.models = numbers.fold(0, |mask, number| mask | 2 << number);
             if selector.models == 0 {
                 return Err(format!("no node has the GPU model {models:?}"));

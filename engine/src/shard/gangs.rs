@@ -154,6 +154,7 @@ impl<P: Policy> Shard<P> {
             && !self.is_attempted(gang)
             && !self.gangs.pauses.iter().any(|&(other, _, until)| other == gang && until > self.now)
             && self.limits.lacking(limits, &self.gang_size(line), false).is_none()
+            && self.accounts.capacity.covers(&self.gang_size(line))
             && self.turns.gathering.take()
         {
             self.attempt(line, false, output);

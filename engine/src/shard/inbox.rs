@@ -139,7 +139,7 @@ impl<P: Policy> Shard<P> {
             self.limits.adjust(&[*limit], held);
         }
         for &limit in seat.limits.iter().filter(|limit| !old.contains(limit)) {
-            let waiters = self.limits.unsettle(limit).allowance.report(&held);
+            let waiters = self.limits.unsettle(limit).allowance.report(&held, self.id);
             self.announce_headroom(limit, waiters);
         }
         self.accounts.reseat(app, seat);

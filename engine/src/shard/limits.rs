@@ -205,7 +205,7 @@ impl<P: Policy> Shard<P> {
             let limit = &mut self.limits.table[number as usize];
             limit.unsettled = false;
             if limit.lease != Totals::default() {
-                let waiters = limit.allowance.give(&std::mem::take(&mut limit.lease));
+                let waiters = limit.allowance.give(&std::mem::take(&mut limit.lease), self.id);
                 self.announce_headroom(number, waiters);
             }
             let limit = &mut self.limits.table[number as usize];
@@ -222,7 +222,7 @@ impl<P: Policy> Shard<P> {
     }
 
     pub(super) fn announce_headroom(&mut self, limit: u32, waiters: u64) {
-        for shard in bits(waiters & !(1 << self.id)) {
+        for shard in bits(waiters) {
             self.peers.batch(shard).notes.push(Note::Headroom(limit));
         }
     }

@@ -298,6 +298,7 @@ impl<P: Policy> Shard<P> {
         let mut output = std::mem::take(&mut self.early_output);
         self.receive(&mut output);
         self.early_output = output;
+        self.peers.flush();
         self.accounts.find(app).ok_or(Error::UnknownApp)
     }
 }

@@ -12,7 +12,7 @@ use super::reservations::Reservations;
 use super::shapes::AT_LIMIT;
 use crate::locality::Radius;
 use crate::room::FAN;
-use crate::{Locality, Output, Policy, RESOURCES, Resources};
+use crate::{Locality, Output, Policy, RESOURCES, Resources, Totals};
 use fearless_simd::dispatch;
 use std::time::Duration;
 
@@ -24,7 +24,7 @@ const EFFORT: i64 = 1 << 16;
 /// What trying a line costs, in nodes.
 const LINE_EFFORT: i64 = 128;
 /// A reservation takes the best of this many nodes.
-const CHOICES: usize = 128;
+const CHOICES: usize = 64;
 
 /// Lines that are out of the running for the rest of one search, and what each was parked for.
 pub(super) type Hidden = Vec<(u32, u32, Parked)>;
@@ -138,21 +138,17 @@ impl<P: Policy> Shard<P> {
                 && self.nodes.attainable(slot).covers(size)
                 && !self.patience.is_stalled(Hold::Node(slot), size)
         });
+        let per_unit = size.0.map(|need| if need == 0 { 0.0 } else { 1e6 / need as f32 });
         let choices = usable.filter_map(|slot| {
-            let devices = self.nodes.devices(slot).emptiest(self.nodes.gpus(size))?;
-            let with_reserved = (self.nodes.reserved(slot) + (*size).into()).clamped();
-            let mut short = self
-                .nodes
-                .shortfall(slot, &with_reserved, 0)
-                .most(&self.nodes.shortfall(slot, size, devices))
-                .0;
-            short
-                .iter_mut()
-                .zip(size.0)
-                .filter(|(_, need)| *need == 0)
-                .for_each(|(short, _)| *short = 0);
-            let part = |r: usize| (u64::from(short[r]) << 20) / u64::from(size.0[r].max(1));
-            Some(((0..RESOURCES).map(part).max(), slot, devices))
+            let mut short = (Totals::from(*size) - self.nodes.room.free(slot)).clamped();
+            let mut mask = 0;
+            if let Some(gpu) = self.nodes.gpu.filter(|&gpu| size.0[gpu] > 0) {
+                let devices = self.nodes.devices(slot);
+                mask = devices.emptiest(size.0[gpu])?;
+                short.0[gpu] = devices.shortfall(mask, size.0[gpu]);
+            }
+            let part = |r: usize| (short.0[r] as f32 * per_unit[r]) as u64;
+            Some(((0..RESOURCES).map(part).max(), slot, mask))
         });
         let (_, slot, devices) = choices.take(CHOICES).min()?;
         self.reservations.cursor = last;

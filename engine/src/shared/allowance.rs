@@ -40,10 +40,10 @@ impl Allowance {
     }
 
     /// Makes one of those reports. Returns the shards to wake.
-    pub fn report(&self, used: &Totals) -> u64 {
+    pub fn report(&self, used: &Totals, reporter: usize) -> u64 {
         self.shift(&-*used);
         self.awaited.fetch_sub(1, Release);
-        self.waiters.ring()
+        self.waiters.ring_others(reporter)
     }
 
     fn shift(&self, change: &Totals) {
@@ -81,11 +81,11 @@ impl Allowance {
     }
 
     /// Returns headroom or, for a reservation that preempts, overdraws it. Returns the shards to wake.
-    pub fn give(&self, amounts: &Totals) -> u64 {
+    pub fn give(&self, amounts: &Totals, giver: usize) -> u64 {
         for r in (0..RESOURCES).filter(|&r| amounts.0[r] != 0) {
             self.pool[r].fetch_add(amounts.0[r], Relaxed);
         }
-        self.waiters.ring()
+        self.waiters.ring_others(giver)
     }
 
     /// Asks to be woken by the next `give`, and returns what is available.

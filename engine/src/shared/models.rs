@@ -94,7 +94,8 @@ fn leases_never_pass_the_limit() {
 
 #[test]
 fn a_blocked_shard_sees_new_headroom_or_is_woken() {
-    let givers: [fn(&Allowance) -> u64; 2] = [|a| a.give(&memory(1)), |a| a.set_limit(&memory(1))];
+    let givers: [fn(&Allowance) -> u64; 2] =
+        [|a| a.give(&memory(1), 63), |a| a.set_limit(&memory(1))];
     for give in givers {
         loom::model(move || {
             let allowance = allowance(0);
@@ -153,7 +154,8 @@ fn nothing_is_drawn_until_every_shard_has_reported_what_it_holds() {
     loom::model(|| {
         let allowance = allowance(10);
         allowance.await_reports(2);
-        let reporters = [(); 2].map(|()| on(&allowance, |allowance| allowance.report(&memory(4))));
+        let reporters =
+            [(); 2].map(|()| on(&allowance, |allowance| allowance.report(&memory(4), 0)));
         assert_eq!(allowance.draw(0, 3, 1), 0);
         reporters.into_iter().for_each(|reporter| _ = reporter.join().unwrap());
         assert_eq!(allowance.draw(0, 2, 1), 2);

@@ -84,6 +84,18 @@ fn a_gang_that_cannot_be_completed_gives_its_room_back() {
 }
 
 #[test]
+fn nothing_is_held_for_a_gang_that_is_larger_than_the_cluster() {
+    on_1_and_4(|shards| {
+        let mut time = Timeline::new(World::new(shards, 4, 2));
+        let [small, large] = [(); 2].map(|()| time.world.app(QueueSpec::default()));
+        time.stream(small, 8, 10);
+        time.ask_as(large, gang(CORE, 9), FOR_EVER);
+        time.run(9.0);
+        assert_eq!(time.world.count(small), 8);
+    });
+}
+
+#[test]
 fn a_gang_that_adds_up_but_does_not_fit_holds_nothing() {
     on_1_and_4(|shards| {
         let mut time = Timeline::new(World::new(shards, 4, 3));

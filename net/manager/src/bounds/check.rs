@@ -207,3 +207,7 @@ impl Vocabulary {
         checked.map_err(|error| invalid(error.to_string()))
     }
 }
+
+// Agents and clients count GPUs as the engine does, though they do not link it.
+const _: () =
+    assert!(WHOLE_GPU == creel_engine::DEVICE && MAX_NODE_GPUS == creel_engine::MAX_DEVICES);
