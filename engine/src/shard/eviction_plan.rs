@@ -11,13 +11,21 @@ use crate::{Party, Policy, RESOURCES, Resources, Totals};
 use hashbrown::HashMap;
 
 /// A patrol ends once it has looked at each candidate about this often.
-const LOOKS: usize = 8;
+const LOOKS: usize = 2;
+
+#[derive(Clone, Copy, Debug)]
+struct Candidate {
+    /// Its record in the ledger.
+    index: u32,
+    /// The account above its application, which spares most candidates a look at that record.
+    group: u32,
+}
 
 /// The containers of queues above their guarantee, when a patrol began.
 #[derive(Debug)]
 pub(super) struct Candidates {
     /// Nodes, by their newest. On each: tasks before gangs before masters, then the newest first.
-    nodes: Vec<(u32, Vec<u32>)>,
+    nodes: Vec<(u32, Vec<Candidate>)>,
     /// For a queue, shape and dearest victim, the nodes before this have nothing more to give.
     exhausted: HashMap<(u32, u32, u8), usize>,
     effort: usize,
@@ -52,14 +60,20 @@ impl<P: Policy> Shard<P> {
         let records = (0..).zip(self.ledger.table.slots());
         let exposed = records
             .filter(|(_, one)| one.app != NONE && is_exposed[table[one.app].parent as usize]);
-        let mut all: Vec<(_, _, _, u32)> = exposed
-            .map(|(index, one)| (one.slot, one.mark.duty(), one.mark.age(self.mark), !index))
+        let mut all: Vec<(_, _, _, u32, _)> = exposed
+            .map(|(index, one)| {
+                (one.slot, one.mark.duty(), one.mark.age(self.mark), !index, table[one.app].parent)
+            })
             .collect();
         all.sort_unstable();
         let mut nodes: Vec<_> = all.chunk_by(|a, b| a.0 == b.0).collect();
         nodes.sort_by_key(|on_node| (on_node[0].1, on_node[0].2));
-        let nodes =
-            nodes.iter().map(|on_node| (on_node[0].0, on_node.iter().map(|one| !one.3).collect()));
+        let nodes = nodes.iter().map(|on_node| {
+            (
+                on_node[0].0,
+                on_node.iter().map(|one| Candidate { index: !one.3, group: one.4 }).collect(),
+            )
+        });
         Candidates {
             nodes: nodes.collect(),
             exhausted: HashMap::new(),
@@ -101,6 +115,8 @@ impl<P: Policy> Shard<P> {
             *effort = effort.checked_sub(on_node.len())?;
             plan = self.could_host(line, *slot).then(|| self.clear(*slot, on_node, need)).flatten();
             *start += usize::from(plan.is_none());
+            // Only fruitless looks count.
+            *effort += if plan.is_some() { on_node.len() } else { 0 };
         }
         let mut plan = plan?;
         for limit in &self.accounts.table[app].limits {
@@ -112,8 +128,11 @@ impl<P: Policy> Shard<P> {
             let planned = plan.victims.iter().filter(|index| is_under(index));
             let mut headroom =
                 planned.fold(coming, |sum, &index| sum + self.footprint(index).0.into());
-            let mut others =
-                nodes.iter().flat_map(|(_, on_node)| on_node).filter(|index| is_under(index));
+            let mut others = nodes
+                .iter()
+                .flat_map(|(_, on_node)| on_node)
+                .map(|one| &one.index)
+                .filter(|index| is_under(index));
             while !headroom.covers(&need.size) {
                 let &index = others.next()?;
                 *effort = effort.checked_sub(1)?;
@@ -127,7 +146,7 @@ impl<P: Policy> Shard<P> {
     }
 
     /// Picks victims among a node's containers until it has room.
-    fn clear(&self, slot: u32, on_node: &[u32], need: Need) -> Option<Plan> {
+    fn clear(&self, slot: u32, on_node: &[Candidate], need: Need) -> Option<Plan> {
         let without = |mut sketch: Sketch, index: &u32| {
             let (size, devices) = self.footprint(*index);
             sketch.give(&size, devices);
@@ -136,7 +155,15 @@ impl<P: Policy> Shard<P> {
         let leaving =
             self.victims.by_slot.get(&slot).into_iter().flatten().map(|victim| &victim.index);
         let start = leaving.fold(self.nodes.sketch(slot), without);
-        let (mut sketch, mut victims, mut others) = (start, Vec::new(), on_node.iter());
+        let parent = self.accounts.table[need.queue].parent;
+        let is_a_siblings = |one: &&Candidate| {
+            let mut above = self.accounts.lineage(one.group);
+            above
+                .find(|&queue| self.accounts.table[queue].parent == parent)
+                .is_some_and(|sibling| sibling != need.queue)
+        };
+        let mut others = on_node.iter().filter(is_a_siblings).map(|one| &one.index);
+        let (mut sketch, mut victims) = (start, Vec::new());
         while !sketch.free.covers(&need.size) {
             let index =
                 others.find(|&&index| self.may_take(index, &sketch.free, &victims, need))?;

@@ -26,7 +26,7 @@ pub(super) enum Origin {
 impl<P: Policy> Shard<P> {
     /// Takes an ask, which a later step grants. This shard becomes its home.
     #[inline]
-    pub fn ask(&mut self, app_id: AppId, ask: Ask, now: Duration) -> Result<AskId, Error> {
+    pub fn ask(&mut self, app_id: AppId, mut ask: Ask, now: Duration) -> Result<AskId, Error> {
         let app = self.account_of(app_id)?;
         let (first, widest) = ask.locality.radii(ask.relax);
         if ask.count == 0 {
@@ -42,12 +42,10 @@ impl<P: Policy> Shard<P> {
             self.first_holders(app, &ask, first < widest && !self.config.locality_delay.is_zero());
         let elsewhere = holders & !(1 << self.id);
         let count = ask.count;
-        let ask = if elsewhere == 0 {
-            ask
-        } else {
-            Ask { count: count.div_ceil(holders.count_ones()), ..ask }
-        };
-        let copy = (elsewhere != 0).then(|| ask.clone());
+        let copy = (elsewhere != 0).then(|| {
+            ask.count = count.div_ceil(holders.count_ones());
+            ask.clone()
+        });
         let slot = self.take_in(app, shape, Origin::Caller, ask, now, holders);
         let id = self.lines.asks[slot].id;
         if let Some(ask) = copy {

@@ -9,7 +9,8 @@ use crate::resources::Width;
 use crate::room::Room;
 use crate::slab::Slab;
 use crate::{DEVICE, Error, RESOURCES, Resources, Selector, Traits};
-use hashbrown::HashMap;
+use hashbrown::{DefaultHashBuilder, HashTable};
+use std::hash::BuildHasher;
 
 const CLASSES: usize = 29;
 /// In place of a class, for a gang. It never closes, since other shards may have the room.
@@ -56,7 +57,8 @@ struct Class {
 #[derive(Debug)]
 pub(super) struct Shapes {
     pub table: Slab<Shape>,
-    index: HashMap<(Resources, Selector), u32>,
+    index: HashTable<u32>,
+    hasher: DefaultHashBuilder,
     gpu: Option<usize>,
     classes: [Class; CLASSES],
     /// The classes that may fit some node.
@@ -68,9 +70,9 @@ pub(super) struct Shapes {
 
 impl Shapes {
     pub fn new(width: Width, gpu: Option<usize>) -> Self {
-        let (table, index, watched) = Default::default();
+        let (table, index, hasher, watched) = Default::default();
         let classes = [Class::default(); CLASSES];
-        Self { table, index, gpu, classes, open: FOR_ROOM - 1, watched, width }
+        Self { table, index, hasher, gpu, classes, open: FOR_ROOM - 1, watched, width }
     }
 
     /// The shape of a size and selector. The caller must `hold` it.
@@ -81,8 +83,16 @@ impl Shapes {
         selector: Selector,
         room: &Room,
     ) -> Result<u32, Error> {
-        let known = self.index.get(&(*size, selector)).copied();
-        known.map_or_else(|| self.add(size, selector, room), Ok)
+        self.find(size, selector).map_or_else(|| self.add(size, selector, room), Ok)
+    }
+
+    /// It builds no key, since copying a size that was just written stalls the processor.
+    #[inline(always)]
+    fn find(&self, size: &Resources, selector: Selector) -> Option<u32> {
+        let is_it = |&shape: &u32| {
+            (self.table[shape].size == *size) & (self.table[shape].selector == selector)
+        };
+        self.index.find(self.hasher.hash_one((size, selector)), is_it).copied()
     }
 
     #[cold]
@@ -97,7 +107,10 @@ impl Shapes {
         let shape = self.table.claim(Shape::default);
         let watched = self.table[shape].watched;
         self.table[shape] = Shape { size: *size, selector, watched, ..Shape::default() };
-        self.index.insert((*size, selector), shape);
+        let hash = |&shape: &u32| {
+            self.hasher.hash_one((&self.table[shape].size, self.table[shape].selector))
+        };
+        self.index.insert_unique(hash(&shape), shape, hash);
         self.admit(shape, room);
         Ok(shape)
     }
@@ -106,7 +119,7 @@ impl Shapes {
     pub fn admit(&mut self, shape: u32, room: &Room) -> bool {
         let Shape { size, selector, class, .. } = self.table[shape];
         let is_due = class == 0
-            && self.index.get(&(size, selector)) == Some(&shape)
+            && self.find(&size, selector) == Some(shape)
             && room.largest_nodes(selector).any(|node| size.fits(node));
         if is_due {
             self.table[shape].class = self.classify(&size, selector);
@@ -157,7 +170,11 @@ impl Shapes {
         let Shape { size, selector, class, lot, fits_nowhere, .. } = &mut self.table[shape];
         (*lot, *fits_nowhere) = (Lot::default(), false);
         bits((*class).into()).for_each(|class| self.classes[class].members -= 1);
-        self.index.remove(&(*size, *selector));
+        let hash = self.hasher.hash_one((&*size, *selector));
+        self.index
+            .find_entry(hash, |&other| other == shape)
+            .expect("a shape in use is listed")
+            .remove();
         self.table.free(shape);
     }
 

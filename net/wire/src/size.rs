@@ -35,12 +35,14 @@ impl Size {
 }
 
 impl From<[U32; Size::RESOURCES]> for Size {
+    #[inline]
     fn from(record: [U32; Size::RESOURCES]) -> Self {
         Self(record.map(U32::get))
     }
 }
 
 impl From<Size> for [U32; Size::RESOURCES] {
+    #[inline]
     fn from(size: Size) -> Self {
         size.0.map(U32::new)
     }

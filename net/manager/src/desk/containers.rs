@@ -42,19 +42,21 @@ fn unseen(cause: Cause) -> Exit {
 }
 
 impl Desk {
-    /// Makes each of the engine's grants into a container, and a token that is signed as it is sent.
+    /// Makes each of the engine's grants into a container and a token, and sends those.
     pub(super) fn take_grants(&mut self, now: Now, ports: &mut impl Ports) {
         // The two clocks' seconds do not line up, and a container must outlast its token.
         let deadline = next_second(now.uptime + self.container_expiry) + 1;
         let expires = now.token_expiry(self.container_expiry).into();
         // Taken application by application, so that each one's books come into the cache once.
-        let Self { output, grant_order: order, shelf, shard, node_key, resources, .. } = self;
+        let Self { output, grant_order: order, shelf, shard, node_key, resources, tokens, .. } =
+            self;
         order.extend((0..).zip(&output.grants).map(|(at, grant)| (grant.app.index() as u32, at)));
         order.sort_unstable();
         for run in order.chunk_by(|a, b| a.0 == b.0) {
             let grants = run.iter().map(|&(_, at): &(_, u32)| &output.grants[at as usize]);
             let mut books = shelf.touch_slot(run[0].0 as usize);
-            if let Some(attempt) = books.as_ref().and_then(|books| books.attempt.as_ref()) {
+            if let Some(attempt) = books.as_mut().and_then(|books| books.attempt.as_mut()) {
+                attempt.session.borrow(tokens);
                 warm(&attempt.asks, grants.clone().map(|grant| grant.tag));
             }
             for grant in grants {
@@ -100,6 +102,11 @@ impl Desk {
                 } else {
                     attempt.session.grants.push(token);
                 }
+            }
+            if let Some(Books { attempt: Some(attempt), engine, .. }) = books {
+                let headroom = || shard.headroom(*engine).unwrap_or_default();
+                attempt.session.flush(headroom, *resources, node_key, ports);
+                attempt.session.give_back(tokens);
             }
         }
         order.clear();

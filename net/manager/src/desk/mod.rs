@@ -23,6 +23,7 @@ use crate::clock::Now;
 use crate::message::{Bulletin, Caller, Instruction, Link, Signal};
 use books::{Books, Shelf};
 use creel_engine::{Output, Shard};
+use creel_wire::allocate::Grant;
 use creel_wire::master::MasterNotice;
 use creel_wire::token::Key;
 use creel_wire::{Cause, Error};
@@ -53,8 +54,9 @@ pub(crate) struct Desk {
     /// How long a preempted container has.
     notice_ms: u32,
     output: Output,
-    /// Scratch space for sorting grants.
+    /// Scratch space for sorting grants, and for one application's tokens.
     grant_order: Vec<(u32, u32)>,
+    tokens: Vec<Grant>,
     /// When to next look for silent masters and unstarted containers.
     next_sweep: Option<Duration>,
 }
@@ -73,6 +75,7 @@ impl Desk {
             notice_ms: config.preemption_notice.as_millis().try_into().unwrap_or(u32::MAX),
             output: Output::default(),
             grant_order: Vec::new(),
+            tokens: Vec::new(),
             next_sweep: None,
         }
     }

@@ -59,6 +59,21 @@ impl Session {
         self.notes.extend_from_slice(exit.note.as_bytes());
     }
 
+    /// Takes the desk's buffer for grants, which is in the cache, unless some wait in its own.
+    #[inline]
+    pub fn borrow(&mut self, buffer: &mut Vec<Grant>) {
+        if self.grants.is_empty() {
+            self.grants = std::mem::take(buffer);
+        }
+    }
+
+    #[inline]
+    pub fn give_back(&mut self, buffer: &mut Vec<Grant>) {
+        if self.grants.is_empty() {
+            *buffer = std::mem::take(&mut self.grants);
+        }
+    }
+
     /// Sends a notice. A master that has yet to register will be told how things stand when it does.
     pub fn notify(&mut self, notice: &MasterNotice, ports: &mut impl Ports) {
         let Some(link) = self.link else { return };
