@@ -75,6 +75,12 @@ impl Totals {
         Self(std::array::from_fn(|r| combine(self.0[r], other.0[r])))
     }
 
+    /// Counts what is overdrawn as none.
+    #[inline]
+    pub(crate) fn at_least_zero(self) -> Self {
+        self.zip(Self::default(), i64::max)
+    }
+
     /// Rounds down, but in whole parts, so that 29% of 100 is 29 and a third of 3 is 1.
     pub(crate) fn times(self, fraction: f64) -> Self {
         const PARTS: i128 = 1_000_000_000_000_000;

@@ -124,7 +124,7 @@ impl<P: Policy> Shard<P> {
                 self.accounts.table[self.ledger.table[*index].app].limits.contains(limit)
             };
             let limit = &self.limits.table[*limit as usize];
-            let coming = (limit.headroom() + limit.victims).zip(Totals::default(), i64::max);
+            let coming = (limit.headroom() + limit.victims).at_least_zero();
             let planned = plan.victims.iter().filter(|index| is_under(index));
             let mut headroom =
                 planned.fold(coming, |sum, &index| sum + self.footprint(index).0.into());

@@ -54,10 +54,7 @@ impl<P: Policy> Shard<P> {
         let held = attempt.map_or(0, |attempt| attempt.held.len() as u32);
         let at_limit =
             self.limit_in_the_way(app, &self.gang_size(line)).filter(|_| attempt.is_none());
-        at_limit.or(Some(Reason::Gang {
-            held,
-            free: self.accounts.free().zip(Totals::default(), i64::max),
-        }))
+        at_limit.or(Some(Reason::Gang { held, free: self.accounts.free().at_least_zero() }))
     }
 
     fn limit_in_the_way(&self, app: u32, size: &Resources) -> Option<Reason> {
@@ -80,21 +77,16 @@ impl<P: Policy> Shard<P> {
         let near =
             if let Reach::Near(near) = reach { Some((near.radius, near.relax)) } else { None };
         // The pools remember nodes that have left, so only the nodes themselves can say what there is.
-        let mut largest = None;
-        for slot in
-            self.nodes.slots().filter(|&slot| selector.accepts(self.nodes.room.traits(slot)))
-        {
-            let capacity = self.nodes.capacity(slot).now;
-            if size.fits(&capacity) {
-                largest = Some(Ok(()));
-                break;
-            }
-            largest = Some(Err(largest.and_then(Result::err).unwrap_or(capacity).most(&capacity)));
-        }
-        match largest {
-            None => return Some(Reason::NoMatchingNode),
-            Some(Err(largest)) => return Some(Reason::TooLarge { largest }),
-            Some(Ok(())) => {}
+        let capacities = || {
+            let matching =
+                self.nodes.slots().filter(|&slot| selector.accepts(self.nodes.room.traits(slot)));
+            matching.map(|slot| self.nodes.capacity(slot).now)
+        };
+        if !capacities().any(|capacity| size.fits(&capacity)) {
+            let largest = capacities().reduce(|largest, capacity| largest.most(&capacity));
+            return Some(
+                largest.map_or(Reason::NoMatchingNode, |largest| Reason::TooLarge { largest }),
+            );
         }
         let is_in_the_way = |slot| {
             let devices = self.nodes.devices(slot).without_reservations();

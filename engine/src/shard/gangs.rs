@@ -150,11 +150,12 @@ impl<P: Policy> Shard<P> {
     pub(super) fn gather(&mut self, line: u32, output: &mut Output) {
         let (gang, limits) =
             (self.gang_of(line), &self.accounts.table[self.lines.table[line].kind.app].limits);
+        let size = self.gang_size(line);
         if gang.0.shard() == self.id
             && !self.is_attempted(gang)
             && !self.gangs.pauses.iter().any(|&(other, _, until)| other == gang && until > self.now)
-            && self.limits.lacking(limits, &self.gang_size(line), false).is_none()
-            && self.accounts.capacity.covers(&self.gang_size(line))
+            && self.limits.lacking(limits, &size, false).is_none()
+            && self.accounts.capacity.covers(&size)
             && self.turns.gathering.take()
         {
             self.attempt(line, false, output);

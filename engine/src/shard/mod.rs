@@ -255,9 +255,9 @@ impl<P: Policy> Shard<P> {
         let mut headroom = self.accounts.free();
         for &limit in limits {
             let pool = self.limits.table[limit as usize].allowance.available();
-            headroom = Totals(std::array::from_fn(|r| headroom.0[r].min(pool.0[r])));
+            headroom = headroom.zip(pool, i64::min);
         }
-        Some(Totals(headroom.0.map(|amount| amount.max(0))))
+        Some(headroom.at_least_zero())
     }
 
     /// What is booked on a node, if this shard owns it.
