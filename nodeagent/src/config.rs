@@ -1,5 +1,7 @@
 //! What an operator decides about an agent.
 
+use crate::{health, limits, localize, logs};
+use creel_wire::OsText;
 use creel_wire::units::{GPU, WHOLE_GPU};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
@@ -41,6 +43,17 @@ pub struct Config {
     pub container_open_files: Option<u64>,
     /// Whether the agent belongs to one run of the manager, and stops rather than join the next.
     pub attached: bool,
+    /// Folders for containers' work and fetched files, one on each disk. If there is none, the
+    /// node's own folder serves.
+    pub disks: Vec<OsText>,
+    /// How containers are held to their sizes.
+    pub limits: limits::Settings,
+    /// How their files are fetched and kept.
+    pub files: localize::Settings,
+    /// How their output is kept.
+    pub logs: logs::Settings,
+    /// How the node checks itself.
+    pub health: health::Settings,
 }
 
 impl Config {
@@ -61,6 +74,11 @@ impl Config {
             max_output_mib: 16 << 10,
             container_open_files: None,
             attached: false,
+            disks: Vec::new(),
+            limits: Default::default(),
+            files: Default::default(),
+            logs: Default::default(),
+            health: Default::default(),
         })
     }
 

@@ -34,6 +34,16 @@ impl Layout {
         self.app_logs(container.app).join(container.to_string())
     }
 
+    /// Holds fetched files. It outlasts the agent.
+    pub fn files(&self) -> PathBuf {
+        self.0.join("files")
+    }
+
+    /// Holds what the next agent needs to find the keepers.
+    pub fn keepers(&self) -> PathBuf {
+        self.0.join("keepers")
+    }
+
     /// Holds the empty folders that a keeper uses again.
     pub fn spare(&self, keeper: u32, purpose: &str) -> PathBuf {
         self.0.join(format!("spare/{keeper}.{purpose}"))
@@ -48,6 +58,8 @@ impl Layout {
 #[derive(Debug)]
 pub struct Folder {
     pub layout: Layout,
+    /// The node's folder on each disk, for work folders and fetched files.
+    pub disks: Vec<Layout>,
     pub janitor: Janitor,
     _lock: File,
 }
@@ -69,7 +81,7 @@ impl Folder {
         };
         let janitor = Janitor::start().map_err(Error::during("start a thread"))?;
         janitor.discard(layout.trash());
-        Ok(Self { layout, janitor, _lock: lock })
+        Ok(Self { disks: vec![layout.clone()], layout, janitor, _lock: lock })
     }
 }
 
@@ -91,7 +103,9 @@ fn try_claim(nodes: &Path, layout: &Layout) -> io::Result<Option<File>> {
             fs::rename(old, fresh.trash().join(unique.to_string()))?;
         }
     }
-    ["work", "logs", "spare"].iter().try_for_each(|part| create(&fresh.0.join(part)))?;
+    ["work", "logs", "spare", "files", "keepers"]
+        .iter()
+        .try_for_each(|part| create(&fresh.0.join(part)))?;
     let mut lock = File::create(fresh.0.join(PID_FILE))?;
     lock.lock()?;
     writeln!(lock, "{}", std::process::id())?;

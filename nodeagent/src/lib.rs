@@ -10,12 +10,16 @@
 //!
 //! `docs/agent.md` describes what a container sees.
 
+mod account;
 mod config;
 mod driver;
 mod error;
 mod folder;
+pub mod health;
 pub mod keeper;
-mod logs;
+pub mod limits;
+pub mod localize;
+pub mod logs;
 mod machine;
 mod process;
 mod state;

@@ -2,7 +2,10 @@
 
 mod daemon;
 mod daemons;
+mod health;
 mod launch;
+mod limits;
 mod logs;
 mod processes;
 mod rig;
+mod users;

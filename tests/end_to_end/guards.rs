@@ -176,16 +176,7 @@ fn expired_token(cluster: &Cluster, like: &NodeToken) -> NodeToken {
     let (mut stream, address) = (connect(cluster, None), ([127, 0, 0, 1], 9).into());
     exchange(&mut stream, Hello::Agent);
     let (name, capacity) = ("spare".into(), Size::new(1, 1));
-    let join = Join {
-        name,
-        instance: 1,
-        rack: None,
-        address,
-        capacity,
-        label: None,
-        gpu_model: None,
-        apps: Vec::new(),
-    };
+    let join = Join::new(name, 1, address, capacity);
     let joined = exchange(&mut stream, join);
     exchange(&mut stream, Leave { node: joined.node });
     joined.key.node_token(like.app, like.attempt, like.user.clone(), 1)

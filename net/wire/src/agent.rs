@@ -4,9 +4,10 @@
 
 use crate::allocate::Grant;
 use crate::call::protocol;
+use crate::channel::Position;
 use crate::client::Credentials;
 use crate::token::Key;
-use crate::{AppId, Cause, ContainerId, Launch, NodeId, Size, User};
+use crate::{AppId, Cause, ContainerId, Exit, Launch, NodeId, Size, User};
 use serde::{Deserialize, Serialize};
 use std::net::SocketAddr;
 
@@ -14,6 +15,7 @@ protocol! {
     /// An agent's call.
     AgentCall {
         Join -> Joined,
+        SetHealth -> (),
         Leave -> (),
     }
 }
@@ -23,8 +25,8 @@ protocol! {
 pub struct Join {
     /// The node's name, unique in the cluster.
     pub name: String,
-    /// A random number that names this run of the agent. Another run under a name that is still
-    /// connected is refused; under one that is not, it replaces the node.
+    /// A random number that the node keeps when its agent restarts. Another under a name that is
+    /// still connected is refused; under one that is not, it replaces the node.
     pub instance: u64,
     /// Its rack; if absent, the manager's topology decides.
     pub rack: Option<String>,
@@ -42,6 +44,70 @@ pub struct Join {
     /// orders, so the manager repeats [`Order::FinishApp`] and [`Order::ForgetApp`] where they apply.
     #[serde(default)]
     pub apps: Vec<AppId>,
+    /// The containers that have not ended, and those whose ends the manager may not have passed on.
+    #[serde(default)]
+    pub containers: Vec<Held>,
+    /// How it holds containers to their sizes.
+    #[serde(default)]
+    pub enforcement: Enforcement,
+    /// As in [`SetHealth`].
+    #[serde(default)]
+    pub problem: Option<String>,
+}
+
+impl Join {
+    /// A healthy node with no label and no past.
+    pub fn new(name: String, instance: u64, address: SocketAddr, capacity: Size) -> Self {
+        let (rack, label, gpu_model, apps, containers, enforcement, problem) = Default::default();
+        Self {
+            name,
+            instance,
+            rack,
+            address,
+            capacity,
+            label,
+            gpu_model,
+            apps,
+            containers,
+            enforcement,
+            problem,
+        }
+    }
+}
+
+/// A container that a joining node has.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Held {
+    /// Which.
+    pub container: ContainerId,
+    /// Its size now.
+    pub size: Size,
+    /// Its GPUs, as in [`Grant::devices`].
+    pub devices: u32,
+    /// How it ended, if it has.
+    pub exit: Option<Exit>,
+}
+
+/// How a node holds containers to their sizes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Enforcement {
+    /// A cgroup for each, in the unified hierarchy.
+    CgroupV2,
+    /// A cgroup for each, in a hierarchy for each controller.
+    CgroupV1,
+    /// It watches their resident memory.
+    #[default]
+    Monitor,
+}
+
+/// Says that a node has become sick or well. A sick one gets no new work, and keeps what runs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SetHealth {
+    /// The node.
+    pub node: NodeId,
+    /// What is wrong with it, if anything is.
+    pub problem: Option<String>,
 }
 
 /// A node's place in the cluster.
@@ -51,9 +117,11 @@ pub struct Joined {
     pub node: NodeId,
     /// Its rack.
     pub rack: String,
-    /// Whether the manager still knows this run of the agent. If so, both sides send again what the
-    /// other has not acknowledged. If not, the channel starts afresh, and whatever runs is disowned.
+    /// Whether the manager knows the node's containers. If not, whatever runs is disowned.
     pub resumed: bool,
+    /// Where the manager's end of the channel stands. It sends again the orders after that, and
+    /// the agent reports again what may not have arrived.
+    pub position: Position,
     /// Checks node and container tokens.
     pub key: Key,
     /// The longest that the agent should go without a report.

@@ -33,6 +33,15 @@ impl Stamp {
     }
 }
 
+/// How far one end of a channel has come.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Position {
+    /// The number of the last frame that it has received.
+    pub received: u64,
+    /// The number of the last frame of its own that it need not send again.
+    pub acknowledged: u64,
+}
+
 /// One end of a channel.
 #[derive(Debug)]
 pub struct Channel {
@@ -46,7 +55,19 @@ pub struct Channel {
 impl Channel {
     /// A channel on which nothing has been sent or received.
     pub fn new(session: u32) -> Self {
-        Self { session, sent: 0, received: 0, kept: BytesMut::new(), kept_lengths: VecDeque::new() }
+        Self::opposite(session, Position::default())
+    }
+
+    /// The far end of a channel that stands at `position`. What that has kept, it is to send again.
+    pub fn opposite(session: u32, position: Position) -> Self {
+        let (sent, received) = (position.received, position.acknowledged);
+        Self { session, sent, received, kept: BytesMut::new(), kept_lengths: VecDeque::new() }
+    }
+
+    /// How far this end has come.
+    pub fn position(&self) -> Position {
+        let acknowledged = self.sent - self.kept_lengths.len() as u64;
+        Position { received: self.received, acknowledged }
     }
 
     /// Appends the next numbered frame to `out`, and keeps it. `write` appends what follows the stamp.

@@ -1,5 +1,6 @@
 //! What to run in a container, and as whom.
 
+use crate::file::File;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_bytes::ByteBuf;
 use std::ffi::OsString;
@@ -41,6 +42,10 @@ pub struct Launch {
     pub dir: Option<OsText>,
     /// Milliseconds from SIGTERM to SIGKILL, in place of the agent's default.
     pub grace_ms: Option<u32>,
+    /// What the node fetches first.
+    pub files: Vec<File>,
+    /// The node's auxiliary services that the application uses, each with what it is to be told.
+    pub services: Vec<(String, ByteBuf)>,
 }
 
 /// Someone who submits work.

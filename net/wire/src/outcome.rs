@@ -39,12 +39,18 @@ pub enum Cause {
     Disowned = 7,
     /// The manager took its room for a queue that was below its guarantee.
     Preempted = 8,
+    /// It used more memory than its size. The note gives its peak and its limit.
+    OutOfMemory = 9,
+    /// Its application ran past its time limit.
+    TimedOut = 10,
+    /// Someone killed its application.
+    Cancelled = 11,
 }
 
 impl Cause {
     /// Whether the ending is the program's own doing, and so uses up an attempt or a retry.
     pub fn blames_program(self) -> bool {
-        matches!(self, Self::Exited | Self::LaunchFailed)
+        matches!(self, Self::Exited | Self::LaunchFailed | Self::OutOfMemory)
     }
 }
 
@@ -64,4 +70,24 @@ pub struct Exit {
 impl Exit {
     /// The code of a container whose process never started or was not seen to end.
     pub const NO_CODE: i32 = -1;
+}
+
+/// What one container has really used, or several.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Usage {
+    /// The most memory that any one of them held at once.
+    pub peak_bytes: u64,
+    /// The CPU time of them all.
+    pub cpu_micros: u64,
+}
+
+impl Usage {
+    /// The usage of these containers and of others.
+    pub fn and(self, others: Self) -> Self {
+        Self {
+            peak_bytes: self.peak_bytes.max(others.peak_bytes),
+            cpu_micros: self.cpu_micros.saturating_add(others.cpu_micros),
+        }
+    }
 }

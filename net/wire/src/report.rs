@@ -28,11 +28,26 @@ pub struct Ended {
     pub completion: Completion,
 }
 
-/// What has happened on a node since its last report. Starts come before ends.
+/// All that an application's containers have used on this node so far. It replaces the last.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
+#[repr(C)]
+pub struct Used {
+    /// The application's number.
+    pub app: U32,
+    /// See [`crate::Usage::peak_bytes`].
+    pub peak_bytes: U64,
+    /// See [`crate::Usage::cpu_micros`].
+    pub cpu_micros: U64,
+}
+
+/// What has happened on a node since its last report. Starts come first and ends last. Any
+/// record may be a repeat, after a new connection.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Report<'a> {
     /// Containers that have started.
     pub started: &'a [Started],
+    /// Applications that have used more.
+    pub used: &'a [Used],
     /// Containers that have ended.
     pub ended: &'a [Ended],
     /// The UTF-8 notes of those endings.
@@ -43,18 +58,22 @@ impl<'a> Report<'a> {
     /// Reads what follows the stamp.
     pub fn read(bytes: &'a [u8]) -> Result<Self, Error> {
         let mut records = Records(bytes);
-        let [started, ended]: &[U32; 2] = records.one()?;
+        let [started, used, ended]: &[U32; 3] = records.one()?;
         let started = records.many(started.get())?;
+        let used = records.many(used.get())?;
         let ended: &[Ended] = records.many(ended.get())?;
         let notes =
             records.rest(ended.iter().map(|e| usize::from(e.completion.note_bytes)).sum())?;
-        Ok(Self { started, ended, notes })
+        Ok(Self { started, used, ended, notes })
     }
 
     /// Appends what follows the stamp.
     pub fn write(&self, out: &mut Vec<u8>) {
-        out.extend_from_slice([count(self.started), count(self.ended)].as_bytes());
+        out.extend_from_slice(
+            [count(self.started), count(self.used), count(self.ended)].as_bytes(),
+        );
         out.extend_from_slice(self.started.as_bytes());
+        out.extend_from_slice(self.used.as_bytes());
         out.extend_from_slice(self.ended.as_bytes());
         out.extend_from_slice(self.notes);
     }

@@ -1,32 +1,29 @@
 //! The loop that joins the agent's logic to sockets, keepers and logs.
 
+mod files;
 mod handle;
+mod logs;
 mod pool;
 
 use crate::folder::Folder;
-use crate::keeper::message::{Notice, Setup};
+use crate::keeper::message::Notice;
+use crate::localize::Files;
 use crate::logs::Logs;
-use crate::state::{Command, Identity, Node, Now};
+use crate::state::{Command, Identity, Job, Node, Now};
 use crate::{Config, Error};
 use creel_wire::hub::{Event, Hub};
 use creel_wire::node::Stream;
 use creel_wire::socket::Address;
-use creel_wire::{Code, ContainerId};
-use mio::net::UnixStream;
-use mio::{Interest, Token, Waker};
-use nix::sys::signal::{SIGCHLD, SIGXFSZ, SigSet};
+use creel_wire::{ContainerId, Exit};
+use mio::Waker;
+use nix::sys::signal::{SIGXFSZ, SigSet};
 use pool::Pool;
-use rustix::process::Pid;
-use std::io::{self, Read};
+use std::io;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
-/// Every other token of the agent's is a keeper's pid.
-const EXITS: Token = Token(0);
-/// How long a stopping agent goes on sending logs to their readers.
-const LOGS_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long to wait for the last agent of this name to exit: a moment if it was just killed, or its
 /// containers' grace if it belonged to a local cluster that has just stopped.
 const CLAIM_TIMEOUT: Duration = Duration::from_millis(500);
@@ -43,8 +40,9 @@ pub struct Agent {
     manager: Address,
     pool: Pool,
     logs: Logs,
-    /// Gets a byte at each SIGCHLD.
-    exits: UnixStream,
+    files: Files,
+    /// The places in `folder.disks` of those that are fit for use.
+    good_disks: Vec<usize>,
     stopper: Stopper,
     /// Last, so that it is held until the keepers have exited.
     folder: Folder,
@@ -52,7 +50,7 @@ pub struct Agent {
 
 /// Stops an agent from another thread.
 #[derive(Clone, Debug)]
-pub struct Stopper(Arc<(AtomicBool, Waker)>);
+pub struct Stopper(Arc<(AtomicBool, Arc<Waker>)>);
 
 impl Stopper {
     /// Makes the agent stop its containers, leave the cluster and return.
@@ -80,29 +78,26 @@ impl Agent {
         else {
             unreachable!("a listener keeps its kind");
         };
-        let (mut exits, signals) = UnixStream::pair()?;
-        hub.registry().register(&mut exits, EXITS, Interest::READABLE)?;
-        signal_hook::low_level::pipe::register(libc::SIGCHLD, std::os::fd::OwnedFd::from(signals))?;
-        SigSet::from(SIGCHLD).thread_unblock()?;
         // A log that passes `ulimit -f` must fail its write, not kill the agent.
         SigSet::from(SIGXFSZ).thread_block()?;
-        let setup = Setup {
-            folder: folder.layout.0.clone().into(),
-            node: config.name.clone(),
-            port: address.port(),
-            grace: config.grace,
-            open_files: config.container_open_files,
-        };
+        let pool = Pool::new(hub.registry().try_clone()?, &config, &folder, address.port())?;
+        let waker = Arc::new(hub.waker()?);
         let instance = getrandom::u64().map_err(|cause| io::Error::other(cause.to_string()))?;
-        let identity = Identity { instance, uid: rustix::process::geteuid().as_raw(), address };
+        let identity = Identity {
+            instance,
+            uid: rustix::process::geteuid().as_raw(),
+            address,
+            enforcement: pool.enforcement(),
+        };
         Ok(Self {
             manager: Address::Manager(config.dir.clone()),
-            pool: Pool::new(hub.registry().try_clone()?, setup, config.keeper_idle)?,
-            logs: Logs::new(folder.layout.clone(), config.max_output_mib.saturating_mul(1 << 20)),
+            pool,
+            logs: Logs::open(&config, &folder, waker.clone())?,
+            files: Files::new(&config, &folder, waker.clone())?,
+            good_disks: (0..folder.disks.len()).collect(),
             node: Node::new(config, identity, now()),
-            stopper: Stopper(Arc::new((AtomicBool::new(false), hub.waker()?))),
+            stopper: Stopper(Arc::new((AtomicBool::new(false), waker))),
             hub,
-            exits,
             folder,
         })
     }
@@ -149,15 +144,10 @@ impl Agent {
                     self.logs.drop_reader(conn);
                     self.node.handle_closed(conn, why, now);
                 }
-                Event::Ready(Token(token)) => match Pid::from_raw(token as i32) {
-                    Some(keeper) => self.pool.handle_ready(keeper),
-                    None => {
-                        while self.exits.read(&mut [0; 256]).is_ok_and(|length| length > 0) {}
-                        self.pool.handle_exits(&self.folder, now.instant);
-                    }
-                },
+                Event::Ready(token) => self.pool.handle_ready(token, &self.folder, now.instant),
             }
         }
+        self.take_files(now);
         self.pool.turn(now.instant);
         while let Some((container, notice)) = self.pool.next_notice() {
             self.hear_keeper(container, notice, now);
@@ -168,19 +158,29 @@ impl Agent {
     }
 
     fn hear_keeper(&mut self, container: ContainerId, notice: Notice, now: Now) {
-        let (stream, bytes) = match notice {
-            Notice::Stdout(bytes) => (Stream::Stdout, bytes),
-            Notice::Stderr(bytes) => (Stream::Stderr, bytes),
-            Notice::Warning(warning) => return self.logs.warn(container, warning),
-            Notice::Ended(mut exit) => {
-                self.logs.end(container, &mut exit);
-                return self.node.handle_exit(container, exit, now);
-            }
-        };
-        if !self.logs.append(container, stream, &bytes) {
-            tracing::warn!("stopping {container}, whose output cannot be stored");
-            self.pool.stop(container);
+        match notice {
+            Notice::Stdout(bytes) => self.store_output(container, Stream::Stdout, &bytes),
+            Notice::Stderr(bytes) => self.store_output(container, Stream::Stderr, &bytes),
+            Notice::Warning(warning) => self.logs.warn(container, warning),
+            Notice::Used(_) => {}
+            Notice::Ended(exit) => self.end(container, exit, now),
         }
+    }
+
+    /// Gives a keeper a container whose files are at hand.
+    fn start(&mut self, job: Job, now: Now) {
+        let master = job.run.credentials.is_some();
+        self.pool.launch(job);
+        if master {
+            self.pool.warm(now.instant);
+        }
+    }
+
+    /// A container has no process left, or never had one.
+    fn end(&mut self, container: ContainerId, mut exit: Exit, now: Now) {
+        self.logs.end(container, &mut exit);
+        self.release_files(container);
+        self.node.handle_exit(container, exit, now);
     }
 
     fn obey(&mut self, now: Now) {
@@ -199,60 +199,36 @@ impl Agent {
             }
             Command::Trust(conn) => self.hub.trust(conn),
             Command::Reject(conn, why) => self.hub.reject(conn, why),
-            Command::Launch(job) => {
-                let master = job.run.credentials.is_some();
-                self.logs.begin(job.run.container, job.task, master);
-                self.pool.launch(job);
-                if master {
-                    self.pool.warm(now.instant);
+            Command::Launch(mut job) => {
+                job.run.disk = self.folder.disks[0].0.clone().into();
+                self.begin_logs(&job.run);
+                self.fetch_files(job, now);
+            }
+            Command::Stop(container) => {
+                if !self.stop_fetching(container, now) {
+                    self.pool.stop(container);
                 }
             }
-            Command::Stop(container) => self.pool.stop(container),
+            Command::Resize(container, size) => self.pool.resize(container, size),
+            Command::Joined(joined) => {
+                self.join_files(&joined);
+                self.join_logs(&joined);
+            }
+            Command::CloseApp(app) => {
+                self.close_files(app);
+                self.close_logs(app);
+            }
             Command::Warn(container, warning) => self.logs.warn(container, warning.into()),
             Command::ReadLogs(conn, app, request) => self.logs.read(conn, app, &request),
             Command::EndLogs(conn) => self.logs.stop_following(conn),
-            Command::DeleteLogs(app) => {
-                self.logs.forget(app);
-                self.folder.janitor.discard(self.folder.layout.app_logs(app));
-            }
-        }
-    }
-
-    /// Gives the next step to each reader that has taken the last. The others are woken when they
-    /// have, so a slow one costs a step of memory and no time.
-    fn send_logs(&mut self) {
-        self.hub.flush();
-        for conn in self.logs.take_due() {
-            if self.hub.backlog(conn) == 0
-                && let Some(out) = self.hub.output(conn)
-                && let Err(cause) = self.logs.send(conn, out)
-            {
-                let message = format!("the log cannot be read: {cause}");
-                self.hub.reject(conn, creel_wire::Error::new(Code::Unavailable, message));
-            }
-        }
-    }
-
-    /// Sends readers the rest, since nobody can once the agent has gone.
-    fn finish_logs(&mut self) -> Result<(), Error> {
-        let (readers, deadline) = (self.logs.readers(), Instant::now() + LOGS_TIMEOUT);
-        readers.iter().for_each(|&conn| self.logs.stop_following(conn));
-        loop {
-            self.send_logs();
-            self.hub.flush();
-            let unsent =
-                self.logs.any_due() || readers.iter().any(|&conn| self.hub.backlog(conn) > 0);
-            if !unsent || deadline <= Instant::now() {
-                return Ok(());
-            }
-            self.wait(Some(deadline))?;
-            self.take_events(now());
+            Command::DeleteLogs(app) => self.delete_logs(app),
         }
     }
 
     fn wait(&mut self, deadline: Option<Instant>) -> Result<(), Error> {
-        let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-        let timeout = if self.logs.any_due() { Some(Duration::ZERO) } else { left };
+        let now = Instant::now();
+        let due = deadline.into_iter().chain(self.logs_deadline(now)).min();
+        let timeout = due.map(|due| due.saturating_duration_since(now));
         self.hub.wait(timeout).map_err(Error::during("wait for events"))
     }
 }

@@ -22,6 +22,8 @@ const READ_BYTES: usize = 256 << 10;
 #[derive(Debug)]
 pub struct Pool {
     registry: Registry,
+    /// Gets a byte at each SIGCHLD.
+    exits: mio::net::UnixStream,
     setup: Setup,
     patience: Duration,
     keepers: HashMap<Pid, Handle>,
@@ -40,12 +42,29 @@ pub struct Pool {
 }
 
 impl Pool {
-    pub fn new(registry: Registry, setup: Setup, patience: Duration) -> io::Result<Self> {
+    pub fn new(
+        registry: Registry,
+        config: &crate::Config,
+        folder: &Folder,
+        port: u16,
+    ) -> io::Result<Self> {
+        let (mut exits, signals) = mio::net::UnixStream::pair()?;
+        registry.register(&mut exits, mio::Token(0), mio::Interest::READABLE)?;
+        signal_hook::low_level::pipe::register(libc::SIGCHLD, std::os::fd::OwnedFd::from(signals))?;
+        nix::sys::signal::SigSet::from(nix::sys::signal::SIGCHLD).thread_unblock()?;
+        let setup = Setup {
+            folder: folder.layout.0.clone().into(),
+            node: config.name.clone(),
+            port,
+            grace: config.grace,
+            open_files: config.container_open_files,
+        };
         rustix::process::set_child_subreaper(Some(getpid()))?;
         Ok(Self {
             registry,
+            exits,
             setup,
-            patience,
+            patience: config.keeper_idle,
             keepers: HashMap::new(),
             busy: HashMap::new(),
             idle: VecDeque::new(),
@@ -57,6 +76,19 @@ impl Pool {
             notices: VecDeque::new(),
         })
     }
+
+    /// How containers are held to their sizes.
+    pub fn enforcement(&self) -> creel_wire::agent::Enforcement {
+        Default::default()
+    }
+
+    /// The containers that an earlier agent's keepers hold, whether running or ended. Their
+    /// notices follow as any other's do. Every other container of that agent's has no process.
+    pub fn adopted(&self) -> Vec<ContainerId> {
+        Vec::new()
+    }
+
+    pub fn resize(&mut self, _container: ContainerId, _size: creel_wire::Size) {}
 
     pub fn launch(&mut self, job: Job) {
         let container = job.run.container;
@@ -88,14 +120,18 @@ impl Pool {
         }
     }
 
-    /// A keeper's socket is ready.
-    pub fn handle_ready(&mut self, pid: Pid) {
+    /// One of the pool's sources is ready.
+    pub fn handle_ready(&mut self, token: mio::Token, folder: &Folder, now: Instant) {
+        let Some(pid) = Pid::from_raw(token.0 as i32) else {
+            while io::Read::read(&mut self.exits, &mut [0; 256]).is_ok_and(|length| length > 0) {}
+            return self.handle_exits(folder, now);
+        };
         self.readable.insert(pid);
         self.tell(pid, |_| {});
     }
 
     /// A SIGCHLD has come.
-    pub fn handle_exits(&mut self, folder: &Folder, now: Instant) {
+    fn handle_exits(&mut self, folder: &Folder, now: Instant) {
         let mut exited = Vec::new();
         reap(|pid, _| exited.push(pid));
         for pid in exited {

@@ -4,7 +4,7 @@ use bytes::{Buf, BytesMut};
 use creel_wire::client::Credentials;
 use creel_wire::frame::{read_cbor, write_cbor};
 use creel_wire::node::Stream;
-use creel_wire::{ContainerId, Exit, Launch, OsText};
+use creel_wire::{ContainerId, Exit, Launch, OsText, Size, Usage, User};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
@@ -35,10 +35,27 @@ pub enum Request {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Run {
     pub container: ContainerId,
-    pub user: String,
+    pub user: User,
+    pub size: Size,
+    /// Its task's index.
+    pub task: Option<u64>,
+    /// The node's folder on the disk that is to hold its work folder.
+    pub disk: OsText,
+    /// The links to make in its work folder: each one's name and target.
+    pub links: Vec<(OsText, OsText)>,
+    /// How long it outlasts its agent, waiting for the next.
+    pub patience: Duration,
     pub env: Vec<(OsText, OsText)>,
     /// For a master.
     pub credentials: Option<Credentials>,
+}
+
+impl Run {
+    /// One with nothing of its own yet.
+    pub fn new(container: ContainerId, user: User, size: Size) -> Self {
+        let (task, disk, links, patience, env, credentials) = Default::default();
+        Self { container, user, size, task, disk, links, patience, env, credentials }
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -47,6 +64,8 @@ pub enum Notice {
     Stderr(ByteBuf),
     /// For whoever reads the container's output.
     Warning(String),
+    /// What it has used so far. The last comes before its end.
+    Used(Usage),
     /// No process is left, and all output has been sent. The cause is `Stopped` only if the
     /// request came while the main process lived.
     Ended(Exit),

@@ -135,8 +135,8 @@ impl Keeper {
             ("NM_PORT", self.setup.port.to_string().into()),
             ("LOCAL_DIRS", work.into()),
             ("LOG_DIRS", logs.into()),
-            ("USER", (&run.user).into()),
-            ("LOGNAME", run.user.into()),
+            ("USER", (&run.user.name).into()),
+            ("LOGNAME", run.user.name.into()),
             ("PWD", folder.into()),
         ];
         env.extend(variables.map(|(name, value)| (name.into(), value)));

@@ -5,8 +5,11 @@
 
 mod file;
 mod reader;
+mod settings;
 #[cfg(test)]
 mod tests;
+
+pub use settings::Settings;
 
 use crate::folder::Layout;
 use creel_wire::hub::ConnId;
@@ -35,7 +38,7 @@ struct Writer {
 }
 
 #[derive(Debug)]
-pub struct Logs {
+pub(crate) struct Logs {
     layout: Layout,
     max_bytes: u64,
     logs: HashMap<LogId, Log>,
@@ -46,7 +49,15 @@ pub struct Logs {
 }
 
 impl Logs {
-    pub fn new(layout: Layout, max_bytes: u64) -> Self {
+    pub fn open(
+        config: &crate::Config,
+        folder: &crate::folder::Folder,
+        _waker: std::sync::Arc<mio::Waker>,
+    ) -> io::Result<Self> {
+        Ok(Self::new(folder.layout.clone(), config.max_output_mib.saturating_mul(1 << 20)))
+    }
+
+    fn new(layout: Layout, max_bytes: u64) -> Self {
         let (logs, writers, readers, due) = Default::default();
         Self { layout, max_bytes, logs, writers, readers, due }
     }

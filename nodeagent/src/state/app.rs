@@ -20,6 +20,8 @@ pub struct App {
     /// Whether a container was accepted, so that the manager will say when to forget.
     pub ran: bool,
     pub finished: bool,
+    /// Whether the driver has been told that it is finished and has no container left.
+    pub closed: bool,
     pub forgotten: bool,
     /// Also the record of which tokens are used.
     pub containers: HashMap<ContainerNumber, Container>,
@@ -97,6 +99,9 @@ impl Node {
             return;
         };
         (app.containers, app.tasks) = Default::default();
+        if app.ran && !std::mem::replace(&mut app.closed, true) {
+            self.commands.push_back(Command::CloseApp(id));
+        }
         if app.forgotten && std::mem::take(&mut app.ran) {
             self.commands.push_back(Command::DeleteLogs(id));
         }

@@ -179,8 +179,9 @@ impl Node {
         if let Some(task) = &task {
             check_key(app, id.app, task)?;
         }
-        let run = Run { container: id, user: token.user.name.clone(), env, credentials: None };
-        let job = Job { launch: launch.clone(), task: task.map(|key| key.index), run: run.into() };
+        let run = Run::new(id, token.user.clone(), grant.size.into());
+        let run = Run { task: task.map(|key| key.index), env, ..run };
+        let job = Job { launch: launch.clone(), run: run.into() };
         self.accept(&grant, task, job);
         Ok(())
     }

@@ -83,7 +83,7 @@ impl Node {
             return;
         }
         for _ in 0..self.waiting.len() {
-            let (size, job) = self.waiting.pop_front().expect("counted");
+            let (size, mut job) = self.waiting.pop_front().expect("counted");
             let used = Size(std::array::from_fn(|i| self.used.0[i].saturating_add(size.0[i])));
             // What a container does not use may be overdrawn, after a shrink.
             let fits =
@@ -99,6 +99,8 @@ impl Node {
                 container.stage = Stage::Running;
                 self.devices.take(container.gpus);
                 (self.used, self.running) = (used, self.running + 1);
+                job.run.size = size;
+                job.run.patience = self.uplink.member.as_ref().expect("it is alive").expiry;
                 self.commands.push_back(Command::Launch(job));
             } else {
                 self.waiting.push_back((size, job));
@@ -135,6 +137,7 @@ impl Node {
             }
             Stage::Running | Stage::Stopping(_) => {
                 self.used = Size(std::array::from_fn(|i| self.used.0[i] - old.0[i] + size.0[i]));
+                self.commands.push_back(Command::Resize(id, size));
             }
             Stage::Ended(_) => {}
         }

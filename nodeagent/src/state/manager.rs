@@ -107,6 +107,9 @@ impl Node {
             label: self.config.label.clone(),
             gpu_model: self.config.gpu_model.clone(),
             apps: held.map(|(&id, _)| id).collect(),
+            containers: Vec::new(),
+            enforcement: self.identity.enforcement,
+            problem: None,
         };
         self.commands.push_back(call(conn, join));
     }
@@ -131,6 +134,7 @@ impl Node {
         let how = if joined.resumed { "resumed" } else { "joined" };
         let offer = units::describe(&self.capacity.0, &self.resources);
         info!("{how} in rack {:?}, offering {offer}", joined.rack);
+        self.commands.push_back(Command::Joined(Box::new(joined.clone())));
         self.commands.push_back(Command::Send(conn, unacknowledged));
         self.may_admit = true;
     }
@@ -167,14 +171,10 @@ impl Node {
         let container = ContainerId { app, number: ContainerNumber(grant.container.get()) };
         let allowed = self.check_start(app, &user, grant.size.into());
         let run =
-            Run { container, user: user.name, env: Vec::new(), credentials: Some(credentials) };
+            Run { credentials: Some(credentials), ..Run::new(container, user, grant.size.into()) };
         match allowed {
             Ok(()) => {
-                self.accept(
-                    &grant,
-                    None,
-                    Job { launch: Rc::new(launch), task: None, run: run.into() },
-                );
+                self.accept(&grant, None, Job { launch: Rc::new(launch), run: run.into() });
             }
             Err(refusal) => {
                 warn!("{container} cannot start: {refusal}");

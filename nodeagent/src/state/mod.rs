@@ -18,6 +18,7 @@ use crate::keeper::message::Run;
 use crate::{Config, Error};
 use app::App;
 use calls::Peer;
+use creel_wire::agent::{Enforcement, Joined};
 use creel_wire::hub::ConnId;
 use creel_wire::node::ReadLogs;
 use creel_wire::{AppId, Cause, ContainerId, Launch, Size};
@@ -52,6 +53,12 @@ pub enum Command {
     /// Run a container, and in the end call [`Node::handle_exit`].
     Launch(Job),
     Stop(ContainerId),
+    /// A running container has a new size.
+    Resize(ContainerId, Size),
+    /// The node has joined, for the first time or again.
+    Joined(Box<Joined>),
+    /// An application is over, and its last container here has ended.
+    CloseApp(AppId),
     /// Tell those who read a running container's output.
     Warn(ContainerId, &'static str),
     ReadLogs(ConnId, AppId, ReadLogs),
@@ -63,8 +70,7 @@ pub enum Command {
 #[derive(Debug)]
 pub struct Job {
     pub launch: Rc<Launch>,
-    /// Its task's index.
-    pub task: Option<u64>,
+
     pub run: Box<Run>,
 }
 
@@ -74,6 +80,7 @@ pub struct Identity {
     pub instance: u64,
     pub uid: u32,
     pub address: SocketAddr,
+    pub enforcement: Enforcement,
 }
 
 #[derive(Debug)]

@@ -163,8 +163,12 @@ impl Membership {
             let ends = &self.ended[..ends.min(REPORT_RECORDS)];
             let notes: String = ends.iter().map(|(_, exit)| &*exit.note).collect();
             let ended: Vec<Ended> = ends.iter().map(|(id, exit)| record(*id, exit)).collect();
-            let report =
-                Report { started: &self.started[..starts], ended: &ended, notes: notes.as_bytes() };
+            let report = Report {
+                started: &self.started[..starts],
+                used: &[],
+                ended: &ended,
+                notes: notes.as_bytes(),
+            };
             self.channel.send(out, Kind::Report, |out| report.write(out))?;
             self.started.drain(..starts);
             self.ended.drain(..ended.len());

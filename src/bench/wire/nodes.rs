@@ -37,16 +37,7 @@ pub fn join(dir: &Path, nodes: u32) -> Result<Key> {
     for node in 0..nodes {
         let (name, rack) = (format!("node{node}"), Some(format!("/rack{}", node / RACK_NODES)));
         let address = (Ipv4Addr::LOCALHOST, 0).into();
-        let join = Join {
-            name,
-            instance: 1,
-            rack,
-            address,
-            capacity: NODE,
-            label: None,
-            gpu_model: None,
-            apps: Vec::new(),
-        };
+        let join = Join { rack, ..Join::new(name, 1, address, NODE) };
         encode_call(fleet.output()?, 1, join)?;
         // A window of joins, so that heartbeats are never stuck behind all of them.
         while fleet.joined + if node + 1 < nodes { 4096 } else { 0 } <= node {

@@ -62,6 +62,7 @@ impl Central {
             node,
             rack: self.nodes.contact(node).rack,
             resumed,
+            position: Default::default(),
             key: self.identity.node_key,
             heartbeat_ms: self.config.heartbeat.as_millis() as u32,
             expiry_ms: self.config.node_expiry.as_millis() as u32,

@@ -2,7 +2,7 @@
 
 use super::{Asker, Front};
 use crate::clock::Now;
-use creel_wire::agent::{AgentCall, Join, Joined, Leave, Order};
+use creel_wire::agent::{AgentCall, Join, Leave, Order, SetHealth};
 use creel_wire::channel::{Channel, Stamp};
 use creel_wire::client::NodeState;
 use creel_wire::frame::{Kind, write_cbor};
@@ -59,6 +59,7 @@ impl Front {
                     self.finish_join(asker, *join, Ok(rack), now);
                 }
             }
+            AgentCall::SetHealth(_) => self.reply::<SetHealth>(asker, Ok(())),
             AgentCall::Leave(leave) => {
                 let stranger =
                     || Error::new(Code::Resync, "the node is not joined on this connection");
@@ -89,12 +90,16 @@ impl Front {
                 .is_some_and(|conn| self.peers.contains_key(&conn))
         };
         let joined = rack.and_then(|rack| self.central.join(join, &rack, connected, now));
-        self.reply::<Join>(asker, joined.clone());
-        let Ok(Joined { node, .. }) = joined else { return };
+        let mut joined = match joined {
+            Ok(joined) => joined,
+            refused => return self.reply::<Join>(asker, refused),
+        };
         self.obey(now);
-        let agent = self.agents.by_node.get_mut(&node).expect("a running node has a channel");
-        agent.conn = Some(asker.conn);
+        let agent =
+            self.agents.by_node.get_mut(&joined.node).expect("a running node has a channel");
+        (agent.conn, joined.position) = (Some(asker.conn), agent.channel.position());
         if let Some(out) = self.hub.output(asker.conn) {
+            creel_wire::call::encode_reply::<Join>(out, asker.call, &Ok(joined));
             out.extend_from_slice(agent.channel.unacknowledged());
         }
     }

@@ -21,16 +21,7 @@ const PATIENCE: Option<Duration> = Some(Duration::from_secs(120));
 
 fn join(name: &str) -> Join {
     let (address, capacity) = (([127, 0, 0, 1], 0).into(), Size::new(1024, 1000));
-    Join {
-        name: name.into(),
-        instance: 1,
-        rack: None,
-        address,
-        capacity,
-        label: None,
-        gpu_model: None,
-        apps: Vec::new(),
-    }
+    Join::new(name.into(), 1, address, capacity)
 }
 
 /// No test sends heartbeats or starts containers, so nothing may expire for want of them.

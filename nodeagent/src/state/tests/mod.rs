@@ -54,7 +54,12 @@ impl Rig {
         let mut config = Config::detect("/cluster".into()).unwrap();
         (config.name, config.memory_mib, config.millicores) = ("n".into(), 1000, 2000);
         change(&mut config);
-        let identity = Identity { instance: 9, uid: UID, address: ([127, 0, 0, 1], 1).into() };
+        let identity = Identity {
+            instance: 9,
+            uid: UID,
+            address: ([127, 0, 0, 1], 1).into(),
+            enforcement: Enforcement::Monitor,
+        };
         let now = Now { instant: Instant::now(), unix: 1000 };
         let (sent, rejected, launched, stopped, deleted) = Default::default();
         let (node, manager, channel) =
@@ -95,6 +100,9 @@ impl Rig {
                 Command::Stop(container) => self.stopped.push(container.number.counter()),
                 Command::DeleteLogs(app) => self.deleted.push(app),
                 Command::Trust(_)
+                | Command::Resize(..)
+                | Command::Joined(_)
+                | Command::CloseApp(_)
                 | Command::Warn(..)
                 | Command::ReadLogs(..)
                 | Command::EndLogs(_) => {}
@@ -157,8 +165,15 @@ impl Rig {
             self.channel = Channel::new(NODE.0);
         }
         let (rack, expiry_ms) = ("/r".into(), EXPIRY_SECONDS * 1000);
-        let joined =
-            Ok(Joined { node: NODE, rack, resumed, key: KEY, heartbeat_ms: 1000, expiry_ms });
+        let joined = Ok(Joined {
+            node: NODE,
+            rack,
+            resumed,
+            position: self.channel.position(),
+            key: KEY,
+            heartbeat_ms: 1000,
+            expiry_ms,
+        });
         self.deliver(self.manager, |out| call::encode_reply::<Join>(out, 0, &joined));
         join
     }

@@ -58,16 +58,7 @@ fn only(uid: u32) -> Acl {
 
 /// A node of 8 GiB and 4 cores.
 fn node(name: &str) -> Join {
-    Join {
-        name: name.into(),
-        instance: 1,
-        rack: None,
-        address: config().listen,
-        capacity: Size::new(8192, 4000),
-        label: None,
-        gpu_model: None,
-        apps: vec![],
-    }
+    Join::new(name.into(), 1, config().listen, Size::new(8192, 4000))
 }
 
 fn tasks(count: u32) -> Request<'static> {

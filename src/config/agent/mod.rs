@@ -1,5 +1,10 @@
 //! `[agent]`.
 
+mod files;
+mod health;
+mod limits;
+mod logs;
+
 use super::document::{Result, Setting};
 use super::{Settings, value};
 use creel_wire::units::{self, GPU, MAX_AMOUNT};
@@ -27,6 +32,10 @@ pub fn read(section: &Setting, settings: &mut Settings, has_manager: bool) -> Re
         0 => Err(setting.error("no task could write anything; give more than 0")),
         mib => Ok(mib),
     });
+    table.read("limits", &mut (), |section| limits::read(section, &mut config.limits));
+    table.read("files", &mut (), |section| files::read(section, &mut config.files));
+    table.read("logs", &mut (), |section| logs::read(section, &mut config.logs));
+    table.read("health", &mut (), |section| health::read(section, &mut config.health));
     table.finish("setting of [agent]");
     Ok(())
 }

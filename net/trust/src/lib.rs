@@ -1,0 +1,1 @@
+//! How peers on other machines prove who they are: certificates and Kerberos.

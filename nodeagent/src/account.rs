@@ -1,0 +1,35 @@
+//! A user's account on this machine, and taking on its rights.
+
+use creel_wire::User;
+use nix::unistd::{self, Gid, Uid};
+use std::ffi::CString;
+use std::io;
+
+/// Whom a root agent's processes become.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Account {
+    pub uid: Uid,
+    pub gid: Gid,
+    pub groups: Vec<Gid>,
+}
+
+impl Account {
+    /// The account to become for a user's work: none if this process is not root, or the user is.
+    /// It may wait for a directory server, so it is never called on the agent's own thread.
+    pub fn for_work_of(user: &User) -> io::Result<Option<Self>> {
+        if !unistd::getuid().is_root() || user.uid == 0 {
+            return Ok(None);
+        }
+        let missing = || io::Error::other(format!("this node has no account {:?}", user.name));
+        let found = unistd::User::from_name(&user.name)?.ok_or_else(missing)?;
+        let groups = unistd::getgrouplist(&CString::new(found.name)?, found.gid)?;
+        Ok(Some(Self { uid: found.uid, gid: found.gid, groups }))
+    }
+
+    /// Gives up root's rights for good.
+    pub fn assume(&self) -> io::Result<()> {
+        unistd::setgroups(&self.groups)?;
+        unistd::setgid(self.gid)?;
+        Ok(unistd::setuid(self.uid)?)
+    }
+}

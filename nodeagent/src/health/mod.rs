@@ -1,0 +1,5 @@
+//! Whether the node is fit for new work.
+
+mod settings;
+
+pub use settings::Settings;

@@ -1,0 +1,5 @@
+//! Holding containers to their sizes.
+
+mod settings;
+
+pub use settings::Settings;

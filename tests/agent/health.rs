@@ -1,0 +1,1 @@
+//! Health scripts and disk checks.

@@ -1,0 +1,1 @@
+//! Containers are held to their sizes.

@@ -1,0 +1,1 @@
+//! A root agent runs each container as its submitter.

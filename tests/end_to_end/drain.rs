@@ -1,0 +1,1 @@
+//! Sick, drained and excluded nodes.

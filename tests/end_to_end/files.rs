@@ -1,0 +1,1 @@
+//! Files that nodes fetch for tasks.

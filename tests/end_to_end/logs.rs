@@ -1,0 +1,1 @@
+//! Reading output: live, after the end, and once its node has gone.

@@ -1,0 +1,1 @@
+//! How containers end, and what they used.

@@ -1,0 +1,1 @@
+//! A manager that is killed and started again.
