@@ -9,6 +9,7 @@
 
 mod line;
 pub(crate) mod message;
+mod output;
 mod program;
 mod room;
 mod spawn;
@@ -18,18 +19,18 @@ pub(crate) use program::cannot_run;
 
 use crate::folder::Layout;
 use creel_wire::client::Credentials;
-use creel_wire::node::Stream;
 use creel_wire::{Exit, Launch, OsText};
 use line::Line;
 use message::{Notice, Request, Run, Setup};
 use nix::sys::signal::{SIGCHLD, SigSet};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
+use output::Output;
 use program::Program;
 use room::Room;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Resource, Rlimit};
 use std::fs::File;
-use std::io::{self, PipeReader, PipeWriter, Read};
+use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
@@ -40,7 +41,6 @@ use tree::Tree;
 pub const ARGUMENT: &str = "keeper";
 /// The most output in one notice: what a pipe holds by default.
 pub(crate) const CHUNK_BYTES: usize = 64 << 10;
-const STREAMS: [Stream; 2] = [Stream::Stdout, Stream::Stderr];
 
 /// Makes this process a keeper, whose stdin is a socket to its agent. Returns when the agent hangs
 /// up. The process must have one thread, and no open file but the standard three that it needs.
@@ -67,7 +67,7 @@ pub fn run() -> io::Result<()> {
         )?;
     }
     let room = Room::new(Layout(setup.folder.0.clone().into()));
-    Keeper { line, exits, setup, room, chunk: vec![0; CHUNK_BYTES] }.serve()
+    Keeper { line, exits, setup, room }.serve()
 }
 
 struct Keeper {
@@ -75,11 +75,7 @@ struct Keeper {
     exits: SignalFd,
     setup: Setup,
     room: Room,
-    chunk: Vec<u8>,
 }
-
-/// Stdout and stderr. The keeper holds the writing ends too, so no end of file wakes it.
-type Pipes = [(PipeReader, PipeWriter); 2];
 
 impl Keeper {
     fn serve(&mut self) -> io::Result<()> {
@@ -104,13 +100,13 @@ impl Keeper {
         let container = run.container;
         let started = program.as_ref().map_err(Exit::clone).and_then(|program| {
             let unprepared = |cause| cannot_run(format!("the node cannot prepare for it: {cause}"));
-            let (env, pipes) = self.prepare(launch, run).map_err(unprepared)?;
-            Ok((program.start(&env, pipes.each_ref().map(|(_, writer)| writer.as_fd()))?, pipes))
+            let (env, output) = self.prepare(launch, run).map_err(unprepared)?;
+            Ok((program.start(&env, output.writers())?, output))
         });
         // Staying would keep the folder's file system busy.
         std::env::set_current_dir("/")?;
         let exit = match started {
-            Ok((main, pipes)) => self.watch(main, launch, &pipes)?,
+            Ok((main, output)) => self.watch(main, launch, output)?,
             Err(exit) => exit,
         };
         if let Err(cause) = self.room.leave(container) {
@@ -122,8 +118,13 @@ impl Keeper {
     }
 
     /// Makes the container's folders and pipes, enters its folder, and gives its own variables.
-    fn prepare(&mut self, launch: &Launch, run: Run) -> io::Result<(Vec<(OsText, OsText)>, Pipes)> {
+    fn prepare(
+        &mut self,
+        launch: &Launch,
+        run: Run,
+    ) -> io::Result<(Vec<(OsText, OsText)>, Output)> {
         let [work, logs] = self.room.enter(run.container)?;
+        let output = Output::new(&self.setup, &run)?;
         let folder = self.change_folder(launch, &work)?;
         let mut env = run.env;
         if let Some(credentials) = &run.credentials {
@@ -140,7 +141,7 @@ impl Keeper {
             ("PWD", folder.into()),
         ];
         env.extend(variables.map(|(name, value)| (name.into(), value)));
-        Ok((env, [io::pipe()?, io::pipe()?]))
+        Ok((env, output))
     }
 
     fn change_folder(&mut self, launch: &Launch, work: &Path) -> io::Result<PathBuf> {
@@ -158,11 +159,11 @@ impl Keeper {
     }
 
     /// Forwards output and obeys the agent until no process is left.
-    fn watch(&mut self, main: Pid, launch: &Launch, pipes: &Pipes) -> io::Result<Exit> {
+    fn watch(&mut self, main: Pid, launch: &Launch, mut output: Output) -> io::Result<Exit> {
         let grace = launch.grace_ms.map(|ms| Duration::from_millis(ms.into()));
         let mut tree = Tree::new(main, grace.unwrap_or(self.setup.grace));
         let mut abandoned = false;
-        let exit = loop {
+        let mut exit = loop {
             self.line.flush();
             while let Some(Request::Stop) = self.line.buffered()? {
                 tree.stop();
@@ -172,7 +173,7 @@ impl Keeper {
             if overdue || self.line.closed && !std::mem::replace(&mut abandoned, true) {
                 tree.kill();
             }
-            let [exited, written @ .., called] = self.wait(pipes, tree.deadline())?;
+            let [exited, written @ .., called] = self.wait(&output, tree.deadline())?;
             // Before any request, so that a program that has ended by itself is reported so.
             if exited
                 && self.exits.read_signal()?.is_some()
@@ -181,37 +182,27 @@ impl Keeper {
                 break exit;
             }
             for index in (0..2).filter(|&index| written[index]) {
-                self.forward(pipes, index)?;
+                if !output.forward(index, &mut self.line)? {
+                    tree.stop();
+                }
             }
             if called {
                 self.line.fill();
             }
         };
-        for (index, (reader, _)) in pipes.iter().enumerate() {
-            // Counted first, since a process outside the container may hold the pipe and write on.
-            let mut left = rustix::io::ioctl_fionread(reader)? as usize;
-            while left > 0 {
-                left = left.saturating_sub(self.forward(pipes, index)?);
-            }
-        }
+        output.finish(&mut exit, &mut self.line)?;
         Ok(exit)
     }
 
     /// Sleeps, then says which are ready: exits, stdout, stderr and the agent.
-    fn wait(&self, pipes: &Pipes, deadline: Option<Instant>) -> io::Result<[bool; 4]> {
-        let sources =
-            [self.exits.as_fd(), pipes[0].0.as_fd(), pipes[1].0.as_fd(), self.line.as_fd()];
+    fn wait(&self, output: &Output, deadline: Option<Instant>) -> io::Result<[bool; 4]> {
+        let [stdout, stderr] = output.sources();
+        let sources = [self.exits.as_fd(), stdout, stderr, self.line.as_fd()];
         let mut sources = sources.map(|source| PollFd::from_borrowed_fd(source, PollFlags::IN));
         let watched = if self.line.closed { 3 } else { 4 };
         let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         let timeout = left.and_then(|left| Timespec::try_from(left).ok());
         rustix::io::retry_on_intr(|| poll(&mut sources[..watched], timeout.as_ref()))?;
         Ok(sources.map(|source| !source.revents().is_empty()))
-    }
-
-    fn forward(&mut self, pipes: &Pipes, index: usize) -> io::Result<usize> {
-        let length = (&pipes[index].0).read(&mut self.chunk)?;
-        self.line.send(&Notice::output(STREAMS[index], &self.chunk[..length]));
-        Ok(length)
     }
 }
