@@ -10,6 +10,18 @@ use std::os::fd::{AsFd, BorrowedFd};
 
 const STREAMS: [Stream; 2] = [Stream::Stdout, Stream::Stderr];
 
+/// How much of a container's output is kept.
+#[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
+pub struct Terms {}
+
+/// How far a stream has come. It replaces the one before, so any but the last may be dropped.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub struct Progress {}
+
+/// How far an attached reader has come.
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
+pub struct Taken {}
+
 /// One container's output. The keeper holds the writing ends too, so no end of file wakes it.
 #[derive(Debug)]
 pub struct Output {
@@ -31,6 +43,16 @@ impl Output {
     pub fn sources(&self) -> [BorrowedFd<'_>; 2] {
         self.pipes.each_ref().map(|(reader, _)| reader.as_fd())
     }
+
+    /// Whether to poll the source of this index now.
+    pub fn wants(&self, _index: usize) -> bool {
+        true
+    }
+
+    pub fn obey(&mut self, _taken: Taken) {}
+
+    /// Tells a new agent how far the streams have come.
+    pub fn repeat(&self, _line: &mut Line) {}
 
     /// Passes on some of what the source of this index holds. Returns false if the container must
     /// be stopped.
