@@ -2,7 +2,6 @@
 
 use super::{Agent, now};
 use crate::Error;
-use crate::keeper::message::Run;
 use creel_wire::agent::Joined;
 use creel_wire::node::Stream;
 use creel_wire::{AppId, Code, ContainerId};
@@ -26,7 +25,8 @@ impl Agent {
 
     pub(super) fn join_logs(&mut self, _joined: &Joined) {}
 
-    pub(super) fn begin_logs(&mut self, run: &Run) {
+    pub(super) fn begin_logs(&mut self, job: &mut crate::state::Job) {
+        let run = &job.run;
         self.logs.begin(run.container, run.task, run.credentials.is_some());
     }
 

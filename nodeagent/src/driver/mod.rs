@@ -201,7 +201,7 @@ impl Agent {
             Command::Reject(conn, why) => self.hub.reject(conn, why),
             Command::Launch(mut job) => {
                 job.run.disk = self.folder.disks[0].0.clone().into();
-                self.begin_logs(&job.run);
+                self.begin_logs(&mut job);
                 self.fetch_files(job, now);
             }
             Command::Stop(container) => {
