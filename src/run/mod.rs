@@ -114,6 +114,7 @@ impl Args {
             command: self.command.iter().map(Into::into).collect(),
             env: env.into_iter().map(|(name, value)| (name.into(), value.into())).collect(),
             dir: Some(dir.into()),
+            attached: !self.detach,
             ..Launch::default()
         })
     }

@@ -97,14 +97,14 @@ pub enum Visibility {
 }
 
 impl File {
-    /// The source of what its user has uploaded to the manager under this digest.
-    pub fn upload_source(digest: &str) -> OsText {
-        format!("{UPLOAD}{digest}").into()
+    /// The source of a file called `name` that its user has uploaded to the manager.
+    pub fn upload_source(hash: &str, name: &OsStr) -> OsText {
+        Path::new(&format!("{UPLOAD}{hash}")).join(name).into()
     }
 
-    /// The digest, if the source is an upload.
+    /// The hash, if the source is an upload.
     pub fn upload(&self) -> Option<&str> {
-        self.source.0.to_str()?.strip_prefix(UPLOAD)
+        Path::new(&self.source.0).iter().next()?.to_str()?.strip_prefix(UPLOAD)
     }
 }
 
