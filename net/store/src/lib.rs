@@ -4,7 +4,9 @@
 //! start, and then only written, usually through a [`Writer`].
 
 mod batch;
+mod changes;
 mod error;
+mod file;
 mod memory;
 mod writer;
 
@@ -12,6 +14,7 @@ use std::collections::BTreeMap;
 
 pub use batch::Batch;
 pub use error::Error;
+pub use file::FileStore;
 pub use memory::MemoryStore;
 pub use writer::{Report, Writer};
 
