@@ -33,6 +33,10 @@ pub struct Config {
     /// What CUDA calls its GPUs, in order, if not 0, 1 and so on: the agent's own
     /// `CUDA_VISIBLE_DEVICES`.
     pub gpu_names: Option<Vec<String>>,
+    /// Whether its GPUs were found, not declared. A cluster without GPUs then takes it without them.
+    pub gpus_detected: bool,
+    /// Whether an agent that is not root runs everybody's work, all under its own account.
+    pub shared_account: bool,
     /// The time from SIGTERM to SIGKILL, for a launch that gives none.
     pub grace: Duration,
     /// How long a keeper waits for another container before it exits.
@@ -69,6 +73,8 @@ impl Config {
             label: None,
             gpu_model: None,
             gpu_names: std::env::var(VISIBLE_GPUS).ok().map(|list| split_names(&list)),
+            gpus_detected: false,
+            shared_account: false,
             grace: Duration::from_secs(5),
             keeper_idle: Duration::from_secs(30),
             max_output_mib: 16 << 10,
@@ -108,8 +114,13 @@ impl Config {
     }
 }
 
+/// CUDA stops at the first that names no device.
 fn split_names(list: &str) -> Vec<String> {
-    list.split(',').map(str::trim).filter(|name| !name.is_empty()).map(Into::into).collect()
+    list.split(',')
+        .map(str::trim)
+        .take_while(|name| !name.is_empty() && *name != "-1")
+        .map(Into::into)
+        .collect()
 }
 
 /// Checks that a node's name can also name its folder.

@@ -1,19 +1,20 @@
 //! A node's folder, `nodes/NAME` in the cluster's.
 //!
-//! It belongs to one run of one agent, which holds a lock on its `agent.pid`. A starting agent
-//! deletes every node's folder that nobody holds, so restarts leave nothing to pile up.
+//! One agent at a time holds it, by a lock on its `agent.pid`, and leaves it for the next.
 
-use crate::Error;
+use crate::{Config, Error};
 use creel_wire::{AppId, ContainerId};
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-/// The mode of every folder here.
+/// The mode of a folder that is one user's alone.
 pub const PRIVATE: u32 = 0o700;
+/// That of a root agent's folders, through which users reach their own.
+const PASSABLE: u32 = 0o711;
 const PID_FILE: &str = "agent.pid";
 const LOCK_RETRY: Duration = Duration::from_millis(5);
 
@@ -49,8 +50,15 @@ impl Layout {
         self.0.join(format!("spare/{keeper}.{purpose}"))
     }
 
-    fn trash(&self) -> PathBuf {
-        self.0.join("trash")
+    pub fn journal(&self) -> PathBuf {
+        self.0.join("journal")
+    }
+
+    /// Makes what a disk holds. The disk's own folder must exist, since it may be a mount point.
+    pub fn prepare_disk(&self) -> io::Result<()> {
+        ["", "work", "spare", "files"]
+            .iter()
+            .try_for_each(|part| create_passable(&self.0.join(part)))
     }
 }
 
@@ -65,64 +73,67 @@ pub struct Folder {
 }
 
 impl Folder {
-    /// Takes the folder of the node `name`, waiting up to `patience` for its last agent to exit.
-    pub fn claim(dir: &Path, name: &str, patience: Duration) -> Result<Self, Error> {
-        let nodes = dir.join("nodes");
-        let layout = Layout(nodes.join(name));
+    /// Takes the node's folder, waiting up to `patience` for its last agent to exit.
+    pub fn claim(config: &Config, patience: Duration) -> Result<Self, Error> {
+        let layout = Layout(config.dir.join("nodes").join(&config.name));
         let failed = || Error::during(format!("make the node's folder {:?}", layout.0));
+        let mut lock = open_lock(&config.dir, &layout).map_err(failed())?;
         let deadline = Instant::now() + patience;
-        let lock = loop {
-            match try_claim(&nodes, &layout).map_err(failed())? {
-                Some(lock) => break lock,
+        while let Err(refusal) = lock.try_lock() {
+            match refusal {
                 // A file lock has no timed wait.
-                None if Instant::now() < deadline => std::thread::sleep(LOCK_RETRY),
-                None => return Err(Error::AlreadyRunning(layout.0)),
+                TryLockError::WouldBlock if Instant::now() < deadline => {
+                    std::thread::sleep(LOCK_RETRY)
+                }
+                TryLockError::WouldBlock => return Err(Error::AlreadyRunning(layout.0)),
+                TryLockError::Error(cause) => return Err(failed()(cause)),
             }
-        };
-        let janitor = Janitor::start().map_err(Error::during("start a thread"))?;
-        janitor.discard(layout.trash());
-        Ok(Self { disks: vec![layout.clone()], layout, janitor, _lock: lock })
-    }
-}
-
-fn try_claim(nodes: &Path, layout: &Layout) -> io::Result<Option<File>> {
-    create(nodes)?;
-    // Agents that start together take turns, so none sweeps a folder that another is making.
-    let turn = File::open(nodes)?;
-    turn.lock()?;
-    if layout.0.exists() && !is_abandoned(&layout.0)? {
-        return Ok(None);
-    }
-    // No node's name starts with a dot.
-    let fresh = Layout(nodes.join(".fresh"));
-    create(&fresh.trash())?;
-    for entry in fs::read_dir(nodes)? {
-        let old = entry?.path();
-        if old != fresh.0 && is_abandoned(&old).unwrap_or(false) {
-            let unique = getrandom::u64().map_err(|cause| io::Error::other(cause.to_string()))?;
-            fs::rename(old, fresh.trash().join(unique.to_string()))?;
         }
+        let mut prepare = || {
+            lock.set_len(0)?;
+            lock.write_all(format!("{}\n", std::process::id()).as_bytes())?;
+            layout.prepare_disk()?;
+            create_passable(&layout.0.join("logs"))?;
+            create(&layout.keepers())
+        };
+        prepare().map_err(failed())?;
+        // Two nodes may share a disk, and two clusters may each have a node of this name.
+        let cluster = crc32fast::hash(config.dir.as_os_str().as_encoded_bytes());
+        let own = format!("creel-{cluster:08x}-{}", config.name);
+        let mut disks =
+            Vec::from_iter(config.disks.iter().map(|disk| Layout(Path::new(&disk.0).join(&own))));
+        disks.extend(disks.is_empty().then(|| layout.clone()));
+        // The disk's check reports a failure, and tries again.
+        disks.iter().for_each(|disk| drop(disk.prepare_disk()));
+        let janitor = Janitor::start().map_err(Error::during("start a thread"))?;
+        Ok(Self { layout, disks, janitor, _lock: lock })
     }
-    ["work", "logs", "spare", "files", "keepers"]
-        .iter()
-        .try_for_each(|part| create(&fresh.0.join(part)))?;
-    let mut lock = File::create(fresh.0.join(PID_FILE))?;
-    lock.lock()?;
-    writeln!(lock, "{}", std::process::id())?;
-    fs::rename(&fresh.0, &layout.0)?;
-    Ok(Some(lock))
 }
 
-/// Fails for a folder that no agent made, which is therefore never deleted.
-fn is_abandoned(folder: &Path) -> io::Result<bool> {
-    let file = File::open(folder.join(PID_FILE)).map_err(|cause| match cause.kind() {
-        ErrorKind::NotFound => io::Error::other("it exists, and no agent made it"),
-        _ => cause,
-    })?;
-    match file.try_lock() {
-        Ok(()) => Ok(true),
-        Err(TryLockError::WouldBlock) => Ok(false),
-        Err(TryLockError::Error(cause)) => Err(cause),
+fn open_lock(dir: &Path, layout: &Layout) -> io::Result<File> {
+    create(dir)?;
+    [&dir.join("nodes"), &layout.0].into_iter().try_for_each(|folder| create_passable(folder))?;
+    let path = layout.0.join(PID_FILE);
+    // An agent deletes what it finds in its folder.
+    if fs::read_dir(&layout.0)?.next().is_some() && !path.exists() {
+        return Err(io::Error::other("it exists, and no agent made it"));
+    }
+    File::options().write(true).create(true).truncate(false).mode(0o600).open(path)
+}
+
+/// Makes a folder of the agent's that leads to containers' own, unless it exists. Its parent must.
+pub fn create_passable(path: &Path) -> io::Result<()> {
+    let agent = rustix::process::geteuid();
+    match DirBuilder::new().mode(PRIVATE).create(path) {
+        // The umask would take these bits from a mode given at creation.
+        Ok(()) if agent.is_root() => fs::set_permissions(path, Permissions::from_mode(PASSABLE)),
+        Err(cause) if cause.kind() == ErrorKind::AlreadyExists => {
+            // On a disk that all may write, another user could have put a folder or link there.
+            let found = fs::symlink_metadata(path.components().as_path())?;
+            let foreign = || io::Error::other(format!("{path:?} is another user's"));
+            (found.uid() == agent.as_raw()).then_some(()).ok_or_else(foreign)
+        }
+        made => made,
     }
 }
 
@@ -178,19 +189,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_abandoned_folders_are_swept() {
+    fn a_folder_has_one_agent_and_outlasts_it() {
         let dir = tempfile::tempdir().unwrap();
-        let claim = |name| Folder::claim(dir.path(), name, Duration::ZERO);
-        let node = |name| dir.path().join("nodes").join(name);
-        let _held = claim("held").unwrap();
-        for name in ["dead", "mine"] {
-            create(&node(name)).unwrap();
-        }
-        fs::write(node("dead").join(PID_FILE), "1\n").unwrap();
+        let claim = |name: &str| {
+            let config = Config { name: name.into(), ..Config::detect(dir.path().into()).unwrap() };
+            Folder::claim(&config, Duration::from_millis(200))
+        };
+        let first = claim("n").unwrap();
+        fs::write(first.layout.journal(), "kept").unwrap();
+        assert!(matches!(claim("n"), Err(Error::AlreadyRunning(_))));
+        drop(first);
+        assert_eq!(fs::read(claim("n").unwrap().layout.journal()).unwrap(), b"kept");
 
-        let _new = claim("new").unwrap();
-        assert_eq!(["held", "dead", "mine"].map(|name| node(name).exists()), [true, false, true]);
-        assert!(matches!(claim("held"), Err(Error::AlreadyRunning(_))));
+        create(&dir.path().join("nodes/mine/work")).unwrap();
         assert!(claim("mine").unwrap_err().to_string().contains("no agent made it"));
     }
 

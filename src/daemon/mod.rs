@@ -1,5 +1,6 @@
 //! The commands that serve: `manager`, `agent`, and `up`, which runs both.
 
+mod agents;
 mod options;
 mod process;
 mod up;
@@ -105,11 +106,11 @@ fn attached_agent() -> Result<()> {
 
 fn serve_node(mut config: creel_agent::Config) -> Result<()> {
     let mut daemon = Daemon::begin(Some(&config.name))?;
-    config.container_open_files = raise_open_files();
+    config.container_open_files = config.container_open_files.or(raise_open_files());
     let attached = config.attached;
-    let agent = Agent::new(config)?;
+    let agent = Agent::new(config, Vec::new())?;
     let stopper = agent.stopper();
-    daemon.stop_with(move || stopper.stop());
+    daemon.on_signal(move |first| if first { stopper.stop() } else { stopper.kill() });
     if !attached {
         agent.run(|| info!("agent is ready"))?;
         info!("agent has stopped");

@@ -63,7 +63,7 @@ pub struct NodeOptions {
     /// The memory that a node offers, such as 16G [default: nearly all]
     #[arg(long, value_name = "SIZE", value_parser = value::node_memory)]
     mem: Option<u32>,
-    /// How many GPUs a node offers [default: none]
+    /// How many GPUs a node offers [default: those that nvidia-smi lists]
     #[arg(long, value_name = "N", value_parser = units::parse_node_gpus)]
     gpus: Option<u32>,
     /// The model of a node's GPUs, such as A100
@@ -87,6 +87,10 @@ impl NodeOptions {
         config.gpu_model = self.gpu_model.or(config.gpu_model.take());
         if let Some(gpus) = self.gpus {
             config.set_gpus(gpus);
+        } else if !config.resources.iter().any(|(name, _)| name == units::GPU)
+            && let Err(cause) = config.detect_gpus()
+        {
+            crate::terminal::say(format_args!("no GPU is offered, since {cause}"));
         }
         settings.memory_given |= self.mem.is_some();
         config.check_gpus().map_err(|error| anyhow!(error))

@@ -82,7 +82,7 @@ fn an_idle_cluster_exits_whole() {
 fn the_cluster_outlives_an_agent_and_takes_it_back() {
     let home = Home::new("", "");
     let up = home.start("up --nodes 2");
-    signal(home.agent("n-1"), Signal::KILL);
+    signal(home.agent("n-1"), Signal::TERM);
     eventually(|| up.log().contains("agent n-1 has ended").then_some(()));
     let _again = home.start("agent --name n-1");
     assert_eq!(home.node_states(), [NodeState::Running; 2]);
@@ -109,16 +109,21 @@ fn a_terminated_agent_stops_its_containers_and_leaves() {
 }
 
 #[test]
-fn an_agent_without_a_manager_stops_its_containers_and_joins_the_next() {
-    let home = Home::new("heartbeat = '100ms'\nnode_expiry = '4s'", "");
+fn a_manager_of_another_cluster_voids_containers_and_logs() {
+    let (home, other) = (Home::new("", ""), Home::new("", ""));
     let (manager, _agent) = (home.start("manager"), home.start("agent"));
     let mut job = home.job();
     job.start(&home.script(&format!("echo old; {SPRAWL} wait")));
     let pids = home.pids("pids");
     drop(manager);
-    await_deaths(&pids);
+    for entry in fs::read_dir(home.path("cluster")).unwrap().flatten() {
+        if entry.file_name() != "nodes" {
+            fs::rename(entry.path(), other.root().join(entry.file_name())).unwrap();
+        }
+    }
 
     let _manager = home.start("manager");
+    await_deaths(&pids);
     assert_eq!(home.job().run(&home.script("true")).code, 0);
     eventually(|| {
         (!home.path(&format!("cluster/nodes/n/logs/{}", job.app)).exists()).then_some(())
@@ -136,18 +141,4 @@ fn a_node_that_was_counted_lost_comes_back_empty() {
     signal(home.agent("n"), Signal::CONT);
     job.until(|| !pids.iter().any(|&pid| is_alive(pid)));
     assert_eq!(job.run(&home.script("true")).code, 0);
-}
-
-#[test]
-fn a_restart_clears_what_earlier_agents_left() {
-    let home = Home::new("", "");
-    let mut up = home.start("up --nodes 2");
-    home.job().run(&home.script("echo old"));
-    signal(Pid::from_child(&up.child), Signal::TERM);
-    up.wait();
-
-    let _up = home.start("up");
-    let entries = |folder: &str| fs::read_dir(home.path(folder)).unwrap().count();
-    eventually(|| (!home.path("cluster/nodes/n/trash").exists()).then_some(()));
-    assert_eq!([entries("cluster/nodes"), entries("cluster/nodes/n/logs")], [1, 0]);
 }

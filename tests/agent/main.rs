@@ -2,7 +2,7 @@
 
 mod daemon;
 mod daemons;
-mod health;
+
 mod launch;
 mod limits;
 mod logs;

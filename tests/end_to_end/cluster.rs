@@ -62,6 +62,13 @@ impl Cluster {
         self.agents.push(agent);
     }
 
+    /// Signals an agent of [`Self::add_node`], and waits for its end.
+    pub fn end_agent(&mut self, name: &str, how: Signal) {
+        let pid = self.agent_pid(name);
+        signal(pid, how);
+        self.agents.extract_if(.., |agent| agent.id() == pid).next().unwrap().wait().unwrap();
+    }
+
     /// Shuts a node down, and waits until the manager knows.
     pub fn stop_node(&self, name: &str) {
         signal(self.agent_pid(name), Signal::TERM);

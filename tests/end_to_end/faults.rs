@@ -86,15 +86,18 @@ fn losing_an_agent_costs_no_retry(shards: u16) {
     for (with_master, how) in [(false, Signal::KILL), (true, Signal::KILL), (false, Signal::TERM)] {
         // An application whose master may not fail at all shows that a lost node is not held against it.
         let config = "[manager]\nheartbeat = \"200ms\"\nnode_expiry = \"3s\"\nmax_attempts = 1";
-        let cluster = Cluster::with_config(shards, 3, config);
+        let mut cluster = Cluster::with_config(shards, 1, config);
+        // `up` would start its own again.
+        cluster.stop_node("n");
+        let names = ["n-1", "n-2", "n-3"];
+        names.iter().for_each(|name| cluster.add_node(name, ""));
         let script = "echo $CREEL_TASK_INDEX $NM_HOST >>began
             until [ -e go.$NM_HOST ]; do sleep 0.02; done; echo $CREEL_TASK_INDEX >>ended";
         let run = cluster.start("-n 60", script);
         let first = cluster.await_lines("began", 6);
         let masters = cluster.app("1").attempts[0].node.clone().unwrap();
-        let names = ["n-1", "n-2", "n-3"];
         let victim = names.into_iter().find(|name| (*name == masters) == with_master).unwrap();
-        signal(cluster.agent_pid(victim), how);
+        cluster.end_agent(victim, how);
         for name in names.into_iter().filter(|name| *name != victim) {
             fs::write(cluster.path(format!("go.{name}")), "").unwrap();
         }

@@ -23,6 +23,7 @@ mod files;
 mod gangs;
 mod gpus;
 mod guards;
+mod health;
 mod labels;
 mod local;
 mod logs;

@@ -64,6 +64,11 @@ impl Channel {
         Self { session, sent, received, kept: BytesMut::new(), kept_lengths: VecDeque::new() }
     }
 
+    /// The number of the last frame sent.
+    pub fn sent(&self) -> u64 {
+        self.sent
+    }
+
     /// How far this end has come.
     pub fn position(&self) -> Position {
         let acknowledged = self.sent - self.kept_lengths.len() as u64;

@@ -27,6 +27,7 @@ pub mod master;
 pub mod node;
 mod outcome;
 pub mod report;
+pub mod script;
 mod size;
 pub mod socket;
 pub mod token;

@@ -19,6 +19,7 @@ protocol! {
         GetContainers -> Vec<Result<ContainerStatus, Error>>,
         WatchTasks -> Vec<ContainerStatus>,
         ForgetTasks -> (),
+        GetServices -> Vec<(String, serde_bytes::ByteBuf)>,
         ReadLogs -> (),
         EndLogs -> (),
     }
@@ -80,6 +81,10 @@ pub struct ForgetTasks {
     /// The tasks.
     pub tasks: Vec<TaskKey>,
 }
+
+/// Lists the node's auxiliary services, each with what masters need to use it, such as its port.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GetServices {}
 
 /// A container, as its agent sees it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -4,13 +4,17 @@ mod files;
 mod handle;
 mod logs;
 mod pool;
+mod upkeep;
 
 use crate::folder::Folder;
+use crate::health::Health;
+use crate::journal::{Journal, Past};
 use crate::keeper::message::Notice;
 use crate::localize::Files;
 use crate::logs::Logs;
-use crate::state::{Command, Identity, Job, Node, Now};
-use crate::{Config, Error};
+use crate::service::Services;
+use crate::state::{Command, Identity, Job, Node, Now, Record};
+use crate::{Config, Error, Service};
 use creel_wire::hub::{Event, Hub};
 use creel_wire::node::Stream;
 use creel_wire::socket::Address;
@@ -21,7 +25,7 @@ use pool::Pool;
 use std::io;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU8, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
 /// How long to wait for the last agent of this name to exit: a moment if it was just killed, or its
@@ -31,8 +35,7 @@ const ATTACHED_CLAIM_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A node's agent.
 ///
-/// It takes over its process's children: it reaps them all, and starts keepers by running its own
-/// program with [`crate::keeper::ARGUMENT`].
+/// It starts keepers by running its own program with [`crate::keeper::ARGUMENT`].
 #[derive(Debug)]
 pub struct Agent {
     hub: Hub,
@@ -43,6 +46,10 @@ pub struct Agent {
     files: Files,
     /// The places in `folder.disks` of those that are fit for use.
     good_disks: Vec<usize>,
+    health: Health,
+    findings: upkeep::Findings,
+    journal: Journal,
+    services: Services,
     stopper: Stopper,
     /// Last, so that it is held until the keepers have exited.
     folder: Folder,
@@ -50,56 +57,103 @@ pub struct Agent {
 
 /// Stops an agent from another thread.
 #[derive(Clone, Debug)]
-pub struct Stopper(Arc<(AtomicBool, Arc<Waker>)>);
+pub struct Stopper(Arc<(AtomicU8, Arc<Waker>)>);
+
+const STOP: u8 = 1;
+const KILL: u8 = 2;
 
 impl Stopper {
     /// Makes the agent stop its containers, leave the cluster and return.
     pub fn stop(&self) {
-        // The flag carries no other data, and the waker's system call follows it.
-        self.0.0.store(true, Ordering::SeqCst);
+        self.ask(STOP);
+    }
+
+    /// Makes it kill them and return at once.
+    pub fn kill(&self) {
+        self.ask(KILL);
+    }
+
+    fn ask(&self, urgency: u8) {
+        // The number carries no other data, and the waker's system call follows it.
+        self.0.0.fetch_max(urgency, Ordering::SeqCst);
         self.0.1.wake().expect("an eventfd can be written");
+    }
+
+    fn urgency(&self) -> u8 {
+        self.0.0.load(Ordering::SeqCst)
     }
 }
 
 impl Agent {
-    /// Takes the node's folder and listens on loopback.
-    pub fn new(mut config: Config) -> Result<Self, Error> {
+    /// Takes the node's folder, adopts the containers of its last agent, and listens on loopback.
+    pub fn new(mut config: Config, services: Vec<Box<dyn Service>>) -> Result<Self, Error> {
         crate::check_name(&config.name).map_err(Error::Config)?;
         // Keepers change folder.
         config.dir = std::path::absolute(&config.dir).map_err(Error::during("find the folder"))?;
         let patience = if config.attached { ATTACHED_CLAIM_TIMEOUT } else { CLAIM_TIMEOUT };
-        let folder = Folder::claim(&config.dir, &config.name, patience)?;
-        Self::assemble(config, folder).map_err(Error::during("start the agent"))
+        let folder = Folder::claim(&config, patience)?;
+        let path = folder.layout.journal();
+        let past = Past::read(&path).map_err(Error::during(format!("read {path:?}")))?;
+        Self::assemble(config, folder, past, Services::new(services))
+            .map_err(Error::during("start the agent"))
     }
 
-    fn assemble(config: Config, folder: Folder) -> io::Result<Self> {
+    fn assemble(
+        config: Config,
+        folder: Folder,
+        past: Past,
+        services: Services,
+    ) -> io::Result<Self> {
         let mut hub = Hub::new()?;
-        let Address::Tcp(address) = hub.listen(&Address::Tcp((Ipv4Addr::LOCALHOST, 0).into()))?
-        else {
+        // Masters and readers know the last agent's port, so that one is quickest.
+        let mut listen = |port| hub.listen(&Address::Tcp((Ipv4Addr::LOCALHOST, port).into()));
+        let last_port = past.head.as_ref().map_or(0, |head| head.port);
+        let Address::Tcp(address) = listen(last_port).or_else(|_| listen(0))? else {
             unreachable!("a listener keeps its kind");
         };
         // A log that passes `ulimit -f` must fail its write, not kill the agent.
         SigSet::from(SIGXFSZ).thread_block()?;
         let pool = Pool::new(hub.registry().try_clone()?, &config, &folder, address.port())?;
         let waker = Arc::new(hub.waker()?);
-        let instance = getrandom::u64().map_err(|cause| io::Error::other(cause.to_string()))?;
+        let fresh = getrandom::u64().map_err(|cause| io::Error::other(cause.to_string()))?;
+        let instance = past.head.map_or(fresh, |head| head.instance);
         let identity = Identity {
             instance,
             uid: rustix::process::geteuid().as_raw(),
             address,
             enforcement: pool.enforcement(),
+            services: services.describe(),
         };
-        Ok(Self {
+        let mut agent = Self {
             manager: Address::Manager(config.dir.clone()),
             pool,
             logs: Logs::open(&config, &folder, waker.clone())?,
             files: Files::new(&config, &folder, waker.clone())?,
             good_disks: (0..folder.disks.len()).collect(),
+            health: Health::start(&config.health, &folder, &waker)?,
+            findings: Default::default(),
+            journal: Journal::new(folder.layout.journal(), instance, address.port())?,
+            services,
             node: Node::new(config, identity, now()),
-            stopper: Stopper(Arc::new((AtomicBool::new(false), waker))),
+            stopper: Stopper(Arc::new((AtomicU8::new(0), waker))),
             hub,
             folder,
-        })
+        };
+        agent.take_up(past.records);
+        Ok(agent)
+    }
+
+    fn take_up(&mut self, records: Vec<Record>) {
+        let left = self.node.recover(records, &self.pool.adopted(), now());
+        if !left.containers.is_empty() {
+            tracing::info!("adopted {} containers from the last agent", left.containers.len());
+        }
+        self.recover_logs(&left.apps, &left.containers);
+        let open = left.apps.iter().filter(|(_, closed)| !closed).map(|&(app, _)| app);
+        let containers = Vec::from_iter(left.containers.iter().map(|&(container, ..)| container));
+        self.recover_files(&Vec::from_iter(open), &containers);
+        let stored = self.journal.replace(&self.node.snapshot());
+        self.note_journal(stored);
     }
 
     /// A way to stop it.
@@ -107,16 +161,26 @@ impl Agent {
         self.stopper.clone()
     }
 
-    /// Serves until stopped or refused, and calls `ready` when the node has first joined. No
-    /// container or keeper is left when it returns.
+    /// Serves until stopped or refused, and calls `ready` when the node has first joined and
+    /// checked itself. No container or keeper is left when it returns.
     pub fn run(mut self, ready: impl FnOnce()) -> Result<(), Error> {
         let mut ready = Some(ready);
         loop {
             let now = now();
             self.take_events(now);
-            self.node.finish_turn(now);
-            self.obey(now);
+            if self.stopper.urgency() == KILL {
+                return Ok(());
+            }
+            // A command can end a container, which the turn must then report.
+            loop {
+                self.node.finish_turn(now);
+                self.record();
+                if !self.obey(now) {
+                    break;
+                }
+            }
             if self.node.is_joined()
+                && self.health.verdict.is_known()
                 && let Some(ready) = ready.take()
             {
                 ready();
@@ -125,7 +189,11 @@ impl Agent {
                 return outcome.and(self.finish_logs());
             }
             self.send_logs();
-            let deadlines = [self.node.deadline(), self.pool.deadline(now.instant)];
+            let deadlines = [
+                self.node.deadline(),
+                self.pool.deadline(now.instant),
+                self.health.verdict.deadline(),
+            ];
             self.wait(deadlines.into_iter().flatten().min())?;
         }
     }
@@ -136,7 +204,8 @@ impl Agent {
                 Event::Accepted(..) => {}
                 Event::Frame(conn, frame) => {
                     self.node.handle_frame(conn, &frame, now);
-                    // The connection's next frame may depend on its being trusted or closed.
+                    // The connection's next frame may depend on its being trusted or closed. What is
+                    // sent waits in the hub until the turn is recorded.
                     self.obey(now);
                 }
                 Event::Drained(conn) => self.logs.wake(conn),
@@ -147,28 +216,35 @@ impl Agent {
                 Event::Ready(token) => self.pool.handle_ready(token, &self.folder, now.instant),
             }
         }
-        self.take_files(now);
+
         self.pool.turn(now.instant);
         while let Some((container, notice)) = self.pool.next_notice() {
             self.hear_keeper(container, notice, now);
         }
-        if self.stopper.0.0.load(Ordering::SeqCst) {
+        self.take_files(now);
+        self.check_health(now.instant);
+        if self.stopper.urgency() >= STOP {
             self.node.handle_stop(now);
         }
     }
 
     fn hear_keeper(&mut self, container: ContainerId, notice: Notice, now: Now) {
+        if !self.node.is_running(container) {
+            return;
+        }
         match notice {
             Notice::Stdout(bytes) => self.store_output(container, Stream::Stdout, &bytes),
             Notice::Stderr(bytes) => self.store_output(container, Stream::Stderr, &bytes),
             Notice::Warning(warning) => self.logs.warn(container, warning),
-            Notice::Used(_) => {}
+            Notice::Used(usage) => self.node.handle_usage(container, usage),
             Notice::Ended(exit) => self.end(container, exit, now),
         }
     }
 
     /// Gives a keeper a container whose files are at hand.
     fn start(&mut self, job: Job, now: Now) {
+        // A keeper forgets its last outcome when it is given the next container.
+        self.record();
         let master = job.run.credentials.is_some();
         self.pool.launch(job);
         if master {
@@ -180,13 +256,18 @@ impl Agent {
     fn end(&mut self, container: ContainerId, mut exit: Exit, now: Now) {
         self.logs.end(container, &mut exit);
         self.release_files(container);
+        self.services.used_by(container.app).for_each(|service| service.stop_container(container));
         self.node.handle_exit(container, exit, now);
     }
 
-    fn obey(&mut self, now: Now) {
+    /// Returns whether there was anything to do.
+    fn obey(&mut self, now: Now) -> bool {
+        let mut any = false;
         while let Some(command) = self.node.poll_command() {
             self.carry_out(command, now);
+            any = true;
         }
+        any
     }
 
     fn carry_out(&mut self, command: Command, now: Now) {
@@ -200,7 +281,11 @@ impl Agent {
             Command::Trust(conn) => self.hub.trust(conn),
             Command::Reject(conn, why) => self.hub.reject(conn, why),
             Command::Launch(mut job) => {
-                job.run.disk = self.folder.disks[0].0.clone().into();
+                let container = job.run.container;
+                self.services
+                    .used_by(container.app)
+                    .for_each(|service| service.start_container(container));
+                job.run.disk = self.next_disk();
                 self.begin_logs(&mut job);
                 self.fetch_files(job, now);
             }
@@ -214,7 +299,9 @@ impl Agent {
                 self.join_files(&joined);
                 self.join_logs(&joined);
             }
+            Command::Enrol(enrolment) => self.services.enrol(&enrolment),
             Command::CloseApp(app) => {
+                self.services.close(app);
                 self.close_files(app);
                 self.close_logs(app);
             }

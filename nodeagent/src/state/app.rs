@@ -1,11 +1,13 @@
 //! What a node remembers about an application, and when it forgets.
 
 use super::devices::Share;
-use super::{Command, Node, Now};
+use super::{Command, Enrolment, Node, Now};
+use creel_wire::agent::Held;
 use creel_wire::hub::ConnId;
 use creel_wire::node::{ContainerStatus, TaskKey};
-use creel_wire::{AppId, Cause, Code, ContainerId, ContainerNumber, Error, Exit, Size};
+use creel_wire::{AppId, Cause, Code, ContainerId, ContainerNumber, Error, Exit, Size, Usage};
 use hashbrown::HashMap;
+use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 
 /// How long a forgotten application, or an ended container with no task key, is still known.
@@ -13,8 +15,9 @@ const STATUS_SECONDS: u32 = 60;
 /// How long an application with nothing here keeps its fence: far longer than grants last.
 const FENCE_SECONDS: u32 = 3600;
 
-#[derive(Debug, Default)]
-pub struct App {
+/// The part of an application's record that is stored.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Standing {
     /// The latest attempt that has called. Earlier ones are refused.
     pub attempt: u16,
     /// Whether a container was accepted, so that the manager will say when to forget.
@@ -23,6 +26,14 @@ pub struct App {
     /// Whether the driver has been told that it is finished and has no container left.
     pub closed: bool,
     pub forgotten: bool,
+    /// Of all its containers here.
+    pub usage: Usage,
+}
+
+#[derive(Debug, Default)]
+pub struct App {
+    pub standing: Standing,
+    pub services: Vec<Enrolment>,
     /// Also the record of which tokens are used.
     pub containers: HashMap<ContainerNumber, Container>,
     pub tasks: HashMap<TaskKey, ContainerNumber>,
@@ -35,19 +46,42 @@ pub struct App {
     lapses: u32,
 }
 
-#[derive(Debug)]
+impl App {
+    /// Forgets a task's key. Only an outcome can be forgotten: a running task keeps its key.
+    pub fn forget(&mut self, task: &TaskKey) -> Option<(ContainerNumber, &Container)> {
+        let number = *self.tasks.get(task)?;
+        let container = self.containers.get_mut(&number).filter(|c| c.exit().is_some())?;
+        container.forgotten = true;
+        self.tasks.remove(task);
+        Some((number, container))
+    }
+
+    /// Notes what a service was last told.
+    pub fn enrol(&mut self, enrolment: Enrolment) {
+        self.services.retain(|old| old.service != enrolment.service);
+        self.services.push(enrolment);
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Container {
     pub size: Size,
     pub gpus: Share,
     pub task: Option<TaskKey>,
+    /// Whether its key is free again.
+    pub forgotten: bool,
+    pub master: bool,
     /// When its token expires.
     pub expires: u32,
     /// Whether the manager of the node's present membership knows it.
     pub owned: bool,
+    /// What its application's usage counts of its CPU time.
+    pub cpu_micros: u64,
     pub stage: Stage,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Stage {
     Waiting,
     Running,
@@ -56,9 +90,21 @@ pub enum Stage {
 }
 
 impl Container {
+    pub fn exit(&self) -> Option<&Exit> {
+        if let Stage::Ended(exit) = &self.stage { Some(exit) } else { None }
+    }
+
+    /// The key under which it is remembered.
+    pub fn key(&self) -> Option<TaskKey> {
+        self.task.filter(|_| !self.forgotten)
+    }
+
     pub fn status(&self, container: ContainerNumber) -> ContainerStatus {
-        let exit = if let Stage::Ended(exit) = &self.stage { Some(exit.clone()) } else { None };
-        ContainerStatus { container, task: self.task, exit }
+        ContainerStatus { container, task: self.task, exit: self.exit().cloned() }
+    }
+
+    pub fn held(&self, container: ContainerId) -> Held {
+        Held { container, size: self.size, devices: self.gpus.devices, exit: self.exit().cloned() }
     }
 }
 
@@ -70,15 +116,25 @@ pub enum Lapse {
 }
 
 impl Node {
+    pub(super) fn app(&mut self, id: AppId) -> &mut App {
+        self.apps.entry(id).or_default()
+    }
+
+    /// For a change, which is then stored.
+    pub(super) fn standing(&mut self, id: AppId) -> &mut Standing {
+        self.changes.apps.push(id);
+        &mut self.app(id).standing
+    }
+
     pub(super) fn finish_app(&mut self, id: AppId, now: Now) {
-        self.apps.entry(id).or_default().finished = true;
+        self.standing(id).finished = true;
         self.kill_app(id, Cause::AppEnded, now);
         self.tidy(id, now);
     }
 
     pub(super) fn forget_app(&mut self, id: AppId, now: Now) {
-        let app = self.apps.entry(id).or_default();
-        app.forgotten = true;
+        self.standing(id).forgotten = true;
+        let app = &self.apps[&id];
         let why = || Error::new(Code::NotFound, format!("{id} is forgotten, with its logs"));
         self.commands.extend(app.peers.iter().map(|&conn| Command::Reject(conn, why())));
         self.finish_app(id, now);
@@ -86,32 +142,41 @@ impl Node {
 
     /// Starts a membership afresh. What an earlier manager knew, nobody can ask for again.
     pub(super) fn disown(&mut self, cluster: u64, now: Now) {
-        let containers = self.apps.values_mut().flat_map(|app| app.containers.values_mut());
-        containers.for_each(|container| container.owned = false);
-        let old: Vec<AppId> =
+        for (&id, app) in &mut self.apps {
+            for (&number, container) in &mut app.containers {
+                container.owned = false;
+                self.changes.containers.push(ContainerId { app: id, number });
+            }
+        }
+        self.changes.others.push(super::Record::Settled(self.reports.ends().count()));
+        self.reports = Default::default();
+        let mut old: Vec<AppId> =
             self.apps.keys().copied().filter(|id| id.cluster != cluster).collect();
+        old.sort_unstable();
         old.into_iter().for_each(|id| self.forget_app(id, now));
     }
 
     /// Drops what a finished application no longer needs, once its last container has ended.
     pub(super) fn tidy(&mut self, id: AppId, now: Now) {
-        let Some(app) = self.apps.get_mut(&id).filter(|app| app.finished && app.live == 0) else {
-            return;
-        };
-        (app.containers, app.tasks) = Default::default();
-        if app.ran && !std::mem::replace(&mut app.closed, true) {
+        let is_done = |app: &&mut App| app.standing.finished && app.live == 0;
+        let Some(app) = self.apps.get_mut(&id).filter(is_done) else { return };
+        (app.containers, app.tasks, app.services) = Default::default();
+        let standing = &mut app.standing;
+        if standing.ran && !std::mem::replace(&mut standing.closed, true) {
             self.commands.push_back(Command::CloseApp(id));
         }
-        if app.forgotten && std::mem::take(&mut app.ran) {
+        if standing.forgotten && std::mem::take(&mut standing.ran) {
             self.commands.push_back(Command::DeleteLogs(id));
         }
+        self.changes.apps.push(id);
         self.may_lapse(id, now);
     }
 
     /// Arranges to drop a record about which no order will come.
     pub(super) fn may_lapse(&mut self, id: AppId, now: Now) {
-        if let Some(app) = self.apps.get_mut(&id).filter(|app| !app.ran) {
-            app.lapses = now.unix + if app.forgotten { STATUS_SECONDS } else { FENCE_SECONDS };
+        if let Some(app) = self.apps.get_mut(&id).filter(|app| !app.standing.ran) {
+            app.lapses =
+                now.unix + if app.standing.forgotten { STATUS_SECONDS } else { FENCE_SECONDS };
             self.lapses.push(Reverse((app.lapses, Lapse::App(id))));
         }
     }
@@ -132,8 +197,9 @@ impl Node {
                     }
                 }
                 Lapse::App(id) => {
-                    let idle =
-                        |app: &App| !app.ran && app.peers.is_empty() && app.lapses <= now.unix;
+                    let idle = |app: &App| {
+                        !app.standing.ran && app.peers.is_empty() && app.lapses <= now.unix
+                    };
                     if self.apps.get(&id).is_some_and(idle) {
                         self.apps.remove(&id);
                     }

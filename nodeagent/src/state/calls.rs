@@ -1,15 +1,15 @@
 //! The calls of masters and readers of logs, and the tokens that they must show.
 
-use super::app::{App, Stage};
-use super::{Command, Job, Node, Now};
+use super::app::App;
+use super::{Command, Job, Node, Now, Record};
 use crate::keeper::message::Run;
 use creel_wire::call::{Call, decode_call, encode_refusal, encode_reply};
 use creel_wire::frame::{self, Frame, Kind, write_cbor};
 use creel_wire::hello::{Hello, Welcome};
 use creel_wire::hub::ConnId;
 use creel_wire::node::{
-    ContainerStatus, EndLogs, ForgetTasks, GetContainers, NodeCall, NodeNotice, ReadLogs, Start,
-    StartContainers, StopContainers, TaskKey, WatchTasks,
+    ContainerStatus, EndLogs, ForgetTasks, GetContainers, GetServices, NodeCall, NodeNotice,
+    ReadLogs, Start, StartContainers, StopContainers, TaskKey, WatchTasks,
 };
 use creel_wire::token::NodeToken;
 use creel_wire::{AppId, Cause, Code, ContainerId, ContainerNumber, Error, Launch};
@@ -79,8 +79,10 @@ impl Node {
         self.uplink.member.as_ref().ok_or_else(absent)?.key.check_node(&token, now.unix)?;
         let app = self.app(token.app);
         check_fence(app, &token)?;
-        app.attempt = app.attempt.max(token.attempt);
         app.peers.push(conn);
+        if token.attempt > app.standing.attempt {
+            self.standing(token.app).attempt = token.attempt;
+        }
         let welcome = Welcome { cluster: token.app.cluster, resources: self.resources.clone() };
         self.peers.insert(conn, Peer { token: Rc::new(token), watching: false });
         self.commands.push_back(Command::Trust(conn));
@@ -132,8 +134,11 @@ impl Node {
                 self.reply::<WatchTasks>(conn, id, tasks);
             }
             NodeCall::ForgetTasks(call) => {
-                call.tasks.iter().for_each(|task| self.forget_task(app, task, now));
+                self.forget_tasks(app, call.tasks, now);
                 self.reply::<ForgetTasks>(conn, id, ());
+            }
+            NodeCall::GetServices(_) => {
+                self.reply::<GetServices>(conn, id, self.identity.services.clone());
             }
             NodeCall::ReadLogs(request) => {
                 self.reply::<ReadLogs>(conn, id, ());
@@ -174,7 +179,7 @@ impl Node {
                 let message = format!("the token of {id} has been used, for another task");
                 return Err(Error::new(Code::Unauthenticated, message));
             }
-            None => self.check_start(id.app, &token.user, grant.size.into())?,
+            None => self.check_start(id.app, &token.user, grant.size.into(), launch)?,
         }
         if let Some(task) = &task {
             check_key(app, id.app, task)?;
@@ -197,20 +202,14 @@ impl Node {
         statuses
     }
 
-    /// Only an outcome can be forgotten: a running task keeps its key.
-    fn forget_task(&mut self, id: AppId, task: &TaskKey, now: Now) {
-        let app = self.app(id);
-        let Some(&number) = app.tasks.get(task) else { return };
-        let container = &app.containers[&number];
-        if let Stage::Ended(_) = container.stage {
+    fn forget_tasks(&mut self, app: AppId, mut tasks: Vec<TaskKey>, now: Now) {
+        tasks.retain(|task| {
+            let Some((number, container)) = self.app(app).forget(task) else { return false };
             let expires = container.expires;
-            app.tasks.remove(task);
-            self.retire(ContainerId { app: id, number }, expires, now);
-        }
-    }
-
-    fn app(&mut self, id: AppId) -> &mut App {
-        self.apps.entry(id).or_default()
+            self.retire(ContainerId { app, number }, expires, now);
+            true
+        });
+        self.changes.others.push(Record::Forgotten(app, tasks));
     }
 
     fn reply<C: Call>(&mut self, conn: ConnId, id: u64, reply: C::Reply) {
@@ -226,10 +225,11 @@ pub fn encode_notice(out: &mut Vec<u8>, notice: &NodeNotice) {
 }
 
 fn check_fence(app: &App, token: &NodeToken) -> Result<(), Error> {
-    if token.attempt == 0 || token.attempt >= app.attempt {
+    let latest = app.standing.attempt;
+    if token.attempt == 0 || token.attempt >= latest {
         return Ok(());
     }
-    let message = format!("attempt {} has been replaced by attempt {}", token.attempt, app.attempt);
+    let message = format!("attempt {} has been replaced by attempt {latest}", token.attempt);
     Err(Error::new(Code::Shutdown, message))
 }
 

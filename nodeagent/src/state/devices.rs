@@ -7,10 +7,10 @@ use creel_wire::units::{MAX_NODE_GPUS, WHOLE_GPU};
 const VARIABLES: [&str; 2] = [crate::config::VISIBLE_GPUS, "CREEL_GPUS"];
 
 /// The GPUs of one container.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Share {
     /// A bit for each device.
-    devices: u32,
+    pub devices: u32,
     /// The thousandths that it has of each.
     each: u32,
 }

@@ -1,9 +1,9 @@
 //! The conversation with the manager: joining, its orders, and its silence.
 
-use super::uplink::{Link, call};
+use super::uplink::{GOODBYE, Link, MANAGER_PATIENCE, call};
 use super::{Command, Job, Node, Now, Phase};
 use crate::keeper::message::Run;
-use creel_wire::agent::{Join, Joined, Order, StartMaster};
+use creel_wire::agent::{Held, Join, Joined, Order, SetHealth, StartMaster};
 use creel_wire::call::{decode_reply, split};
 use creel_wire::channel::Stamp;
 use creel_wire::frame::{Frame, Kind, read_cbor};
@@ -14,13 +14,16 @@ use std::io;
 use std::rc::Rc;
 use tracing::{info, warn};
 
+/// The most past ends that a join lists, so that with their notes it fits a frame. Reports bring all.
+const JOIN_ENDS: usize = 8192;
+
 impl Node {
     /// The outcome of [`Command::Dial`].
     pub fn handle_dialled(&mut self, dialled: io::Result<ConnId>, now: Now) {
         match dialled {
             Ok(conn) => {
                 self.uplink.connected(conn, now.instant);
-                self.commands.push_back(call(conn, Hello::Agent));
+                self.commands.push_back(call(conn, 0, Hello::Agent));
             }
             Err(cause) => {
                 if self.uplink.disconnected(now.instant) {
@@ -28,6 +31,17 @@ impl Node {
                 }
             }
         }
+    }
+
+    /// Something is now wrong with the node, or nothing is.
+    pub fn handle_health(&mut self, problem: Option<String>) {
+        self.problem = problem;
+        self.tell_health();
+    }
+
+    fn tell_health(&mut self) {
+        let problem = self.problem.clone();
+        self.commands.extend(self.uplink.tell(0, |node| SetHealth { node, problem }));
     }
 
     pub(super) fn hear_manager(&mut self, frame: &Frame, now: Now) -> Result<(), Error> {
@@ -41,8 +55,11 @@ impl Node {
             (Link::Joining(conn, _, cluster), Kind::Reply) => {
                 self.joined(conn, cluster, &decode_reply::<Join>(reply()?)?, now);
             }
-            // The answer to a goodbye.
-            (Link::Joined(_), Kind::Reply) => drop(self.uplink.disconnected(now.instant)),
+            (Link::Joined(_), Kind::Reply) => {
+                if split(&frame.body)?.0 == GOODBYE {
+                    self.uplink.disconnected(now.instant);
+                }
+            }
             (Link::Joined(_), Kind::Orders) => self.hear_orders(&frame.body, now)?,
             (_, kind) => return Err(Error::malformed(format!("a {kind:?} frame is out of place"))),
         }
@@ -64,9 +81,12 @@ impl Node {
         if self.uplink.expires().is_some_and(|expires| expires <= now.instant)
             && let Some(member) = &mut self.uplink.member
         {
-            // The manager has counted this node lost, and its tasks are about to run elsewhere.
-            warn!("no word from the manager for {:?}; stopping all containers", member.expiry);
-            (member.heard, silent) = (None, true);
+            warn!("no word from the manager for {:?}; starting no container", member.expiry);
+            (member.alive, silent) = (false, true);
+        }
+        if self.uplink.despairs().is_some_and(|due| due <= now.instant) {
+            warn!("no word from a manager for {MANAGER_PATIENCE:?}; stopping all containers");
+            self.uplink.heard = None;
             self.kill_all(Cause::NodeLost, now);
         }
         match self.uplink.link {
@@ -97,7 +117,11 @@ impl Node {
             }
             self.resources.clone_from(&welcome.resources);
         }
-        let held = self.apps.iter().filter(|(id, app)| id.cluster == welcome.cluster && app.ran);
+        let held =
+            self.apps.iter().filter(|(id, app)| id.cluster == welcome.cluster && app.standing.ran);
+        let mut apps: Vec<_> = held.map(|(&id, _)| id).collect();
+        apps.sort_unstable();
+        self.told_problem.clone_from(&self.problem);
         let join = Join {
             name: self.config.name.clone(),
             instance: self.identity.instance,
@@ -105,37 +129,61 @@ impl Node {
             address: self.identity.address,
             capacity: self.capacity,
             label: self.config.label.clone(),
-            gpu_model: self.config.gpu_model.clone(),
-            apps: held.map(|(&id, _)| id).collect(),
-            containers: Vec::new(),
+            gpu_model: self.config.gpu_model.clone().filter(|_| self.gpus_in(self.capacity) > 0),
+            apps,
+            containers: self.inventory(welcome.cluster),
             enforcement: self.identity.enforcement,
-            problem: None,
+            problem: self.problem.clone(),
         };
-        self.commands.push_back(call(conn, join));
+        self.commands.push_back(call(conn, 0, join));
+    }
+
+    /// The containers that a manager of this cluster may need to hear of.
+    fn inventory(&self, cluster: u64) -> Vec<Held> {
+        let live = self.live(|app| app.cluster == cluster).into_iter();
+        let live = live.filter_map(|id| self.container(id).filter(|c| c.owned).map(|c| c.held(id)));
+        let ends = self.reports.ends().rev().filter(|held| held.container.app.cluster == cluster);
+        live.chain(ends.take(JOIN_ENDS).cloned()).collect()
     }
 
     fn offer(&self, names: &[String]) -> Result<Size, crate::Error> {
         let mut size = Size::new(self.config.memory_mib, self.config.millicores);
         for (name, amount) in &self.config.resources {
             let slot = size.0[2..].iter_mut().zip(names).find(|(_, known)| *known == name);
-            let unknown = || format!("the manager has no resource {name:?}: add it to `resources`");
-            *slot.ok_or_else(|| crate::Error::Config(unknown()))?.0 = *amount;
+            let unknown = format!("the manager has no resource {name:?}: add it to `resources`");
+            match slot {
+                Some((slot, _)) => *slot = *amount,
+                None if name == units::GPU && self.config.gpus_detected => {
+                    warn!("this node's GPUs are not offered, since {unknown}");
+                }
+                None => return Err(crate::Error::Config(unknown)),
+            }
         }
         Ok(size)
     }
 
     fn joined(&mut self, conn: ConnId, cluster: u64, joined: &Joined, now: Now) {
         if !joined.resumed {
-            self.kill_all(Cause::Disowned, now);
             self.disown(cluster, now);
-            self.uplink.member = None;
+            self.kill_all(Cause::Disowned, now);
         }
-        let unacknowledged = self.uplink.joined(conn, cluster, joined, now.instant);
+        self.uplink.joined(conn, cluster, joined, now.instant);
+        self.reports.rewind();
+        let live = self.inventory(cluster).into_iter().filter(|held| held.exit.is_none());
+        live.for_each(|held| self.reports.started(held.container));
+        for (&id, app) in self.apps.iter().filter(|(_, app)| app.standing.ran) {
+            if id.cluster == cluster && !app.standing.finished {
+                self.reports.used(id, app.standing.usage);
+            }
+        }
+        if self.problem != self.told_problem {
+            self.tell_health();
+        }
         let how = if joined.resumed { "resumed" } else { "joined" };
         let offer = units::describe(&self.capacity.0, &self.resources);
         info!("{how} in rack {:?}, offering {offer}", joined.rack);
         self.commands.push_back(Command::Joined(Box::new(joined.clone())));
-        self.commands.push_back(Command::Send(conn, unacknowledged));
+
         self.may_admit = true;
     }
 
@@ -147,10 +195,13 @@ impl Node {
             return Err(Error::new(Code::Resync, "it no longer knows this node"));
         }
         let member = self.uplink.member.as_mut().expect("a joined node is a member");
-        member.heard = Some(now.instant);
+        self.uplink.heard = Some(now.instant);
         if member.channel.receive(stamp)? {
             orders.into_iter().for_each(|order| self.obey(order, now));
         }
+        let acknowledged = stamp.acknowledged.get();
+        let settled = self.reports.settle(acknowledged, now.instant);
+        self.changes.others.extend((settled > 0).then_some(super::Record::Settled(settled)));
         Ok(())
     }
 
@@ -169,17 +220,22 @@ impl Node {
     fn start_master(&mut self, start: StartMaster) {
         let StartMaster { app, user, grant, launch, credentials } = start;
         let container = ContainerId { app, number: ContainerNumber(grant.container.get()) };
-        let allowed = self.check_start(app, &user, grant.size.into());
+        let allowed = self.check_start(app, &user, grant.size.into(), &launch);
         let run =
             Run { credentials: Some(credentials), ..Run::new(container, user, grant.size.into()) };
         match allowed {
             Ok(()) => {
                 self.accept(&grant, None, Job { launch: Rc::new(launch), run: run.into() });
             }
+            // A repeat of an order that was obeyed.
+            Err(_) if self.container(container).is_some() => {}
             Err(refusal) => {
                 warn!("{container} cannot start: {refusal}");
-                self.uplink.started(container);
-                self.uplink.ended(container, crate::keeper::cannot_run(refusal.message));
+                let exit = Some(crate::keeper::cannot_run(refusal.message));
+                let held = Held { container, size: grant.size.into(), devices: 0, exit };
+                self.changes.others.push(super::Record::Owed(held.clone()));
+                self.reports.started(container);
+                self.reports.ended(held);
             }
         }
     }

@@ -1,24 +1,29 @@
 //! The agent's logic, with no socket, process, file or clock.
 //!
-//! The driver calls a `handle_*` method for each event, then [`Node::finish_turn`], and carries out
-//! what [`Node::poll_command`] gives. It wakes no later than [`Node::deadline`].
+//! The driver calls a `handle_*` method for each event, then [`Node::finish_turn`]. It stores
+//! [`Node::take_records`], and only then launches or sends what [`Node::poll_command`] gives. It
+//! wakes no later than [`Node::deadline`].
 
+mod admission;
 mod app;
 mod calls;
 mod containers;
 mod devices;
 mod manager;
+mod record;
+mod reports;
 #[cfg(test)]
 mod tests;
 mod uplink;
 
 pub use calls::encode_notice;
+pub use record::{Enrolment, Record};
 
 use crate::keeper::message::Run;
 use crate::{Config, Error};
 use app::App;
 use calls::Peer;
-use creel_wire::agent::{Enforcement, Joined};
+use creel_wire::agent::{Enforcement, Joined, Leave};
 use creel_wire::hub::ConnId;
 use creel_wire::node::ReadLogs;
 use creel_wire::{AppId, Cause, ContainerId, Launch, Size};
@@ -59,6 +64,8 @@ pub enum Command {
     Joined(Box<Joined>),
     /// An application is over, and its last container here has ended.
     CloseApp(AppId),
+    /// Tell an auxiliary service of an application, whose containers follow.
+    Enrol(Enrolment),
     /// Tell those who read a running container's output.
     Warn(ContainerId, &'static str),
     ReadLogs(ConnId, AppId, ReadLogs),
@@ -74,13 +81,15 @@ pub struct Job {
     pub run: Box<Run>,
 }
 
-/// What is particular to this run of the agent.
-#[derive(Clone, Copy, Debug)]
+/// What the driver has found out about the node.
+#[derive(Clone, Debug)]
 pub struct Identity {
     pub instance: u64,
     pub uid: u32,
     pub address: SocketAddr,
     pub enforcement: Enforcement,
+    /// Each auxiliary service's name, and what it tells masters.
+    pub services: Vec<(String, serde_bytes::ByteBuf)>,
 }
 
 #[derive(Debug)]
@@ -101,6 +110,11 @@ pub struct Node {
     phase: Phase,
     failure: Option<Error>,
     uplink: Uplink,
+    reports: reports::Reports,
+    changes: record::Changes,
+    /// What is wrong with the node, and what the last join said was.
+    problem: Option<String>,
+    told_problem: Option<String>,
     peers: HashMap<ConnId, Peer>,
     apps: HashMap<AppId, App>,
     /// The names of the cluster's resources beyond memory and CPU.
@@ -111,7 +125,7 @@ pub struct Node {
     running: usize,
     devices: devices::Devices,
     /// Accepted containers that have no room yet, oldest first.
-    waiting: VecDeque<(Size, Job)>,
+    waiting: VecDeque<Job>,
     /// Whether one of those may fit, since room or the queue has changed.
     may_admit: bool,
     /// Records to look at again, by the second from which they may be needless.
@@ -130,6 +144,10 @@ impl Node {
             phase: Phase::Serving,
             failure: None,
             uplink: Uplink::new(now.instant),
+            reports: Default::default(),
+            changes: Default::default(),
+            problem: None,
+            told_problem: None,
             peers: HashMap::new(),
             apps: HashMap::new(),
             resources: Vec::new(),
@@ -176,10 +194,10 @@ impl Node {
         self.tend_uplink(now);
         self.admit();
         self.tell_watchers();
-        self.uplink.report(&mut self.commands, now.instant);
+        self.uplink.report(&mut self.reports, &mut self.commands, now.instant);
         self.drop_lapsed(now);
         if matches!(self.phase, Phase::Stopping) && self.running == 0 {
-            self.uplink.leave(&mut self.commands);
+            self.commands.extend(self.uplink.tell(uplink::GOODBYE, |node| Leave { node }));
             self.phase = Phase::Leaving(now.instant + LEAVE_TIMEOUT);
         }
         if let Phase::Leaving(deadline) = self.phase
@@ -191,6 +209,10 @@ impl Node {
 
     pub fn poll_command(&mut self) -> Option<Command> {
         self.commands.pop_front()
+    }
+
+    pub fn is_leaving(&self) -> bool {
+        !matches!(self.phase, Phase::Serving)
     }
 
     pub fn is_joined(&self) -> bool {

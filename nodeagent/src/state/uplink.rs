@@ -1,15 +1,16 @@
-//! The line to the manager: the connection, the node's membership, and the reports that it owes.
+//! The line to the manager: the connection, and the node's membership.
 
 use super::Command;
-use creel_wire::agent::{Joined, Leave};
-use creel_wire::allocate::Completion;
+use super::reports::Reports;
+use creel_wire::agent::Joined;
+
+use creel_wire::NodeId;
 use creel_wire::call::{Call, encode_call};
 use creel_wire::channel::Channel;
 use creel_wire::frame::Kind;
 use creel_wire::hub::ConnId;
-use creel_wire::report::{Ended, Report, Started};
+use creel_wire::report::Report;
 use creel_wire::token::Key;
-use creel_wire::{ContainerId, Exit, NodeId};
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
@@ -17,8 +18,11 @@ const FIRST_RETRY: Duration = Duration::from_millis(10);
 const LONGEST_RETRY: Duration = Duration::from_secs(1);
 /// How long the manager has to answer a hello and a join, which may run its topology script.
 const JOIN_TIMEOUT: Duration = Duration::from_secs(60);
-/// The most starts, and the most ends, in one report. With their notes they fit a frame.
-const REPORT_RECORDS: usize = 4096;
+/// How long containers run on with no word from any manager. Until then it is likelier to be
+/// restarting than to have given their tasks to other nodes.
+pub const MANAGER_PATIENCE: Duration = Duration::from_secs(15 * 60);
+/// The number of a goodbye, whose answer is awaited. No other call's number means anything.
+pub const GOODBYE: u64 = 1;
 
 /// How far the connection has come. Each step has a time at which to dial or give up.
 #[derive(Clone, Copy, Debug)]
@@ -39,24 +43,24 @@ pub struct Membership {
     pub key: Key,
     pub channel: Channel,
     pub expiry: Duration,
-    /// When the manager last spoke; `None` once that is longer ago than the expiry.
-    pub heard: Option<Instant>,
+    /// Whether the manager has spoken within the expiry, and so may still count the node as running.
+    pub alive: bool,
     heartbeat: Duration,
     next_beat: Instant,
-    started: Vec<Started>,
-    ended: Vec<(ContainerId, Exit)>,
 }
 
 #[derive(Debug)]
 pub struct Uplink {
     pub link: Link,
     pub member: Option<Membership>,
+    /// When a manager last spoke, or else the agent started; `None` once patience has run out.
+    pub heard: Option<Instant>,
     retry: Duration,
 }
 
 impl Uplink {
     pub fn new(now: Instant) -> Self {
-        Self { link: Link::Down(now), member: None, retry: FIRST_RETRY }
+        Self { link: Link::Down(now), member: None, heard: Some(now), retry: FIRST_RETRY }
     }
 
     pub fn conn(&self) -> Option<ConnId> {
@@ -70,13 +74,13 @@ impl Uplink {
         matches!(self.link, Link::Joined(_))
     }
 
-    /// Whether the manager may still count this node as running.
-    pub fn is_alive(&self) -> bool {
-        self.member.as_ref().is_some_and(|member| member.heard.is_some())
+    pub fn expires(&self) -> Option<Instant> {
+        let member = self.member.as_ref().filter(|member| member.alive)?;
+        Some(self.heard? + member.expiry)
     }
 
-    pub fn expires(&self) -> Option<Instant> {
-        self.member.as_ref().and_then(|member| Some(member.heard? + member.expiry))
+    pub fn despairs(&self) -> Option<Instant> {
+        Some(self.heard? + MANAGER_PATIENCE)
     }
 
     pub fn deadline(&self) -> Option<Instant> {
@@ -85,7 +89,7 @@ impl Uplink {
             Link::Dialling => None,
             Link::Joined(_) => self.member.as_ref().map(|member| member.next_beat),
         };
-        step.into_iter().chain(self.expires()).min()
+        step.into_iter().chain(self.expires()).chain(self.despairs()).min()
     }
 
     pub fn connected(&mut self, conn: ConnId, now: Instant) {
@@ -99,45 +103,33 @@ impl Uplink {
         std::mem::replace(&mut self.retry, next) == FIRST_RETRY
     }
 
-    /// Takes the answer to a join. Returns the frames to send again.
-    pub fn joined(&mut self, conn: ConnId, cluster: u64, joined: &Joined, now: Instant) -> Vec<u8> {
-        (self.link, self.retry) = (Link::Joined(conn), FIRST_RETRY);
+    /// Takes the answer to a join.
+    pub fn joined(&mut self, conn: ConnId, cluster: u64, joined: &Joined, now: Instant) {
+        (self.link, self.retry, self.heard) = (Link::Joined(conn), FIRST_RETRY, Some(now));
         let heartbeat = Duration::from_millis(joined.heartbeat_ms.max(1).into());
-        let member = self.member.get_or_insert_with(|| Membership {
+        self.member = Some(Membership {
             cluster,
             node: joined.node,
             key: joined.key,
-            channel: Channel::new(joined.node.0),
+            channel: Channel::opposite(joined.node.0, joined.position),
             expiry: Duration::from_millis(joined.expiry_ms.into()),
-            heard: None,
+            alive: true,
             heartbeat,
             next_beat: now + heartbeat,
-            started: Vec::new(),
-            ended: Vec::new(),
         });
-        member.heard = Some(now);
-        member.channel.unacknowledged().to_vec()
-    }
-
-    pub fn started(&mut self, container: ContainerId) {
-        if let Some(member) = &mut self.member {
-            let (app, container) = (container.app.number.into(), container.number.0.into());
-            member.started.push(Started { app, container });
-        }
-    }
-
-    pub fn ended(&mut self, container: ContainerId, exit: Exit) {
-        if let Some(member) = &mut self.member {
-            member.ended.push((container, exit));
-        }
     }
 
     /// Sends what has happened, and a beat if one is due. Beats go even while reports flow, since
     /// the manager answers only them.
-    pub fn report(&mut self, commands: &mut VecDeque<Command>, now: Instant) {
+    pub fn report(
+        &mut self,
+        reports: &mut Reports,
+        commands: &mut VecDeque<Command>,
+        now: Instant,
+    ) {
         let (Link::Joined(conn), Some(member)) = (self.link, &mut self.member) else { return };
         let mut out = Vec::new();
-        let mut sent = member.write_reports(&mut out);
+        let mut sent = reports.write(&mut member.channel, &mut out, now);
         if member.next_beat <= now {
             member.next_beat = now + member.heartbeat;
             let beat = |out: &mut Vec<u8>| Report::default().write(out);
@@ -147,51 +139,16 @@ impl Uplink {
         commands.extend(sent.err().map(|error| Command::Reject(conn, error)));
     }
 
-    pub fn leave(&mut self, commands: &mut VecDeque<Command>) {
-        if let (Link::Joined(conn), Some(member)) = (self.link, &self.member) {
-            commands.push_back(call(conn, Leave { node: member.node }));
-        }
+    /// A call about this node, if it is joined.
+    pub fn tell<C: Call>(&self, number: u64, about: impl FnOnce(NodeId) -> C) -> Option<Command> {
+        let (Link::Joined(conn), Some(member)) = (self.link, &self.member) else { return None };
+        Some(call(conn, number, about(member.node)))
     }
 }
 
-impl Membership {
-    fn write_reports(&mut self, out: &mut Vec<u8>) -> Result<(), creel_wire::Error> {
-        while !(self.started.is_empty() && self.ended.is_empty()) {
-            let starts = self.started.len().min(REPORT_RECORDS);
-            // No end may pass its start.
-            let ends = if starts < self.started.len() { 0 } else { self.ended.len() };
-            let ends = &self.ended[..ends.min(REPORT_RECORDS)];
-            let notes: String = ends.iter().map(|(_, exit)| &*exit.note).collect();
-            let ended: Vec<Ended> = ends.iter().map(|(id, exit)| record(*id, exit)).collect();
-            let report = Report {
-                started: &self.started[..starts],
-                used: &[],
-                ended: &ended,
-                notes: notes.as_bytes(),
-            };
-            self.channel.send(out, Kind::Report, |out| report.write(out))?;
-            self.started.drain(..starts);
-            self.ended.drain(..ended.len());
-        }
-        Ok(())
-    }
-}
-
-fn record(container: ContainerId, exit: &Exit) -> Ended {
-    let completion = Completion {
-        container: container.number.0.into(),
-        code: exit.code.into(),
-        note_bytes: (exit.note.len() as u16).into(),
-        cause: exit.cause,
-        reserved: 0,
-    };
-    Ended { app: container.app.number.into(), completion }
-}
-
-/// A call to the manager. Only one is ever outstanding, so its number means nothing.
-pub fn call(conn: ConnId, call: impl Call) -> Command {
+pub fn call(conn: ConnId, number: u64, call: impl Call) -> Command {
     let mut out = Vec::new();
-    match encode_call(&mut out, 0, call) {
+    match encode_call(&mut out, number, call) {
         Ok(()) => Command::Send(conn, out),
         Err(error) => Command::Reject(conn, error),
     }

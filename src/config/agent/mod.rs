@@ -27,6 +27,11 @@ pub fn read(section: &Setting, settings: &mut Settings, has_manager: bool) -> Re
     table.read("gpu_model", &mut config.gpu_model, value::text(r#"a name such as "A100""#));
     table.read("grace", &mut config.grace, value::duration);
     table.read("keeper_idle", &mut config.keeper_idle, value::duration);
+    table.read("shared_account", &mut config.shared_account, value::switch);
+    table.read("disks", &mut config.disks, |setting| {
+        let disks = setting.list(r#"["/disk1", "/disk2"]"#)?;
+        disks.map(|disk| value::path(&disk).map(Into::into)).collect::<Result<Vec<_>>>()
+    });
     let size = value::parsed(value::MEMORY, units::parse_memory);
     table.read("max_output", &mut config.max_output_mib, |setting| match size(setting)? {
         0 => Err(setting.error("no task could write anything; give more than 0")),

@@ -5,17 +5,15 @@ use crate::mail::{FrontMail, Mailboxes};
 use crate::{DEFAULT_RACK, Topology, check_rack};
 use creel_wire::agent::Join;
 use creel_wire::{Code, Error};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::retry_on_intr;
-use rustix::process::{Pid, PidfdFlags, pidfd_open};
 use std::collections::HashMap;
-use std::io::{self, Read};
+use std::io;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::{Arc, mpsc};
 use std::thread;
+use std::time::Duration;
 
-const SCRIPT_TIMEOUT: Timespec = Timespec { tv_sec: 10, tv_nsec: 0 };
+const SCRIPT_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Debug)]
 pub(super) enum Resolver {
@@ -68,26 +66,12 @@ impl Resolver {
     }
 }
 
-/// The first word that the script prints. It prints to a file, which unlike a pipe neither fills up
-/// nor is held open by a process that the script leaves behind.
+/// The first word that the script prints.
 fn run(script: &Path, node: &str) -> io::Result<String> {
-    let mut output = tempfile::tempfile()?;
-    let mut child =
-        Command::new(script).arg(node).stdin(Stdio::null()).stdout(output.try_clone()?).spawn()?;
-    let ended = pidfd_open(Pid::from_child(&child), PidfdFlags::empty()).and_then(|exit| {
-        retry_on_intr(|| poll(&mut [PollFd::new(&exit, PollFlags::IN)], Some(&SCRIPT_TIMEOUT)))
-    });
-    let status = child.kill().and_then(|()| child.wait())?;
-    if ended? == 0 {
-        return Err(io::Error::other(format!("it did not end within {} s", SCRIPT_TIMEOUT.tv_sec)));
-    }
+    let (status, text) = creel_wire::script::run(Command::new(script).arg(node), SCRIPT_TIMEOUT)?;
     if !status.success() {
         return Err(io::Error::other(status.to_string()));
     }
-    let mut bytes = Vec::new();
-    io::Seek::rewind(&mut output)?;
-    output.take(4096).read_to_end(&mut bytes)?;
-    let text = String::from_utf8_lossy(&bytes);
     let rack = text.split_whitespace().next().unwrap_or(DEFAULT_RACK);
     check_rack(rack).map(|()| rack.into()).map_err(io::Error::other)
 }

@@ -3,7 +3,7 @@
 use super::*;
 use creel_wire::agent::Leave;
 
-fn running_one() -> (Rig, ConnId) {
+pub fn running_one() -> (Rig, ConnId) {
     let mut rig = Rig::new();
     let master = rig.master(1);
     rig.start(master, 2, Some(0)).unwrap();
@@ -43,28 +43,58 @@ fn it_beats_once_a_heartbeat_and_sleeps_between() {
 }
 
 #[test]
-fn a_new_connection_loses_and_repeats_no_report() {
+fn a_new_connection_loses_no_report() {
     let (mut rig, master) = running_one();
     rig.exit(2, Cause::Exited, 0);
     rig.cut(rig.manager);
     rig.start(master, 3, None).unwrap();
     assert_eq!(rig.join(APP.cluster, true).apps, [APP]);
-    assert_eq!(rig.heard(), [Heard::Ended(2, Cause::Exited, 0), Heard::Started(3)]);
+    assert_eq!(rig.heard(), [Heard::Started(3), Heard::Ended(2, Cause::Exited, 0)]);
     assert_eq!((rig.launched, rig.stopped), (vec![2, 3], vec![]));
 }
 
 #[test]
-fn the_managers_silence_stops_every_container() {
+fn containers_outlast_the_managers_silence_for_a_while() {
     let (mut rig, master) = running_one();
-    rig.pass(EXPIRY_SECONDS - 1);
-    assert!(rig.stopped.is_empty());
-    rig.pass(1);
+    rig.pass(EXPIRY_SECONDS);
     rig.start(master, 3, None).unwrap();
-    assert_eq!((&rig.stopped[..], &rig.launched[..]), (&[2][..], &[2][..]));
+    rig.pass(uplink::MANAGER_PATIENCE.as_secs() as u32 - EXPIRY_SECONDS - 1);
+    assert_eq!((&rig.stopped[..], &rig.launched[..]), (&[][..], &[2][..]));
+    rig.pass(1);
+    assert_eq!(rig.stopped, [2]);
     rig.exit(2, Cause::Stopped, 143);
     rig.join(APP.cluster, true);
-    assert_eq!(rig.heard(), [Heard::Started(3), Heard::Ended(2, Cause::NodeLost, 143)]);
-    assert_eq!(rig.launched, [2, 3]);
+    let lost = |counter, code| Heard::Ended(counter, Cause::NodeLost, code);
+    assert_eq!(rig.heard(), [lost(3, Exit::NO_CODE), lost(2, 143)]);
+}
+
+#[test]
+fn an_end_is_listed_in_joins_until_the_manager_has_had_it_a_while() {
+    let (mut rig, _) = running_one();
+    rig.exit(2, Cause::Exited, 0);
+    for (is_acknowledged, seconds, listed) in [(false, 9, 1), (true, 1, 1), (true, 4, 0)] {
+        if is_acknowledged {
+            rig.heard();
+        }
+        rig.live(seconds);
+        rig.cut(rig.manager);
+        assert_eq!(rig.join(APP.cluster, true).containers.len(), listed);
+    }
+}
+
+#[test]
+fn sickness_is_told_at_once_and_in_every_join() {
+    let mut rig = Rig::new();
+    rig.node.handle_health(Some("hot".into()));
+    rig.turn();
+    let (_, told) = call::decode_call(&rig.frame(rig.manager).unwrap().body).unwrap();
+    assert!(
+        matches!(told, AgentCall::SetHealth(health) if health.problem.as_deref() == Some("hot"))
+    );
+    rig.deliver(rig.manager, |out| call::encode_reply::<Leave>(out, 0, &Ok(())));
+    assert!(rig.node.is_joined());
+    rig.cut(rig.manager);
+    assert_eq!(rig.join(APP.cluster, true).problem.unwrap(), "hot");
 }
 
 #[test]
@@ -109,7 +139,7 @@ fn it_leaves_once_its_containers_have_ended() {
     assert_eq!(rig.heard(), [Heard::Ended(3, Cause::Exited, 0)]);
     let (_, goodbye) = call::decode_call(&rig.frame(rig.manager).unwrap().body).unwrap();
     assert!(matches!(goodbye, AgentCall::Leave(_)) && rig.node.take_outcome().is_none());
-    rig.deliver(rig.manager, |out| call::encode_reply::<Leave>(out, 0, &Ok(())));
+    rig.deliver(rig.manager, |out| call::encode_reply::<Leave>(out, uplink::GOODBYE, &Ok(())));
     assert!(rig.node.take_outcome().unwrap().is_ok());
     assert_eq!(rig.launched, [2, 3]);
 }

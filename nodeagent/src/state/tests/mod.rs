@@ -2,6 +2,7 @@
 
 mod containers;
 mod membership;
+mod restart;
 mod tokens;
 
 use super::*;
@@ -47,6 +48,9 @@ struct Rig {
     launched: Vec<u64>,
     stopped: Vec<u64>,
     deleted: Vec<AppId>,
+    enrolled: Vec<Vec<u8>>,
+    journal: Vec<Record>,
+    usage: Option<(u64, u64)>,
 }
 
 impl Rig {
@@ -59,6 +63,7 @@ impl Rig {
             uid: UID,
             address: ([127, 0, 0, 1], 1).into(),
             enforcement: Enforcement::Monitor,
+            services: vec![("shuffle".into(), vec![80].into())],
         };
         let now = Now { instant: Instant::now(), unix: 1000 };
         let (sent, rejected, launched, stopped, deleted) = Default::default();
@@ -76,6 +81,9 @@ impl Rig {
             launched,
             stopped,
             deleted,
+            enrolled: Vec::new(),
+            journal: Vec::new(),
+            usage: None,
         }
     }
 
@@ -87,6 +95,7 @@ impl Rig {
 
     fn turn(&mut self) {
         self.node.finish_turn(self.now);
+        self.journal.extend(self.node.take_records());
         while let Some(command) = self.node.poll_command() {
             match command {
                 Command::Dial => self.dials += 1,
@@ -98,6 +107,7 @@ impl Rig {
                 }
                 Command::Launch(job) => self.launched.push(job.run.container.number.counter()),
                 Command::Stop(container) => self.stopped.push(container.number.counter()),
+                Command::Enrol(enrolment) => self.enrolled.push(enrolment.data.into_vec()),
                 Command::DeleteLogs(app) => self.deleted.push(app),
                 Command::Trust(_)
                 | Command::Resize(..)
@@ -164,6 +174,7 @@ impl Rig {
         if !resumed {
             self.channel = Channel::new(NODE.0);
         }
+        let unacknowledged = self.channel.unacknowledged().to_vec();
         let (rack, expiry_ms) = ("/r".into(), EXPIRY_SECONDS * 1000);
         let joined = Ok(Joined {
             node: NODE,
@@ -175,6 +186,7 @@ impl Rig {
             expiry_ms,
         });
         self.deliver(self.manager, |out| call::encode_reply::<Join>(out, 0, &joined));
+        self.deliver(self.manager, |out| out.extend(unacknowledged));
         join
     }
 
@@ -197,6 +209,8 @@ impl Rig {
             let (stamp, rest) = Stamp::split(&frame.body).unwrap();
             if self.channel.receive(stamp).unwrap() {
                 let report = Report::read(rest).unwrap();
+                let used = report.used.last().map(|u| (u.peak_bytes.get(), u.cpu_micros.get()));
+                self.usage = used.or(self.usage);
                 let counter = |number: u64| ContainerNumber(number).counter();
                 heard.extend(
                     report.started.iter().map(|s| Heard::Started(counter(s.container.get()))),

@@ -1,1 +1,0 @@
-//! Health scripts and disk checks.
