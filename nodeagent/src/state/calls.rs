@@ -22,6 +22,17 @@ pub const MAX_BATCH: usize = 65_536;
 /// The most endings in one notice. With their notes they fit a frame.
 const NOTICE_TASKS: usize = 4096;
 
+/// The most bytes of calls that wait for a join's answer.
+const MAX_DEFERRED_BYTES: usize = 64 << 20;
+
+/// Calls that came while the node was joining. A container that started then would be missing from
+/// the join's list, and a manager that had restarted would disown it.
+#[derive(Debug, Default)]
+pub struct Deferred {
+    frames: Vec<(ConnId, Frame)>,
+    bytes: usize,
+}
+
 /// A caller that has shown a good node token.
 #[derive(Debug)]
 pub struct Peer {
@@ -37,6 +48,9 @@ impl Node {
                 self.greet(conn, id, hello, now)
             }
             (None, _) => Err(Error::new(Code::Unauthenticated, "the first frame must be a hello")),
+            (Some(_), _) if self.uplink.is_joining() || !self.deferred.frames.is_empty() => {
+                self.defer(conn, frame)
+            }
             (Some(peer), Kind::NodeCall) => {
                 let (token, (id, call)) = (peer.token.clone(), decode_call(&frame.body)?);
                 if let Err(refusal) = self.serve(conn, &token, id, call, now) {
@@ -47,6 +61,26 @@ impl Node {
                 Ok(())
             }
             (Some(_), kind) => Err(Error::malformed(format!("an agent takes no {kind:?} frame"))),
+        }
+    }
+
+    fn defer(&mut self, conn: ConnId, frame: &Frame) -> Result<(), Error> {
+        let bytes = self.deferred.bytes + size_of::<Frame>() + frame.body.len();
+        if bytes > MAX_DEFERRED_BYTES {
+            return Err(Error::new(Code::Unavailable, "this node is joining its manager"));
+        }
+        self.deferred.bytes = bytes;
+        self.deferred.frames.push((conn, frame.clone()));
+        Ok(())
+    }
+
+    pub(super) fn serve_deferred(&mut self, now: Now) {
+        if !self.uplink.is_joining() {
+            for (conn, frame) in std::mem::take(&mut self.deferred).frames {
+                if self.peers.contains_key(&conn) {
+                    self.handle_frame(conn, &frame, now);
+                }
+            }
         }
     }
 
@@ -163,24 +197,20 @@ impl Node {
         let member = self.uplink.member.as_ref().expect("a peer's token was checked with its key");
         let app = &self.apps[&token.app];
         let known = app.containers.get(&id.number);
-        // A start that is sent again may arrive after its token has expired.
-        member.key.check_grant(
-            id.app.number,
-            &grant,
-            if known.is_some() { 0 } else { now.unix },
-        )?;
+        // A start that is sent again may arrive after its token has expired, or its manager has.
+        if known.is_some_and(|container| container.task == task) {
+            return Ok(());
+        }
+        member.key.check_grant(id.app.number, &grant, now.unix)?;
         if grant.node.get() != member.node.0 {
             let message = format!("{id} was granted on another node than {}", self.config.name);
             return Err(Error::new(Code::Unauthenticated, message));
         }
-        match known {
-            Some(container) if container.task == task => return Ok(()),
-            Some(_) => {
-                let message = format!("the token of {id} has been used, for another task");
-                return Err(Error::new(Code::Unauthenticated, message));
-            }
-            None => self.check_start(id.app, &token.user, grant.size.into(), launch)?,
+        if known.is_some() {
+            let message = format!("the token of {id} has been used, for another task");
+            return Err(Error::new(Code::Unauthenticated, message));
         }
+        self.check_start(id.app, &token.user, grant.size.into(), launch)?;
         if let Some(task) = &task {
             check_key(app, id.app, task)?;
         }

@@ -67,7 +67,8 @@ impl Node {
     }
 
     pub(super) fn lose_manager(&mut self, why: Error, now: Now) {
-        let refused = !self.uplink.is_joined() && why.code != Code::Unavailable;
+        let refused =
+            !self.uplink.is_joined() && !matches!(why.code, Code::Unavailable | Code::Shutdown);
         let first = self.uplink.disconnected(now.instant);
         if refused {
             self.fail(crate::Error::Refused(why), now);

@@ -116,6 +116,7 @@ pub struct Node {
     problem: Option<String>,
     told_problem: Option<String>,
     peers: HashMap<ConnId, Peer>,
+    deferred: calls::Deferred,
     apps: HashMap<AppId, App>,
     /// The names of the cluster's resources beyond memory and CPU.
     resources: Vec<String>,
@@ -149,6 +150,7 @@ impl Node {
             problem: None,
             told_problem: None,
             peers: HashMap::new(),
+            deferred: Default::default(),
             apps: HashMap::new(),
             resources: Vec::new(),
             used: Size::default(),
@@ -192,6 +194,7 @@ impl Node {
     /// Acts on timers, and sends in batches what the turn's events have led to.
     pub fn finish_turn(&mut self, now: Now) {
         self.tend_uplink(now);
+        self.serve_deferred(now);
         self.admit();
         self.tell_watchers();
         self.uplink.report(&mut self.reports, &mut self.commands, now.instant);

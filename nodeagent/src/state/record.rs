@@ -95,7 +95,7 @@ impl Node {
         now: Now,
     ) -> Inheritance {
         records.into_iter().for_each(|record| self.replay(record));
-        let (adopted, mut left) = (HashSet::<_>::from_iter(adopted), Inheritance::default());
+        let (kept, mut left) = (HashSet::<_>::from_iter(adopted), Inheritance::default());
         let mut ids: Vec<AppId> = self.apps.keys().copied().collect();
         ids.sort_unstable();
         for id in ids {
@@ -110,7 +110,7 @@ impl Node {
             self.commands.extend(services.into_iter().map(Command::Enrol));
             for (number, container) in containers {
                 let id = ContainerId { app: id, number };
-                let is_kept = adopted.contains(&id) && container.exit().is_none();
+                let is_kept = kept.contains(&id) && container.exit().is_none();
                 let task = container.task.map(|key| key.index);
                 left.containers.extend(is_kept.then_some((id, task, container.master)));
                 self.take_up(id, &container, is_kept, now);
@@ -119,8 +119,9 @@ impl Node {
             self.may_lapse(id, now);
         }
         // Nobody would hear of their ends. Most have ended, and are only their keepers' last.
-        let known = HashSet::<_>::from_iter(left.containers.iter().map(|(id, ..)| id));
-        self.commands.extend(adopted.difference(&known).map(|&&id| Command::Stop(id)));
+        let known = HashSet::<_>::from_iter(left.containers.iter().map(|&(id, ..)| id));
+        self.commands
+            .extend(adopted.iter().filter(|id| !known.contains(*id)).map(|&id| Command::Stop(id)));
         left
     }
 
@@ -133,7 +134,9 @@ impl Node {
                 app.containers.insert(id.number, container);
             }
             Record::Forgotten(id, tasks) => {
-                tasks.iter().for_each(|task| drop(self.app(id).forget(task)));
+                for task in &tasks {
+                    self.app(id).forget(task);
+                }
             }
             Record::Service(enrolment) => self.app(enrolment.app).enrol(enrolment),
             Record::Owed(held) => self.reports.ended(held),

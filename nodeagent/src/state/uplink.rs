@@ -15,7 +15,8 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 const FIRST_RETRY: Duration = Duration::from_millis(10);
-const LONGEST_RETRY: Duration = Duration::from_secs(1);
+/// A restarted manager schedules nothing here until the node has called.
+const LONGEST_RETRY: Duration = Duration::from_millis(200);
 /// How long the manager has to answer a hello and a join, which may run its topology script.
 const JOIN_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long containers run on with no word from any manager. Until then it is likelier to be
@@ -68,6 +69,10 @@ impl Uplink {
             Link::Down(_) | Link::Dialling => None,
             Link::Greeting(conn, _) | Link::Joining(conn, ..) | Link::Joined(conn) => Some(conn),
         }
+    }
+
+    pub fn is_joining(&self) -> bool {
+        matches!(self.link, Link::Joining(..))
     }
 
     pub fn is_joined(&self) -> bool {

@@ -54,6 +54,19 @@ fn a_new_connection_loses_no_report() {
 }
 
 #[test]
+fn a_start_waits_for_the_answer_to_a_join() {
+    let (mut rig, master) = running_one();
+    rig.cut(rig.manager);
+    rig.welcome(APP.cluster).unwrap();
+    let containers = vec![Start { grant: rig.grant(3, CORE), task: None, env: Vec::new() }];
+    let start = StartContainers { launch: Launch::default(), containers };
+    rig.deliver(master, |out| call::encode_call(out, 1, start).unwrap());
+    assert_eq!(rig.launched, [2]);
+    rig.cut(rig.manager);
+    assert_eq!(rig.launched, [2, 3]);
+}
+
+#[test]
 fn containers_outlast_the_managers_silence_for_a_while() {
     let (mut rig, master) = running_one();
     rig.pass(EXPIRY_SECONDS);
