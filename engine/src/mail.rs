@@ -118,7 +118,16 @@ pub(crate) enum Change {
         node: NodeId,
         capacity: Resources,
     },
+    /// A node has another rack or other traits, and keeps its containers.
+    Relocate {
+        node: NodeId,
+        rack: RackId,
+        shard: usize,
+        traits: Traits,
+    },
     Leave(NodeId),
+    /// What closed nodes offered before they closed has changed by this much.
+    Withheld(Totals),
     /// The sum of all nodes has changed by this much.
     Capacity(Totals),
 }

@@ -2,7 +2,7 @@
 
 use super::document::{Result, Setting};
 use super::origins::Origins;
-use super::{groups, topology, value};
+use super::{groups, hosts, topology, value};
 use creel_manager::{Config, Placement, Rule, Section};
 
 pub const PLACEMENTS: [(&str, Placement); 3] =
@@ -32,7 +32,10 @@ pub fn read<'a>(
     table.read("shared_labels", &mut config.shared_labels, value::names(r#"["ssd"]"#));
     table.read("admins", &mut config.admins, value::acl);
     table.read("groups_file", &mut config.groups, groups::table);
+    table.read("include_file", &mut config.node_lists.include, hosts::list);
+    table.read("exclude_file", &mut config.node_lists.exclude, hosts::list);
     for (key, time) in [
+        ("exclude_deadline", &mut config.node_lists.deadline),
         ("locality_delay", &mut config.locality_delay),
         ("preemption_notice", &mut config.preemption_notice),
         ("heartbeat", &mut config.heartbeat),

@@ -7,6 +7,7 @@ mod agent;
 pub mod check;
 mod document;
 mod groups;
+mod hosts;
 mod manager;
 mod origins;
 mod problem;

@@ -8,6 +8,7 @@ mod capacity;
 mod catalogue;
 mod draft;
 mod fair;
+mod node_lists;
 mod properties;
 mod quota;
 mod report;
@@ -18,7 +19,7 @@ mod site;
 mod sources;
 #[cfg(test)]
 mod tests;
-mod xml;
+pub mod xml;
 
 use crate::config::{MAX_FILE_MIB, Problems, Settings};
 use crate::terminal::printable;
@@ -57,6 +58,7 @@ fn convert(path: &Path) -> Result<Import> {
     let properties = Properties::new(&sources.properties, sources.core.as_ref(), &ledger);
     let scheduler = Scheduler::choose(&properties, &mut sources, &ledger)?;
     site::convert(&properties, &mut draft);
+    node_lists::convert(&properties, &sources.folder, &mut draft.manager);
     let access = Access::of_cluster(&properties, &mut draft.manager);
     let largest = site::max_container(&properties, &mut draft.root);
     match &scheduler {

@@ -1,14 +1,14 @@
 //! `creel apps`, `status`, `wait` and `kill`.
 
-use super::{amounts, or_dash, print_json, print_list, print_table, word};
+use super::{amounts, local_time, or_dash, print_json, print_list, print_table, time, word};
 use crate::cluster::connect;
 use crate::shell::FAILURE;
 use crate::terminal::{printable, say};
 use anyhow::Result;
 use creel_wire::client::{AppReport, AppState, AttemptReport, GetApp};
 use creel_wire::hello::Welcome;
-use creel_wire::units::describe;
-use jiff::tz::TimeZone;
+use creel_wire::units::{self, describe};
+use creel_wire::{Outcome, Usage};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use std::io;
@@ -17,6 +17,8 @@ use std::process::ExitCode;
 
 /// What a shell reports for a command that SIGTERM ended.
 const KILLED: u8 = 143;
+/// What `timeout` exits with.
+const TIMED_OUT: u8 = 124;
 
 #[derive(clap::Args)]
 pub struct Target {
@@ -56,8 +58,8 @@ pub fn status(dir: &Path, json: bool, target: Target) -> Result<()> {
     if json {
         return Ok(print_app(&app, client.welcome())?);
     }
-    let local =
-        |ms| time(ms).to_zoned_datetime(TimeZone::system()).strftime("%F %T %Z").to_string();
+    let Usage { peak_bytes, cpu_micros } = app.usage;
+    let measured = |text: String| if app.usage == Usage::default() { String::new() } else { text };
     let used = describe(&app.used, &client.welcome().resources);
     let holding = format!("{} ({used}), {} more asked for", app.containers, app.pending);
     let nodes: Vec<_> = app.nodes.iter().map(|node| node.name.as_str()).collect();
@@ -73,10 +75,16 @@ pub fn status(dir: &Path, json: bool, target: Target) -> Result<()> {
         ("Progress", percent(&app)),
         ("Exit code", app.exit_code.map(|code| code.to_string()).unwrap_or_default()),
         ("Diagnostics", app.diagnostics.clone()),
-        ("Submitted", local(app.submitted_ms)),
-        ("Finished", app.finished_ms.map(local).unwrap_or_default()),
+        ("Submitted", local_time(app.submitted_ms)),
+        ("Finished", app.finished_ms.map(local_time).unwrap_or_default()),
         ("Time", age(&app)),
         ("Containers", if app.state.is_over() { String::new() } else { holding }),
+        ("Task runs", outcomes(&app)),
+        ("Peak memory", measured(units::memory(peak_bytes.div_ceil(1 << 20)))),
+        (
+            "CPU time",
+            measured(format!("{:#}", SignedDuration::from_millis((cpu_micros / 1000) as i64))),
+        ),
         ("Nodes", nodes.join(", ")),
         ("Tracking URL", app.tracking_url.clone().unwrap_or_default()),
     ];
@@ -100,7 +108,7 @@ pub fn kill(dir: &Path, json: bool, target: Target) -> Result<()> {
     match app.state {
         _ if json => print_app(&app, client.welcome())?,
         AppState::Killed => say(format_args!("{} was killed", app.id)),
-        state => say(format_args!("{} had already {}", app.id, word(state))),
+        state => say(format_args!("{} had already {}", app.id, word(state).replace('_', " "))),
     }
     Ok(())
 }
@@ -122,6 +130,10 @@ pub fn conclude(app: &AppReport) -> ExitCode {
             say(format_args!("{} was killed{how}", app.id));
             KILLED.into()
         }
+        AppState::TimedOut => {
+            say(format_args!("{} timed out{why}", app.id));
+            TIMED_OUT.into()
+        }
         _ => {
             say(format_args!("{} failed{why}", app.id));
             // Only its low byte would reach the shell, where 256 would read as success.
@@ -136,13 +148,14 @@ pub fn print_app(app: &AppReport, cluster: &Welcome) -> io::Result<()> {
     let mut report = summary(app, cluster);
     report["nodes"] = app.nodes.iter().map(|node| node.name.as_str()).collect();
     report["attempts"] = (app.attempts.iter())
-        .map(|AttemptReport { attempt, state, node, host, port, diagnostics }| {
+        .map(|AttemptReport { attempt, state, node, host, port, cause, diagnostics }| {
             json!({
                 "attempt": attempt,
                 "state": state,
                 "node": node,
                 "host": host,
                 "port": port,
+                "cause": cause,
                 "diagnostics": diagnostics,
             })
         })
@@ -151,6 +164,7 @@ pub fn print_app(app: &AppReport, cluster: &Welcome) -> io::Result<()> {
 }
 
 fn summary(app: &AppReport, cluster: &Welcome) -> Value {
+    let count = |outcome| (word(outcome), app.outcomes.get(&outcome).copied().unwrap_or(0));
     json!({
         "id": app.id.to_string(),
         "name": app.name,
@@ -170,6 +184,9 @@ fn summary(app: &AppReport, cluster: &Welcome) -> Value {
         "containers": app.containers,
         "pending": app.pending,
         "used": amounts(&app.used, cluster),
+        "outcomes": Value::from_iter(Outcome::ALL.map(count)),
+        "peak_memory_bytes": app.usage.peak_bytes,
+        "cpu_seconds": app.usage.cpu_micros as f64 / 1e6,
     })
 }
 
@@ -182,8 +199,10 @@ fn attempt_row(attempt: &AttemptReport) -> [String; 2] {
     [format!("Attempt {}", attempt.attempt), text]
 }
 
-fn time(ms: u64) -> Timestamp {
-    Timestamp::from_millisecond(ms as i64).unwrap_or_default()
+/// Such as `8 succeeded, 2 out of memory`.
+fn outcomes(app: &AppReport) -> String {
+    let counted = |(outcome, count)| format!("{count} {}", word(outcome).replace('_', " "));
+    Vec::from_iter(app.outcomes.iter().map(counted)).join(", ")
 }
 
 /// Rounded down, so that 100% means done.

@@ -10,7 +10,7 @@ mod why;
 
 pub use apps::{Target, apps, conclude, kill, print_app, status, wait};
 pub use changes::{MoveArgs, PriorityArgs, move_app, set_priority};
-pub use nodes::nodes;
+pub use nodes::{nodes, print_nodes};
 pub use queues::queues;
 pub use why::{explain, why};
 
@@ -18,6 +18,8 @@ use crate::terminal::printable;
 use comfy_table::{Table, presets};
 use creel_wire::hello::Welcome;
 use creel_wire::units;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use serde::Serialize;
 use serde_json::{Map, Value};
 use std::io::{self, Write};
@@ -52,6 +54,15 @@ pub fn word(state: impl Serialize) -> String {
         .ok()
         .and_then(|name| name.as_str().map(Into::into))
         .unwrap_or_default()
+}
+
+fn time(ms: u64) -> Timestamp {
+    Timestamp::from_millisecond(ms as i64).unwrap_or_default()
+}
+
+/// A time in milliseconds since 1970, on this machine's clock.
+pub fn local_time(ms: u64) -> String {
+    time(ms).to_zoned_datetime(TimeZone::system()).strftime("%F %T %Z").to_string()
 }
 
 /// A dash for nothing, so that no cell of a table is empty.

@@ -1,39 +1,73 @@
 //! `creel nodes`.
 
-use super::{amounts, or_dash, print_json, print_list, word};
+use super::{amounts, local_time, or_dash, print_json, print_list, time, word};
 use crate::cluster::connect;
 use anyhow::Result;
-use creel_wire::client::NodeReport;
+use creel_wire::client::{NodeReport, NodeState};
+use creel_wire::hello::Welcome;
 use creel_wire::units::describe;
 use serde_json::json;
+use std::io;
 use std::path::Path;
 
 pub fn nodes(dir: &Path, json: bool) -> Result<()> {
     let mut client = connect(dir)?;
-    let mut nodes = client.nodes()?;
+    let nodes = client.nodes()?;
+    Ok(print_nodes(nodes, client.welcome(), json)?)
+}
+
+pub fn print_nodes(mut nodes: Vec<NodeReport>, cluster: &Welcome, json: bool) -> io::Result<()> {
     // By length first, so that node-10 follows node-9.
     nodes.sort_by_cached_key(|node| (node.contact.name.len(), node.contact.name.clone()));
-    let cluster = client.welcome();
     if json {
-        let objects =
-            nodes.iter().map(|NodeReport { contact, capacity, used, label, gpu_model }| {
-                json!({
-                    "name": contact.name,
-                    "state": contact.state,
-                    "rack": contact.rack,
-                    "label": label,
-                    "gpu_model": gpu_model,
-                    "address": contact.address.to_string(),
-                    "used": amounts(&used.0, cluster),
-                    "capacity": amounts(&capacity.0, cluster),
-                })
-            });
-        return Ok(print_json(&objects.collect())?);
+        let objects = nodes.iter().map(|node| {
+            json!({
+                "name": node.contact.name,
+                "state": node.contact.state,
+                "reason": Some(reason(node)).filter(|reason| !reason.is_empty()),
+                "deadline": node.contact.deadline_ms.map(|ms| time(ms).to_string()),
+                "rack": node.contact.rack,
+                "label": node.label,
+                "gpu_model": node.gpu_model,
+                "enforcement": node.enforcement,
+                "address": node.contact.address.to_string(),
+                "used": amounts(&node.used.0, cluster),
+                "capacity": amounts(&node.capacity.0, cluster),
+            })
+        });
+        return print_json(&objects.collect());
     }
-    let rows = nodes.into_iter().map(|NodeReport { contact, capacity, used, label, gpu_model }| {
+    let rows = nodes.into_iter().map(|node| {
+        let mut reason = reason(&node);
+        let NodeReport { contact, capacity, used, label, gpu_model, enforcement, .. } = node;
+        let deadline = contact.deadline_ms.filter(|_| contact.state == NodeState::Draining);
+        reason.extend(deadline.map(|ms| format!(" (deadline {})", local_time(ms))));
         let [used, capacity] = [used, capacity].map(|size| describe(&size.0, &cluster.resources));
         let [label, model] = [label, gpu_model].map(|name| or_dash(name.unwrap_or_default()));
-        [contact.name, word(contact.state), contact.rack, used, capacity, label, model]
+        let (state, enforcement) = (word(contact.state), word(enforcement));
+        [
+            contact.name,
+            state,
+            contact.rack,
+            used,
+            capacity,
+            label,
+            model,
+            enforcement,
+            or_dash(reason),
+        ]
     });
-    Ok(print_list(["NAME", "STATE", "RACK", "USED", "CAPACITY", "LABEL", "GPU"], rows)?)
+    print_list(
+        ["NAME", "STATE", "RACK", "USED", "CAPACITY", "LABEL", "GPU", "ENFORCEMENT", "REASON"],
+        rows,
+    )
+}
+
+/// Why it takes no work. A draining node may be sick too.
+fn reason(node: &NodeReport) -> String {
+    match (&node.drain, &node.problem) {
+        (Some(drain), Some(problem)) => format!("{}; also unhealthy: {problem}", drain.reason),
+        (Some(drain), None) => drain.reason.clone(),
+        (None, problem) => problem.clone().unwrap_or_default(),
+    }
 }

@@ -7,14 +7,17 @@
 use super::job::{self, Job};
 use super::ledger::Ledger;
 use anyhow::Result;
-use creel_wire::Cause;
+use creel_wire::{Cause, Exit, Outcome};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Checkpoint {
     round: u32,
     /// How many of the earlier rounds were the program's own failures.
     failures: u32,
+    /// The ways in which the cluster took members of the others away.
+    losses: BTreeSet<Outcome>,
 }
 
 #[derive(Debug)]
@@ -58,8 +61,14 @@ impl Gang {
         Ledger::new(self.tasks, 0)
     }
 
-    pub fn note_ending(&mut self, cause: Cause) {
-        self.lost_member |= matches!(cause, Cause::Preempted | Cause::NodeLost | Cause::Expired);
+    pub fn note_ending(&mut self, exit: &Exit) {
+        if matches!(
+            exit.cause,
+            Cause::Preempted | Cause::NodeLost | Cause::Drained | Cause::Expired
+        ) {
+            self.lost_member = true;
+            self.stored.losses.insert(exit.outcome());
+        }
     }
 
     /// Whether this round can no longer succeed.
@@ -82,10 +91,16 @@ impl Gang {
 
     /// What to tell the submitter of the earlier rounds.
     pub fn history(&self) -> impl Iterator<Item = String> {
-        let Checkpoint { round, failures } = self.stored;
+        let Checkpoint { round, failures, .. } = self.stored;
+        let losses = Vec::from_iter(self.stored.losses.iter().map(|loss| loss.phrase()));
+        let how = if losses.is_empty() {
+            String::new()
+        } else {
+            format!(" (it {})", losses.join(", or "))
+        };
         let causes = [
-            (failures, "after a task failed"),
-            (round - failures, "after losing a task, at no cost in retries"),
+            (failures, "after a task failed".into()),
+            (round - failures, format!("after losing a task, at no cost in retries{how}")),
         ];
         causes.into_iter().filter(|&(count, _)| count > 0).map(|(count, cause)| {
             format!("the gang was restarted {} {cause}", super::times(count.into()))

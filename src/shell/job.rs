@@ -42,6 +42,7 @@ impl Job {
             will_ask: vec![self.size],
             gpu_models: self.gpu_models.clone(),
             gang: if self.gang { self.tasks } else { 0 },
+            tasks: Some(self.tasks.into()),
             payload: encode(self).into(),
             ..Submit::default()
         }

@@ -6,12 +6,13 @@
 use super::job::{self, Job};
 use anyhow::Result;
 use creel_wire::node::TaskKey;
-use creel_wire::{Cause, Exit};
+use creel_wire::{Cause, Exit, Outcome};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// How many failed tasks the job's diagnostics name.
 const NAMED_FAILURES: usize = 3;
+const MEMORY_HINT: &str = "ask for more memory with --mem";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 struct Tries {
@@ -34,7 +35,7 @@ struct Checkpoint {
     /// Stretches of open tasks: the first index, the length, and their run and failures.
     open: Vec<(u64, u64, u32, u32)>,
     failed: Failures,
-    preempted: u64,
+    repeats: BTreeMap<Outcome, u64>,
 }
 
 #[derive(Debug)]
@@ -46,26 +47,26 @@ pub struct Ledger {
     /// The open tasks that are not running.
     again: BTreeSet<u64>,
     failed: Failures,
-    /// How many runs were preempted.
-    preempted: u64,
+    /// How many runs were followed by another, for each reason that the submitter is told of.
+    repeats: BTreeMap<Outcome, u64>,
 }
 
 impl Ledger {
     pub fn new(tasks: u32, retries: u32) -> Self {
-        let (next, open, again, failed, preempted) = Default::default();
-        Self { tasks: tasks.into(), retries, next, open, again, failed, preempted }
+        let (next, open, again, failed, repeats) = Default::default();
+        Self { tasks: tasks.into(), retries, next, open, again, failed, repeats }
     }
 
     /// The ledger as of a checkpoint, or of a new job if that is empty. Nothing counts as running.
     pub fn restore(job: &Job, checkpoint: &[u8]) -> Result<Self> {
-        let Checkpoint { next, open, failed, preempted } = job::decode_or_default(checkpoint)?;
+        let Checkpoint { next, open, failed, repeats } = job::decode_or_default(checkpoint)?;
         let open: BTreeMap<_, _> = (open.into_iter())
             .flat_map(|(first, length, run, failures)| {
                 (first..first + length).map(move |index| (index, Tries { run, failures }))
             })
             .collect();
         let again = open.keys().copied().collect();
-        Ok(Self { next, open, again, failed, preempted, ..Self::new(job.tasks, job.retries) })
+        Ok(Self { next, open, again, failed, repeats, ..Self::new(job.tasks, job.retries) })
     }
 
     pub fn checkpoint(&self) -> Vec<u8> {
@@ -80,8 +81,8 @@ impl Ledger {
                 _ => open.push((index, 1, tries.run, tries.failures)),
             }
         }
-        let Self { next, preempted, .. } = *self;
-        job::encode(&Checkpoint { next, open, failed: self.failed.clone(), preempted })
+        let (next, repeats) = (self.next, self.repeats.clone());
+        job::encode(&Checkpoint { next, open, failed: self.failed.clone(), repeats })
     }
 
     /// How many tasks need a container.
@@ -136,14 +137,14 @@ impl Ledger {
 
     /// Records how a run ended.
     pub fn settle(&mut self, key: TaskKey, exit: Exit) {
-        self.preempted += u64::from(exit.cause == Cause::Preempted);
+        let outcome = exit.outcome();
         if !exit.cause.blames_program() {
-            return self.put_back(key);
+            return self.repeat(key, outcome);
         }
-        if exit.cause != Cause::Exited || exit.code != 0 {
+        if outcome != Outcome::Succeeded {
             if self.tries(key).failures < self.retries {
                 self.tries(key).failures += 1;
-                return self.put_back(key);
+                return self.repeat(key, outcome);
             }
             self.failed.count += 1;
             self.failed.lowest.insert(key.index, exit);
@@ -152,6 +153,13 @@ impl Ledger {
             }
         }
         self.open.remove(&key.index);
+    }
+
+    fn repeat(&mut self, key: TaskKey, outcome: Outcome) {
+        if !matches!(outcome, Outcome::Failed | Outcome::Cancelled) {
+            *self.repeats.entry(outcome).or_default() += 1;
+        }
+        self.put_back(key);
     }
 
     /// The code of the lowest task that failed, or 0, and what to tell the submitter.
@@ -165,25 +173,40 @@ impl Ledger {
         if self.finished() < *tasks {
             parts.push(format!("{} of {tasks} cancelled", tasks - self.finished()));
         }
-        (if first.code > 0 { first.code } else { super::FAILURE }, parts.join("; "))
+        if lowest.values().any(|exit| exit.cause == Cause::OutOfMemory) {
+            parts.push(MEMORY_HINT.into());
+        }
+        let code = match first.cause {
+            // A program can outlive the child that was killed, and exit with any code.
+            Cause::OutOfMemory => super::OUT_OF_MEMORY,
+            _ if first.code > 0 => first.code,
+            _ => super::FAILURE,
+        };
+        (code, parts.join("; "))
     }
 
     /// What to tell the submitter of runs that were not the last of their tasks.
-    pub fn history(&self) -> Option<String> {
-        let times = super::times(self.preempted);
-        (self.preempted > 0).then(|| format!("a task was preempted {times}, at no cost in retries"))
+    pub fn history(&self) -> impl Iterator<Item = String> {
+        self.repeats.iter().map(|(&outcome, &count)| {
+            let cost = match outcome {
+                Outcome::OutOfMemory => "and was retried",
+                _ => "at no cost in retries",
+            };
+            format!("a task {} {}, {cost}", outcome.phrase(), super::times(count))
+        })
     }
 
     fn describe(&self, index: u64, exit: &Exit) -> String {
         let mut text = match exit.cause {
             Cause::LaunchFailed => format!("task {index} could not start"),
+            Cause::OutOfMemory => format!("task {index} ran out of memory"),
             _ => format!("task {index} exited with code {}", exit.code),
         };
         if self.retries > 0 {
             text += &format!(" on the last of {} tries", u64::from(self.retries) + 1);
         }
         if !exit.note.is_empty() {
-            text += &format!(" ({})", exit.note);
+            text += &format!(" ({})", exit.detail());
         }
         text
     }
@@ -224,6 +247,24 @@ mod tests {
         let words = "task 1 exited with code 2; task 2 exited with code 4; \
                      task 3 exited with code 6; 5 of 6 tasks failed";
         assert_eq!(ledger.verdict(), (2, words.into()));
+    }
+
+    #[test]
+    fn running_out_of_memory_uses_a_retry_and_a_drain_does_not() {
+        let mut ledger = Ledger::new(1, 1);
+        for cause in [Cause::Drained, Cause::OutOfMemory, Cause::NodeLost, Cause::OutOfMemory] {
+            let key = ledger.take().unwrap();
+            ledger.settle(key, Exit { cause, code: 0, note: "out of memory: its peak".into() });
+        }
+        let words = "task 0 ran out of memory on the last of 2 tries (its peak); \
+                     ask for more memory with --mem";
+        assert_eq!((ledger.verdict(), ledger.take()), ((137, words.into()), None));
+        let history = [
+            "a task ran out of memory once, and was retried",
+            "a task was stopped by its node's drain once, at no cost in retries",
+            "a task lost its node once, at no cost in retries",
+        ];
+        assert_eq!(Vec::from_iter(ledger.history()), history);
     }
 
     #[test]

@@ -32,6 +32,8 @@ const REFUSED_ROUNDS: u32 = 120;
 pub enum Command {
     Ask(u32),
     Start(Vec<(Grant, TaskKey)>),
+    /// Repeat starts that got no answer.
+    StartAgain(Vec<(Grant, TaskKey)>),
     Release(ContainerNumber),
     Blacklist(Vec<NodeId>),
     WatchTasks(NodeId),
@@ -59,6 +61,10 @@ pub struct Machine {
     asked: u64,
     granted: BTreeMap<ContainerNumber, Grant>,
     running: HashMap<ContainerNumber, Run>,
+    /// The tokens of starts that have yet to be answered.
+    starting: HashMap<ContainerNumber, Grant>,
+    /// Those whose agents were out of reach, as during a restart, and which may have taken effect.
+    in_doubt: BTreeMap<ContainerNumber, Grant>,
     /// Running containers that the manager has written off, and whose agents will be asked again.
     lingering: Vec<ContainerNumber>,
     /// Outcomes that agents remember and no checkpoint covers.
@@ -89,6 +95,8 @@ impl Machine {
             asked: 0,
             granted: BTreeMap::new(),
             running: HashMap::new(),
+            starting: HashMap::new(),
+            in_doubt: BTreeMap::new(),
             lingering: Vec::new(),
             uncovered: BTreeMap::new(),
             unreachable: BTreeSet::new(),
@@ -121,14 +129,20 @@ impl Machine {
                 self.asked -= 1;
                 self.granted.insert(grant.container_number(), grant);
             }
-            // A gang gains nothing by the start of only some of its members.
-            Event::Started(_, Ok(())) if self.gang.is_none() => self.refused_rounds = 0,
+            Event::Started(container, Ok(())) => {
+                self.starting.remove(&container);
+                self.in_doubt.remove(&container);
+                // A gang gains nothing by the start of only some of its members.
+                if self.gang.is_none() {
+                    self.refused_rounds = 0;
+                }
+            }
             Event::Started(container, Err(why)) => self.handle_unstarted(container, &why),
             Event::Completed(container, exit) => self.handle_completion(container, exit),
             Event::Status(container, status) => self.handle_status(container, status),
             Event::Refused(_, why) => self.fatal = Some(why.message),
             Event::Unreachable(node, _) => drop(self.unreachable.insert(node)),
-            Event::Reachable(node) => drop(self.unreachable.remove(&node)),
+            Event::Reachable(node) => self.handle_return(node),
             _ => {}
         }
     }
@@ -182,15 +196,26 @@ impl Machine {
     fn verdict(&self) -> Command {
         let (code, words) = self.ledger.verdict();
         let words = Some(words).filter(|words| !words.is_empty()).into_iter();
-        let history =
-            self.ledger.history().into_iter().chain(self.gang.iter().flat_map(Gang::history));
+        let history = self.ledger.history().chain(self.gang.iter().flat_map(Gang::history));
         Command::Finish(code, Vec::from_iter(words.chain(history)).join("; "))
     }
 
+    /// Repeating a start is harmless, and spares the wait for its container to expire.
+    fn handle_return(&mut self, node: NodeId) {
+        self.unreachable.remove(&node);
+        let grants = self.in_doubt.iter().filter(|(_, grant)| grant.node_id() == node);
+        let starts =
+            grants.filter_map(|(number, &grant)| Some((grant, self.running.get(number)?.key)));
+        let starts = Vec::from_iter(starts);
+        self.commands.extend((!starts.is_empty()).then_some(Command::StartAgain(starts)));
+    }
+
     fn handle_unstarted(&mut self, container: ContainerNumber, why: &Error) {
-        let Some(&run) = self.running.get(&container) else { return };
-        // A start that got no answer may have taken effect. The manager will say.
+        // If a start's repeat is refused, the first may still have taken effect. The manager will say.
+        let grant = self.starting.remove(&container);
+        let Some((grant, &run)) = grant.zip(self.running.get(&container)) else { return };
         if self.unreachable.contains(&run.node) {
+            self.in_doubt.insert(container, grant);
             return;
         }
         self.running.remove(&container);
@@ -206,8 +231,9 @@ impl Machine {
     fn handle_completion(&mut self, container: ContainerNumber, exit: Exit) {
         // A grant can end before it is used, and there is no second completion to wait for.
         self.granted.remove(&container);
+        self.in_doubt.remove(&container);
         if let Some(gang) = self.gang.as_mut().filter(|_| self.running.contains_key(&container)) {
-            gang.note_ending(exit.cause);
+            gang.note_ending(&exit);
         }
         if exit.cause.blames_program() || exit.cause == Cause::NodeLost {
             self.settle(container, exit);
@@ -238,7 +264,7 @@ impl Machine {
         if exit.cause != Cause::NodeLost {
             self.uncovered.entry(node).or_default().push(key);
         }
-        self.gang.iter_mut().for_each(|gang| gang.note_ending(exit.cause));
+        self.gang.iter_mut().for_each(|gang| gang.note_ending(&exit));
         self.ledger.settle(key, exit);
     }
 
@@ -311,6 +337,7 @@ impl Machine {
                     (key.run, gang.has_begun) = (gang.round(), true);
                 }
                 self.running.insert(container, Run { key, node: grant.node_id() });
+                self.starting.insert(container, grant);
                 starts.push((grant, key));
             } else {
                 self.commands.push(Command::Release(container));

@@ -21,6 +21,9 @@ use std::time::Instant;
 /// `timeout`, `env` and `docker run` use the same.
 pub const FAILURE: i32 = 125;
 
+/// That of a job whose task ran out of memory: what a shell reports for SIGKILL.
+const OUT_OF_MEMORY: i32 = 137;
+
 /// Runs the job that this process was launched as the master of.
 pub fn run() -> Result<()> {
     let mut master = Master::from_env()?;
@@ -57,7 +60,7 @@ fn drive(master: &mut Master, job: &Job, mut machine: Machine) -> Result<(i32, S
         for command in commands {
             match command {
                 Command::Ask(count) => drop(master.ask(request.count(count))),
-                Command::Start(starts) => {
+                Command::Start(starts) | Command::StartAgain(starts) => {
                     let starts = starts.into_iter().map(|(grant, key)| {
                         let env = vec![("CREEL_TASK_INDEX".into(), key.index.to_string().into())];
                         Start { grant, task: Some(key), env }

@@ -7,11 +7,12 @@ use creel_client::Event;
 use creel_wire::master::Registered;
 use creel_wire::node::ContainerStatus;
 use creel_wire::{ContainerNumber, NodeId};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Debug)]
 pub struct Recovery {
-    unanswered: BTreeSet<NodeId>,
+    /// With the incarnation of each.
+    unanswered: BTreeMap<NodeId, u32>,
     /// The unanswered nodes that have no question under way.
     unasked: BTreeSet<NodeId>,
     /// The containers that the manager has yet to complete.
@@ -23,9 +24,9 @@ pub struct Recovery {
 
 impl Recovery {
     pub fn new(registered: &Registered) -> Self {
-        let nodes: BTreeSet<_> = registered.nodes.iter().map(|node| node.id).collect();
+        let nodes = BTreeMap::from_iter(registered.nodes.iter().map(|n| (n.id, n.incarnation)));
         Self {
-            unasked: nodes.clone(),
+            unasked: nodes.keys().copied().collect(),
             unanswered: nodes,
             survivors: registered.survivors.iter().map(|survivor| survivor.container).collect(),
             found: Vec::new(),
@@ -35,14 +36,17 @@ impl Recovery {
 
     pub fn handle(&mut self, event: Event) {
         match event {
-            Event::Tasks(node, Ok(tasks)) if self.unanswered.remove(&node) => {
+            Event::Tasks(node, Ok(tasks)) if self.unanswered.remove(&node).is_some() => {
                 self.found.extend(tasks.into_iter().map(|task| (node, task)));
             }
-            Event::Tasks(node, Err(_)) if self.unanswered.contains(&node) => {
+            Event::Tasks(node, Err(_)) if self.unanswered.contains_key(&node) => {
                 self.unasked.insert(node);
             }
-            // Whether it has left or come back, what ran there is lost.
-            Event::Node(node) => {
+            // Whether it has left or started afresh, what ran there is lost.
+            Event::Node(node)
+                if !node.state.is_joined()
+                    || self.unanswered.get(&node.id) != Some(&node.incarnation) =>
+            {
                 self.unanswered.remove(&node.id);
                 self.unasked.remove(&node.id);
             }

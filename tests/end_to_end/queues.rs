@@ -69,7 +69,7 @@ fn a_job_ends_at_its_time_limit(shards: u16) {
     let cluster =
         Cluster::with_config(shards, 1, "[queues.q]\ndefault_time = \"300ms\"\nmax_time = \"1h\"");
     for options in ["", "--time 200ms"] {
-        cluster.run(options, "exec sleep 600").fails(143, &["time limit"]);
+        cluster.run(options, "exec sleep 600").fails(124, &["time limit"]);
     }
     cluster.run("--time 2h", "true").fails(125, &["max_time"]);
     cluster.run("--time 1h", "sleep 0.4").ok();

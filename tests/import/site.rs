@@ -75,3 +75,20 @@ fn one_file_of_any_name_is_imported_with_a_report_for_people() {
         assert!(report.contains(line), "{report}");
     }
 }
+
+#[test]
+fn the_lists_of_nodes_are_found_beside_the_files() {
+    let imported = import(&[
+        site(&format!(
+            "{FIFO}
+             resourcemanager.nodes.include-path=/nowhere/yarn.include
+             resourcemanager.nodes.exclude-path=/nowhere/yarn.exclude
+             resourcemanager.nodemanager-graceful-decommission-timeout-secs=600"
+        )),
+        ("yarn.exclude", "node1".into()),
+    ]);
+    imported
+        .says("include-path", "not supported", "no such file")
+        .says("exclude-path", "carried", "exclude_file")
+        .says("timeout-secs", "carried", "exclude_deadline = \"10m\"");
+}

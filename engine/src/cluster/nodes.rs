@@ -16,6 +16,8 @@ struct Node {
     /// Kept when it leaves, so that an ask that waits for it stays in the right place.
     shard: Option<usize>,
     capacity: Option<Resources>,
+    /// While its capacity is nothing, what that was before.
+    withheld: Resources,
 }
 
 #[derive(Debug)]
@@ -46,6 +48,16 @@ impl Nodes {
     }
 }
 
+fn check_place(node: NodeId, rack: RackId, traits: Traits) -> Result<(), Error> {
+    if node.0.max(rack.0) >= MAX_PLACES {
+        return Err(Error::PlaceNumber);
+    }
+    if traits.label == Selector::ANY.label || traits.model >= MAX_MODELS {
+        return Err(Error::Traits);
+    }
+    Ok(())
+}
+
 impl Cluster {
     /// Adds a node with no label, or brings back one that left. Returns the shard that owns it.
     pub fn add_node(
@@ -66,30 +78,47 @@ impl Cluster {
         traits: Traits,
     ) -> Result<usize, Error> {
         self.check_capacity(&capacity)?;
-        if node.0.max(rack.0) >= MAX_PLACES {
-            return Err(Error::PlaceNumber);
-        }
-        if traits.label == Selector::ANY.label || traits.model >= MAX_MODELS {
-            return Err(Error::Traits);
-        }
+        check_place(node, rack, traits)?;
         let known = *entry(&mut self.nodes.table, node.0);
         if known.capacity.is_some() {
             return Err(Error::NodeJoined);
         }
         let shard = known.shard.unwrap_or_else(|| self.nodes.deal(rack));
-        self.nodes.table[node.0 as usize] = Node { shard: Some(shard), capacity: Some(capacity) };
+        self.nodes.table[node.0 as usize] =
+            Node { shard: Some(shard), capacity: Some(capacity), ..known };
         self.nodes.by_shard[shard] += 1;
         self.grow(capacity.into(), Change::Join { node, rack, shard, capacity, traits });
         Ok(shard)
     }
 
     /// Changes a node's capacity. One that shrinks below its load keeps its containers, and gives
-    /// no more of what it lacks.
+    /// no more of what it lacks. So a capacity of nothing *closes* a node.
     pub fn resize_node(&mut self, node: NodeId, capacity: Resources) -> Result<(), Error> {
         self.check_capacity(&capacity)?;
         let (_, old) = self.nodes.joined(node)?;
         self.nodes.table[node.0 as usize].capacity = Some(capacity);
+        if capacity != old {
+            self.withhold(
+                node,
+                if capacity == Resources::default() { old } else { Resources::default() },
+            );
+        }
         self.grow(Totals::from(capacity) - old.into(), Change::Resize { node, capacity });
+        Ok(())
+    }
+
+    /// Gives a node another rack, label or GPU model. Its containers stay.
+    pub fn relocate_node(
+        &mut self,
+        node: NodeId,
+        rack: RackId,
+        traits: Traits,
+    ) -> Result<(), Error> {
+        check_place(node, rack, traits)?;
+        let (shard, _) = self.nodes.joined(node)?;
+        self.together(|cluster| {
+            cluster.unsent.push(Change::Relocate { node, rack, shard, traits })
+        });
         Ok(())
     }
 
@@ -98,6 +127,7 @@ impl Cluster {
         let (shard, old) = self.nodes.joined(node)?;
         self.nodes.table[node.0 as usize].capacity = None;
         self.nodes.by_shard[shard] -= 1;
+        self.withhold(node, Resources::default());
         self.grow(-Totals::from(old), Change::Leave(node));
         Ok(())
     }
@@ -108,6 +138,13 @@ impl Cluster {
         let gpus = self.config.gpu.map_or(0, |gpu| capacity.0[gpu]);
         let countable = gpus.is_multiple_of(DEVICE) && gpus / DEVICE <= MAX_DEVICES;
         countable.then_some(()).ok_or(Error::GpuCount)
+    }
+
+    /// The shards hear of it with the change of capacity that follows.
+    fn withhold(&mut self, node: NodeId, amount: Resources) {
+        let old = std::mem::replace(&mut self.nodes.table[node.0 as usize].withheld, amount);
+        self.unsent
+            .extend((old != amount).then(|| Change::Withheld(Totals::from(amount) - old.into())));
     }
 
     fn grow(&mut self, by: Totals, change: Change) {

@@ -124,7 +124,10 @@ impl<P: Policy> Shard<P> {
         self.park(line, Parked::ForRoom);
         self.gangs.waiting.push((line, self.lines.table[line].wait, size));
         self.listen_for_room();
-        if self.accounts.free().covers(&size) && self.may_probe(line) && self.turns.probe.take() {
+        if self.accounts.most_free().covers(&size)
+            && self.may_probe(line)
+            && self.turns.probe.take()
+        {
             self.attempt(line, true, output);
         }
     }
@@ -202,7 +205,8 @@ impl<P: Policy> Shard<P> {
             return;
         }
         self.listen_for_room();
-        let (mut waiting, free) = (std::mem::take(&mut self.gangs.waiting), self.accounts.free());
+        let (mut waiting, free) =
+            (std::mem::take(&mut self.gangs.waiting), self.accounts.most_free());
         waiting.retain(|&(line, wait, size)| {
             if self.lines.table[line].wait == wait && free.covers(&size) && self.may_probe(line) {
                 self.unpark(line);

@@ -102,6 +102,14 @@ impl<P: Policy> Shard<P> {
                     .into_iter()
                     .for_each(|slot| self.resize(slot, capacity));
             }
+            Change::Relocate { node, rack, shard, traits } => {
+                match self.nodes.layout.slot(node) {
+                    Some(slot) => self.relocate(slot, rack, traits),
+                    None => self.nodes.layout.record(node, rack, shard),
+                }
+                self.wake_place(Place::Node(node));
+            }
+            Change::Withheld(change) => self.accounts.withheld = self.accounts.withheld + change,
             Change::Leave(node) => {
                 let Some(slot) = self.nodes.layout.slot(node) else { return };
                 self.drop_reservations(|reservation| reservation.slot == slot);
@@ -127,6 +135,22 @@ impl<P: Policy> Shard<P> {
             self.wake_beyond();
         }
         self.wake_slot(slot);
+    }
+
+    /// A slot belongs to one rack and one pool, so the node takes a new one.
+    fn relocate(&mut self, old: u32, rack: crate::RackId, traits: crate::Traits) {
+        self.drop_reservations(|reservation| reservation.slot == old);
+        self.patience.forget(Hold::Node(old));
+        let new = self.nodes.relocate(old, rack, self.id, traits);
+        for index in 0..self.ledger.table.slots().len() as u32 {
+            if self.ledger.table[index].slot == old {
+                self.ledger.table[index].slot = new;
+            }
+        }
+        if let Some(victims) = self.victims.by_slot.remove(&old) {
+            self.victims.by_slot.insert(new, victims);
+        }
+        self.resize(new, self.nodes.capacity(new).now);
     }
 
     fn reseat(&mut self, id: AppId, seat: Seat, output: &mut Output) {

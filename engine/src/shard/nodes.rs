@@ -210,6 +210,25 @@ impl Nodes {
         self.room.note_capacity(slot, &capacity)
     }
 
+    /// Moves a node of this shard, with its load, to a new slot, which must then be resized. It must
+    /// have no reservation.
+    pub fn relocate(&mut self, old: u32, rack: RackId, shard: usize, traits: Traits) -> u32 {
+        let (node, capacity) = (self.layout.node(old), self.capacity(old));
+        let (free, devices) = (self.room.free(old), self.devices(old));
+        self.leave(old);
+        self.layout.record(node, rack, shard);
+        let new = self.join(node, rack, &capacity.now, traits);
+        self.layout.recycle(old);
+        self.offered = self.offered + capacity.now.into();
+        self.capacities[new as usize] = capacity;
+        self.devices.get_mut(new as usize).into_iter().for_each(|own| *own = devices);
+        if let Some(masters) = self.masters.remove(&old) {
+            self.masters.insert(new, masters);
+        }
+        self.room.set_free(new, &free);
+        new
+    }
+
     /// It must have no reservation.
     pub fn leave(&mut self, slot: u32) {
         self.offered = self.offered - self.capacity(slot).now.into();

@@ -33,6 +33,6 @@ mod shard_thread;
 
 pub use config::{Acl, Config, ConfigError, ConfigErrors, Groups, Guarantee, Order, Placement};
 pub use config::{DEFAULT_RACK, check_label, check_rack, is_in_word};
-pub use config::{QueueConfig, Reload, Rule, Section, Topology, UserConfig};
+pub use config::{Hosts, NodeLists, QueueConfig, Reload, Rule, Section, Topology, UserConfig};
 pub use creel_engine::Quota;
 pub use manager::{Manager, StartError, Stopper};

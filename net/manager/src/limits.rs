@@ -10,7 +10,8 @@ pub const MAX_NAME_BYTES: usize = 255;
 pub const MAX_BLOB_BYTES: usize = 4 << 20;
 /// The length of diagnostics. More is cut off, not refused, since it must not fail an ending.
 pub const MAX_DIAGNOSTICS_BYTES: usize = 16 << 10;
-/// The length of the note on a container's ending, which is cut off likewise.
+/// The length of the note on a container's ending, or of a node's problem or the reason for its
+/// drain, which are cut off likewise.
 pub const MAX_NOTE_BYTES: usize = 1 << 10;
 /// The names in one access list, and the sizes that one submission announces.
 pub const MAX_LIST_ENTRIES: usize = 1 << 10;

@@ -6,7 +6,7 @@ use creel_wire::allocate::Grant;
 use creel_wire::client::NodeContact;
 use creel_wire::hub::ConnId;
 use creel_wire::master::{MasterCall, MasterNotice, Registered, Survivor};
-use creel_wire::{Cause, ContainerNumber, Exit, NodeId, Size};
+use creel_wire::{Cause, ContainerNumber, Exit, NodeId, Outcome, Size};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -47,6 +47,8 @@ pub(crate) enum Instruction {
     /// The attempt is over. If it was the `last`, report when no container is left.
     End {
         why: String,
+        /// What its containers are stopped with.
+        cause: Cause,
         spare: Spare,
         last: bool,
     },
@@ -99,8 +101,10 @@ pub(crate) enum Spare {
 #[derive(Clone, Debug)]
 pub(crate) enum Bulletin {
     Bounds(Arc<Bounds>),
-    /// Nodes have left, or come back.
+    /// Nodes have changed their state or address.
     Nodes(Arc<[NodeContact]>),
+    /// The drains of these nodes, which are in order, have reached their deadlines.
+    Overdue(Arc<[NodeId]>),
 }
 
 /// From an application's desk to the centre.
@@ -118,6 +122,8 @@ pub(crate) enum Signal {
         attempt: u16,
         exit: Exit,
     },
+    /// A container that a master started has ended.
+    TaskEnded(Outcome),
     /// The master has stopped talking, or listening.
     Unresponsive {
         attempt: u16,

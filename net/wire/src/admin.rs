@@ -9,6 +9,9 @@ protocol! {
     /// An admin's call.
     AdminCall {
         ResizeNode -> (),
+        DrainNodes -> (),
+        ResumeNodes -> (),
+        RefreshNodes -> NodesRefreshed,
         RefreshQueues -> Refreshed,
         SetQueueState -> QueueState,
         Audit -> AuditReport,
@@ -16,13 +19,62 @@ protocol! {
     }
 }
 
-/// Changes what a node offers. What runs there keeps running.
+/// Changes what a node offers, until its agent offers something new. What runs there keeps running.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ResizeNode {
     /// The node's name.
     pub node: String,
     /// Its new capacity.
     pub capacity: Size,
+}
+
+/// Closes nodes to new work, and tells the masters: all of them, or none. It replaces an earlier drain.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct DrainNodes {
+    /// Their names.
+    pub nodes: Vec<String>,
+    /// How long until what still runs there is stopped. If absent, it never is.
+    pub within_ms: Option<u64>,
+    /// Why, for people.
+    pub reason: String,
+}
+
+/// A drain that is in force.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Drain {
+    /// When what still runs is stopped, in milliseconds since 1970.
+    pub deadline_ms: Option<u64>,
+    /// Why, for people.
+    pub reason: String,
+}
+
+/// Ends the drains of nodes: all of them, or none.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ResumeNodes {
+    /// Their names.
+    pub nodes: Vec<String>,
+}
+
+/// Reads the manager's configuration file again, and applies its lists of nodes: both, or neither.
+/// A refusal's message has one line for each error.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RefreshNodes {
+    /// How long excluded nodes may drain, in place of the manager's `exclude_deadline`.
+    pub within_ms: Option<u64>,
+}
+
+/// What new lists of nodes did.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct NodesRefreshed {
+    /// The names of the nodes that are newly shut out.
+    pub excluded: Vec<String>,
+    /// The names of those that no longer are.
+    pub admitted: Vec<String>,
+    /// What the admin should know, such as an entry that names no node.
+    pub warnings: Vec<String>,
 }
 
 /// Reads the manager's configuration file again, and applies its queues, users and placement rules:

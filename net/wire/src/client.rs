@@ -1,11 +1,14 @@
 //! Client to manager: submit, watch and kill applications, and look at the cluster.
 
+use crate::admin::Drain;
+use crate::agent::Enforcement;
 use crate::call::protocol;
 use crate::token::{MasterToken, NodeToken};
 use crate::why::{Explanation, Why};
-use crate::{AppId, Launch, NodeId, Size};
+use crate::{AppId, Cause, Launch, NodeId, Outcome, Size, Usage};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
 protocol! {
@@ -53,6 +56,8 @@ pub struct Submit {
     pub gpu_models: Vec<String>,
     /// How many containers each of those asks will need at once, as a gang; 0 if they are not gangs.
     pub gang: u32,
+    /// How many tasks it has, numbered from 0, if it knows.
+    pub tasks: Option<u64>,
     /// Handed to the master when it registers, and shown in no report.
     pub payload: ByteBuf,
     /// Who may see and change the application, beside its submitter and admins.
@@ -196,12 +201,14 @@ pub enum AppState {
     Failed,
     /// Someone killed it.
     Killed,
+    /// It ran past its time limit.
+    TimedOut,
 }
 
 impl AppState {
     /// Whether the application is over, with no container left.
     pub fn is_over(self) -> bool {
-        matches!(self, Self::Succeeded | Self::Failed | Self::Killed)
+        matches!(self, Self::Succeeded | Self::Failed | Self::Killed | Self::TimedOut)
     }
 }
 
@@ -248,6 +255,15 @@ pub struct AppReport {
     pub used: Total,
     /// How many more it has asked for.
     pub pending: u64,
+    /// As in [`Submit`].
+    #[serde(default)]
+    pub tasks: Option<u64>,
+    /// What its containers have really used, its masters' among them.
+    #[serde(default)]
+    pub usage: Usage,
+    /// How many of the containers that its masters started have ended in each way.
+    #[serde(default)]
+    pub outcomes: BTreeMap<Outcome, u64>,
     /// Its attempts, oldest first.
     pub attempts: Vec<AttemptReport>,
     /// The nodes on which its containers have started, and which so hold its logs.
@@ -268,7 +284,7 @@ pub enum AttemptState {
     Finished,
     /// Its master ended or fell silent without unregistering.
     Failed,
-    /// Its application was killed.
+    /// Its application was killed, or ran past its time limit.
     Killed,
 }
 
@@ -285,6 +301,9 @@ pub struct AttemptReport {
     pub host: String,
     /// The port that its master registered.
     pub port: u16,
+    /// What ended its master, unless that unregistered or fell silent.
+    #[serde(default)]
+    pub cause: Option<Cause>,
     /// Why it failed.
     pub diagnostics: String,
 }
@@ -295,10 +314,23 @@ pub struct AttemptReport {
 pub enum NodeState {
     /// It takes work.
     Running,
+    /// Its agent reports a problem. It takes no new work, and keeps what runs.
+    Unhealthy,
+    /// An admin has closed it. It takes no new work, and keeps what runs until the deadline.
+    Draining,
+    /// It is draining, and holds no container. Only a [`NodeReport`] tells the two apart.
+    Drained,
     /// It fell silent.
     Lost,
     /// Its agent said goodbye.
     Shutdown,
+}
+
+impl NodeState {
+    /// Whether the node is in the cluster, with an agent that keeps its containers and logs.
+    pub fn is_joined(self) -> bool {
+        !matches!(self, Self::Lost | Self::Shutdown)
+    }
 }
 
 /// How to reach a node.
@@ -314,8 +346,12 @@ pub struct NodeContact {
     pub address: SocketAddr,
     /// Its state.
     pub state: NodeState,
-    /// Counts its joins. With a new one, all that ran there before is lost.
+    /// Counts its fresh starts. With a new one, all that ran there before is lost. An agent that
+    /// restarts and keeps its containers keeps this too.
     pub incarnation: u32,
+    /// If it is draining, when what still runs there is stopped, in milliseconds since 1970.
+    #[serde(default)]
+    pub deadline_ms: Option<u64>,
 }
 
 /// A node and its load.
@@ -333,6 +369,15 @@ pub struct NodeReport {
     /// The model of its GPUs.
     #[serde(default)]
     pub gpu_model: Option<String>,
+    /// How it holds containers to their sizes.
+    #[serde(default)]
+    pub enforcement: Enforcement,
+    /// What its agent says is wrong with it.
+    #[serde(default)]
+    pub problem: Option<String>,
+    /// The drain that it is under, or would be if it joined.
+    #[serde(default)]
+    pub drain: Option<Drain>,
 }
 
 /// Whether a queue takes applications.
@@ -387,7 +432,7 @@ pub struct QueueReport {
 /// The cluster as a whole.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ClusterReport {
-    /// How many nodes are running.
+    /// How many nodes are joined, whether or not they take work.
     pub nodes: u32,
     /// How many shards schedule them.
     pub shards: u16,

@@ -37,5 +37,5 @@ pub mod why;
 pub use error::{Code, Error};
 pub use ids::{AppId, ContainerId, ContainerNumber, NodeId, RackId};
 pub use launch::{Launch, OsText, User};
-pub use outcome::{Cause, Exit, Usage};
+pub use outcome::{Cause, Exit, Outcome, Usage};
 pub use size::Size;

@@ -31,7 +31,7 @@ pub enum Cause {
     Stopped = 3,
     /// It was granted and never started.
     Expired = 4,
-    /// Its node was lost, restarted or shut down.
+    /// Its node was lost or shut down.
     NodeLost = 5,
     /// Its application or attempt ended.
     AppEnded = 6,
@@ -45,6 +45,8 @@ pub enum Cause {
     TimedOut = 10,
     /// Someone killed its application.
     Cancelled = 11,
+    /// Its node was being drained, and the deadline came.
+    Drained = 12,
 }
 
 impl Cause {
@@ -70,6 +72,80 @@ pub struct Exit {
 impl Exit {
     /// The code of a container whose process never started or was not seen to end.
     pub const NO_CODE: i32 = -1;
+
+    /// The note, for a sentence that has named the outcome already.
+    pub fn detail(&self) -> &str {
+        self.note.strip_prefix("out of memory: ").unwrap_or(&self.note)
+    }
+
+    /// The kind of ending that it is.
+    pub fn outcome(&self) -> Outcome {
+        match self.cause {
+            Cause::Exited if self.code == 0 => Outcome::Succeeded,
+            Cause::Exited | Cause::LaunchFailed => Outcome::Failed,
+            Cause::OutOfMemory => Outcome::OutOfMemory,
+            Cause::Preempted => Outcome::Preempted,
+            Cause::Drained => Outcome::Drained,
+            Cause::NodeLost => Outcome::NodeLost,
+            Cause::TimedOut => Outcome::TimedOut,
+            Cause::Cancelled
+            | Cause::Released
+            | Cause::Stopped
+            | Cause::Expired
+            | Cause::AppEnded
+            | Cause::Disowned => Outcome::Cancelled,
+        }
+    }
+}
+
+/// The kinds of ending that reports count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    /// Its program exited with 0.
+    Succeeded,
+    /// Its program exited with another code, or could not start.
+    Failed,
+    /// See [`Cause::OutOfMemory`].
+    OutOfMemory,
+    /// See [`Cause::Preempted`].
+    Preempted,
+    /// See [`Cause::Drained`].
+    Drained,
+    /// See [`Cause::NodeLost`].
+    NodeLost,
+    /// See [`Cause::TimedOut`].
+    TimedOut,
+    /// It was stopped because it was no longer wanted.
+    Cancelled,
+}
+
+impl Outcome {
+    /// Every one, in order.
+    pub const ALL: [Self; 8] = [
+        Self::Succeeded,
+        Self::Failed,
+        Self::OutOfMemory,
+        Self::Preempted,
+        Self::Drained,
+        Self::NodeLost,
+        Self::TimedOut,
+        Self::Cancelled,
+    ];
+
+    /// What befell a container, to follow "a task" or "the master".
+    pub fn phrase(self) -> &'static str {
+        match self {
+            Self::Succeeded => "succeeded",
+            Self::Failed => "failed",
+            Self::OutOfMemory => "ran out of memory",
+            Self::Preempted => "was preempted",
+            Self::Drained => "was stopped by its node's drain",
+            Self::NodeLost => "lost its node",
+            Self::TimedOut => "timed out",
+            Self::Cancelled => "was stopped",
+        }
+    }
 }
 
 /// What one container has really used, or several.

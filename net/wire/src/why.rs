@@ -39,6 +39,8 @@ pub enum Reason {
     MasterStarting,
     /// No node is running.
     NoNodes,
+    /// The nodes that would do are unhealthy or draining.
+    NodesClosed,
     /// No running node has its label.
     Label,
     /// No running node has one of its GPU models.

@@ -47,7 +47,11 @@ fn a_lost_node_costs_no_retry_and_repeats_only_its_own_tasks() {
     for (seed, faults) in SEEDS.zip(HARMLESS.into_iter().cycle()) {
         let faults = Faults { node_loss: 0.01, ..faults };
         let mut world = World::new(seed, job(300, 0), 4, faults, |_| 0);
-        assert_eq!(world.run(), (0, String::new()), "seed {seed}");
+        let (code, words) = world.run();
+        assert!(
+            code == 0 && (words.is_empty() || words.contains("lost its node")),
+            "seed {seed}: {words}"
+        );
         for (index, (&runs, lost)) in world.runs.iter().zip(&world.lost_runs).enumerate() {
             assert!((1..=1 + lost).contains(&runs), "seed {seed}: task {index} ran {runs} times");
             repeats += runs - 1;

@@ -120,6 +120,8 @@ pub(super) struct Accounts<P> {
     pub touched_groups: Vec<u32>,
     stale: VecDeque<u32>,
     pub capacity: Totals,
+    /// What closed nodes offered before they closed.
+    pub withheld: Totals,
     /// Whether the capacity, guarantees or tilt have changed since shares were scaled to them.
     pub unscaled: bool,
     pub tilt: Tilt,
@@ -143,6 +145,7 @@ impl<P: Policy> Accounts<P> {
             touched_groups,
             stale,
             capacity,
+            withheld: Totals::default(),
             unscaled: false,
             tilt: Tilt::default(),
             scale,
@@ -239,6 +242,11 @@ impl<P: Policy> Accounts<P> {
     /// What the whole cluster has free, as far as this shard knows.
     pub fn free(&self) -> Totals {
         self.capacity - self.table[ROOT].used
+    }
+
+    /// The most that open nodes may have free, since some of what is used may be on closed ones.
+    pub fn most_free(&self) -> Totals {
+        self.free() + self.withheld
     }
 
     #[inline(always)]

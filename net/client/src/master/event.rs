@@ -2,10 +2,10 @@
 
 use crate::AskId;
 use creel_wire::allocate::Grant;
-use creel_wire::client::{NodeContact, Total};
+use creel_wire::client::{NodeContact, NodeState, Total};
 use creel_wire::node::ContainerStatus;
 use creel_wire::{ContainerNumber, Error, Exit, NodeId, Size};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 /// What has happened to a [`Master`](crate::Master)'s application.
 ///
@@ -28,8 +28,13 @@ pub enum Event {
     Spared(ContainerNumber),
     /// A container has this new size, or keeps its old one for this reason.
     Resized(ContainerNumber, Result<Size, Error>),
-    /// A node has left, or come back.
+    /// A node's state or address has changed, or its agent has reconnected. What ran there is lost
+    /// only if it is no longer joined, or has a new incarnation.
     Node(NodeContact),
+    /// A node takes no new work. What still runs there at this time, if there is one, ends as
+    /// [`Cause::Drained`](creel_wire::Cause::Drained). It may be repeated, with another time, and an
+    /// [`Event::Node`] in another state withdraws it.
+    Draining(NodeId, Option<SystemTime>),
     /// The application could now hold this much more of each resource. Advisory.
     Headroom(Total),
     /// An agent's answer to a start. A container that it refused is still the master's to release.
@@ -48,4 +53,13 @@ pub enum Event {
     Reachable(NodeId),
     /// The attempt is over, and the master must stop. This is the last event.
     Shutdown(Error),
+}
+
+impl Event {
+    /// The notice of a node's drain, if it is under one.
+    pub(super) fn draining(node: &NodeContact) -> Option<Self> {
+        let deadline =
+            node.deadline_ms.map(|ms| SystemTime::UNIX_EPOCH + Duration::from_millis(ms));
+        (node.state == NodeState::Draining).then_some(Self::Draining(node.id, deadline))
+    }
 }

@@ -95,6 +95,7 @@ impl Master {
         };
         let mut agents = Agents::new(registered.node_token.clone());
         registered.nodes.iter().for_each(|node| agents.handle_contact(node, Instant::now()));
+        let events = registered.nodes.iter().filter_map(Event::draining).collect();
         Ok(Self {
             driver,
             id,
@@ -104,7 +105,7 @@ impl Master {
             node_of: HashMap::new(),
             locating: HashMap::new(),
             reply: None,
-            events: VecDeque::new(),
+            events,
             headroom: None,
             ended: None,
         })
@@ -250,7 +251,7 @@ impl Master {
     }
 
     /// Shuts earlier attempts out of a node and asks for its tasks: [`Event::Tasks`] now, and
-    /// [`Event::TaskEnded`] at least once for each that ends, unless the node becomes unreachable.
+    /// [`Event::TaskEnded`] at least once for each that ends, even across the agent's restart.
     pub fn watch_tasks(&mut self, node: NodeId) {
         self.agents.call(node, Subject::Watch, WatchTasks {}, Instant::now());
     }

@@ -109,6 +109,7 @@ impl Master {
             SessionEvent::Nodes(nodes) => {
                 for node in nodes {
                     self.agents.handle_contact(&node, now);
+                    self.events.extend(Event::draining(&node));
                     self.events.push_back(Event::Node(node));
                 }
             }

@@ -46,11 +46,11 @@ impl Central {
         let announced: Vec<_> = submit.will_ask.iter().map(need).collect();
         let master_size = submit.master.as_ref().map(|master| master.size);
         let limits = Limits::new(&placed.terms, &user.name);
-        check_needs(self.nodes.running_bounds(), master_size, label, &announced, &limits)?;
+        check_needs(self.nodes.joined_bounds(), master_size, label, &announced, &limits)?;
 
         let Request { priority, time_limit, .. } = request;
         let asked = Asked { priority, time_limit, label: submit.label };
-        let Submit { nonce, name, kind, master, payload, acls, .. } = submit;
+        let Submit { nonce, name, kind, master, payload, acls, tasks, .. } = submit;
         let seat = self.queues.enter(&placed, &user.name, &mut self.engine);
         let leaf = &self.queues[seat.queue];
         let engine = self.engine.add_app(leaf.engine, seat.user).expect("the queue is a leaf");
@@ -92,6 +92,9 @@ impl Central {
                 .as_ref()
                 .map_or(1, |m| m.max_attempts.unwrap_or(default_attempts)),
             nodes: Default::default(),
+            tasks,
+            meter: Default::default(),
+            outcomes: Default::default(),
             kit: Kit { master, payload: payload.into_vec(), checkpoint: Vec::new() },
         };
         self.apps.table.insert(number, app);

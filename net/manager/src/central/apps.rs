@@ -1,11 +1,12 @@
 //! The record of applications, and who may do what with each.
 
 use super::Central;
+use super::usage::Meter;
 use crate::bounds::{Limits, Need};
 use crate::message::Berth;
 use crate::queues::Seat;
 use creel_wire::client::{Acls, AppState, AttemptReport, AttemptState, MasterSpec};
-use creel_wire::{AppId, Code, Error, NodeId, Size, User};
+use creel_wire::{AppId, Code, Error, NodeId, Outcome, Size, User};
 use hashbrown::HashMap;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
@@ -48,6 +49,10 @@ pub(super) struct App {
     pub failures_left: u16,
     /// Where its containers have started.
     pub nodes: BTreeSet<NodeId>,
+    pub tasks: Option<u64>,
+    pub meter: Meter,
+    /// How the containers that its masters started have ended.
+    pub outcomes: BTreeMap<Outcome, u64>,
     /// What its masters start from. It is large, so it goes when the outcome is decided.
     pub kit: Kit,
 }

@@ -1,7 +1,7 @@
 //! An application's life: attempts begin and fail, an outcome is decided, containers drain.
 //!
 //! ```text
-//! application  Accepted <-> Running -> Finishing -> Succeeded | Failed | Killed
+//! application  Accepted <-> Running -> Finishing -> Succeeded | Failed | Killed | TimedOut
 //! attempt      Scheduled -> Launched -> Running -> Finished | Failed | Killed
 //! ```
 
@@ -35,7 +35,15 @@ impl Central {
         let master = app.kit.master.as_ref().map(|master| master.size);
         let state = if master.is_some() { AttemptState::Scheduled } else { AttemptState::Launched };
         let (attempt, (host, diagnostics)) = (app.attempts.len() as u16 + 1, Default::default());
-        app.attempts.push(AttemptReport { attempt, state, node: None, host, port: 0, diagnostics });
+        app.attempts.push(AttemptReport {
+            attempt,
+            state,
+            node: None,
+            host,
+            port: 0,
+            cause: None,
+            diagnostics,
+        });
         app.state = AppState::Accepted;
         self.commands.push(Command::AppMoved(number));
         Instruction::Begin { attempt, master }
@@ -63,28 +71,36 @@ impl Central {
         let what = match exit.cause {
             Cause::Exited => format!("exited with code {} before it unregistered", exit.code),
             Cause::LaunchFailed => "could not start".into(),
-            Cause::NodeLost => "lost its node".into(),
-            Cause::Preempted => "was preempted".into(),
-            _ => "was stopped".into(),
+            _ => exit.outcome().phrase().into(),
         };
         let separator = if exit.note.is_empty() { "" } else { ": " };
-        let why = format!("the master {what}{separator}{}", exit.note);
-        let counts = !matches!(exit.cause, Cause::NodeLost | Cause::Preempted);
-        self.fail_attempt(number, attempt, why, counts);
+        let why = format!("the master {what}{separator}{}", exit.detail());
+        self.fail_attempt(number, attempt, why, Some(exit.cause));
     }
 
     /// Ends an attempt, and begins the next if there may be one. A failure that is not the master's
-    /// doing does not `count`.
-    pub(super) fn fail_attempt(&mut self, number: u32, attempt: u16, why: String, counts: bool) {
+    /// doing does not count.
+    pub(super) fn fail_attempt(
+        &mut self,
+        number: u32,
+        attempt: u16,
+        why: String,
+        cause: Option<Cause>,
+    ) {
         let Some(app) = self.apps.with_attempt(number, attempt) else { return };
         tracing::info!("attempt {attempt} of {} failed: {why:?}", app.id);
-        app.failures_left -= u16::from(counts);
+        let is_excused = matches!(cause, Some(Cause::NodeLost | Cause::Preempted | Cause::Drained));
+        app.failures_left -= u16::from(!is_excused);
         let report = app.attempts.last_mut().expect("the attempt lasts");
-        (report.state, report.diagnostics) = (AttemptState::Failed, why.clone());
+        (report.state, report.cause, report.diagnostics) =
+            (AttemptState::Failed, cause, why.clone());
         match &app.kit.master {
             Some(master) if app.failures_left > 0 && attempt < MAX_ATTEMPTS => {
                 let spare = if master.keep_containers { Spare::Tasks } else { Spare::Nothing };
-                self.instruct(number, Instruction::End { why, spare, last: false });
+                self.instruct(
+                    number,
+                    Instruction::End { why, cause: Cause::AppEnded, spare, last: false },
+                );
                 let begin = self.add_attempt(number);
                 self.instruct(number, begin);
             }
@@ -108,7 +124,12 @@ impl Central {
         if self.apps.table.get(&number).is_some_and(|app| app.state == AppState::Finishing) {
             self.instruct(
                 number,
-                Instruction::End { why: String::new(), spare: Spare::Nothing, last: true },
+                Instruction::End {
+                    why: String::new(),
+                    cause: Cause::AppEnded,
+                    spare: Spare::Nothing,
+                    last: true,
+                },
             );
         }
     }
@@ -117,15 +138,18 @@ impl Central {
     pub fn kill(&mut self, user: &User, app: &str) -> Result<u32, Error> {
         let number = self.find_app(user, app)?;
         self.check_access(user, &self.apps.table[&number], Access::Modify)?;
-        self.stop_app(number, format!("killed by {}", user.name));
+        self.stop_app(number, Cause::Cancelled, format!("killed by {}", user.name));
         Ok(number)
     }
 
-    pub(super) fn stop_app(&mut self, number: u32, why: String) {
+    /// `cause` is `Cancelled` or `TimedOut`.
+    pub(super) fn stop_app(&mut self, number: u32, cause: Cause, why: String) {
         let app = self.app(number);
         if let Some(attempt) = app.live_attempt(app.attempts.len() as u16) {
-            attempt.state = AttemptState::Killed;
-            self.decide(number, AppState::Killed, why, Spare::Nothing);
+            (attempt.state, attempt.cause) = (AttemptState::Killed, Some(cause));
+            let outcome =
+                if cause == Cause::TimedOut { AppState::TimedOut } else { AppState::Killed };
+            self.decide(number, outcome, why, Spare::Nothing);
         }
     }
 
@@ -138,7 +162,12 @@ impl Central {
         app.kit = Kit::default();
         self.stop_waiting(number);
         self.set_time_limit(number, None);
-        self.instruct(number, Instruction::End { why, spare, last: true });
+        let cause = match outcome {
+            AppState::Killed => Cause::Cancelled,
+            AppState::TimedOut => Cause::TimedOut,
+            _ => Cause::AppEnded,
+        };
+        self.instruct(number, Instruction::End { why, cause, spare, last: true });
         self.commands.push(Command::AppMoved(number));
     }
 

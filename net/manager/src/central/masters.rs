@@ -6,7 +6,7 @@ use crate::clock::Now;
 use crate::limits::{MAX_BLOB_BYTES, MAX_LIST_ENTRIES, MAX_RESOLVED_NAMES, MAX_TEXT_BYTES, within};
 use crate::message::{Caller, Instruction, home};
 use creel_wire::call::{Call, encode_reply};
-use creel_wire::client::{AppState, AttemptState, NodeContact};
+use creel_wire::client::{AppState, AttemptState, NodeContact, NodeState};
 use creel_wire::master::{Checkpoint, Locate, Resolve, Resolved, Unregister};
 use creel_wire::master::{MasterCall, MasterNotice, Register, Registered, Survivor};
 use creel_wire::token::{MasterToken, NodeToken};
@@ -110,9 +110,12 @@ impl Central {
         }
         let app = &self.apps.table[&number];
         let queue = &self.queues[app.seat.queue];
-        let mut nodes = if token.attempt > 1 { app.nodes.clone() } else { Default::default() };
+        let mut nodes = app.nodes.clone();
+        nodes.retain(|node| {
+            token.attempt > 1 || self.nodes.table[node].state == NodeState::Draining
+        });
         nodes.extend(survivors.iter().map(|survivor| survivor.node));
-        nodes.retain(|&node| self.nodes.running(node).is_some());
+        nodes.retain(|&node| self.nodes.joined(node).is_some());
         Ok(Registered {
             queue: queue.config.path.clone(),
             maximum: bounds.maximum(&app.limits),

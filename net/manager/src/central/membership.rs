@@ -1,18 +1,17 @@
-//! A node's life: it joins, reports, is resized, and leaves or falls silent.
+//! A node's life: it joins, reports, and leaves or falls silent.
 
 use super::nodes::Node;
-use super::{Central, Command, Timer};
+use super::{Central, Command, Timer, drains};
 use crate::clock::Now;
 use crate::limits::{MAX_NOTE_BYTES, cut};
 use crate::message::{Bulletin, Instruction};
 use creel_engine::{MAX_PLACES, Resources};
-use creel_wire::admin::ResizeNode;
 use creel_wire::agent::{Join, Joined, Order};
 use creel_wire::client::NodeState;
 use creel_wire::report::{Ended, Report};
-use creel_wire::{AppId, Cause, Code, ContainerNumber, Error, Exit, NodeId, RackId};
+use creel_wire::{AppId, Cause, Code, ContainerNumber, Error, Exit, NodeId, RackId, Usage};
 
-const AGREED: &str = "the engine has the nodes that the manager counts as running";
+pub(super) const AGREED: &str = "the engine has the nodes that the manager counts as joined";
 
 impl Central {
     /// Takes in a node of this rack. `connected` says whether a node's agent still has a connection.
@@ -23,38 +22,100 @@ impl Central {
         connected: impl FnOnce(NodeId) -> bool,
         now: Now,
     ) -> Result<Joined, Error> {
+        let present = self.nodes.joined_by_name(&join.name).ok();
+        let present = present.map(|(id, node)| (id, node.instance == join.instance));
+        // An excluded node that is still draining may come back for its containers.
+        let resumed = matches!(present, Some((_, true)));
+        if !resumed {
+            self.check_lists(&join)?;
+        }
         self.nodes.words().check_capacity(&join.capacity)?;
         let traits = self.traits_of(&join)?;
         let rack = RackId(self.nodes.rack_names.intern(rack, MAX_PLACES as usize)?);
         let id = NodeId(self.nodes.names.intern(&join.name, MAX_PLACES as usize)?);
-        match self.nodes.running(id) {
-            Some(node) if node.instance == join.instance => {
-                self.hear(id, now);
-                return Ok(self.joined(id, true));
-            }
-            Some(_) if connected(id) => {
+        if let Some((_, false)) = present {
+            if connected(id) {
                 let message =
                     format!("a node called {:?} is running; name this one otherwise", join.name);
                 return Err(Error::new(Code::Invalid, message));
             }
-            Some(_) => self.remove_node(id, NodeState::Lost),
-            None => {}
+            self.remove_node(id, NodeState::Lost);
         }
-        let Join { address, instance, capacity, .. } = join;
-        let incarnation = self.nodes.table.get(&id).map_or(1, |node| node.incarnation + 1);
-        let (state, heard) = (NodeState::Running, now.uptime);
-        let node = Node { rack, address, state, incarnation, instance, capacity, traits, heard };
+        let old = self.nodes.table.get(&id);
+        let mut settings = old.map(|old| old.settings.clone()).unwrap_or_default();
+        let capacity = settings.take_offer(join.capacity);
+        let mut node = Node {
+            rack,
+            address: join.address,
+            state: NodeState::Running,
+            incarnation: old.map_or(1, |old| old.incarnation + u32::from(!resumed)),
+            instance: join.instance,
+            capacity,
+            traits,
+            enforcement: join.enforcement,
+            problem: drains::problem(join.problem),
+            settings,
+            heard: now.uptime,
+            in_engine: capacity,
+            review_at: old.and_then(|old| old.review_at),
+            is_overdue: false,
+        };
+        node.state = node.proper_state();
+        if resumed {
+            self.resume_node(id, node, &join.apps, now);
+        } else {
+            self.add_node(id, node, now);
+        }
+        if capacity != join.capacity {
+            self.order(id, Order::Resize(capacity));
+        }
+        for app in join.apps {
+            self.note_presence(app, id);
+        }
+        Ok(self.joined(id, resumed))
+    }
+
+    fn add_node(&mut self, id: NodeId, node: Node, now: Now) {
+        let Node { rack, capacity, traits, .. } = node;
         self.nodes.put(id, node);
-        let (node, rack) = (creel_engine::NodeId(id.0), creel_engine::RackId(rack.0));
-        self.engine.add_node_with(node, rack, Resources(capacity.0), traits).expect(AGREED);
+        // Together, so that no shard finds a closed node open for a moment.
+        self.engine.together(|engine| {
+            let (node, rack) = (creel_engine::NodeId(id.0), creel_engine::RackId(rack.0));
+            engine.add_node_with(node, rack, Resources(capacity.0), traits).expect(AGREED);
+            let added = self.nodes.table.get_mut(&id).expect("it was just put");
+            added.in_engine = added.open_capacity();
+            if added.in_engine != capacity {
+                engine.resize_node(node, Resources(added.in_engine.0)).expect(AGREED);
+            }
+        });
+        self.apply_lists(id, None, now);
+        self.review_node(id, now);
         if !std::mem::replace(&mut self.nodes.watched, true) {
             self.set_timer(now.uptime + self.config.node_expiry, Timer::NodeExpiry);
         }
         self.commands.push(Command::Connect(id));
-        for app in join.apps {
-            self.note_presence(app, id);
-        }
-        Ok(self.joined(id, false))
+    }
+
+    /// Takes back a node that has kept its containers, though its agent may have restarted with
+    /// other settings.
+    fn resume_node(&mut self, id: NodeId, mut node: Node, apps: &[AppId], now: Now) {
+        let old = &self.nodes.table[&id];
+        node.in_engine = node.open_capacity();
+        self.engine.together(|engine| {
+            let (id, rack) = (creel_engine::NodeId(id.0), creel_engine::RackId(node.rack.0));
+            if old.in_engine != node.in_engine {
+                engine.resize_node(id, Resources(node.in_engine.0)).expect(AGREED);
+            }
+            if (old.rack, old.traits) != (node.rack, node.traits) {
+                engine.relocate_node(id, rack, node.traits).expect(AGREED);
+            }
+        });
+        self.nodes.put(id, node);
+        self.apply_lists(id, None, now);
+        self.review_node(id, now);
+        // Masters and readers of logs may have given up calling it, or have its old address.
+        self.nodes.news.push(self.nodes.contact(id));
+        self.commands.extend(apps.iter().map(|app| Command::AppProgressed(app.number)));
     }
 
     fn joined(&self, node: NodeId, resumed: bool) -> Joined {
@@ -69,19 +130,10 @@ impl Central {
         }
     }
 
-    pub fn resize_node(&mut self, ResizeNode { node, capacity }: ResizeNode) -> Result<(), Error> {
-        self.nodes.words().check_capacity(&capacity)?;
-        let (id, node) = self.nodes.running_by_name(&node)?;
-        self.nodes.put(id, Node { capacity, ..*node });
-        self.engine.resize_node(creel_engine::NodeId(id.0), Resources(capacity.0)).expect(AGREED);
-        self.order(id, Order::Resize(capacity));
-        Ok(())
-    }
-
-    /// Takes a running node out. The desks learn of its containers' loss from the engine.
+    /// Takes a joined node out. The desks learn of its containers' loss from the engine.
     pub fn remove_node(&mut self, id: NodeId, state: NodeState) {
-        let Some(node) = self.nodes.running(id) else { return };
-        self.nodes.put(id, Node { state, ..*node });
+        let Some(node) = self.nodes.joined(id) else { return };
+        self.nodes.put(id, Node { state, ..node.clone() });
         self.engine.remove_node(creel_engine::NodeId(id.0)).expect(AGREED);
         self.commands.push(Command::Disconnect(id));
         if state == NodeState::Lost {
@@ -95,7 +147,7 @@ impl Central {
     }
 
     pub(super) fn expire_nodes(&mut self, now: Now) {
-        let running = self.nodes.table.iter().filter(|(_, node)| node.state == NodeState::Running);
+        let running = self.nodes.table.iter().filter(|(_, node)| node.state.is_joined());
         let deadlines = running.map(|(&id, node)| (node.heard + self.config.node_expiry, id));
         let (silent, alive): (Vec<_>, Vec<_>) = deadlines.partition(|&(due, _)| due <= now.uptime);
         silent.into_iter().for_each(|(_, id)| self.remove_node(id, NodeState::Lost));
@@ -107,12 +159,23 @@ impl Central {
 
     /// Passes a node's starts and ends to the desks.
     pub fn on_report(&mut self, node: NodeId, report: &Report<'_>) {
+        let Node { instance, is_overdue, .. } = self.nodes.table[&node];
         for started in report.started {
             let (app, number) = (started.app.get(), ContainerNumber(started.container.get()));
             if self.note_presence(self.app_id(app), node) {
                 self.instruct(app, Instruction::Started(node, number));
+                // It was granted just as the node closed, and so escaped the deadline.
+                if is_overdue {
+                    self.order(node, Order::Kill(self.container_id(app, number), Cause::Drained));
+                }
             } else {
                 self.order(node, Order::Kill(self.container_id(app, number), Cause::Disowned));
+            }
+        }
+        for used in report.used {
+            if let Some(app) = self.apps.table.get_mut(&used.app.get()) {
+                let (peak_bytes, cpu_micros) = (used.peak_bytes.get(), used.cpu_micros.get());
+                app.meter.note(node, instance, Usage { peak_bytes, cpu_micros });
             }
         }
         let mut notes = report.notes;
@@ -155,6 +218,10 @@ impl Central {
         if !self.nodes.news.is_empty() {
             let news = std::mem::take(&mut self.nodes.news);
             self.commands.push(Command::Announce(Bulletin::Nodes(news.into())));
+        }
+        if !self.nodes.overdue.is_empty() {
+            let overdue = std::mem::take(&mut self.nodes.overdue).into_iter().collect();
+            self.commands.push(Command::Announce(Bulletin::Overdue(overdue)));
         }
     }
 }

@@ -5,12 +5,15 @@
 
 mod admission;
 mod apps;
+mod drains;
+mod exclusions;
 mod gate;
 mod lifecycle;
 mod masters;
 mod membership;
 mod moves;
 mod names;
+mod node_settings;
 mod nodes;
 mod people;
 mod pools;
@@ -20,6 +23,7 @@ mod reports;
 mod tests;
 mod time_limits;
 mod traits;
+mod usage;
 mod why;
 
 use crate::Config;
@@ -54,7 +58,7 @@ pub(crate) enum Command {
     /// For the desk of the application with this number.
     Instruct(u32, Instruction),
     Announce(Bulletin),
-    /// For a node's agent, if the node is running.
+    /// For a node's agent, if the node is joined.
     Order(NodeId, Order),
     /// Open a fresh channel to a node.
     Connect(NodeId),
@@ -70,6 +74,7 @@ pub(crate) enum Command {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Timer {
     NodeExpiry,
+    DrainDeadline(NodeId),
     NodeToken {
         app: u32,
         attempt: u16,
@@ -130,7 +135,8 @@ impl Central {
             }
             Signal::MasterGranted(grant) => self.on_master_granted(app, grant, now),
             Signal::MasterEnded { attempt, exit } => self.on_master_ended(app, attempt, &exit),
-            Signal::Unresponsive { attempt, why } => self.fail_attempt(app, attempt, why, true),
+            Signal::Unresponsive { attempt, why } => self.fail_attempt(app, attempt, why, None),
+            Signal::TaskEnded(outcome) => *self.app(app).outcomes.entry(outcome).or_default() += 1,
             Signal::Progress(progress) => self.on_progress(app, progress),
             Signal::Kill(node, number, cause) => {
                 self.order(node, Order::Kill(self.container_id(app, number), cause));
@@ -154,6 +160,7 @@ impl Central {
             self.timers.pop_first();
             match timer {
                 Timer::NodeExpiry => self.expire_nodes(now),
+                Timer::DrainDeadline(node) => self.review_node(node, now),
                 Timer::NodeToken { app, attempt } => self.renew_node_token(app, attempt, now),
                 Timer::MasterGrace { app } => self.end_master_grace(app),
                 Timer::TimeLimit { app } => self.on_time_limit(app),

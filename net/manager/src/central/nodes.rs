@@ -1,13 +1,15 @@
 //! The record of nodes: who has joined, and what they can hold.
 
 use super::names::Names;
+use super::node_settings::NodeSettings;
 use crate::bounds::{Bounds, Kind, Vocabulary};
 use creel_engine::Traits;
+use creel_wire::agent::Enforcement;
 use creel_wire::client::{NodeContact, NodeState};
 use creel_wire::{Code, Error, NodeId, RackId, Size};
 use hashbrown::HashMap;
 use std::cell::OnceCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,11 +20,49 @@ pub(super) struct Node {
     pub address: SocketAddr,
     pub state: NodeState,
     pub incarnation: u32,
-    /// Which run of its agent joined.
+    /// As in its join.
     pub instance: u64,
     pub capacity: Size,
     pub traits: Traits,
+    pub enforcement: Enforcement,
+    pub problem: Option<String>,
+    pub settings: NodeSettings,
     pub heard: Duration,
+    /// The capacity that the engine has for it.
+    pub in_engine: Size,
+    /// When the timer for its drain's deadline is due.
+    pub review_at: Option<Duration>,
+    /// Whether that deadline has passed.
+    pub is_overdue: bool,
+}
+
+impl Node {
+    /// The state that its health and settings give it while it is joined.
+    pub fn proper_state(&self) -> NodeState {
+        match (self.settings.drain_in_force(), &self.problem) {
+            (Some(_), _) => NodeState::Draining,
+            (None, Some(_)) => NodeState::Unhealthy,
+            (None, None) => NodeState::Running,
+        }
+    }
+
+    pub fn state_word(&self) -> String {
+        format!("{:?}", self.state).to_lowercase()
+    }
+
+    /// Why it takes no new work, if it takes none.
+    pub fn closure(&self) -> Option<&str> {
+        self.settings.drain_in_force().map(|drain| &*drain.reason).or(self.problem.as_deref())
+    }
+
+    /// What it offers to new work.
+    pub fn open_capacity(&self) -> Size {
+        if self.closure().is_some() { Size::default() } else { self.capacity }
+    }
+
+    pub fn deadline_ms(&self) -> Option<u64> {
+        self.settings.drain_in_force()?.deadline_ms
+    }
 }
 
 /// How many nodes there are of each kind.
@@ -52,13 +92,18 @@ pub(super) struct Nodes {
     pub rack_names: Names,
     /// Every node that has ever joined.
     pub table: BTreeMap<NodeId, Node>,
+    /// The joined nodes that take no new work.
+    pub closed: BTreeSet<NodeId>,
     running: Census,
+    joined: Census,
     known: Census,
     words: Arc<Vocabulary>,
     /// Whether the desks have yet to hear of a change to the known kinds.
     pub resized: bool,
-    /// The nodes whose leaving or return masters have yet to hear of.
+    /// The changes to nodes that masters have yet to hear of.
     pub news: Vec<NodeContact>,
+    /// The nodes whose drain's deadline the desks have yet to hear of.
+    pub overdue: BTreeSet<NodeId>,
     /// Whether a timer is set to look for silent nodes.
     pub watched: bool,
 }
@@ -66,7 +111,11 @@ pub(super) struct Nodes {
 impl Nodes {
     pub fn new(resources: Vec<String>) -> Self {
         let (names, rack_names, table, running, known, news) = Default::default();
+        let (closed, joined, overdue) = Default::default();
         Self {
+            closed,
+            joined,
+            overdue,
             names,
             rack_names,
             table,
@@ -84,27 +133,45 @@ impl Nodes {
         let old = self.table.insert(id, node.clone());
         let kind = |node: &Node| (node.capacity, node.traits);
         self.resized |= old.as_ref().is_none_or(|old| kind(old) != kind(&node));
-        if old.as_ref().is_some_and(|old| old.state != node.state) {
+        let standing = |node: &Node| (node.state, node.deadline_ms());
+        if old.as_ref().is_some_and(|old| standing(old) != standing(&node)) {
             self.news.push(self.contact(id));
         }
+        match node.state {
+            NodeState::Unhealthy | NodeState::Draining => self.closed.insert(id),
+            _ => self.closed.remove(&id),
+        };
         for (node, by) in [(node, 1)].into_iter().chain(old.map(|old| (old, -1))) {
             self.known.count(&node, by);
+            if node.state.is_joined() {
+                self.joined.count(&node, by);
+            }
             if node.state == NodeState::Running {
                 self.running.count(&node, by);
             }
         }
     }
 
-    pub fn running(&self, id: NodeId) -> Option<&Node> {
-        self.table.get(&id).filter(|node| node.state == NodeState::Running)
+    pub fn joined(&self, id: NodeId) -> Option<&Node> {
+        self.table.get(&id).filter(|node| node.state.is_joined())
     }
 
-    pub fn running_by_name(&self, name: &str) -> Result<(NodeId, &Node), Error> {
+    pub fn joined_by_name(&self, name: &str) -> Result<(NodeId, &Node), Error> {
         let found =
-            self.names.find(name).and_then(|id| Some((NodeId(id), self.running(NodeId(id))?)));
+            self.names.find(name).and_then(|id| Some((NodeId(id), self.joined(NodeId(id))?)));
         found.ok_or_else(|| {
             Error::new(Code::NotFound, format!("no running node is called {name:?}"))
         })
+    }
+
+    /// The nodes with these names, which have all joined at some time.
+    pub fn find_all(&self, names: &[String]) -> Result<Vec<NodeId>, Error> {
+        let find = |name: &String| {
+            let id = self.names.find(name).map(NodeId).filter(|id| self.table.contains_key(id));
+            let unknown = || format!("no node is called {name:?}; `creel nodes` lists them");
+            id.ok_or_else(|| Error::new(Code::NotFound, unknown()))
+        };
+        names.iter().map(find).collect()
     }
 
     pub fn words(&self) -> &Vocabulary {
@@ -113,11 +180,17 @@ impl Nodes {
 
     pub fn words_mut(&mut self) -> &mut Vocabulary {
         self.running.bounds.take();
+        self.joined.bounds.take();
         self.known.bounds.take();
         Arc::make_mut(&mut self.words)
     }
 
-    /// What a new application must fit.
+    /// What a new application must fit. Closed nodes count, so that it waits for them to open.
+    pub fn joined_bounds(&self) -> &Arc<Bounds> {
+        self.joined.bounds(&self.words)
+    }
+
+    /// What takes work now.
     pub fn running_bounds(&self) -> &Arc<Bounds> {
         self.running.bounds(&self.words)
     }
@@ -131,7 +204,8 @@ impl Nodes {
     /// How to reach a node that has joined.
     pub fn contact(&self, id: NodeId) -> NodeContact {
         let Node { rack, address, state, incarnation, .. } = self.table[&id];
+        let deadline_ms = self.table[&id].deadline_ms();
         let (name, rack) = (self.names.name(id.0).into(), self.rack_names.name(rack.0).into());
-        NodeContact { id, name, rack, address, state, incarnation }
+        NodeContact { id, name, rack, address, state, incarnation, deadline_ms }
     }
 }

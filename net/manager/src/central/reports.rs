@@ -3,20 +3,21 @@
 
 use super::Central;
 use super::apps::App;
-use super::nodes::Node;
 use crate::Order;
 use crate::bounds::narrow;
 use crate::message::{Load, Survey};
 use crate::queues::Queue;
 use creel_engine::{QueueId, Totals};
 use creel_wire::NodeId;
-use creel_wire::client::{AppReport, ClusterReport, NodeReport, QueueOrder, QueueReport, Total};
+use creel_wire::client::{
+    AppReport, ClusterReport, NodeReport, NodeState, QueueOrder, QueueReport, Total,
+};
 use hashbrown::HashMap;
 use std::ops::Bound;
 
 /// At their longest, this many fit one frame.
 const APPS_PER_PAGE: usize = 500;
-const NODES_PER_PAGE: usize = 10_000;
+const NODES_PER_PAGE: usize = 4000;
 
 fn total(amounts: &Totals) -> Total {
     amounts.0.map(|amount| amount.max(0) as u64)
@@ -90,19 +91,29 @@ impl Central {
             containers: load.containers,
             used: total(&load.used),
             pending: load.pending,
+            tasks: app.tasks,
+            usage: app.meter.total,
+            outcomes: app.outcomes.clone(),
             attempts: Vec::new(),
             nodes: Vec::new(),
         }
     }
 
-    pub fn node_report(&self, node: NodeId, load: &Load) -> NodeReport {
-        let (Node { capacity, traits, .. }, words) = (&self.nodes.table[&node], self.nodes.words());
+    pub fn node_report(&self, id: NodeId, load: &Load) -> NodeReport {
+        let (node, words) = (&self.nodes.table[&id], self.nodes.words());
+        let mut contact = self.nodes.contact(id);
+        if contact.state == NodeState::Draining && load.used == Totals::default() {
+            contact.state = NodeState::Drained;
+        }
         NodeReport {
-            contact: self.nodes.contact(node),
-            capacity: *capacity,
-            label: words.label(traits.label).map(String::from),
-            gpu_model: words.model(traits.model).map(String::from),
+            contact,
+            capacity: node.capacity,
+            label: words.label(node.traits.label).map(String::from),
+            gpu_model: words.model(node.traits.model).map(String::from),
             used: narrow(&load.used),
+            enforcement: node.enforcement,
+            problem: node.problem.clone(),
+            drain: node.settings.drain_in_force().cloned(),
         }
     }
 
@@ -139,7 +150,7 @@ impl Central {
     }
 
     pub fn cluster_report(&self) -> ClusterReport {
-        let bounds = self.nodes.running_bounds();
+        let bounds = self.nodes.joined_bounds();
         ClusterReport {
             nodes: bounds.nodes,
             shards: self.config.shards as u16,

@@ -2,6 +2,7 @@
 
 use super::{Central, Timer};
 use crate::clock::{Now, span};
+use creel_wire::Cause;
 use std::time::Duration;
 
 impl Central {
@@ -21,7 +22,11 @@ impl Central {
 
     pub(super) fn on_time_limit(&mut self, number: u32) {
         let limit = self.app(number).time_limit.expect("its timer goes with it");
-        self.stop_app(number, format!("it ran past its time limit of {}", span(limit)));
+        self.stop_app(
+            number,
+            Cause::TimedOut,
+            format!("it ran past its time limit of {}", span(limit)),
+        );
     }
 
     fn time_limit_timer(&self, number: u32) -> Option<(Duration, Timer)> {

@@ -3,6 +3,7 @@
 mod check;
 mod engine;
 mod groups;
+mod node_lists;
 mod queue;
 mod refresh;
 mod rule;
@@ -10,6 +11,7 @@ mod rule;
 pub use check::{ConfigError, ConfigErrors, Section};
 pub use creel_engine::{Guarantee, Order, Placement};
 pub use groups::Groups;
+pub use node_lists::{Hosts, NodeLists};
 pub use queue::{Acl, QueueConfig, UserConfig};
 pub use rule::Rule;
 pub(crate) use rule::{Variable, full_path};
@@ -63,6 +65,8 @@ pub struct Config {
     pub shared_labels: Vec<String>,
     /// The racks of nodes whose agents name none.
     pub topology: Topology,
+    /// Which nodes may join.
+    pub node_lists: NodeLists,
     /// How long an ask waits for a preferred node before it takes the rack, and as long again
     /// before it takes any node.
     pub locality_delay: Duration,
@@ -82,7 +86,7 @@ pub struct Config {
     pub max_finished_apps: usize,
     /// Stop after this long with no unfinished application and no client connected.
     pub idle_exit: Option<Duration>,
-    /// How a refresh gets new settings. With none, the queues cannot be refreshed.
+    /// How a refresh gets new settings. With none, nothing can be refreshed.
     pub reload: Option<Reload>,
 }
 
@@ -107,6 +111,7 @@ impl Config {
             preemption_notice: Duration::from_secs(15),
             shared_labels: Vec::new(),
             topology: Topology::Flat,
+            node_lists: NodeLists::default(),
             locality_delay: Duration::from_secs(1),
             heartbeat: Duration::from_secs(1),
             node_expiry: Duration::from_secs(20),

@@ -32,6 +32,8 @@ impl Config {
             max_finished_apps,
             // A change to these is refused.
             resources: _,
+            // These have a refresh of their own.
+            node_lists: _,
             // The file does not set these.
             dir: _,
             idle_exit: _,

@@ -46,6 +46,7 @@ impl Desk {
         &mut self,
         app: u32,
         why: String,
+        cause: Cause,
         spare: Spare,
         last: bool,
         ports: &mut impl Ports,
@@ -70,7 +71,7 @@ impl Desk {
         }
         let spared = |is_master| spare == if is_master { Spare::Master } else { Spare::Tasks };
         for (number, _) in books.select(|container| !spared(container.is_master)) {
-            books.stop(number, Cause::AppEnded, &mut self.shard, ports);
+            books.stop(number, cause, &mut self.shard, ports);
         }
     }
 

@@ -125,6 +125,16 @@ impl Desk {
         }
         self.output.lost.clear();
     }
+
+    /// Stops all that is on some drained nodes, which are in order.
+    pub(super) fn clear_nodes(&mut self, nodes: &[NodeId], ports: &mut impl Ports) {
+        for app in Vec::from_iter(self.shelf.iter_mut().map(|books| books.number)) {
+            let books = self.shelf.touch(app).expect("it was just seen");
+            for (number, _) in books.select(|held| nodes.binary_search(&held.node).is_ok()) {
+                books.stop(number, Cause::Drained, &mut self.shard, ports);
+            }
+        }
+    }
 }
 
 impl Books {
@@ -187,6 +197,9 @@ impl Books {
         if container.is_master {
             ports.signal(self.number, Signal::MasterEnded { attempt: number.attempt(), exit });
         } else {
+            if container.stage != Stage::Granted {
+                ports.signal(self.number, Signal::TaskEnded(exit.outcome()));
+            }
             self.tell_master(number, &exit);
         }
     }

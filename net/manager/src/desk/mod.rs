@@ -99,7 +99,9 @@ impl Desk {
             }
             Instruction::Proceed => self.proceed(app, now, ports),
             Instruction::Begin { attempt, master } => self.begin_attempt(app, attempt, master, now),
-            Instruction::End { why, spare, last } => self.end_attempt(app, why, spare, last, ports),
+            Instruction::End { why, cause, spare, last } => {
+                self.end_attempt(app, why, cause, spare, last, ports)
+            }
             Instruction::Attach(caller, registered) => {
                 self.attach(app, caller, *registered, now, ports)
             }
@@ -135,6 +137,7 @@ impl Desk {
                 }
                 self.bounds = bounds;
             }
+            Bulletin::Overdue(nodes) => self.clear_nodes(&nodes, ports),
             Bulletin::Nodes(nodes) => {
                 let notice = MasterNotice::Nodes(nodes.to_vec());
                 for attempt in self.shelf.iter_mut().filter_map(|books| books.attempt.as_mut()) {

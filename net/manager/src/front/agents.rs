@@ -21,7 +21,7 @@ struct Agent {
     orders: Vec<Order>,
 }
 
-/// The agent of every running node.
+/// The agent of every joined node.
 #[derive(Debug, Default)]
 pub(super) struct Agents {
     by_node: HashMap<NodeId, Agent>,
@@ -46,6 +46,11 @@ impl Agents {
         self.by_node.remove(&node);
     }
 
+    fn check_joined(&mut self, conn: ConnId, node: NodeId) -> Result<(), Error> {
+        let stranger = || Error::new(Code::Resync, "the node is not joined on this connection");
+        self.on(conn, node).map(drop).ok_or_else(stranger)
+    }
+
     fn on(&mut self, conn: ConnId, node: NodeId) -> Option<&mut Agent> {
         self.by_node.get_mut(&node).filter(|agent| agent.conn == Some(conn))
     }
@@ -59,11 +64,14 @@ impl Front {
                     self.finish_join(asker, *join, Ok(rack), now);
                 }
             }
-            AgentCall::SetHealth(_) => self.reply::<SetHealth>(asker, Ok(())),
+            AgentCall::SetHealth(health) => {
+                let joined = self.agents.check_joined(asker.conn, health.node);
+                let set =
+                    joined.map(|()| self.central.set_health(health.node, health.problem, now));
+                self.reply::<SetHealth>(asker, set);
+            }
             AgentCall::Leave(leave) => {
-                let stranger =
-                    || Error::new(Code::Resync, "the node is not joined on this connection");
-                let joined = self.agents.on(asker.conn, leave.node).map(drop).ok_or_else(stranger);
+                let joined = self.agents.check_joined(asker.conn, leave.node);
                 let left =
                     joined.map(|()| self.central.remove_node(leave.node, NodeState::Shutdown));
                 self.obey(now);
@@ -95,8 +103,7 @@ impl Front {
             refused => return self.reply::<Join>(asker, refused),
         };
         self.obey(now);
-        let agent =
-            self.agents.by_node.get_mut(&joined.node).expect("a running node has a channel");
+        let agent = self.agents.by_node.get_mut(&joined.node).expect("a joined node has a channel");
         (agent.conn, joined.position) = (Some(asker.conn), agent.channel.position());
         if let Some(out) = self.hub.output(asker.conn) {
             creel_wire::call::encode_reply::<Join>(out, asker.call, &Ok(joined));

@@ -82,7 +82,7 @@ impl Front {
     fn serve(&mut self, asker: Asker, user: &User, call: UserCall, now: Now) {
         match call {
             UserCall::Client(call) => self.on_client_call(asker, user, call, now),
-            UserCall::Admin(call) => self.on_admin_call(asker, user, call),
+            UserCall::Admin(call) => self.on_admin_call(asker, user, call, now),
         }
     }
 }

@@ -21,6 +21,7 @@ use creel_wire::hub::{ConnId, Event, Hub};
 use creel_wire::{Code, Error, User};
 use groups::UserCall;
 use hashbrown::HashMap;
+use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
@@ -54,6 +55,8 @@ pub(crate) struct Front {
     topology: topology::Resolver,
     lookups: groups::Lookups,
     reloads: errands::Errands,
+    /// One for each reload that is under way, in order.
+    refreshes: VecDeque<admins::Refresh>,
     surveys: surveys::Surveys,
     watches: watches::Watches,
     /// By shard.
@@ -76,6 +79,7 @@ impl Front {
             topology: topology::Resolver::new(central.config.topology.clone(), mailboxes.clone())?,
             lookups: groups::Lookups::new(mailboxes.clone()),
             reloads: errands::Errands::new("creel-reload", mailboxes.clone()),
+            refreshes: VecDeque::new(),
             central,
             instructions: mailboxes.shards.iter().map(|_| Vec::new()).collect(),
             mailboxes,

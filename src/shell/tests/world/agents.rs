@@ -68,6 +68,8 @@ impl World {
             self.nodes[at].answers.push_back(Event::Reachable(id));
         } else if self.strikes(self.faults.cut_connection) {
             self.cut(id, true);
+            // As after an agent's restart, which loses nothing.
+            self.updates.push_back(Event::Node(self.contact(id)));
         }
         for (key, code) in std::mem::take(&mut self.nodes[at].running) {
             if self.rng.bool() {

@@ -143,7 +143,15 @@ impl World {
         let Node { lost, incarnation, .. } = self.nodes[id.0 as usize];
         let state = if lost { NodeState::Lost } else { NodeState::Running };
         let address = ([127, 0, 0, 1], 0).into();
-        NodeContact { id, name: String::new(), rack: String::new(), address, state, incarnation }
+        NodeContact {
+            id,
+            name: String::new(),
+            rack: String::new(),
+            address,
+            state,
+            incarnation,
+            deadline_ms: None,
+        }
     }
 
     fn register(&mut self) -> Machine {
@@ -182,6 +190,11 @@ impl World {
                     assert_eq!(starts.len(), self.job.tasks as usize, "part of a gang was started");
                     assert!(!self.any_task_runs(), "two rounds of a gang overlap");
                 }
+                for (grant, key) in starts {
+                    self.call(grant.node_id(), Call::Start(grant.container_number(), key));
+                }
+            }
+            Command::StartAgain(starts) => {
                 for (grant, key) in starts {
                     self.call(grant.node_id(), Call::Start(grant.container_number(), key));
                 }

@@ -10,7 +10,7 @@ mod tests;
 use super::Event;
 use crate::Reply;
 use creel_wire::call::{Call, encode_call};
-use creel_wire::client::{NodeContact, NodeState};
+use creel_wire::client::NodeContact;
 use creel_wire::frame::{Frame, Kind, read_cbor};
 use creel_wire::hello::Hello;
 use creel_wire::node::{GetContainers, NodeNotice, StartContainers, StopContainers, WatchTasks};
@@ -103,7 +103,7 @@ impl Agents {
     pub fn handle_contact(&mut self, contact: &NodeContact, now: Instant) {
         let node = contact.id;
         let agent = self.agents.entry(node).or_default();
-        if contact.state != NodeState::Running {
+        if !contact.state.is_joined() {
             if agent.active || agent.watched {
                 let message = format!("node {} has left the cluster", contact.name);
                 self.give_up(node, Error::new(Code::Unavailable, message), now);
@@ -123,7 +123,9 @@ impl Agents {
         match frame.kind {
             Kind::Reply => {
                 let reply = Reply::read(frame.body)?;
-                if agent.unreachable.take().is_some() {
+                let is_back = agent.unreachable.take().is_some();
+                let rewatch = is_back && agent.watched;
+                if is_back {
                     self.commands.push_back(Command::Tell(Event::Reachable(node)));
                 }
                 let call = agent.calls.remove(&reply.id);
@@ -135,6 +137,9 @@ impl Agents {
                 self.set_deadline(node, deadline);
                 if let Some((subject, _)) = call {
                     self.answer(node, subject, Ok(reply));
+                }
+                if rewatch {
+                    self.call(node, Subject::Rewatch, WatchTasks {}, now);
                 }
             }
             Kind::NodeNotice => {
@@ -191,7 +196,7 @@ impl Agents {
             .expect("a token that came in a frame fits in one");
         agent.calls.values().for_each(|(_, frame)| frames.extend_from_slice(frame));
         self.commands.extend([Command::Connect(node, address), Command::Send(node, frames)]);
-        let rewatch = agent.watched;
+        let rewatch = agent.watched && agent.unreachable.is_none();
         self.set_deadline(node, Some(now + ANSWER_TIMEOUT));
         if rewatch {
             self.call(node, Subject::Rewatch, WatchTasks {}, now);
@@ -199,7 +204,8 @@ impl Agents {
     }
 
     fn give_up(&mut self, node: NodeId, error: Error, now: Instant) {
-        let fresh = Agent { unreachable: Some(error.clone()), ..Agent::default() };
+        let watched = self.agents.get(&node).is_some_and(|agent| agent.watched);
+        let fresh = Agent { unreachable: Some(error.clone()), watched, ..Agent::default() };
         let agent = self.agents.insert(node, fresh).unwrap_or_default();
         self.commands.push_back(Command::Close(node));
         if agent.unreachable.is_none() {

@@ -3,6 +3,7 @@
 use super::*;
 use bytes::BytesMut;
 use creel_wire::call::{encode_reply, split};
+use creel_wire::client::NodeState;
 use creel_wire::frame::{self, MAX_BODY_BYTES};
 use creel_wire::node::ContainerStatus;
 use creel_wire::token::{Key, Secret};
@@ -30,7 +31,8 @@ impl Rig {
 
     fn locate(&mut self, state: NodeState) {
         let (name, rack, address) = ("n".into(), String::new(), ([127, 0, 0, 1], 9).into());
-        let contact = NodeContact { id: NODE, name, rack, address, state, incarnation: 0 };
+        let contact =
+            NodeContact { id: NODE, name, rack, address, state, incarnation: 0, deadline_ms: None };
         self.agents.handle_contact(&contact, self.now);
     }
 
@@ -137,4 +139,18 @@ fn a_watch_outlives_its_connection_and_reports_what_ended_meanwhile() {
     let status = |exit| ContainerStatus { container: CONTAINER, task: None, exit };
     rig.reply::<WatchTasks>(2, vec![status(None), status(Some(exit))]);
     assert_eq!(rig.commands(), "locate connect send[0] send[2] TaskEnded");
+}
+
+#[test]
+fn a_watch_outlives_an_agent_that_is_unreachable_while_it_restarts() {
+    let mut rig = Rig::new();
+    rig.locate(NodeState::Unhealthy);
+    rig.agents.call(NODE, Subject::Watch, WatchTasks {}, rig.now);
+    rig.reply::<WatchTasks>(1, Vec::new());
+    rig.commands();
+    (0..DIALS).for_each(|_| rig.hang_up());
+    assert_eq!(rig.commands(), "locate locate close Unreachable");
+    rig.locate(NodeState::Draining);
+    rig.reply::<Hello>(HELLO_CALL, Default::default());
+    assert_eq!(rig.commands(), "connect send[0] Reachable send[2]");
 }

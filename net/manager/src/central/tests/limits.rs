@@ -56,8 +56,8 @@ fn time_counts_from_the_masters_start() {
         world.ask(first, tasks(2));
         for (seconds, states) in [
             (85, [AppState::Running, AppState::Running]),
-            (10, [AppState::Killed, AppState::Running]),
-            (10, [AppState::Killed, AppState::Killed]),
+            (10, [AppState::TimedOut, AppState::Running]),
+            (10, [AppState::TimedOut, AppState::TimedOut]),
         ] {
             world.pass(seconds * SECOND);
             assert_eq!([first, second].map(|app| world.report(app).state), states);

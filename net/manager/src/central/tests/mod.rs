@@ -2,15 +2,18 @@
 //! speak for the desks, and a `World` has real ones.
 
 mod access;
+mod closed;
 mod finished;
 mod gangs;
 mod gate;
 mod labels;
 mod limits;
 mod moves;
+mod outcomes;
 mod placement;
 mod preemption;
 mod refresh;
+mod rejoin;
 mod resize;
 mod why;
 mod world;

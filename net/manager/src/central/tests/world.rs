@@ -38,6 +38,8 @@ pub struct Master {
     pub held: Vec<Grant>,
     pub ended: Vec<Cause>,
     pub notices: Vec<SessionEvent>,
+    /// The changes to nodes.
+    pub nodes: Vec<creel_wire::client::NodeContact>,
     reply: Option<Reply>,
 }
 
@@ -199,6 +201,11 @@ impl World {
         self.central.explain(app, &loads[0]).unwrap()
     }
 
+    pub fn node(&mut self, number: u32) -> creel_wire::client::NodeReport {
+        let loads = self.survey(&Survey::Nodes(vec![NodeId(number)]));
+        self.central.node_report(NodeId(number), &loads[0])
+    }
+
     pub fn queue(&mut self, path: &str) -> creel_wire::client::QueueReport {
         let survey = self.central.survey_queues();
         let (loads, Survey::Queues(queues)) = (self.survey(&survey), survey) else { panic!() };
@@ -225,11 +232,16 @@ impl World {
             let due =
                 self.desks.iter().filter_map(Desk::next_turn).chain(self.central.next_deadline());
             match due.min().filter(|&due| due <= end) {
-                Some(due) => self.now.uptime = self.now.uptime.max(due),
-                None => return self.now.uptime = end,
+                Some(due) => self.advance_to(due),
+                None => return self.advance_to(end),
             }
         }
         panic!("the manager never came to rest");
+    }
+
+    fn advance_to(&mut self, uptime: Duration) {
+        let step = uptime.saturating_sub(self.now.uptime);
+        self.now = Now { uptime: self.now.uptime + step, unix: self.now.unix + step };
     }
 
     /// Everyone acts once. Returns whether anyone had something to say.
@@ -296,9 +308,9 @@ impl World {
     fn connect(&mut self, Credentials { token, shard, .. }: Credentials) {
         let conn = ConnId(u64::from(token.app.number) << 16 | u64::from(token.attempt));
         let (app, link) = (token.app.number, Link { shard: shard.into(), conn });
-        let (held, ended, notices, reply) = Default::default();
+        let (held, ended, notices, nodes, reply) = Default::default();
         let session = Session::new(registration(token));
-        self.masters.insert(app, Master { session, link, held, ended, notices, reply });
+        self.masters.insert(app, Master { session, link, held, ended, notices, nodes, reply });
     }
 }
 
@@ -315,7 +327,8 @@ impl Master {
                 }
             }
             Some(SessionEvent::Reply(reply)) => self.reply = Some(reply),
-            Some(SessionEvent::Registered(_) | SessionEvent::Nodes(_)) | None => {}
+            Some(SessionEvent::Nodes(nodes)) => self.nodes.extend(nodes),
+            Some(SessionEvent::Registered(_)) | None => {}
             Some(notice) => self.notices.push(notice),
         }
     }

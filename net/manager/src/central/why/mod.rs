@@ -2,6 +2,7 @@
 //!
 //! It waits either to `start`, which the centre knows about, or for `room`, which the engine does.
 
+mod closed;
 mod rival;
 mod room;
 mod start;

@@ -24,7 +24,8 @@ impl Central {
             _ => format!("It waits for {} of {size}{nodes}.", counted(why.count, "container")),
         };
         let wait = self.wait_for_nodes(why.selector);
-        wait.unwrap_or_else(|| self.obstacle(app, why, time)).after(want)
+        let wait = wait.unwrap_or_else(|| self.obstacle(app, why, time));
+        self.mention_closed(wait, &Size(why.size.0), why.selector).after(want)
     }
 
     fn obstacle(&self, app: &App, why: &Why, time: Duration) -> Wait {

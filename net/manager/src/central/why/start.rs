@@ -18,9 +18,13 @@ impl Central {
             Barrier::Running(hold) => self.wait_for_turn(app, hold),
             // With no nodes the masters' share is nothing, which is not what is wrong.
             Barrier::Masters(pool) => {
-                match self.wait_for_nodes(Selector { label: app.label, models: 0 }) {
-                    Some(wait) => return Some(wait),
-                    None => self.wait_for_share(first, &pool),
+                let (selector, master) =
+                    (Selector { label: app.label, models: 0 }, app.master.unwrap_or_default());
+                match self.wait_for_nodes(selector) {
+                    Some(wait) => return Some(self.mention_closed(wait, &master, selector)),
+                    None => {
+                        self.mention_closed(self.wait_for_share(first, &pool), &master, selector)
+                    }
                 }
             }
         };

@@ -1,5 +1,7 @@
 //! `creel admin`: changes to a running cluster.
 
+mod nodes;
+
 use crate::cluster::connect;
 use crate::report::{print_json, word};
 use crate::terminal::say;
@@ -19,6 +21,12 @@ pub enum Command {
     StopQueue(Queue),
     /// Have a stopped queue take applications again
     StartQueue(Queue),
+    /// Read the manager's include and exclude lists again, and drain the nodes that they shut out
+    RefreshNodes(nodes::Refresh),
+    /// Have nodes take no new work, and stop what is left there at a deadline
+    Drain(nodes::Drain),
+    /// Have drained nodes take work again
+    Resume(nodes::Resume),
 }
 
 #[derive(clap::Args)]
@@ -32,6 +40,9 @@ impl Command {
         let client = connect(dir)?;
         match self {
             Self::RefreshQueues => refresh(client, json),
+            Self::RefreshNodes(refresh) => refresh.run(client, json),
+            Self::Drain(drain) => drain.run(client, json),
+            Self::Resume(resume) => resume.run(client, json),
             Self::StopQueue(Queue { queue }) => set_state(client, json, queue, QueueState::Stopped),
             Self::StartQueue(Queue { queue }) => {
                 set_state(client, json, queue, QueueState::Running)
