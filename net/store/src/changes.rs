@@ -41,6 +41,11 @@ pub fn decode(mut bytes: &[u8]) -> Option<Vec<Change<'_>>> {
     Some(changes)
 }
 
+/// `values` as little-endian numbers.
+pub fn numbers(values: &[u64]) -> Vec<u8> {
+    values.iter().flat_map(|value| value.to_le_bytes()).collect()
+}
+
 /// Takes a little-endian number off the front of `bytes`.
 pub fn take_number(bytes: &mut &[u8]) -> Option<u64> {
     let (number, rest) = bytes.split_first_chunk()?;

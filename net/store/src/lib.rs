@@ -2,6 +2,12 @@
 //!
 //! A [`Store`] knows keys and bytes. Its user keeps everything in memory, so it is read once, at the
 //! start, and then only written, usually through a [`Writer`].
+//!
+//! | Store | For | Format |
+//! |---|---|---|
+//! | [`FileStore`] | one manager | on its page |
+//! | [`zookeeper::ZooKeeperStore`] | an active manager and its standbys | in [`zookeeper`] |
+//! | [`MemoryStore`] | tests and simulations | |
 
 mod batch;
 mod changes;
@@ -9,6 +15,7 @@ mod error;
 mod file;
 mod memory;
 mod writer;
+pub mod zookeeper;
 
 use std::collections::BTreeMap;
 

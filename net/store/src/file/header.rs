@@ -1,6 +1,6 @@
 //! The start of the file, which says what it is and how far its commits reach.
 
-use crate::changes::take_number;
+use crate::changes::{numbers, take_number};
 
 const MAGIC: &[u8; 16] = b"creel state file";
 const VERSION: u64 = 1;
@@ -29,9 +29,7 @@ impl Header {
 
     pub fn encode(&self) -> Vec<u8> {
         let mut bytes = MAGIC.to_vec();
-        bytes.extend(
-            [VERSION, self.salt, self.start, self.end].into_iter().flat_map(u64::to_le_bytes),
-        );
+        bytes.extend(numbers(&[VERSION, self.salt, self.start, self.end]));
         bytes.extend(u64::from(crc32fast::hash(&bytes)).to_le_bytes());
         bytes
     }

@@ -1,5 +1,7 @@
 //! The stores and the writer, as the manager uses them.
 
 mod file;
+mod link;
 mod model;
 mod writer;
+mod zookeeper;

@@ -1,0 +1,73 @@
+//! Where ZooKeeper is, and who may read what is stored there.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+/// Who may read and change the state. It holds the cluster's keys, so there is no default.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// Only those with this file, of mode 0600, whose one line is `USER:PASSWORD`.
+    Credential(PathBuf),
+    /// Whoever can reach ZooKeeper, and who can therefore run anything as anyone.
+    Anyone,
+}
+
+/// How to reach the state. All of a cluster's managers have the same.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Settings {
+    /// The servers and a path, as in `zk1:2181,zk2:2181/creel`. The path defaults to `/creel`.
+    pub address: String,
+    /// Who may read and change the state.
+    pub access: Access,
+    /// How long the active manager may be silent before another takes over.
+    pub session_timeout: Duration,
+    /// The bytes of live data past which new work is refused. ZooKeeper keeps up to twice as much
+    /// in its heap.
+    pub limit: u64,
+}
+
+impl Settings {
+    /// Settings with a timeout of 10 s and a limit of 256 MiB.
+    pub fn new(address: impl Into<String>, access: Access) -> Self {
+        Self {
+            address: address.into(),
+            access,
+            session_timeout: Duration::from_secs(10),
+            limit: 256 << 20,
+        }
+    }
+
+    /// The servers, and the path of the state.
+    pub(super) fn split(&self) -> (String, &str) {
+        let (servers, root) =
+            self.address.split_at(self.address.find('/').unwrap_or(self.address.len()));
+        let root = root.trim().trim_end_matches('/');
+        (servers.replace(char::is_whitespace, ""), if root.is_empty() { "/creel" } else { root })
+    }
+
+    pub(super) fn place(&self) -> String {
+        let (servers, root) = self.split();
+        format!("ZooKeeper at {servers}{root}")
+    }
+}
+
+/// The `USER:PASSWORD` in `path`. No error shows any of it.
+pub(super) fn read_credential(path: &Path) -> io::Result<String> {
+    let file = File::open(path)?;
+    if file.metadata()?.permissions().mode() & 0o077 != 0 {
+        return Err(io::Error::other("other users have access to it; give it mode 0600"));
+    }
+    let text = io::read_to_string(file.take(4096))?;
+    let line = text.trim_start_matches('\u{feff}').trim();
+    match line.split_once(':') {
+        Some((user, password))
+            if !user.is_empty() && !password.is_empty() && !line.contains(char::is_control) =>
+        {
+            Ok(line.into())
+        }
+        _ => Err(io::Error::other("it must have one line, USER:PASSWORD")),
+    }
+}
