@@ -4,6 +4,7 @@ use creel_wire::User;
 use nix::unistd::{self, Gid, Uid};
 use std::ffi::CString;
 use std::io;
+use std::path::PathBuf;
 
 /// Whom a root agent's processes become.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,6 +23,9 @@ impl Account {
         }
         let missing = || io::Error::other(format!("this node has no account {:?}", user.name));
         let found = unistd::User::from_name(&user.name)?.ok_or_else(missing)?;
+        if found.uid.is_root() {
+            return Err(io::Error::other(format!("on this node {:?} names root", user.name)));
+        }
         let groups = unistd::getgrouplist(&CString::new(found.name)?, found.gid)?;
         Ok(Some(Self { uid: found.uid, gid: found.gid, groups }))
     }
@@ -32,4 +36,9 @@ impl Account {
         unistd::setgid(self.gid)?;
         Ok(unistd::setuid(self.uid)?)
     }
+}
+
+/// An account's home folder. It too may wait for a directory server.
+pub fn home(uid: u32) -> Option<PathBuf> {
+    Some(unistd::User::from_uid(uid.into()).ok()??.dir)
 }

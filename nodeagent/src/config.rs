@@ -10,6 +10,20 @@ use std::time::Duration;
 /// The variable by which CUDA learns which GPUs a process may use.
 pub(crate) const VISIBLE_GPUS: &str = "CUDA_VISIBLE_DEVICES";
 
+/// The default of YARN's `yarn.nodemanager.env-whitelist`.
+const PASS_ENV: [&str; 10] = [
+    "JAVA_HOME",
+    "HADOOP_COMMON_HOME",
+    "HADOOP_HDFS_HOME",
+    "HADOOP_CONF_DIR",
+    "CLASSPATH_PREPEND_DISTCACHE",
+    "HADOOP_YARN_HOME",
+    "HADOOP_HOME",
+    "PATH",
+    "LANG",
+    "TZ",
+];
+
 /// An agent's settings.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Config {
@@ -41,6 +55,8 @@ pub struct Config {
     pub grace: Duration,
     /// How long a keeper waits for another container before it exits.
     pub keeper_idle: Duration,
+    /// The agent's variables that a container gets if its launch lacks them.
+    pub pass_env: Vec<String>,
     /// The most output that one application's tasks may store on this node, in MiB.
     pub max_output_mib: u64,
     /// The soft limit on open files that containers get, if not the agent's own.
@@ -77,6 +93,7 @@ impl Config {
             shared_account: false,
             grace: Duration::from_secs(5),
             keeper_idle: Duration::from_secs(30),
+            pass_env: PASS_ENV.map(Into::into).into(),
             max_output_mib: 16 << 10,
             container_open_files: None,
             attached: false,

@@ -1,10 +1,11 @@
 //! Processes: this program's own file, and finding and reaping the tree beneath a subreaper.
 
-use rustix::io::Errno;
-use rustix::process::{Pid, WaitOptions, WaitStatus};
+use rustix::process::Pid;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
 
 /// A path that runs this very program, even if its file has since been replaced or deleted.
 pub fn own_program() -> PathBuf {
@@ -15,15 +16,24 @@ pub fn own_program() -> PathBuf {
     real.unwrap_or_else(|| link.into())
 }
 
+/// Lets this process wait for its children, even if it was started with SIGCHLD ignored.
+pub fn keep_zombies() {
+    // SAFETY: the default action runs no code of ours.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
+}
+
 /// Reaps every child that has exited. Returns whether any child is left.
-pub fn reap(mut exited: impl FnMut(Pid, WaitStatus)) -> bool {
+pub fn reap(mut exited: impl FnMut(Pid, ExitStatus, &libc::rusage)) -> bool {
     loop {
-        match rustix::process::wait(WaitOptions::NOHANG) {
-            Ok(Some((pid, status))) => exited(pid, status),
-            Ok(None) => return true,
-            Err(Errno::INTR) => {}
-            Err(_) => return false,
-        }
+        let mut status = 0;
+        // SAFETY: a `rusage` is plain numbers, and the kernel writes only to the two that it is lent.
+        let (pid, used) = unsafe {
+            let mut used = std::mem::zeroed();
+            (libc::wait4(-1, &mut status, libc::WNOHANG, &mut used), used)
+        };
+        // A call that does not wait is never interrupted, so it fails only for want of children.
+        let Some(pid) = Pid::from_raw(pid.max(0)) else { return pid == 0 };
+        exited(pid, ExitStatus::from_raw(status), &used);
     }
 }
 

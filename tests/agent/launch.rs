@@ -13,8 +13,10 @@ use std::process::Command;
 
 #[test]
 fn a_container_gets_the_launchs_environment_and_yarns() {
-    let home = Home::new("", "");
-    let (_up, mut job) = (home.start("up"), home.job());
+    let home = Home::new("", "pass_env = ['A', 'PASSED', 'UNSET']");
+    let mut up = creel(home.root(), "up --config c.toml");
+    up.envs(["A", "PASSED", "SECRET", "HOME"].map(|name| (name, "agent's")));
+    let (_up, mut job) = (Daemon::start(up).ready(), home.job());
     let mut launch = home.launch(&["env"]);
     let given = [("A", "b c"), ("TASK", "x"), ("NM_HOST", "x"), ("CREEL_CREDENTIALS", "x")];
     launch.env.extend(given.map(|(name, value)| (name.into(), value.into())));
@@ -24,11 +26,15 @@ fn a_container_gets_the_launchs_environment_and_yarns() {
     let stdout = &home.output(job.app).stdout[&0];
     let mut env: Vec<_> = stdout.lines().map(|line| line.split_once('=').unwrap()).collect();
     env.sort();
+    // Only an account has a home, and the tests may run without one.
+    env.retain(|&(name, value)| name != "HOME" || value == "agent's");
     let names: Vec<_> = env.iter().map(|(name, _)| *name).collect();
-    let all = "A CONTAINER_ID LOCAL_DIRS LOGNAME LOG_DIRS NM_HOST NM_PORT PATH PWD TASK USER";
+    let all =
+        "A CONTAINER_ID LOCAL_DIRS LOGNAME LOG_DIRS NM_HOST NM_PORT PASSED PATH PWD TASK USER";
     assert_eq!(names.join(" "), all);
     let env: HashMap<_, _> = env.into_iter().collect();
     assert_eq!([env["A"], env["TASK"], env["NM_HOST"]], ["b c", "0", "n"]);
+    assert_eq!(env["PASSED"], "agent's");
     assert_eq!(env["CONTAINER_ID"], ContainerId { app: job.app, number }.to_string());
     assert_eq!(Path::new(env["PWD"]), home.root());
     let address = home.client().nodes().unwrap()[0].contact.address;

@@ -2,10 +2,23 @@
 
 use crate::rig::{Home, SPRAWL, await_deaths, is_alive, signal};
 use creel_wire::{Cause, Launch};
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal};
+use std::fs;
 
 fn none_alive(home: &Home) -> bool {
     !home.pids("pids").into_iter().any(is_alive)
+}
+
+/// The parent of the keeper that a script has named.
+fn launcher(home: &Home) -> Pid {
+    let status = format!("/proc/{}/status", home.pids("keeper")[0].as_raw_pid());
+    let status = fs::read_to_string(status).unwrap();
+    let parent = status.lines().find_map(|line| line.strip_prefix("PPid:\t")).unwrap();
+    Pid::from_raw(parent.parse().unwrap()).unwrap()
+}
+
+fn entries(home: &Home, folder: &str) -> usize {
+    fs::read_dir(home.path("cluster/nodes/n").join(folder)).unwrap().count()
 }
 
 #[test]
@@ -71,28 +84,67 @@ fn a_killed_keeper_leaks_nothing_and_costs_one_container() {
     assert!(none_alive(&home));
     job.run(&home.script("touch go"));
     assert_eq!(job.wait(other).code, 0);
-    job.until(|| std::fs::read_dir(home.path("cluster/nodes/n/work")).unwrap().count() == 0);
+    job.until(|| entries(&home, "work") == 0);
 }
 
 #[test]
-fn a_killed_agent_leaks_nothing() {
+fn keepers_that_no_agent_can_find_leave_nothing() {
     let home = Home::new("", "");
-    let (_up, mut job) = (home.start("up"), home.job());
+    let (_manager, _agent, mut job) = (home.start("manager"), home.start("agent"), home.job());
     job.start(&Launch { grace_ms: Some(600_000), ..home.script(&format!("{SPRAWL} wait")) });
-    let pids = [home.pids("pids"), home.pids("keeper")].concat();
+    let pids = [home.pids("pids"), home.pids("keeper"), vec![launcher(&home)]].concat();
     signal(home.agent("n"), Signal::KILL);
+    fs::rename(home.path("cluster/nodes/n/keepers"), home.path("moved")).unwrap();
     await_deaths(&pids);
 }
 
 #[test]
-fn a_program_dies_with_an_agent_and_keeper_that_are_killed_together() {
+fn an_idle_keeper_does_not_wait_for_another_agent() {
+    let home = Home::new("", "keeper_idle = '1h'");
+    let (_manager, _agent, mut job) = (home.start("manager"), home.start("agent"), home.job());
+    let other = job.start(&home.script("until [ -e go ]; do sleep 0.01; done; sleep 1"));
+    job.run(&home.script("echo $PPID > keeper; touch go"));
+    // By then the agent has told the idle keeper that its end is on record.
+    job.wait(other);
+    signal(home.agent("n"), Signal::KILL);
+    await_deaths(&home.pids("keeper"));
+}
+
+#[test]
+fn a_keeper_that_is_killed_while_the_agent_is_away_leaks_nothing() {
     let home = Home::new("", "");
-    let (_up, mut job) = (home.start("up"), home.job());
-    job.start(&home.script("echo $PPID > keeper; echo $$ > new; mv new pids; exec sleep 300"));
-    let pids = home.pids("pids");
+    let (_manager, _agent, mut job) = (home.start("manager"), home.start("agent"), home.job());
+    job.start(&home.script(&format!("{SPRAWL} wait")));
+    let pids = [home.pids("pids"), vec![launcher(&home)]].concat();
     signal(home.agent("n"), Signal::STOP);
     signal(home.pids("keeper")[0], Signal::KILL);
     signal(home.agent("n"), Signal::KILL);
+    await_deaths(&pids);
+    assert_eq!(entries(&home, "keepers"), 0);
+}
+
+#[test]
+fn a_killed_launcher_costs_no_container() {
+    let home = Home::new("", "");
+    let (up, mut job) = (home.start("up"), home.job());
+    let script = "echo $PPID > new; mv new keeper; until [ -e go ]; do sleep 0.01; done; exit 4";
+    let container = job.start(&home.script(script));
+    signal(launcher(&home), Signal::KILL);
+    job.until(|| up.log().contains("launcher has died"));
+    assert_eq!(job.run(&home.script("touch go")).code, 0);
+    assert_eq!(job.wait(container).code, 4);
+}
+
+#[test]
+fn a_program_dies_with_a_launcher_and_keeper_that_are_killed_together() {
+    let home = Home::new("", "");
+    let (_up, mut job) = (home.start("up"), home.job());
+    let script = "echo $PPID > keeper; echo $$ > new; mv new pids; exec sleep 300";
+    let container = job.start(&home.script(script));
+    let pids = home.pids("pids");
+    signal(launcher(&home), Signal::KILL);
+    signal(home.pids("keeper")[0], Signal::KILL);
+    assert_eq!(job.wait(container).code, 137);
     await_deaths(&pids);
 }
 
@@ -111,6 +163,6 @@ fn idle_keepers_exit() {
     let (_up, mut job) = (home.start("up"), home.job());
     job.run(&home.script("echo $PPID > keeper"));
     await_deaths(&home.pids("keeper"));
-    assert_eq!(std::fs::read_dir(home.path("cluster/nodes/n/spare")).unwrap().count(), 0);
+    assert_eq!(entries(&home, "spare"), 0);
     assert_eq!(job.run(&home.script("true")).code, 0);
 }

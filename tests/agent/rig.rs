@@ -11,7 +11,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
-pub const CORE: Size = Size::new(1, 1000);
+pub const CORE: Size = Size::new(128, 1000);
 /// Leaves processes in the main group, in another session, and orphaned; then names them all.
 pub const SPRAWL: &str = r#"
     sleep 300 & echo $! >> new

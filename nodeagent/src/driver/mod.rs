@@ -1,7 +1,6 @@
 //! The loop that joins the agent's logic to sockets, keepers and logs.
 
 mod files;
-mod handle;
 mod logs;
 mod pool;
 mod upkeep;
@@ -237,6 +236,7 @@ impl Agent {
             Notice::Stderr(bytes) => self.store_output(container, Stream::Stderr, &bytes),
             Notice::Warning(warning) => self.logs.warn(container, warning),
             Notice::Used(usage) => self.node.handle_usage(container, usage),
+            Notice::Output(_) => {}
             Notice::Ended(exit) => self.end(container, exit, now),
         }
     }

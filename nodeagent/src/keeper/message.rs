@@ -1,17 +1,36 @@
-//! What an agent and a keeper say to each other: a length, then CBOR. Both are the same build.
+//! What an agent and a keeper say to each other: a length, then CBOR.
+//!
+//! An agent also talks to the keepers of an earlier build, though it gives them no new container.
+//! A message that is not understood is passed over; any other change to what those two say needs a
+//! new [`VERSION`]. [`Greeting`] and [`Request::Exit`] never change.
 
+use super::Program;
+use super::output::{Progress, Taken, Terms};
+use crate::folder::Layout;
+use crate::limits::Host;
 use bytes::{Buf, BytesMut};
 use creel_wire::client::Credentials;
 use creel_wire::frame::{read_cbor, write_cbor};
 use creel_wire::node::Stream;
-use creel_wire::{ContainerId, Exit, Launch, OsText, Size, Usage, User};
+use creel_wire::{ContainerId, Exit, OsText, Size, Usage, User};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
-use std::io;
+use std::io::{self, Read};
+use std::path::PathBuf;
 use std::time::Duration;
 
-/// A keeper's first message.
+pub const VERSION: u32 = 1;
+
+/// A keeper's first message to each agent but the one that made it.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Greeting {
+    pub version: u32,
+    /// The one that it runs, or whose outcome it holds.
+    pub container: Option<ContainerId>,
+}
+
+/// An agent's first message to its launcher, which holds for every keeper.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Setup {
     /// The node's folder.
@@ -20,15 +39,32 @@ pub struct Setup {
     pub port: u16,
     pub grace: Duration,
     pub open_files: Option<u64>,
+    pub host: Host,
+}
+
+impl Setup {
+    pub fn layout(&self) -> Layout {
+        Layout(self.folder.0.clone().into())
+    }
+
+    pub fn socket(&self, keeper: u32) -> PathBuf {
+        self.layout().keepers().join(keeper.to_string())
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
     /// What the following containers run. The tasks of a job share it, so it is seldom sent.
-    Load(Launch),
+    Load(Result<Program, Exit>),
     Run(Box<Run>),
-    /// Ignored if the container has ended meanwhile.
+    /// This and the next two are ignored if the container has ended meanwhile.
     Stop,
+    Resize(Size),
+    Output(Taken),
+    /// The last outcome is on record, as a `Run` also implies.
+    Forget,
+    /// Kill the container, if any, and exit.
+    Exit,
 }
 
 /// What is particular to one container.
@@ -46,6 +82,7 @@ pub struct Run {
     /// How long it outlasts its agent, waiting for the next.
     pub patience: Duration,
     pub env: Vec<(OsText, OsText)>,
+    pub output: Terms,
     /// For a master.
     pub credentials: Option<Credentials>,
 }
@@ -53,8 +90,8 @@ pub struct Run {
 impl Run {
     /// One with nothing of its own yet.
     pub fn new(container: ContainerId, user: User, size: Size) -> Self {
-        let (task, disk, links, patience, env, credentials) = Default::default();
-        Self { container, user, size, task, disk, links, patience, env, credentials }
+        let (task, disk, links, patience, env, output, credentials) = Default::default();
+        Self { container, user, size, task, disk, links, patience, env, output, credentials }
     }
 }
 
@@ -62,6 +99,7 @@ impl Run {
 pub enum Notice {
     Stdout(ByteBuf),
     Stderr(ByteBuf),
+    Output(Progress),
     /// For whoever reads the container's output.
     Warning(String),
     /// What it has used so far. The last comes before its end.
@@ -88,11 +126,24 @@ pub fn encode(out: &mut Vec<u8>, message: &impl Serialize) {
     out[start..start + 4].copy_from_slice(&length.to_ne_bytes());
 }
 
-/// Takes the first message off `input`, or `None` if it is incomplete.
-pub fn decode<T: DeserializeOwned>(input: &mut BytesMut) -> io::Result<Option<T>> {
-    let Some((length, rest)) = input.split_first_chunk() else { return Ok(None) };
-    let Some(body) = rest.get(..u32::from_ne_bytes(*length) as usize) else { return Ok(None) };
-    let message = read_cbor(body).map_err(io::Error::other)?;
-    input.advance(4 + body.len());
-    Ok(Some(message))
+/// Takes the first whole message that is understood off `input`.
+pub fn decode<T: DeserializeOwned>(input: &mut BytesMut) -> Option<T> {
+    loop {
+        let (length, rest) = input.split_first_chunk()?;
+        let body = rest.get(..u32::from_ne_bytes(*length) as usize)?;
+        let message = read_cbor(body);
+        input.advance(4 + body.len());
+        if let Ok(message) = message {
+            return Some(message);
+        }
+    }
+}
+
+/// Waits for one message, and reads nothing past it.
+pub fn read<T: DeserializeOwned>(mut source: impl Read) -> io::Result<T> {
+    let mut length = [0; 4];
+    source.read_exact(&mut length)?;
+    let mut body = vec![0; u32::from_ne_bytes(length) as usize];
+    source.read_exact(&mut body)?;
+    read_cbor(&body).map_err(io::Error::other)
 }

@@ -1,22 +1,23 @@
-//! Finds and starts a launch's program as `execvp` would, and explains why one cannot start.
+//! A launch's program, arguments and environment, and its start as by `execvp`.
 
-use super::spawn::spawn;
+use super::rights::acting;
+use super::search::{explain, find, is_plain_script};
+use super::spawn::{Context, Failure, spawn};
+use super::start::FILES_VARIABLE;
+use creel_wire::client::Credentials;
 use creel_wire::{Cause, Exit, Launch, OsText};
-use rustix::fs::Access;
 use rustix::io::Errno;
 use rustix::process::Pid;
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
 use std::collections::BTreeMap;
-use std::ffi::{CStr, CString, OsStr, OsString};
-use std::fs::File;
-use std::io::{self, Read};
-use std::os::fd::BorrowedFd;
+use std::ffi::{CStr, CString, OsStr};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 /// Where programs are sought if the environment has no `PATH`.
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
-/// How much of a file the kernel reads to tell what it is.
-const HEAD_BYTES: u64 = 256;
 const CANNOT_RUN: i32 = 126;
 const NOT_FOUND: i32 = 127;
 
@@ -25,137 +26,139 @@ pub fn cannot_run(note: String) -> Exit {
     Exit { cause: Cause::LaunchFailed, code: CANNOT_RUN, note }
 }
 
-fn not_found(note: String) -> Exit {
+/// The ending of a container for which no process can be made.
+pub fn no_process(cause: &io::Error) -> Exit {
+    cannot_run(format!("the node cannot start another process: {cause}"))
+}
+
+pub fn not_found(note: String) -> Exit {
     Exit { code: NOT_FOUND, ..cannot_run(note) }
 }
 
-/// `NAME=value` by name. Of two values for one name, the later holds.
-type Environment = BTreeMap<OsString, CString>;
-
-/// A launch, in the form that the kernel takes.
-#[derive(Debug)]
+/// A launch, in the form that the kernel takes. The agent makes it, so that a keeper's copy is two
+/// blocks of memory and not hundreds.
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Program {
     bundled: bool,
-    args: Vec<CString>,
-    env: Environment,
+    /// Each ends with a NUL.
+    args: ByteBuf,
+    /// Each `NAME=value` ends with a NUL.
+    env: ByteBuf,
+    pub dir: Option<OsText>,
+    pub grace_ms: Option<u32>,
+}
+
+/// A program that has been found, with one container's variables.
+pub struct Command<'a> {
+    program: &'a Program,
+    own: Vec<u8>,
+    file: PathBuf,
 }
 
 impl Program {
-    pub fn new(launch: &Launch) -> Result<Self, Exit> {
+    /// `defaults` are variables that the launch may override.
+    pub fn new(launch: &Launch, defaults: &[(OsText, OsText)]) -> Result<Self, Exit> {
         let words = launch.command.iter().map(|word| word.0.as_bytes());
-        let args = launch.bundled.then_some(&b"creel"[..]).into_iter().chain(words);
-        let args = args.map(CString::new).collect::<Result<Vec<_>, _>>();
-        let args = args.map_err(|_| cannot_run("an argument holds a NUL byte".into()))?;
-        if args.first().is_none_or(|name| name.is_empty()) {
+        let mut args = Vec::new();
+        for word in launch.bundled.then_some(&b"creel"[..]).into_iter().chain(words) {
+            let word = CString::new(word);
+            let word = word.map_err(|_| cannot_run("an argument holds a NUL byte".into()))?;
+            args.extend(word.as_bytes_with_nul());
+        }
+        if args.first().is_none_or(|&byte| byte == 0) {
             return Err(not_found("the command is empty".into()));
         }
-        let mut env = environment(&launch.env)?;
-        // One inherited from a submitting master would name a file that is not this container's.
-        env.remove(OsStr::new(creel_wire::client::Credentials::VARIABLE));
-        Ok(Self { bundled: launch.bundled, args, env })
+        // Inherited from a submitting container, these would name files that are not this one's.
+        let is_stale = |name: &OsText| name.0 == Credentials::VARIABLE || name.0 == FILES_VARIABLE;
+        let env = defaults.iter().chain(&launch.env).filter(|(name, _)| !is_stale(name));
+        Ok(Self {
+            bundled: launch.bundled,
+            args: args.into(),
+            env: environment(env)?.into(),
+            dir: launch.dir.clone(),
+            grace_ms: launch.grace_ms,
+        })
     }
 
-    /// Starts it in the current folder. `own` variables override the launch's.
-    pub fn start(
-        &self,
-        own: &[(OsText, OsText)],
-        outputs: [BorrowedFd<'_>; 2],
-    ) -> Result<Pid, Exit> {
-        let own = environment(own)?;
-        let shared = self.env.iter().filter(|(name, _)| !own.contains_key(*name));
-        let env: Vec<&CStr> = shared.chain(&own).map(|(_, entry)| &**entry).collect();
-        let mut args: Vec<&CStr> = self.args.iter().map(|arg| &**arg).collect();
+    pub fn sets(&self, variable: &str) -> bool {
+        value(&self.env, variable).is_some()
+    }
+
+    /// Looks for it from the current folder, with the current rights. `own` variables override the launch's.
+    pub fn find(&self, own: &[(OsText, OsText)]) -> Result<Command<'_>, Exit> {
+        let own = environment(own.iter())?;
         let file = if self.bundled {
             crate::own_program()
         } else {
-            let path = env.iter().find_map(|entry| entry.to_bytes().strip_prefix(b"PATH="));
-            let path = OsStr::from_bytes(path.unwrap_or(DEFAULT_PATH.as_bytes()));
-            find(OsStr::from_bytes(args[0].to_bytes()), path)?
+            let path = value(&own, "PATH").or_else(|| value(&self.env, "PATH"));
+            let name = strings(&self.args).next().expect("it is not empty").to_bytes();
+            find(OsStr::from_bytes(name), path.unwrap_or(OsStr::new(DEFAULT_PATH)))?
         };
+        Ok(Command { program: self, own, file })
+    }
+}
+
+impl Command<'_> {
+    pub fn start(&self, context: &Context<'_>) -> Result<Pid, Exit> {
+        let Self { program, own, file } = self;
+        let names = Vec::from_iter(strings(own).map(name_of));
+        let shared = strings(&program.env).filter(|entry| !names.contains(&name_of(entry)));
+        let env = Vec::from_iter(shared.chain(strings(own)));
+        let mut args = Vec::from_iter(strings(&program.args));
         let c_file = CString::new(file.as_os_str().as_bytes()).expect("its parts have no NUL");
-        let mut started = spawn(&c_file, &args, &env, outputs);
-        if started == Err(Errno::NOEXEC) && head(&file).is_ok_and(|head| is_plain_script(&head)) {
+        let mut started = spawn(&c_file, &args, &env, context);
+        if started == Err(Failure::Exec(Errno::NOEXEC))
+            && acting(context.rights, || is_plain_script(file)) == Ok(true)
+        {
             args.splice(..1, [c"sh", c"--", &c_file]);
-            started = spawn(c"/bin/sh", &args, &env, outputs);
+            started = spawn(c"/bin/sh", &args, &env, context);
         }
-        started.map_err(|errno| explain(&file, errno))
+        let unready = |errno| cannot_run(format!("the node cannot prepare its process: {errno}"));
+        started.map_err(|failure| match failure {
+            Failure::Fork(errno) => no_process(&errno.into()),
+            Failure::Prepare(errno) => unready(errno),
+            Failure::Exec(errno) => {
+                acting(context.rights, || explain(file, errno)).unwrap_or_else(unready)
+            }
+        })
     }
 }
 
-fn environment(variables: &[(OsText, OsText)]) -> Result<Environment, Exit> {
-    let entry = |(OsText(name), OsText(value)): &(OsText, OsText)| {
-        let named = !name.is_empty() && !name.as_bytes().contains(&b'=');
-        match CString::new([name.as_bytes(), b"=", value.as_bytes()].concat()) {
-            Ok(entry) if named => Ok((name.clone(), entry)),
-            Ok(_) => Err(cannot_run(format!("{name:?} cannot name a variable"))),
-            Err(_) => Err(cannot_run(format!("the variable {name:?} holds a NUL byte"))),
+/// Of two values for one name, the later holds.
+fn environment<'a>(variables: impl Iterator<Item = &'a (OsText, OsText)>) -> Result<Vec<u8>, Exit> {
+    let mut last = BTreeMap::new();
+    for (OsText(name), OsText(value)) in variables {
+        last.insert(name, value);
+    }
+    let mut block = Vec::new();
+    for (name, value) in last {
+        if name.as_bytes().contains(&0) || value.as_bytes().contains(&0) {
+            return Err(cannot_run(format!("the variable {name:?} holds a NUL byte")));
         }
-    };
-    variables.iter().map(entry).collect()
+        if name.is_empty() || name.as_bytes().contains(&b'=') {
+            return Err(cannot_run(format!("{name:?} cannot name a variable")));
+        }
+        for part in [name.as_bytes(), b"=", value.as_bytes(), b"\0"] {
+            block.extend_from_slice(part);
+        }
+    }
+    Ok(block)
 }
 
-fn find(name: &OsStr, path: &OsStr) -> Result<PathBuf, Exit> {
-    if name.as_bytes().contains(&b'/') {
-        return Ok(name.into());
-    }
-    let mut forbidden = None;
-    for file in std::env::split_paths(path).map(|folder| folder.join(name)) {
-        match rustix::fs::access(&file, Access::EXEC_OK) {
-            Ok(()) if file.is_file() => return Ok(file),
-            Err(Errno::ACCESS) if file.is_file() => forbidden = forbidden.or(Some(file)),
-            _ => {}
-        }
-    }
-    forbidden.ok_or_else(|| {
-        let hint = if Path::new(name).is_file() {
-            format!("; the one in this folder is {:?}", Path::new(".").join(name))
-        } else if name.as_bytes().contains(&b' ') {
-            "; no shell reads the command, so pass each word apart or use sh -c".into()
-        } else {
-            String::new()
-        };
-        not_found(format!("{name:?} was not found on the PATH{hint}"))
+fn strings(mut block: &[u8]) -> impl Iterator<Item = &CStr> {
+    std::iter::from_fn(move || {
+        let string = CStr::from_bytes_until_nul(block).ok()?;
+        block = &block[string.count_bytes() + 1..];
+        Some(string)
     })
 }
 
-fn head(file: &Path) -> io::Result<Vec<u8>> {
-    let mut head = Vec::new();
-    File::open(file)?.take(HEAD_BYTES).read_to_end(&mut head)?;
-    Ok(head)
+fn name_of(entry: &CStr) -> &[u8] {
+    entry.to_bytes().split(|&byte| byte == b'=').next().unwrap_or_default()
 }
 
-/// Text that names no interpreter is the shell's, by POSIX's rule.
-fn is_plain_script(head: &[u8]) -> bool {
-    !head.contains(&0) && !head.starts_with(b"#!") && !head.starts_with("\u{feff}".as_bytes())
-}
-
-fn explain(file: &Path, errno: Errno) -> Exit {
-    // Opening anything else, such as a FIFO, could block.
-    let head = if file.is_file() { head(file).unwrap_or_default() } else { Vec::new() };
-    let head = String::from_utf8_lossy(&head);
-    let line = head.strip_prefix("#!").and_then(|rest| rest.split('\n').next());
-    let interpreter = line.and_then(|line| line.split([' ', '\t']).find(|word| !word.is_empty()));
-    let why = match (errno, interpreter) {
-        (Errno::NOENT | Errno::NOTDIR, _) if !file.exists() => {
-            return not_found(format!("{file:?} does not exist"));
-        }
-        (Errno::NOENT, Some(name)) if name.ends_with('\r') => {
-            "it has Windows line endings (CRLF); save it with LF".into()
-        }
-        (Errno::NOENT, Some(name)) => format!("its interpreter {name:?} does not exist"),
-        (Errno::NOENT, None) => "the loader that it was built for does not exist".into(),
-        (Errno::ACCESS, _) if file.is_dir() => "it is a folder".into(),
-        (Errno::ACCESS, _)
-            if file.exists() && rustix::fs::access(file, Access::EXEC_OK).is_err() =>
-        {
-            "it is not executable (try chmod +x)".into()
-        }
-        (Errno::NOEXEC, _) if head.starts_with('\u{feff}') => {
-            "it starts with a byte order mark; save it without one".into()
-        }
-        (Errno::NOEXEC, _) => "it is not a program for this machine".into(),
-        (Errno::TOOBIG, _) => "its arguments and environment are too long".into(),
-        _ => io::Error::from(errno).to_string(),
-    };
-    cannot_run(format!("{file:?} cannot run: {why}"))
+fn value<'a>(block: &'a [u8], name: &str) -> Option<&'a OsStr> {
+    let value =
+        |entry: &'a CStr| entry.to_bytes().strip_prefix(name.as_bytes())?.strip_prefix(b"=");
+    strings(block).find_map(value).map(OsStr::from_bytes)
 }

@@ -1,96 +1,169 @@
 //! A container's two private folders: one to work in, and one for log files of its own.
 //!
 //! Making and deleting a folder can cost as much as starting a process, and most containers leave
-//! theirs empty. So an empty one is renamed for the next container, at a twentieth of the cost.
+//! theirs empty. So an empty one is renamed for the same user's next container, at a twentieth of
+//! the cost. Only the agent's user can write to the folders above, so these paths hold no user's link.
 
+use super::message::Run;
+use super::rights::Rights;
 use crate::folder::{self, Layout, PRIVATE};
-use creel_wire::ContainerId;
+use creel_wire::OsText;
 use creel_wire::client::Credentials;
 use creel_wire::frame::write_cbor;
+use rustix::fs::{Mode, OFlags, RawDir};
+use rustix::process::Uid;
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind, Write};
+use std::mem::MaybeUninit;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
+
+const CREDENTIALS_FILE: &str = ".credentials";
+const COPIED_BYTES: u64 = 256 << 10;
 
 /// The folders of one keeper's successive containers.
 #[derive(Debug)]
 pub struct Room {
     layout: Layout,
-    work: Spare,
-    logs: Spare,
-    credentials: Option<PathBuf>,
+    keeper: u32,
+    work: Slot,
+    logs: Slot,
 }
 
 impl Room {
-    pub fn new(layout: Layout) -> Self {
-        let spare =
-            |purpose| Spare { path: layout.spare(std::process::id(), purpose), kept: false };
-        Self { work: spare("work"), logs: spare("logs"), credentials: None, layout }
+    pub fn new(layout: Layout, keeper: u32) -> Self {
+        Self { layout, keeper, work: Slot::default(), logs: Slot::default() }
     }
 
     /// Makes the work folder and the log folder, and returns them.
-    pub fn enter(&mut self, container: ContainerId) -> io::Result<[PathBuf; 2]> {
-        let (work, logs) = (self.layout.work(container), self.layout.container_logs(container));
-        self.work.place(&work)?;
-        match self.logs.place(&logs) {
+    pub fn enter(&mut self, run: &Run, owner: Option<&Rights>) -> io::Result<[PathBuf; 2]> {
+        let disk = Layout(run.disk.0.clone().into());
+        let (work, logs) = (disk.work(run.container), self.layout.container_logs(run.container));
+        self.work.place(&work, disk.spare(self.keeper, "work"), owner)?;
+        let spare = || self.layout.spare(self.keeper, "logs");
+        match self.logs.place(&logs, spare(), owner) {
             Err(cause) if cause.kind() == ErrorKind::NotFound => {
-                folder::create(&self.layout.app_logs(container.app))?;
-                self.logs.place(&logs)?;
+                folder::create_passable(&self.layout.app_logs(run.container.app))?;
+                self.logs.place(&logs, spare(), owner)?;
             }
             placed => placed?,
         }
         Ok([work, logs])
     }
 
-    /// Writes a master's credentials into its work folder, and returns the file.
-    pub fn store(&mut self, credentials: &Credentials, work: &Path) -> io::Result<PathBuf> {
-        let (path, mut bytes) = (work.join(".credentials"), Vec::new());
-        write_cbor(&mut bytes, credentials);
-        File::options().write(true).create_new(true).mode(0o600).open(&path)?.write_all(&bytes)?;
-        self.credentials = Some(path.clone());
-        Ok(path)
-    }
-
     /// Deletes the work folder. The log folder stays if it holds anything.
-    pub fn leave(&mut self, container: ContainerId) -> io::Result<()> {
-        if let Some(file) = self.credentials.take() {
-            // If it stays, it goes with the folder.
-            let _ = fs::remove_file(file);
-        }
-        self.logs.take_if_unused(&self.layout.container_logs(container));
-        let work = self.layout.work(container);
-        if self.work.take_if_unused(&work) { Ok(()) } else { folder::remove(&work) }
+    pub fn leave(&mut self) -> io::Result<()> {
+        self.logs.vacate();
+        self.work.vacate().map_or(Ok(()), |used| folder::remove(&used))
     }
 }
 
-#[derive(Debug)]
-struct Spare {
-    path: PathBuf,
+/// Makes links in a work folder.
+pub fn link(work: &Path, links: &[(OsText, OsText)]) -> io::Result<()> {
+    let failed = |name: &OsText, why: &dyn std::fmt::Display| {
+        io::Error::other(format!("the file {name:?} cannot be put in its work folder: {why}"))
+    };
+    // All folders come first, so that none is made through a link.
+    for (name, _) in links {
+        let path = Path::new(&name.0);
+        let inside =
+            path.components().all(|c| matches!(c, Component::Normal(_) | Component::CurDir));
+        let Some(parent) = path.parent().filter(|_| inside) else {
+            return Err(failed(name, &"the name leads out of it"));
+        };
+        if parent != Path::new("") {
+            fs::create_dir_all(work.join(parent)).map_err(|cause| failed(name, &cause))?;
+        }
+    }
+    links.iter().try_for_each(|(name, target)| {
+        put(Path::new(&target.0), &work.join(&name.0)).map_err(|cause| failed(name, &cause))
+    })
+}
+
+/// A small file is copied, since Python and Node look for a script's modules beside its target.
+fn put(target: &Path, link: &Path) -> io::Result<()> {
+    let found = fs::metadata(target)?;
+    if !found.is_file() || found.len() > COPIED_BYTES {
+        return std::os::unix::fs::symlink(target, link);
+    }
+    let mut copy =
+        File::options().write(true).create_new(true).mode(found.mode() & 0o777).open(link)?;
+    io::copy(&mut File::open(target)?, &mut copy).map(drop)
+}
+
+/// Writes a master's credentials into its work folder, and returns the file.
+pub fn store(work: &Path, credentials: &Credentials) -> io::Result<PathBuf> {
+    let (path, mut bytes) = (work.join(CREDENTIALS_FILE), Vec::new());
+    write_cbor(&mut bytes, credentials);
+    File::options().write(true).create_new(true).mode(0o600).open(&path)?.write_all(&bytes)?;
+    Ok(path)
+}
+
+/// One of the two folders.
+#[derive(Debug, Default)]
+struct Slot {
+    /// Where it is while a container has it.
+    placed: Option<PathBuf>,
+    /// Where it waits between containers, and whether it does.
+    spare: PathBuf,
     kept: bool,
+    owner: Option<Uid>,
 }
 
-impl Spare {
-    fn place(&mut self, folder: &Path) -> io::Result<()> {
-        if self.kept && fs::rename(&self.path, folder).is_ok() {
-            self.kept = false;
-            return Ok(());
+impl Slot {
+    fn place(&mut self, folder: &Path, spare: PathBuf, owner: Option<&Rights>) -> io::Result<()> {
+        let uid = owner.map(|rights| rights.uid);
+        // Its last user may still hold it open.
+        if self.owner != uid || self.spare != spare {
+            self.discard();
+            (self.owner, self.spare) = (uid, spare);
         }
-        DirBuilder::new().mode(PRIVATE).create(folder)
+        let reused = self.kept && fs::rename(&self.spare, folder).is_ok();
+        if reused {
+            self.kept = false;
+        } else {
+            DirBuilder::new().mode(PRIVATE).create(folder)?;
+        }
+        self.placed = Some(folder.into());
+        match owner {
+            Some(owner) if !reused => Ok(rustix::fs::chown(folder, uid, Some(owner.gid))?),
+            _ => Ok(()),
+        }
     }
 
-    fn take_if_unused(&mut self, folder: &Path) -> bool {
-        let unused = fs::symlink_metadata(folder)
-            .is_ok_and(|found| found.mode() & !libc::S_ISGID == libc::S_IFDIR | PRIVATE)
-            && fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none());
-        let taken = unused && fs::rename(folder, &self.path).is_ok();
-        self.kept |= taken;
-        taken
+    /// Takes the folder back if it is as it was given, and otherwise returns it.
+    fn vacate(&mut self) -> Option<PathBuf> {
+        let folder = self.placed.take()?;
+        if is_unused(&folder) == Ok(true) && fs::rename(&folder, &self.spare).is_ok() {
+            self.kept = true;
+            return None;
+        }
+        Some(folder)
+    }
+
+    fn discard(&mut self) {
+        if std::mem::take(&mut self.kept) {
+            // One that stays is swept by the next agent.
+            let _ = folder::remove(&self.spare);
+        }
     }
 }
 
-impl Drop for Spare {
+impl Drop for Slot {
     fn drop(&mut self) {
-        // One that stays goes with the node's folder.
-        let _ = fs::remove_dir(&self.path);
+        self.discard();
     }
+}
+
+fn is_unused(folder: &Path) -> rustix::io::Result<bool> {
+    let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let folder = rustix::fs::open(folder, flags, Mode::empty())?;
+    let mut buffer = [MaybeUninit::uninit(); 512];
+    let mut entries = RawDir::new(&folder, &mut buffer);
+    while let Some(entry) = entries.next() {
+        if ![c".", c".."].contains(&entry?.file_name()) {
+            return Ok(false);
+        }
+    }
+    Ok(rustix::fs::fstat(&folder)?.st_mode & !libc::S_ISGID == libc::S_IFDIR | PRIVATE)
 }

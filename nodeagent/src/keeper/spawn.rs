@@ -1,14 +1,16 @@
 //! The step from a keeper to a container's first process.
 //!
-//! It is `posix_spawn` with one thing more, a signal on the parent's death, so that the program
-//! does not outlive an agent and keeper that are killed together. As there, the child borrows the
-//! parent's memory until it execs, and no page table is copied.
+//! It is `posix_spawn` with three things more: the container's cgroup, its user, and a signal on the
+//! parent's death, so that the program does not outlive a keeper and launcher that are killed
+//! together. As there, the child borrows the parent's memory until it execs, and no page table is copied.
 
+use super::rights::Rights;
+use crate::limits::Fence;
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions};
+use rustix::thread::disable_transparent_huge_pages;
 use std::ffi::{CStr, c_char, c_int, c_void};
-use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::fd::BorrowedFd;
 use std::{io, ptr};
 
 /// The child makes a few system calls and nothing else.
@@ -16,30 +18,49 @@ const STACK_BYTES: usize = 64 << 10;
 /// The size of the kernel's signal set.
 const SIGSET_BYTES: usize = 8;
 
+/// What a container's first process is put in.
+pub struct Context<'a> {
+    /// Its stdout and stderr.
+    pub outputs: [BorrowedFd<'a>; 2],
+    pub fence: &'a Fence,
+    pub rights: Option<&'a Rights>,
+}
+
+/// Why no program runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Failure {
+    Fork(Errno),
+    Prepare(Errno),
+    Exec(Errno),
+}
+
 struct Plan<'a> {
     program: &'a CStr,
     args: Vec<*const c_char>,
     env: Vec<*const c_char>,
-    outputs: [BorrowedFd<'a>; 2],
+    context: &'a Context<'a>,
     parent: Pid,
-    /// Set by the child if it cannot exec.
-    errno: c_int,
+    /// Set by the child.
+    failure: Option<Failure>,
 }
 
-/// Starts `program` in a process group of its own, with the caller's stdin and folder, and with
-/// `outputs` as stdout and stderr. The caller must have one thread, and have called
-/// [`shed_inheritance`].
+/// Starts `program` in a process group of its own, with the caller's stdin and folder. The caller
+/// must have one thread, and have called [`shed_inheritance`].
 pub fn spawn(
     program: &CStr,
     args: &[&CStr],
     env: &[&CStr],
-    outputs: [BorrowedFd<'_>; 2],
-) -> Result<Pid, Errno> {
+    context: &Context<'_>,
+) -> Result<Pid, Failure> {
     let pointers = |list: &[&CStr]| list.iter().map(|s| s.as_ptr()).chain([ptr::null()]).collect();
     let parent = rustix::process::getpid();
     let mut plan =
-        Plan { program, args: pointers(args), env: pointers(env), outputs, parent, errno: 0 };
-    let mut stack = [MaybeUninit::<u128>::uninit(); STACK_BYTES / 16];
+        Plan { program, args: pointers(args), env: pointers(env), context, parent, failure: None };
+    // On this thread's stack, every page of it would be touched and stay.
+    let mut stack = Box::<[u128]>::new_uninit_slice(STACK_BYTES / 16);
+    // Huge pages are off in a keeper, and the program would inherit that. A kernel that refuses
+    // this has refused that too.
+    let _ = disable_transparent_huge_pages(false);
     let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
     // SAFETY: CLONE_VFORK suspends this thread, the only one, until the child execs or exits, so
     // the child alone uses `plan` and `stack`, and both outlive that use. No signal has a handler
@@ -47,38 +68,38 @@ pub fn spawn(
     let pid = unsafe {
         libc::clone(child, stack.as_mut_ptr_range().end.cast(), flags, (&raw mut plan).cast())
     };
-    if pid < 0 {
-        return Err(Errno::from_raw_os_error(last_errno()));
-    }
-    let pid = Pid::from_raw(pid).expect("only the child sees 0");
-    if plan.errno == 0 {
-        return Ok(pid);
-    }
-    rustix::process::waitpid(Some(pid), WaitOptions::empty())?;
-    Err(Errno::from_raw_os_error(plan.errno))
+    let errno = last_errno();
+    let _ = disable_transparent_huge_pages(true);
+    let pid = Pid::from_raw(pid.max(0)).ok_or(Failure::Fork(errno))?;
+    let Some(failure) = plan.failure else { return Ok(pid) };
+    rustix::process::waitpid(Some(pid), WaitOptions::empty()).map_err(Failure::Fork)?;
+    Err(failure)
 }
 
+/// It makes plain system calls, which take no lock and allocate nothing.
 extern "C" fn child(plan: *mut c_void) -> c_int {
     // SAFETY: `spawn` passes its `Plan`, which nothing else touches meanwhile.
     let plan = unsafe { &mut *plan.cast::<Plan>() };
-    let ready = rustix::process::setpgid(None, None)
-        .and_then(|()| rustix::process::set_parent_process_death_signal(Some(Signal::KILL)));
-    if let Err(errno) = ready {
-        plan.errno = errno.raw_os_error();
+    if let Err(errno) = prepare(plan.context) {
+        plan.failure = Some(Failure::Prepare(errno));
     } else if rustix::process::getppid() == Some(plan.parent) {
-        // SAFETY: plain system calls, which take no lock and allocate nothing. The lists end with
-        // a null, and point to strings that `spawn` borrows.
-        unsafe {
-            if libc::dup2(plan.outputs[0].as_raw_fd(), libc::STDOUT_FILENO) >= 0
-                && libc::dup2(plan.outputs[1].as_raw_fd(), libc::STDERR_FILENO) >= 0
-            {
-                set_signal_mask(0);
-                libc::execve(plan.program.as_ptr(), plan.args.as_ptr(), plan.env.as_ptr());
-            }
-        }
-        plan.errno = last_errno();
+        set_signal_mask(0);
+        // SAFETY: the lists end with a null, and point to strings that `spawn` borrows.
+        unsafe { libc::execve(plan.program.as_ptr(), plan.args.as_ptr(), plan.env.as_ptr()) };
+        plan.failure = Some(Failure::Exec(last_errno()));
     }
     127
+}
+
+fn prepare(context: &Context<'_>) -> Result<(), Errno> {
+    context.fence.enter()?;
+    rustix::process::setpgid(None, None)?;
+    rustix::stdio::dup2_stdout(context.outputs[0])?;
+    rustix::stdio::dup2_stderr(context.outputs[1])?;
+    // This makes the borrowed memory undumpable, so the user cannot trace its way into the keeper.
+    context.rights.map_or(Ok(()), Rights::assume)?;
+    // Last, since a change of user clears it.
+    rustix::process::set_parent_process_death_signal(Some(Signal::KILL))
 }
 
 /// Blocks every signal and gives each its default action, and closes every descriptor but the
@@ -111,6 +132,6 @@ fn set_signal_mask(mask: u64) {
     };
 }
 
-fn last_errno() -> c_int {
-    io::Error::last_os_error().raw_os_error().unwrap_or(libc::EIO)
+fn last_errno() -> Errno {
+    Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::IO)
 }

@@ -1,9 +1,12 @@
 //! A container's processes, from the first one's start to the last one's end.
 
+use crate::limits::Fence;
 use crate::process::{children, reap, with_descendants};
 use creel_wire::{Cause, Exit};
 use hashbrown::HashSet;
-use rustix::process::{Pid, Signal, WaitStatus, getpgid, getpid, kill_process, kill_process_group};
+use rustix::process::{Pid, Signal, getpgid, getpid, kill_process, kill_process_group};
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 #[derive(Debug)]
@@ -20,7 +23,7 @@ pub struct Tree {
     main: Pid,
     grace: Duration,
     phase: Phase,
-    status: Option<WaitStatus>,
+    status: Option<ExitStatus>,
     stopped: bool,
 }
 
@@ -41,14 +44,16 @@ impl Tree {
         }
     }
 
-    pub fn kill(&mut self) {
+    pub fn kill(&mut self, fence: &Fence) {
+        fence.kill();
         self.phase = Phase::Killing;
         self.signal(&with_descendants(children(getpid())), &[Signal::KILL]);
     }
 
     /// To be called at each SIGCHLD. Gives the ending once no process is left.
-    pub fn reap(&mut self) -> Option<Exit> {
-        let any_left = reap(|pid, status| {
+    pub fn reap(&mut self, fence: &mut Fence) -> Option<Exit> {
+        let any_left = reap(|pid, status, used| {
+            fence.reaped(used);
             if pid == self.main {
                 self.status.get_or_insert(status);
             }
@@ -66,7 +71,7 @@ impl Tree {
                 }
             }
             Phase::Running | Phase::Terminating(..) => {}
-            Phase::Killing => self.kill(),
+            Phase::Killing => self.kill(fence),
         }
         None
     }
@@ -97,8 +102,8 @@ impl Tree {
     fn exit(&self) -> Exit {
         let status = self.status.expect("the main process was a child, and none is left");
         let cause = if self.stopped { Cause::Stopped } else { Cause::Exited };
-        let Some(signal) = status.terminating_signal() else {
-            let code = status.exit_status().unwrap_or(Exit::NO_CODE);
+        let Some(signal) = status.signal() else {
+            let code = status.code().unwrap_or(Exit::NO_CODE);
             return Exit { cause, code, note: String::new() };
         };
         let note = match self.phase {

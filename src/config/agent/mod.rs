@@ -32,6 +32,7 @@ pub fn read(section: &Setting, settings: &mut Settings, has_manager: bool) -> Re
         let disks = setting.list(r#"["/disk1", "/disk2"]"#)?;
         disks.map(|disk| value::path(&disk).map(Into::into)).collect::<Result<Vec<_>>>()
     });
+    table.read("pass_env", &mut config.pass_env, variables);
     let size = value::parsed(value::MEMORY, units::parse_memory);
     table.read("max_output", &mut config.max_output_mib, |setting| match size(setting)? {
         0 => Err(setting.error("no task could write anything; give more than 0")),
@@ -43,6 +44,15 @@ pub fn read(section: &Setting, settings: &mut Settings, has_manager: bool) -> Re
     table.read("health", &mut (), |section| health::read(section, &mut config.health));
     table.finish("setting of [agent]");
     Ok(())
+}
+
+fn variables(setting: &Setting) -> Result<Vec<String>> {
+    let names = value::names(r#"["PATH", "JAVA_HOME"]"#)(setting)?;
+    let is_odd = |c: char| "=,*\0".contains(c) || c.is_whitespace();
+    match names.iter().find(|name| name.is_empty() || name.contains(is_odd)) {
+        Some(name) => Err(setting.error(format!("{name:?} is not one variable's name; list each"))),
+        None => Ok(names),
+    }
 }
 
 fn offer(offer: &Setting, known: Option<&[String]>) -> Result<(String, u32)> {

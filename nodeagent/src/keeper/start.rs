@@ -1,0 +1,144 @@
+//! A keeper's steps from an order to a running container.
+
+use super::message::Run;
+use super::output::Output;
+use super::program::{Program, cannot_run};
+use super::rights::{self, Rights, acting};
+use super::spawn::Context;
+use super::tree::Tree;
+use super::{Keeper, room};
+use crate::account::{self, Account};
+use creel_wire::client::Credentials;
+use creel_wire::{AppId, Exit, OsText};
+use std::fmt::Display;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+/// The variable that names the folder with a container's files.
+pub const FILES_VARIABLE: &str = "CREEL_FILES";
+
+/// Whom an application's containers run as. A change to an account applies from the next one.
+pub struct Tenant {
+    app: AppId,
+    /// None if the keeper's own are right.
+    rights: Option<Rights>,
+    /// Looked up when a launch first lacks `HOME`.
+    home: Option<Option<PathBuf>>,
+}
+
+impl Tenant {
+    fn find(run: &Run, last: Option<Self>) -> io::Result<Self> {
+        let app = run.container.app;
+        if let Some(last) = last.filter(|last| last.app == app) {
+            return Ok(last);
+        }
+        if rustix::process::getuid().is_root() {
+            rights::drop_keys();
+        }
+        let rights = Account::for_work_of(&run.user)?.as_ref().map(Rights::of).transpose()?;
+        Ok(Self { app, rights, home: None })
+    }
+
+    fn home(&mut self) -> Option<PathBuf> {
+        let uid = self.rights.as_ref().map_or_else(rustix::process::getuid, |rights| rights.uid);
+        self.home.get_or_insert_with(|| account::home(uid.as_raw())).clone()
+    }
+}
+
+impl Keeper<'_> {
+    pub(super) fn start(&mut self, program: &Program, run: Run) -> Result<(Tree, Output), Exit> {
+        let mut tenant = Tenant::find(&run, self.tenant.take()).map_err(unprepared)?;
+        let started = self.start_as(&mut tenant, program, run);
+        self.tenant = Some(tenant);
+        started
+    }
+
+    fn start_as(
+        &mut self,
+        tenant: &mut Tenant,
+        program: &Program,
+        mut run: Run,
+    ) -> Result<(Tree, Output), Exit> {
+        let homeless = !program.sets("HOME") && run.env.iter().all(|(name, _)| name.0 != "HOME");
+        if homeless && let Some(home) = tenant.home() {
+            run.env.push(("HOME".into(), home.into()));
+        }
+        let rights = tenant.rights.as_ref();
+        let folders = self.room.enter(&run, rights).map_err(unprepared)?;
+        let output = Output::new(self.setup, &run).map_err(unprepared)?;
+        if let Some(rights) = rights {
+            // Or it could not open /dev/stdout.
+            let give = |pipe| rustix::fs::fchown(pipe, Some(rights.uid), Some(rights.gid));
+            output.writers().into_iter().try_for_each(give).map_err(unprepared)?;
+        }
+        let size = run.size;
+        let found = acting(rights, || {
+            let own = self.furnish(program, run, folders).map_err(unprepared)?;
+            program.find(&own)
+        });
+        let command = found.map_err(unprepared)??;
+
+        self.fence.prepare(size).map_err(unprepared)?;
+        let main =
+            command.start(&Context { outputs: output.writers(), fence: &self.fence, rights });
+        self.fence.started(Instant::now());
+        let main = main.map_err(|mut exit| {
+            self.fence.finish(&mut exit);
+            exit
+        })?;
+        let grace = program.grace_ms.map(|ms| Duration::from_millis(ms.into()));
+        Ok((Tree::new(main, grace.unwrap_or(self.setup.grace)), output))
+    }
+
+    /// Fills the work folder, enters the container's folder, and gives its own variables.
+    fn furnish(
+        &mut self,
+        program: &Program,
+        run: Run,
+        [work, logs]: [PathBuf; 2],
+    ) -> io::Result<Vec<(OsText, OsText)>> {
+        let mut env = run.env;
+        if !run.links.is_empty() {
+            room::link(&work, &run.links)?;
+            env.push((FILES_VARIABLE.into(), work.as_path().into()));
+        }
+        if let Some(credentials) = &run.credentials {
+            env.push((Credentials::VARIABLE.into(), room::store(&work, credentials)?.into()));
+        }
+        let folder = self.change_folder(program, &work)?;
+        let variables: [(&str, OsText); 8] = [
+            ("CONTAINER_ID", run.container.to_string().into()),
+            ("NM_HOST", (&self.setup.node).into()),
+            ("NM_PORT", self.setup.port.to_string().into()),
+            ("LOCAL_DIRS", work.into()),
+            ("LOG_DIRS", logs.into()),
+            ("USER", (&run.user.name).into()),
+            ("LOGNAME", run.user.name.into()),
+            ("PWD", folder.into()),
+        ];
+        env.extend(variables.map(|(name, value)| (name.into(), value)));
+        Ok(env)
+    }
+
+    fn change_folder(&mut self, program: &Program, work: &Path) -> io::Result<PathBuf> {
+        if let Some(OsText(dir)) = &program.dir {
+            // A relative folder lies in the private one.
+            let folder = work.join(dir);
+            let Err(cause) = std::env::set_current_dir(&folder) else { return Ok(folder) };
+            let kind = cause.kind();
+            self.warn(format!(
+                "cannot enter {dir:?} ({kind}), so tasks here run in private folders"
+            ));
+        }
+        std::env::set_current_dir(work).map_err(|cause| {
+            let hint = "every folder above it must let its user pass";
+            io::Error::other(format!("cannot enter {work:?} ({}): {hint}", cause.kind()))
+        })?;
+        Ok(work.into())
+    }
+}
+
+fn unprepared(cause: impl Display) -> Exit {
+    cannot_run(format!("the node cannot prepare for it: {cause}"))
+}
