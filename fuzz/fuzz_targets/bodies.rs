@@ -6,6 +6,7 @@ use creel_wire::allocate::{Allocate, Update};
 use creel_wire::call::{self, Call};
 use creel_wire::channel::{Channel, Stamp};
 use creel_wire::client::{self, AppReport, ClientCall};
+use creel_wire::depot::{DepotCall, ListFiles};
 use creel_wire::frame::{Kind, read_cbor, write_cbor};
 use creel_wire::hello::Hello;
 use creel_wire::master::{self, MasterCall, MasterNotice};
@@ -28,6 +29,8 @@ pub fn read_body(kind: Kind, body: &[u8], channel: &mut Channel) -> Result<(), E
         Kind::MasterCall => message::<MasterCall>(numbered()?),
         Kind::AgentCall => message::<AgentCall>(numbered()?),
         Kind::NodeCall => message::<NodeCall>(numbered()?),
+        Kind::DepotCall => message::<DepotCall>(numbered()?),
+        Kind::Data => Ok(()),
         Kind::Reply => replies(numbered()?),
         Kind::Fatal => message::<Error>(body),
         Kind::Allocate => records(stamped()?, Allocate::read, Allocate::write),
@@ -50,6 +53,7 @@ fn replies(cbor: &[u8]) -> Result<(), Error> {
         reply::<Hello>(cbor),
         reply::<Audit>(cbor),
         reply::<Join>(cbor),
+        reply::<ListFiles>(cbor),
         reply::<client::Submit>(cbor),
         reply::<client::ListApps>(cbor),
         reply::<client::ListNodes>(cbor),

@@ -3,7 +3,7 @@
 use crate::admin::Drain;
 use crate::agent::Enforcement;
 use crate::call::protocol;
-use crate::token::{MasterToken, NodeToken};
+use crate::token::{DepotToken, MasterToken, NodeToken};
 use crate::why::{Explanation, Why};
 use crate::{AppId, Cause, Launch, NodeId, Outcome, Size, Usage};
 use serde::{Deserialize, Serialize};
@@ -23,6 +23,7 @@ protocol! {
         ListApps -> Vec<AppReport>,
         Watch -> AppReport,
         GetLogAccess -> NodeToken,
+        GetUploadAccess -> DepotToken,
         ListNodes -> Vec<NodeReport>,
         ListQueues -> Vec<QueueReport>,
         GetCluster -> ClusterReport,
@@ -162,12 +163,16 @@ pub struct Watch {
     pub app: String,
 }
 
-/// Gets a token with which agents serve an application's logs.
+/// Gets a token with which agents and the depot serve an application's logs.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GetLogAccess {
     /// The application.
     pub app: AppId,
 }
+
+/// Gets a token with which the depot takes the caller's uploads.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GetUploadAccess {}
 
 /// Reports on nodes, in order of number.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

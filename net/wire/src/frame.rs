@@ -52,6 +52,10 @@ pub enum Kind {
     NodeNotice = 15,
     /// A piece of a container's output; see [`crate::node`].
     Output = 16,
+    /// A call: [`crate::depot::DepotCall`].
+    DepotCall = 17,
+    /// The next bytes of a file, to or from the depot.
+    Data = 18,
 }
 
 /// One frame, without its header.

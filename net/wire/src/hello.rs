@@ -1,6 +1,7 @@
 //! The first call on every connection, which says who is calling.
 
 use crate::call::Call;
+use crate::depot::Pass;
 use crate::frame::Kind;
 use crate::token::{MasterToken, NodeToken};
 use serde::{Deserialize, Serialize};
@@ -17,6 +18,8 @@ pub enum Hello {
     Master(MasterToken),
     /// A master, or a reader of an application's logs, to an agent.
     Node(NodeToken),
+    /// Anyone with a pass, to the manager. Its depot takes the connection.
+    Depot(Pass),
 }
 
 impl Call for Hello {

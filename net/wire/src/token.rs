@@ -1,9 +1,11 @@
 //! Tokens: claims with one short keyed hash (SipHash-2-4, 128 bits) that only key holders can make.
 //!
 //! The manager alone holds the key of master tokens. It shares a second key with its agents, for
-//! node and container tokens. Keys are made afresh at each start, so an earlier manager's are void.
+//! node, container and depot tokens. Keys are made afresh at each start, so an earlier manager's are void.
 
 use crate::allocate::Grant;
+use crate::depot::{Pass, Scope};
+use crate::frame::write_cbor;
 use crate::{AppId, Code, Error, User};
 use serde::{Deserialize, Serialize};
 use siphasher::sip128::{Hasher128, SipHasher24};
@@ -66,12 +68,24 @@ pub struct NodeToken {
     pub proof: Secret,
 }
 
+/// Opens a part of the manager's depot.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DepotToken {
+    /// What the holder may do.
+    pub scope: Scope,
+    /// When it stops starting calls, in seconds since 1970.
+    pub expires: u32,
+    /// The keyed hash.
+    pub proof: Secret,
+}
+
 /// Keeps a hash made for one kind of token from passing as another.
 #[derive(Clone, Copy)]
 enum Purpose {
     Master = 1,
     Node = 2,
     Container = 3,
+    Depot = 4,
 }
 
 /// Makes and checks tokens.
@@ -125,6 +139,24 @@ impl Key {
         let expected = self.node_token(token.app, token.attempt, token.user.clone(), token.expires);
         genuine("node", expected.proof == token.proof)?;
         current("node", token.expires, now)
+    }
+
+    /// A token for the depot.
+    pub fn depot_token(&self, scope: Scope, expires: u32) -> DepotToken {
+        let mut claims = expires.to_le_bytes().to_vec();
+        write_cbor(&mut claims, &scope);
+        DepotToken { scope, expires, proof: self.prove(Purpose::Depot, 0, &[&claims]) }
+    }
+
+    /// Checks a pass to the depot at `now`, in seconds since 1970.
+    pub fn check_pass(&self, pass: &Pass, now: u32) -> Result<(), Error> {
+        match pass {
+            Pass::ReadLogs(token) => self.check_node(token, now),
+            Pass::Token(DepotToken { scope, expires, proof }) => {
+                genuine("depot", self.depot_token(scope.clone(), *expires).proof == *proof)?;
+                current("depot", *expires, now)
+            }
+        }
     }
 
     /// Makes a grant to application number `app` into its own container token.

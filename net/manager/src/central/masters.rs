@@ -9,7 +9,8 @@ use creel_wire::call::{Call, encode_reply};
 use creel_wire::client::{AppState, AttemptState, NodeContact, NodeState};
 use creel_wire::master::{Checkpoint, Locate, Resolve, Resolved, Unregister};
 use creel_wire::master::{MasterCall, MasterNotice, Register, Registered, Survivor};
-use creel_wire::token::{MasterToken, NodeToken};
+use creel_wire::depot::Scope;
+use creel_wire::token::{DepotToken, MasterToken, NodeToken};
 use creel_wire::{AppId, Code, Error, NodeId, RackId, User};
 use std::time::Duration;
 
@@ -180,6 +181,11 @@ impl Central {
         let number = self.find_app(user, &app.to_string())?;
         self.check_access(user, &self.apps.table[&number], Access::View)?;
         Ok(self.node_token(number, 0, now))
+    }
+
+    pub fn upload_access(&self, user: &User, now: Now) -> DepotToken {
+        let expires = now.token_expiry(NODE_TOKEN_LIFETIME);
+        self.identity.node_key.depot_token(Scope::Uploads(user.name.clone()), expires)
     }
 
     fn node_token(&self, number: u32, attempt: u16, now: Now) -> NodeToken {

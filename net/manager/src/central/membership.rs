@@ -125,6 +125,8 @@ impl Central {
             resumed,
             position: Default::default(),
             key: self.identity.node_key,
+            depot: self.identity.address,
+            log_store: self.config.depot.log_store.clone(),
             heartbeat_ms: self.config.heartbeat.as_millis() as u32,
             expiry_ms: self.config.node_expiry.as_millis() as u32,
         }

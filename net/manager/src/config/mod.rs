@@ -1,6 +1,7 @@
 //! What an operator decides about a manager.
 
 mod check;
+mod depot;
 mod engine;
 mod groups;
 mod node_lists;
@@ -10,6 +11,7 @@ mod rule;
 
 pub use check::{ConfigError, ConfigErrors, Section};
 pub use creel_engine::{Guarantee, Order, Placement};
+pub use depot::DepotConfig;
 pub use groups::Groups;
 pub use node_lists::{Hosts, NodeLists};
 pub use queue::{Acl, QueueConfig, UserConfig};
@@ -84,6 +86,8 @@ pub struct Config {
     pub max_apps: usize,
     /// How many finished applications are remembered.
     pub max_finished_apps: usize,
+    /// Uploads and logs.
+    pub depot: DepotConfig,
     /// Stop after this long with no unfinished application and no client connected.
     pub idle_exit: Option<Duration>,
     /// How a refresh gets new settings. With none, nothing can be refreshed.
@@ -120,6 +124,7 @@ impl Config {
             max_attempts: 2,
             max_apps: 100_000,
             max_finished_apps: 1000,
+            depot: DepotConfig::default(),
             idle_exit: None,
             reload: None,
         }

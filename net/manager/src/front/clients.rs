@@ -4,6 +4,7 @@ use super::surveys::Question;
 use super::{Asker, Front};
 use crate::clock::Now;
 use creel_wire::client::{ClientCall, GetApp, GetCluster, GetLogAccess, Kill, Move, Submit};
+use creel_wire::client::GetUploadAccess;
 use creel_wire::{Error, User};
 
 impl Front {
@@ -40,6 +41,9 @@ impl Front {
             ClientCall::ListQueues(_) => self.ask(Question::Queues(asker), now),
             ClientCall::GetLogAccess(get) => {
                 self.reply::<GetLogAccess>(asker, self.central.log_access(user, get.app, now));
+            }
+            ClientCall::GetUploadAccess(_) => {
+                self.reply::<GetUploadAccess>(asker, Ok(self.central.upload_access(user, now)));
             }
             ClientCall::GetCluster(_) => {
                 let report = self.central.cluster_report();

@@ -29,6 +29,7 @@ impl Front {
                 self.mailboxes.shards[shard].send(ShardMail::Adopt(Box::new(connection)));
                 return Ok(());
             }
+            Hello::Depot(_) => return Err(Error::new(Code::Unavailable, "there is no depot")),
             Hello::Node(_) => {
                 return Err(Error::new(
                     Code::Unauthenticated,

@@ -182,6 +182,8 @@ impl Rig {
             resumed,
             position: self.channel.position(),
             key: KEY,
+            depot: ([127, 0, 0, 1], 1).into(),
+            log_store: None,
             heartbeat_ms: 1000,
             expiry_ms,
         });

@@ -1,0 +1,35 @@
+//! The limits on uploads, and where and how long logs are kept.
+
+use std::time::Duration;
+
+const DAY: Duration = Duration::from_secs(24 * 3600);
+
+/// The settings of the manager's file service. Sizes are in bytes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DepotConfig {
+    /// The largest upload.
+    pub max_upload: u64,
+    /// What one user's uploads may add up to.
+    pub max_user_uploads: u64,
+    /// How long an upload that no application may need outlasts its last use.
+    pub keep_uploads: Duration,
+    /// The path or URL where agents put logs, in place of the cluster's folder.
+    pub log_store: Option<String>,
+    /// How long an application's logs outlast their last write.
+    pub keep_logs: Duration,
+    /// What all logs may add up to before the oldest are deleted.
+    pub max_logs: u64,
+}
+
+impl Default for DepotConfig {
+    fn default() -> Self {
+        Self {
+            max_upload: 16 << 30,
+            max_user_uploads: 64 << 30,
+            keep_uploads: DAY,
+            log_store: None,
+            keep_logs: 30 * DAY,
+            max_logs: 20 << 30,
+        }
+    }
+}
