@@ -77,16 +77,19 @@ impl Store for Folder {
 
 fn describe(found: &Metadata, is_reachable: bool) -> Entry {
     let (seconds, nanos) = (found.mtime(), found.mtime_nsec());
-    let for_others = if found.is_dir() { 0o5 } else { 0o4 };
     Entry {
-        name: Default::default(),
         size: Some(if found.is_dir() { 0 } else { found.len() }),
         modified_ms: u64::try_from(seconds.saturating_mul(1000) + nanos / 1_000_000).ok(),
         version: format!("{}-{seconds}.{nanos:09}", found.len()),
-        is_folder: found.is_dir(),
-        executable: found.mode() & 0o100 != 0,
-        public: Some(is_reachable && found.mode() & for_others == for_others),
+        ..by_mode(found.is_dir(), found.mode(), is_reachable)
     }
+}
+
+/// What permissions say about an entry. The rule for `public` is YARN's.
+pub(crate) fn by_mode(is_folder: bool, mode: u32, is_reachable: bool) -> Entry {
+    let for_others = if is_folder { 0o5 } else { 0o4 };
+    let public = Some(is_reachable && mode & for_others == for_others);
+    Entry { is_folder, executable: mode & 0o100 != 0, public, ..Entry::default() }
 }
 
 /// Whether everybody may pass through every folder above a path.

@@ -20,6 +20,8 @@ pub mod depot;
 mod folder;
 mod named;
 mod place;
+#[cfg(feature = "remote")]
+mod remote;
 mod variables;
 
 pub use creel_wire::depot::Entry;
@@ -59,7 +61,8 @@ pub trait Store: Send + Sync {
     fn delete(&self, path: &Path) -> Result<()>;
 }
 
-/// A file being written, which nobody sees yet. Dropping it leaves nothing.
+/// A file being written, which nobody sees yet. Dropping it leaves nothing, and is all that
+/// can be done with it after an error.
 pub trait Draft: Write + Send {
     /// Makes the file durable, and puts it in place of any other of its name.
     fn finish(self: Box<Self>) -> Result<()>;

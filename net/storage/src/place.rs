@@ -2,6 +2,8 @@
 
 use crate::folder::Folder;
 use crate::named::Named;
+#[cfg(feature = "remote")]
+use crate::remote::{hdfs::Hdfs, s3::S3, web::Web};
 use crate::{Store, Variables};
 use std::ffi::OsStr;
 use std::fmt;
@@ -51,6 +53,7 @@ impl Place {
         let invalid = |why: &dyn fmt::Display| {
             Error::new(ErrorKind::InvalidInput, format!("the {scheme}:// URL is not valid: {why}"))
         };
+        let is_in_bucket = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
         let url = || Url::parse(&lossy).map_err(|why| invalid(&why));
         let (host, path) = rest.split_once('/').unwrap_or((rest, ""));
         let (host, path) = (host.to_owned(), path.trim_matches('/').to_owned());
@@ -59,7 +62,7 @@ impl Place {
             "file" => (url()?.to_file_path().map(Self::Folder))
                 .map_err(|()| invalid(&"it names a host; write file:///PATH")),
             "http" | "https" => url().map(Self::Web),
-            "s3" | "s3a" if host.is_empty() || host.contains([':', '@', '?', '#']) => {
+            "s3" | "s3a" if host.is_empty() || !host.chars().all(is_in_bucket) => {
                 Err(invalid(&"write s3://BUCKET/KEY, and give the endpoint and keys in variables"))
             }
             "s3" | "s3a" => Ok(Self::S3 { bucket: host, key: path }),
@@ -70,9 +73,20 @@ impl Place {
     }
 
     /// The store that is here.
-    pub fn open(&self, _variables: &Variables) -> Result<Box<dyn Store>> {
-        let store: Result<Box<dyn Store>> = match self {
-            Self::Folder(path) => Ok(Box::new(Folder(path.clone()))),
+    #[cfg_attr(not(feature = "remote"), expect(unused_variables))]
+    pub fn open(&self, variables: &Variables) -> Result<Box<dyn Store>> {
+        fn boxed(store: impl Store + 'static) -> Box<dyn Store> {
+            Box::new(store)
+        }
+        let store = match self {
+            Self::Folder(path) => Ok(boxed(Folder(path.clone()))),
+            #[cfg(feature = "remote")]
+            Self::Web(url) => Web::new(url, variables).map(boxed),
+            #[cfg(feature = "remote")]
+            Self::S3 { bucket, key } => S3::new(bucket, key, variables).map(boxed),
+            #[cfg(feature = "remote")]
+            Self::Hdfs { authority, path } => Hdfs::new(authority, path, variables).map(boxed),
+            #[cfg(not(feature = "remote"))]
             _ => Err(Error::new(ErrorKind::Unsupported, "this build has no remote stores")),
         };
         Ok(Box::new(Named::new(self.to_string(), store)?))

@@ -7,9 +7,9 @@ use crate::limits::{MAX_BLOB_BYTES, MAX_LIST_ENTRIES, MAX_RESOLVED_NAMES, MAX_TE
 use crate::message::{Caller, Instruction, home};
 use creel_wire::call::{Call, encode_reply};
 use creel_wire::client::{AppState, AttemptState, NodeContact, NodeState};
+use creel_wire::depot::Scope;
 use creel_wire::master::{Checkpoint, Locate, Resolve, Resolved, Unregister};
 use creel_wire::master::{MasterCall, MasterNotice, Register, Registered, Survivor};
-use creel_wire::depot::Scope;
 use creel_wire::token::{DepotToken, MasterToken, NodeToken};
 use creel_wire::{AppId, Code, Error, NodeId, RackId, User};
 use std::time::Duration;

@@ -1,5 +1,7 @@
 //! The limits on uploads, and where and how long logs are kept.
 
+use creel_storage::Place;
+use std::io;
 use std::time::Duration;
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
@@ -19,6 +21,20 @@ pub struct DepotConfig {
     pub keep_logs: Duration,
     /// What all logs may add up to before the oldest are deleted.
     pub max_logs: u64,
+    /// How often the manager looks for uploads and logs to delete.
+    pub sweep_interval: Duration,
+}
+
+impl DepotConfig {
+    /// Reads a place that every node can write logs to.
+    pub fn parse_log_store(url: &str) -> io::Result<Place> {
+        let why = match Place::parse(url)? {
+            Place::Web(_) => "logs cannot be written to a web server",
+            Place::Folder(path) if path.is_relative() => "a path for logs must start with /",
+            place => return Ok(place),
+        };
+        Err(io::Error::new(io::ErrorKind::InvalidInput, why))
+    }
 }
 
 impl Default for DepotConfig {
@@ -30,6 +46,7 @@ impl Default for DepotConfig {
             log_store: None,
             keep_logs: 30 * DAY,
             max_logs: 20 << 30,
+            sweep_interval: Duration::from_secs(600),
         }
     }
 }

@@ -3,8 +3,8 @@
 use super::surveys::Question;
 use super::{Asker, Front};
 use crate::clock::Now;
-use creel_wire::client::{ClientCall, GetApp, GetCluster, GetLogAccess, Kill, Move, Submit};
 use creel_wire::client::GetUploadAccess;
+use creel_wire::client::{ClientCall, GetApp, GetCluster, GetLogAccess, Kill, Move, Submit};
 use creel_wire::{Error, User};
 
 impl Front {

@@ -10,7 +10,10 @@ use std::time::{Duration, Instant};
 /// The most that either end puts in a data frame.
 pub const CHUNK_BYTES: usize = 256 << 10;
 
-/// A hub with one connection. Every wait ends after [`TIMEOUT`].
+/// Longer than a store's, so that a reader hears which server kept the depot waiting.
+const PATIENCE: Duration = TIMEOUT.saturating_add(Duration::from_secs(15));
+
+/// A hub with one connection. Every wait has a timeout.
 #[derive(Debug)]
 pub struct Line {
     /// The hub.
@@ -32,19 +35,20 @@ impl Line {
 
     /// Waits for the next frame.
     pub fn receive(&mut self) -> Result<Frame, Error> {
-        let deadline = Instant::now() + TIMEOUT;
+        let mut deadline = Instant::now() + PATIENCE;
         loop {
-            if let Some(frame) = self.poll()? {
-                return Ok(frame);
+            match self.poll()? {
+                Some(frame) if is_sign_of_life(&frame) => deadline = Instant::now() + PATIENCE,
+                Some(frame) => return Ok(frame),
+                None => self.wait(deadline)?,
             }
-            self.wait(deadline)?;
         }
     }
 
     /// Sends a data frame, and waits until the socket has taken it.
     pub fn send_data(&mut self, bytes: &[u8]) -> Result<(), Error> {
         frame::encode(self.output()?, Kind::Data, |out| out.extend_from_slice(bytes))?;
-        let deadline = Instant::now() + TIMEOUT;
+        let deadline = Instant::now() + PATIENCE;
         self.check_quiet()?;
         while self.hub.backlog(self.conn) > 0 {
             self.wait(deadline)?;
@@ -77,9 +81,13 @@ impl Line {
 
     fn wait(&mut self, deadline: Instant) -> Result<(), Error> {
         let left = deadline.checked_duration_since(Instant::now());
-        let left = left.ok_or_else(|| unavailable(format!("nothing moved for {TIMEOUT:?}")))?;
+        let left = left.ok_or_else(|| unavailable(format!("nothing moved for {PATIENCE:?}")))?;
         self.hub.wait(Some(left)).map_err(unavailable)
     }
+}
+
+fn is_sign_of_life(frame: &Frame) -> bool {
+    frame.kind == Kind::Data && frame.body.is_empty()
 }
 
 pub(super) fn reply<C: Call>(frame: &Frame) -> Result<C::Reply, Error> {

@@ -8,7 +8,7 @@
 //! | A reader of logs | The reply to `GetLogAccess` | The same, to read |
 //!
 //! An application with no archive lists as empty. Once retention has deleted its archives, a
-//! reader's every call fails with a message that says so.
+//! reader's every call fails with an error that says so, which [`is_expired`] knows.
 
 pub mod line;
 mod transfer;
@@ -30,6 +30,8 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 use transfer::{Download, Upload};
+
+const EXPIRED: ErrorKind = ErrorKind::StaleNetworkFileHandle;
 
 /// What a pass opens at the manager, as a flat folder. Nothing is contacted yet.
 pub fn open(manager: Address, pass: Pass) -> Box<dyn Store> {
@@ -154,6 +156,11 @@ impl Store for Depot {
 
 fn name(path: &Path) -> Result<String> {
     Ok(path.to_str().ok_or(ErrorKind::InvalidFilename)?.into())
+}
+
+/// Whether a call failed because retention has deleted the logs.
+pub fn is_expired(error: &Error) -> bool {
+    error.kind() == EXPIRED
 }
 
 fn refused(error: creel_wire::Error) -> Error {
