@@ -5,6 +5,7 @@
 
 mod agent;
 pub mod check;
+mod depot;
 mod document;
 mod groups;
 mod hosts;

@@ -22,6 +22,7 @@ pub mod bounds;
 mod central;
 mod clock;
 mod config;
+mod depot;
 mod desk;
 mod front;
 pub mod limits;
@@ -32,7 +33,7 @@ pub mod queues;
 mod shard_thread;
 
 pub use config::{Acl, Config, ConfigError, ConfigErrors, Groups, Guarantee, Order, Placement};
-pub use config::{DEFAULT_RACK, check_label, check_rack, is_in_word};
+pub use config::{DEFAULT_RACK, DepotConfig, check_label, check_rack, is_in_word};
 pub use config::{Hosts, NodeLists, QueueConfig, Reload, Rule, Section, Topology, UserConfig};
 pub use creel_engine::Quota;
 pub use manager::{Manager, StartError, Stopper};

@@ -2,6 +2,7 @@
 
 use crate::central::{Central, Identity};
 use crate::clock::Clock;
+use crate::depot::Depot;
 use crate::desk::Desk;
 use crate::front::Front;
 use crate::mail::{FrontMail, Mailboxes};
@@ -98,8 +99,11 @@ impl Manager {
             let thread = ShardThread::new(index, desk, mailboxes.clone(), clock);
             shard_threads.push(thread.map_err(failed("make an event loop"))?);
         }
-        let front =
-            Front::new(hub, Central::new(config, identity, engine), mailboxes.clone(), clock);
+        let depot =
+            Depot::open(&config.dir, &config.depot, identity.cluster, identity.node_key, clock);
+        let depot = depot.map_err(failed(format!("open the depot in {}", config.dir.display())))?;
+        let central = Central::new(config, identity, engine);
+        let front = Front::new(hub, central, depot, mailboxes.clone(), clock);
         let front = front.map_err(failed("make an event loop"))?;
 
         let mut manager = Self { stopper: Stopper(mailboxes), address, threads: Vec::new() };

@@ -9,6 +9,7 @@
 //! | master to manager | [`master`] | [`allocate`] |
 //! | agent to manager | [`agent`] | [`report`] |
 //! | master to agent | [`node`] | |
+//! | anyone to depot | [`depot`] | |
 
 pub mod admin;
 pub mod agent;
@@ -16,6 +17,7 @@ pub mod allocate;
 pub mod call;
 pub mod channel;
 pub mod client;
+pub mod depot;
 mod error;
 pub mod file;
 pub mod frame;

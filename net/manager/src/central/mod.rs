@@ -5,6 +5,7 @@
 
 mod admission;
 mod apps;
+mod census;
 mod drains;
 mod exclusions;
 mod gate;

@@ -30,6 +30,7 @@ impl Config {
             max_attempts,
             max_apps,
             max_finished_apps,
+            depot,
             // A change to these is refused.
             resources: _,
             // These have a refresh of their own.
@@ -59,6 +60,7 @@ impl Config {
             ("max_attempts", max_attempts != self.max_attempts),
             ("max_apps", max_apps != self.max_apps),
             ("max_finished_apps", max_finished_apps != self.max_finished_apps),
+            ("the settings of uploads and logs", depot != self.depot),
         ];
         differences.into_iter().filter_map(|(key, differs)| differs.then_some(key)).collect()
     }

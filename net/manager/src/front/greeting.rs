@@ -3,6 +3,7 @@
 use super::{Asker, Front, Peer};
 use crate::mail::ShardMail;
 use creel_wire::hello::Hello;
+use creel_wire::hub::Connection;
 use creel_wire::{Code, Error, User};
 use nix::unistd::Uid;
 use std::sync::Arc;
@@ -23,13 +24,16 @@ impl Front {
             }
             Hello::Master(token) => {
                 let shard = self.central.greet_master(&token)?;
-                self.welcome(asker);
-                self.peers.remove(&asker.conn);
-                let connection = self.hub.detach(asker.conn).expect("it has just been read");
+                let connection = self.hand_over(asker);
                 self.mailboxes.shards[shard].send(ShardMail::Adopt(Box::new(connection)));
                 return Ok(());
             }
-            Hello::Depot(_) => return Err(Error::new(Code::Unavailable, "there is no depot")),
+            Hello::Depot(pass) => {
+                self.depot.greet(&pass)?;
+                let connection = self.hand_over(asker);
+                self.depot.adopt(connection, pass);
+                return Ok(());
+            }
             Hello::Node(_) => {
                 return Err(Error::new(
                     Code::Unauthenticated,
@@ -41,6 +45,13 @@ impl Front {
         self.clients += usize::from(matches!(peer, Peer::Client(_)));
         self.peers.insert(asker.conn, peer);
         Ok(())
+    }
+
+    /// Welcomes a caller whom another thread will serve.
+    fn hand_over(&mut self, asker: Asker) -> Connection {
+        self.welcome(asker);
+        self.peers.remove(&asker.conn);
+        self.hub.detach(asker.conn).expect("it has just been read")
     }
 
     fn welcome(&mut self, asker: Asker) {

@@ -13,6 +13,7 @@ mod watches;
 
 use crate::central::{Central, Command};
 use crate::clock::{Clock, Now};
+use crate::depot::Depot;
 use crate::mail::{self, FrontMail, Mailboxes, ShardMail};
 use crate::message::{Instruction, home};
 use creel_wire::call::{Call, decode_call, encode_reply};
@@ -46,6 +47,7 @@ struct Asker {
 pub(crate) struct Front {
     hub: Hub,
     central: Central,
+    depot: Depot,
     mailboxes: Arc<Mailboxes>,
     clock: Clock,
     peers: HashMap<ConnId, Peer>,
@@ -61,7 +63,7 @@ pub(crate) struct Front {
     watches: watches::Watches,
     /// By shard.
     instructions: Vec<Vec<(u32, Instruction)>>,
-    /// Since when there has been no client and no unfinished application.
+    /// Since when there has been no client, unfinished application or file on its way.
     idle_since: Option<Duration>,
     stopping: bool,
 }
@@ -70,6 +72,7 @@ impl Front {
     pub fn new(
         hub: Hub,
         central: Central,
+        depot: Depot,
         mailboxes: Arc<Mailboxes>,
         clock: Clock,
     ) -> io::Result<Self> {
@@ -81,6 +84,7 @@ impl Front {
             reloads: errands::Errands::new("creel-reload", mailboxes.clone()),
             refreshes: VecDeque::new(),
             central,
+            depot,
             instructions: mailboxes.shards.iter().map(|_| Vec::new()).collect(),
             mailboxes,
             clock,
@@ -100,7 +104,7 @@ impl Front {
         while !self.stopping {
             let deadlines =
                 [self.central.next_deadline(), self.watches.next_due(), self.idle_deadline()];
-            let due = deadlines.into_iter().flatten().min();
+            let due = deadlines.into_iter().flatten().chain([self.depot.next_sweep()]).min();
             let due = if self.mailboxes.front.may_sleep() { due } else { Some(Duration::ZERO) };
             self.hub.wait(self.clock.until(due))?;
             self.turn(self.clock.now());
@@ -141,8 +145,13 @@ impl Front {
         self.central.announce_nodes(now);
         self.obey(now);
 
+        if self.depot.next_sweep() <= now.uptime {
+            self.depot.sweep(self.central.census(now), now);
+        }
+
         let is_idle = self.clients == 0 && !self.central.has_unfinished_apps();
-        self.idle_since = is_idle.then(|| self.idle_since.unwrap_or(now.uptime));
+        self.idle_since =
+            is_idle.then(|| self.idle_since.unwrap_or(now.uptime).max(self.depot.quiet_since(now)));
         self.stopping |= self.idle_deadline().is_some_and(|due| due <= now.uptime);
     }
 

@@ -18,6 +18,7 @@ pub(super) fn client(
     tls_only: bool,
 ) -> Result<Client> {
     // This fails only if there is one already.
+    #[expect(deprecated, reason = "ring is the one provider that Creel builds")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let either_case = |name: &str| variables.get(name).or(variables.get(&name.to_uppercase()));
     let mut proxies = Vec::new();
