@@ -36,6 +36,8 @@ pub enum Command {
     },
     #[command(name = creel_agent::keeper::ARGUMENT, hide = true)]
     Keeper,
+    #[command(name = creel_agent::localize::fetcher::ARGUMENT, hide = true)]
+    Fetcher,
 }
 
 impl Command {
@@ -46,6 +48,7 @@ impl Command {
             Self::Manager(args) => manager(&dir()?, args),
             Self::Agent(args) => agent(&dir()?, args),
             Self::AttachedAgent { .. } => attached_agent(),
+            Self::Fetcher => Ok(creel_agent::localize::fetcher::run()?),
             Self::Keeper => Ok(creel_agent::keeper::run()?),
         };
         match served {

@@ -1,5 +1,6 @@
 //! `creel run`: submits a job to the bundled master, and follows it to its end.
 
+mod files;
 mod interrupt;
 pub mod size;
 mod waiting;
@@ -27,6 +28,8 @@ const MAX_TASKS: i64 = 10_000_000;
 const NAME_CHARACTERS: usize = 60;
 /// How many clusters in a row may exit just as they are given the job.
 const SUBMITS: u32 = 3;
+const PRIVATE_FOLDERS: &str =
+    "each task runs beside its files, in a folder that is then deleted; --chdir names another";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -67,7 +70,10 @@ pub struct Args {
     /// Set a variable, on top of this environment
     #[arg(long, value_name = "K=V", value_parser = OsStringValueParser::new().try_map(variable))]
     env: Vec<(OsString, OsString)>,
-    /// The folder to run in [default: the current one]
+    #[command(flatten)]
+    files: files::Args,
+    /// The folder to run in [default: the current one, or with files a task's private one].
+    /// Files are then under $CREEL_FILES
     #[arg(long, value_name = "DIR")]
     chdir: Option<PathBuf>,
     /// Run a task that fails up to this many more times
@@ -100,12 +106,15 @@ fn milliseconds(text: &str) -> Result<u64> {
 impl Args {
     fn launch(&self) -> Result<Launch> {
         let dir = match &self.chdir {
-            None => std::env::current_dir().context("the current folder is gone; give --chdir")?,
+            None if !self.files.is_empty() => None,
+            None => {
+                Some(std::env::current_dir().context("the current folder is gone; give --chdir")?)
+            }
             Some(given) => {
                 let context = || format!("cannot run in {}", given.display());
                 let dir = given.canonicalize().with_context(context)?;
                 ensure!(dir.is_dir(), "{}: it is not a folder", context());
-                dir
+                Some(dir)
             }
         };
         let mut env: BTreeMap<_, _> = std::env::vars_os().collect();
@@ -113,7 +122,7 @@ impl Args {
         Ok(Launch {
             command: self.command.iter().map(Into::into).collect(),
             env: env.into_iter().map(|(name, value)| (name.into(), value.into())).collect(),
-            dir: Some(dir.into()),
+            dir: dir.map(Into::into),
             attached: !self.detach,
             ..Launch::default()
         })
@@ -170,15 +179,27 @@ fn submit(dir: &Path, args: &Args) -> Result<Submitted> {
     let (launch, gpu_models) = (args.launch()?, args.gpu_model.clone());
     let mut job =
         Job { launch, tasks, retries, fail_fast, gang, gpu_models, size: Size::default() };
+    let files = args.files.resolve()?;
+    if job.launch.dir.is_none() {
+        crate::terminal::say(PRIVATE_FOLDERS);
+    }
     let (nonce, mut interrupts, mut submits) = (fastrand::u64(1..), None, 0);
     loop {
         let (mut client, report) = cluster::connect_or_start(dir)?;
         let size = size::of_task(args.cpus, args.mem, &report.node_sizes);
         job.size = size::with_gpus(size, args.gpus.unwrap_or(0), &client.welcome().resources)?;
+        submits += 1;
+        job.launch.files = match files.send(dir, &mut client) {
+            Err(error)
+                if error.downcast_ref().is_some_and(cluster::is_gone) && submits < SUBMITS =>
+            {
+                continue;
+            }
+            sent => sent?,
+        };
         if !args.detach && interrupts.is_none() {
             interrupts = Some(Interrupts::catch()?);
         }
-        submits += 1;
         let (name, queue, label) = (args.name(), args.queue.clone(), args.label.clone());
         let submit =
             Submit { nonce, name, queue, label, priority, time_limit_ms, ..job.submission() };

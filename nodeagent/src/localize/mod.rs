@@ -1,20 +1,215 @@
-//! Fetching the files that containers need.
+//! Fetching the files that containers need. `docs/files.md` describes it for users.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `cache` | every decision. No I/O and no clock |
+//! | `entry` | a cached file's folder and record |
+//! | `worker` | the thread that waits for one fetcher |
+//! | [`fetcher`] | the process that downloads and unpacks, with a user's rights |
 
+mod cache;
+mod entry;
+pub mod fetcher;
 mod settings;
+mod worker;
 
 pub use settings::Settings;
 
 use crate::Config;
-use crate::folder::Folder;
+use crate::folder::{Folder, Janitor, Layout};
+use crate::state::{Job, Now};
+use cache::{Cache, Command, Fetch, Outcome};
+use creel_wire::agent::Joined;
+use creel_wire::depot::{Pass, Scope};
+use creel_wire::{AppId, ContainerId, Launch, OsText, file, token};
+use entry::{Owner, Place, Record};
+use fetcher::{Limits, Request};
+use hashbrown::HashMap;
 use mio::Waker;
-use std::io;
-use std::sync::Arc;
+use std::net::{Shutdown, SocketAddr};
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::rc::{Rc, Weak};
+use std::sync::{Arc, mpsc};
+use std::thread::JoinHandle;
+use std::{fs, io};
+use worker::Work;
 
+/// How long a fetcher has to begin reading an upload.
+const PASS_SECONDS: u32 = 3600;
+
+/// What becomes of a container that needs files.
 #[derive(Debug)]
-pub(crate) struct Files {}
+pub(crate) enum Fate {
+    Ready(Job),
+    Failed(ContainerId, String),
+}
+
+/// The cache, joined to disks and fetchers.
+#[derive(Debug)]
+pub(crate) struct Files {
+    pub cache: Cache,
+    settings: Settings,
+    disks: Vec<Layout>,
+    janitor: Janitor,
+    waker: Arc<Waker>,
+    depot: Option<(SocketAddr, token::Key)>,
+    /// The last agent's entries, until it is known who uses them.
+    found: Vec<(Place, Record)>,
+    /// The last launch whose names were checked. A job's tasks share it.
+    checked: Weak<Launch>,
+    workers: HashMap<Place, (Arc<UnixStream>, JoinHandle<()>)>,
+    reports: mpsc::Sender<(Place, Outcome)>,
+    outcomes: mpsc::Receiver<(Place, Outcome)>,
+}
 
 impl Files {
-    pub fn new(_config: &Config, _folder: &Folder, _waker: Arc<Waker>) -> io::Result<Self> {
-        Ok(Self {})
+    /// Finds the last agent's entries, and sweeps those that are half done.
+    pub fn new(config: &Config, folder: &Folder, waker: Arc<Waker>) -> io::Result<Self> {
+        let (mut found, mut last_number) = (Vec::new(), 0);
+        for (disk, layout) in folder.disks.iter().enumerate() {
+            // A disk that cannot be read is the health check's to report.
+            for entry in fs::read_dir(layout.files()).into_iter().flatten().flatten() {
+                let number = entry.file_name().to_str().and_then(|name| name.parse().ok());
+                last_number = last_number.max(number.unwrap_or(0));
+                match number.zip(Record::read(&entry.path())) {
+                    Some((number, (record, at))) => {
+                        found.push((at, Place { number, disk }, record))
+                    }
+                    None => folder.janitor.discard(entry.path()),
+                }
+            }
+        }
+        found.sort_by_key(|&(written, place, _)| (written, place));
+        let (reports, outcomes) = mpsc::channel();
+        Ok(Self {
+            cache: Cache::new(&config.files, folder.disks.len(), last_number),
+            settings: config.files.clone(),
+            disks: folder.disks.clone(),
+            janitor: folder.janitor.clone(),
+            waker,
+            depot: None,
+            found: found.into_iter().map(|(_, place, record)| (place, record)).collect(),
+            checked: Weak::new(),
+            workers: HashMap::new(),
+            reports,
+            outcomes,
+        })
+    }
+
+    pub fn recover(&mut self, apps: &[AppId], containers: &[ContainerId]) {
+        self.cache.recover(std::mem::take(&mut self.found), apps, containers);
+    }
+
+    pub fn join(&mut self, joined: &Joined) {
+        self.depot = Some((joined.depot, joined.key));
+    }
+
+    pub fn check(&mut self, launch: &Rc<Launch>) -> Result<(), creel_wire::Error> {
+        if !self.checked.ptr_eq(&Rc::downgrade(launch)) {
+            file::check(&launch.files)?;
+            self.checked = Rc::downgrade(launch);
+        }
+        Ok(())
+    }
+
+    /// Does what the cache wants, until a container's wait is over.
+    pub fn next_fate(&mut self, now: Now) -> Option<Fate> {
+        loop {
+            match self.cache.poll_command() {
+                Some(Command::Fetch(fetch)) => {
+                    let place = fetch.place;
+                    if let Err(cause) = self.start(*fetch, now) {
+                        let cause = format!("the node cannot start a fetcher: {cause}");
+                        self.cache.handle_fetched(place, Outcome::Failed(cause), now.instant);
+                    }
+                }
+                Some(Command::Abandon(place)) => self.abandon(place),
+                Some(Command::Delete(place)) => {
+                    // First, so that no later agent takes up what is half deleted.
+                    self.janitor.discard(entry::record(&self.folder(place)));
+                    self.janitor.discard(self.folder(place));
+                }
+                Some(Command::Ready(job, places)) => {
+                    return Some(Fate::Ready(self.link(job, places)));
+                }
+                Some(Command::Failed(container, note)) => {
+                    return Some(Fate::Failed(container, note));
+                }
+                None if self.workers.is_empty() => return None,
+                None => {
+                    let (place, outcome) = self.outcomes.try_recv().ok()?;
+                    self.workers.remove(&place);
+                    self.cache.handle_fetched(place, outcome, now.instant);
+                }
+            }
+        }
+    }
+
+    fn link(&self, mut job: Job, places: Vec<(Place, OsText)>) -> Job {
+        for (file, (place, name)) in job.launch.files.iter().zip(places) {
+            let target = entry::data(&self.folder(place)).join(name.0);
+            job.run.links.push((file.name.clone(), target.into()));
+        }
+        let work = Layout(job.run.disk.0.clone().into()).work(job.run.container);
+        job.run.env.push((file::VARIABLE.into(), work.into()));
+        job
+    }
+
+    fn start(&mut self, fetch: Fetch, now: Now) -> io::Result<()> {
+        let Fetch { key, app, user, launch, place, held } = fetch;
+        let Settings { max_bytes, max_entries, public_env, .. } = &self.settings;
+        // With a user's variables, a public name could be made to lead anywhere.
+        let env = match key.owner {
+            Owner::All => {
+                public_env.iter().map(|(name, value)| (name.into(), value.into())).collect()
+            }
+            _ => launch.env.clone(),
+        };
+        let depot = key.file.upload().zip(self.depot.as_ref()).map(|(hash, (address, secret))| {
+            let scope = Scope::Fetch { user: user.name.clone(), hash: hash.into() };
+            (*address, Pass::Token(secret.depot_token(scope, now.unix + PASS_SECONDS)))
+        });
+        let held = held.map(|(place, record)| (self.folder(place), record));
+        let request = Request {
+            file: key.file.clone(),
+            user,
+            env,
+            limits: Limits { max_bytes: *max_bytes, max_entries: *max_entries },
+            depot,
+            held: held
+                .as_ref()
+                .map(|(at, record)| (entry::data(at).into(), record.content.clone())),
+        };
+        let work = Work { request, key, app, folder: self.folder(place), held };
+        let (ours, theirs) = UnixStream::pair()?;
+        let (ours, reports, waker) = (Arc::new(ours), self.reports.clone(), self.waker.clone());
+        let socket = ours.clone();
+        let thread = std::thread::Builder::new().name("fetch".into()).spawn(move || {
+            if reports.send((place, work.run(&socket, theirs))).is_ok() {
+                waker.wake().expect("an eventfd can be written");
+            }
+        })?;
+        self.workers.insert(place, (ours, thread));
+        Ok(())
+    }
+
+    fn abandon(&self, place: Place) {
+        if let Some((socket, _)) = self.workers.get(&place) {
+            // If it fails, the fetcher has exited.
+            let _ = socket.shutdown(Shutdown::Both);
+        }
+    }
+
+    fn folder(&self, place: Place) -> PathBuf {
+        self.disks[place.disk].files().join(place.number.to_string())
+    }
+}
+
+impl Drop for Files {
+    /// Waits for the fetchers, so that an agent that has exited has left no process.
+    fn drop(&mut self) {
+        self.workers.keys().for_each(|&place| self.abandon(place));
+        self.workers.drain().for_each(|(_, (_, thread))| drop(thread.join()));
     }
 }

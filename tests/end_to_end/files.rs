@@ -1,1 +1,0 @@
-//! Files that nodes fetch for tasks.
