@@ -89,6 +89,6 @@ fn the_lists_of_nodes_are_found_beside_the_files() {
     ]);
     imported
         .says("include-path", "not supported", "no such file")
-        .says("exclude-path", "carried", "exclude_file")
-        .says("timeout-secs", "carried", "exclude_deadline = \"10m\"");
+        .says("exclude-path", "carried over", "exclude_file")
+        .says("timeout-secs", "carried over", "exclude_deadline = \"10m\"");
 }

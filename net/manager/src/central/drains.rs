@@ -4,6 +4,7 @@
 
 use super::membership::AGREED;
 use super::node_settings::{NodeSettings, Resize};
+use super::nodes::Node;
 use super::{Central, Timer};
 use crate::clock::Now;
 use crate::limits::{MAX_NOTE_BYTES, cut};
@@ -84,16 +85,22 @@ impl Central {
         let mut node = self.nodes.table[&id].clone();
         change(&mut node.settings);
         node.capacity = node.settings.resize.map_or(node.capacity, |resize| resize.to);
-        self.nodes.put(id, node);
-        self.review_node(id, now);
+        self.revise_node(id, node, now);
     }
 
     /// Brings a node's state, its room in the engine and its timer into line with its health and
     /// its settings.
     pub(super) fn review_node(&mut self, id: NodeId, now: Now) {
-        let Some(mut node) = self.nodes.joined(id).cloned() else { return };
-        let was = std::mem::replace(&mut node.state, self.nodes.table[&id].proper_state());
-        if was != node.state {
+        self.revise_node(id, self.nodes.table[&id].clone(), now);
+    }
+
+    /// Likewise for a changed record, of which masters then hear only once.
+    fn revise_node(&mut self, id: NodeId, mut node: Node, now: Now) {
+        if !node.state.is_joined() {
+            return self.nodes.put(id, node);
+        }
+        if node.state != node.proper_state() {
+            node.state = node.proper_state();
             let reason = node.closure().map_or_else(String::new, |reason| format!(": {reason:?}"));
             let name = self.nodes.names.name(id.0);
             tracing::info!("node {name} is {}{reason}", node.state_word());

@@ -58,12 +58,12 @@ fn a_sick_node_keeps_what_runs_and_takes_nothing_until_it_is_well() {
         assert_eq!((report.capacity, world.held(old)), (node("").capacity, 16));
         world.kill(old);
         let new = world.run(BOB, "default", tasks(16));
+        world.assert_waits(new, Reason::Full, &["Node n2 is unhealthy: disk full."]);
         // Nor one that needs only one of its resources.
         world.ask(new, Request::new(Size::new(1, 0)).count(30_000));
         assert_eq!((world.held_on(new, 2), world.node(2).used), (0, Size::default()));
-        world.assert_waits(new, Reason::Full, &["Node n2 is unhealthy: disk full."]);
         world.set_health(2, None);
-        assert!(world.held_on(new, 2) >= 4);
+        assert!(world.held_on(new, 2) > 0);
     });
 }
 

@@ -44,3 +44,29 @@ fn a_resize_lasts_until_the_agent_offers_something_new() {
         assert_eq!((world.node(0).capacity, world.held_on(app, 0)), (new, 2));
     });
 }
+
+#[test]
+fn gpus_and_masters_stay_booked_when_a_closed_node_changes_its_model() {
+    let with_gpus = |mut size: Size, gpus: u32| {
+        size.0[2] = gpus * 1000;
+        size
+    };
+    let capacity = with_gpus(node("").capacity, 3);
+    let join = |model: &str| Join { capacity, gpu_model: Some(model.into()), ..node("only") };
+    for placement in [crate::Placement::First, crate::Placement::Pack] {
+        let config = Config { resources: vec!["gpu".into()], placement, ..config() };
+        on_empty_clusters(config, |world| {
+            world.join(join("A100"));
+            let app = world.submit(ANN, with_master(Size::new(32, 0), to("default")));
+            world.ask(app, Request::new(with_gpus(TASK, 1)).count(2));
+            world.join(Join { problem: Some("hot".into()), ..join("H100") });
+            world.ask(app, Request::new(with_gpus(TASK, 1)).count(2));
+            assert_eq!(world.held(app), 2);
+            world.set_health(0, None);
+            let devices = world.master(app).held.iter().map(|grant| grant.devices.get());
+            assert_eq!(BTreeSet::from_iter(devices), [1, 2, 4].into());
+            world.kill(app);
+            assert_eq!(world.node(0).used, Size::default());
+        });
+    }
+}
