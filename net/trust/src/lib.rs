@@ -1,1 +1,5 @@
 //! How peers on other machines prove who they are: certificates and Kerberos.
+
+mod certificates;
+
+pub use certificates::{Certificates, check, read_authorities, read_certificate};

@@ -32,6 +32,7 @@ pub mod report;
 pub mod script;
 mod size;
 pub mod socket;
+pub mod tls;
 pub mod token;
 pub mod units;
 pub mod why;

@@ -12,12 +12,26 @@ use std::path::{Path, PathBuf};
 pub const MANAGER_SOCKET: &str = "manager.sock";
 
 /// Where a server listens.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub enum Address {
-    /// A TCP address.
+    /// Plain TCP, which only loopback may carry.
     Tcp(SocketAddr),
+    /// TCP with TLS, as a [`Trust`](crate::tls::Trust) gives it.
+    Tls(SocketAddr, crate::tls::Server),
     /// The manager's Unix socket in this folder.
     Manager(PathBuf),
+}
+
+impl Address {
+    /// Refuses an address at which plain bytes would leave the machine.
+    pub(crate) fn check_plain(&self) -> io::Result<()> {
+        match self {
+            Self::Tcp(address) if !address.ip().is_loopback() => Err(io::Error::other(format!(
+                "{address} is not a loopback address, and the connection would not be encrypted"
+            ))),
+            _ => Ok(()),
+        }
+    }
 }
 
 /// A connected, non-blocking socket.
@@ -33,7 +47,9 @@ impl Socket {
     /// Starts to connect. A TCP peer's refusal shows at the first read or write.
     pub fn connect(address: &Address) -> io::Result<Self> {
         match address {
-            Address::Tcp(address) => Self::tcp(TcpStream::connect(*address)?),
+            Address::Tcp(address) | Address::Tls(address, _) => {
+                Self::tcp(TcpStream::connect(*address)?)
+            }
             Address::Manager(dir) => {
                 // A non-blocking connect would fail, not wait, while the listener's backlog is full.
                 let stream = in_folder(dir, |path| std::os::unix::net::UnixStream::connect(path))?;
@@ -61,13 +77,6 @@ impl Socket {
         }
     }
 
-    pub(crate) fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        match self {
-            Self::Tcp(stream) => stream.write(bytes),
-            Self::Unix(stream) => stream.write(bytes),
-        }
-    }
-
     pub(crate) fn source(&mut self) -> &mut dyn Source {
         match self {
             Self::Tcp(stream) => stream,
@@ -76,9 +85,29 @@ impl Socket {
     }
 }
 
+impl Write for Socket {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match self {
+            Self::Tcp(stream) => stream.write(bytes),
+            Self::Unix(stream) => stream.write(bytes),
+        }
+    }
+
+    fn write_vectored(&mut self, parts: &[io::IoSlice<'_>]) -> io::Result<usize> {
+        match self {
+            Self::Tcp(stream) => stream.write_vectored(parts),
+            Self::Unix(stream) => stream.write_vectored(parts),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 /// A listening, non-blocking socket.
 #[derive(Debug)]
-pub enum Listener {
+pub(crate) enum Listener {
     /// Over TCP.
     Tcp(TcpListener),
     /// On this machine.
@@ -86,14 +115,10 @@ pub enum Listener {
 }
 
 impl Listener {
-    /// Listens, and gives the address with its port filled in. TCP must be on loopback, since
-    /// nothing encrypts it. A Unix socket's file must not exist.
-    pub fn bind(address: &Address) -> io::Result<(Self, Address)> {
+    /// Listens, and gives the address with its port filled in. A Unix socket's file must not exist.
+    pub(crate) fn bind(address: &Address) -> io::Result<(Self, Address)> {
         match address {
-            Address::Tcp(address) if !address.ip().is_loopback() => Err(io::Error::other(format!(
-                "{address} is not a loopback address, and connections are not encrypted"
-            ))),
-            Address::Tcp(address) => {
+            Address::Tcp(address) | Address::Tls(address, _) => {
                 let listener = TcpListener::bind(*address)?;
                 // The kernel cuts this to its own limit. mio's 128 drops a crowd's handshakes.
                 rustix::net::listen(&listener, i32::MAX)?;

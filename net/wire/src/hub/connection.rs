@@ -1,18 +1,24 @@
 //! One connection's socket and buffers.
 
+use super::encryption::Encryption;
 use crate::Error;
 use crate::frame::{self, Frame, MAX_BODY_BYTES, MAX_HELLO_BYTES};
 use crate::socket::Socket;
 use bytes::BytesMut;
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 
 /// An idle connection keeps an output buffer no larger than this.
 const IDLE_BUFFER_BYTES: usize = 1 << 20;
+/// The most that a caller may send before it is trusted: a handshake, a hello, and a read beyond.
+const MAX_STRANGER_BYTES: usize = 128 << 10;
 
 /// A socket with what has been read from it and what waits to be written. It can move between hubs.
 #[derive(Debug)]
 pub struct Connection {
     pub(super) socket: Socket,
+    encryption: Option<Encryption>,
+    /// What it has sent while untrusted.
+    stranger_bytes: usize,
     input: BytesMut,
     pub(super) output: Vec<u8>,
     written: usize,
@@ -27,9 +33,11 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub(super) fn new(socket: Socket, accepted: bool) -> Self {
+    pub(super) fn new(socket: Socket, session: Option<rustls::Connection>, accepted: bool) -> Self {
         Self {
             socket,
+            encryption: session.map(Encryption::new),
+            stranger_bytes: 0,
             input: BytesMut::new(),
             output: Vec::new(),
             written: 0,
@@ -50,7 +58,14 @@ impl Connection {
         match self.socket.read(scratch) {
             Ok(0) => return Err(io::Error::new(ErrorKind::UnexpectedEof, "the peer closed it")),
             Ok(length) => {
-                self.input.extend_from_slice(&scratch[..length]);
+                self.stranger_bytes += if self.trusted { 0 } else { length };
+                if self.stranger_bytes > MAX_STRANGER_BYTES {
+                    return Err(io::Error::other("it sent too much before its hello was accepted"));
+                }
+                match &mut self.encryption {
+                    Some(encryption) => encryption.decrypt(&scratch[..length], &mut self.input)?,
+                    None => self.input.extend_from_slice(&scratch[..length]),
+                }
                 // A short read has emptied a stream socket (epoll(7)), which saves a system call
                 // per request. A close that came with the data raises no second event.
                 self.readable = length == scratch.len() || self.peer_closed;
@@ -66,7 +81,12 @@ impl Connection {
     pub(super) fn drain(&mut self) -> io::Result<bool> {
         let before = self.written;
         while self.backlog() > 0 {
-            match self.socket.write(&self.output[self.written..]) {
+            let bytes = &self.output[self.written..];
+            let written = match &mut self.encryption {
+                Some(encryption) => encryption.write(bytes, &mut self.socket),
+                None => self.socket.write(bytes),
+            };
+            match written {
                 Ok(length) => self.written += length,
                 Err(error) if error.kind() == ErrorKind::WouldBlock => break,
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
@@ -75,7 +95,7 @@ impl Connection {
         }
         let moved = self.written > before;
         // Closing the gap only once it is the larger part keeps the copying linear.
-        if self.written >= self.backlog() {
+        if self.written >= self.output.len() - self.written {
             self.output.drain(..self.written);
             self.written = 0;
             if self.output.is_empty() {
@@ -90,7 +110,13 @@ impl Connection {
         self.written = 0;
     }
 
+    pub(super) fn is_encrypted(&self) -> bool {
+        self.encryption.is_some()
+    }
+
+    /// What is encrypted and unsent counts as one byte.
     pub(super) fn backlog(&self) -> usize {
-        self.output.len() - self.written
+        let is_behind = self.encryption.as_ref().is_some_and(Encryption::is_behind);
+        self.output.len() - self.written + usize::from(is_behind)
     }
 }

@@ -7,13 +7,16 @@
 //! its answers is first no longer read from, and then dropped.
 
 mod connection;
+mod door;
+mod encryption;
 #[cfg(test)]
 mod tests;
 
 pub use connection::Connection;
+pub use door::{CROWDED_HELLO_TIMEOUT, MAX_STRANGERS};
 
 use crate::frame::{self, Frame, Kind};
-use crate::socket::{Address, Listener, Socket};
+use crate::socket::{Address, Socket};
 use crate::{Code, Error};
 use mio::{Events, Interest, Poll, Registry, Token, Waker};
 use std::collections::VecDeque;
@@ -89,7 +92,7 @@ struct State {
 pub struct Hub {
     poll: Poll,
     ready: Events,
-    listeners: Vec<Listener>,
+    doors: Vec<door::Door>,
     slots: Vec<Slot>,
     vacant: Vec<usize>,
     events: VecDeque<Event>,
@@ -99,6 +102,8 @@ pub struct Hub {
     scratch: Box<[u8]>,
     /// Set only while a deadline or a failed accept needs it, so that an idle hub sleeps.
     next_sweep: Option<Instant>,
+    /// When to accept again, while a listener is crowded.
+    next_knock: Option<Instant>,
 }
 
 impl Hub {
@@ -107,7 +112,7 @@ impl Hub {
         Ok(Self {
             poll: Poll::new()?,
             ready: Events::with_capacity(1024),
-            listeners: Vec::new(),
+            doors: Vec::new(),
             slots: Vec::new(),
             vacant: Vec::new(),
             events: VecDeque::new(),
@@ -116,6 +121,7 @@ impl Hub {
             writers: Vec::new(),
             scratch: vec![0; READ_BYTES].into(),
             next_sweep: None,
+            next_knock: None,
         })
     }
 
@@ -129,18 +135,19 @@ impl Hub {
         self.poll.registry()
     }
 
-    /// Accepts callers at an address, which it returns with its port filled in.
-    pub fn listen(&mut self, address: &Address) -> io::Result<Address> {
-        let (mut listener, bound) = Listener::bind(address)?;
-        let token = Token(LISTENERS + self.listeners.len());
-        self.poll.registry().register(listener.source(), token, Interest::READABLE)?;
-        self.listeners.push(listener);
-        Ok(bound)
-    }
-
     /// Calls a server. Output may be appended at once.
     pub fn connect(&mut self, address: &Address) -> io::Result<ConnId> {
-        self.attach(Connection::new(Socket::connect(address)?, false))
+        address.check_plain()?;
+        let session =
+            if let Address::Tls(_, server) = address { Some(server.call()) } else { None };
+        let session = session.transpose().map_err(io::Error::other)?;
+        self.attach(Connection::new(Socket::connect(address)?, session, false))
+    }
+
+    /// The addresses of this end and of the peer, on a TCP connection.
+    pub fn ends(&mut self, id: ConnId) -> Option<[std::net::SocketAddr; 2]> {
+        let Socket::Tcp(stream) = &self.open(id)?.0.socket else { return None };
+        Some([stream.local_addr().ok()?, stream.peer_addr().ok()?])
     }
 
     /// Takes in a connection that another hub gave up.
@@ -230,8 +237,8 @@ impl Hub {
         self.flush();
         if !(self.events.is_empty() && self.readers.is_empty() && self.next_readers.is_empty()) {
             timeout = Some(Duration::ZERO);
-        } else if let Some(sweep) = self.next_sweep {
-            let until = sweep.saturating_duration_since(Instant::now());
+        } else if let Some(due) = self.next_sweep.into_iter().chain(self.next_knock).min() {
+            let until = due.saturating_duration_since(Instant::now());
             timeout = Some(timeout.map_or(until, |timeout| timeout.min(until)));
         }
         let mut ready = std::mem::replace(&mut self.ready, Events::with_capacity(0));
@@ -240,6 +247,9 @@ impl Hub {
         self.ready = ready;
         if self.next_sweep.is_some_and(|sweep| sweep <= Instant::now()) {
             self.sweep();
+        }
+        if self.next_knock.take_if(|knock| *knock <= Instant::now()).is_some() {
+            self.accept_all();
         }
         self.readers.extend(self.next_readers.drain(..));
         polled.or_else(
@@ -295,23 +305,8 @@ impl Hub {
         }
     }
 
-    fn accept(&mut self, listener: usize) {
-        loop {
-            let accepted = self.listeners[listener].accept().and_then(|socket| {
-                let uid = socket.peer_uid();
-                Ok((self.attach(Connection::new(socket, true))?, uid))
-            });
-            match accepted {
-                Ok((id, uid)) => {
-                    self.set_deadline(id, HELLO_TIMEOUT);
-                    self.events.push_back(Event::Accepted(id, uid));
-                }
-                Err(error) if error.kind() == ErrorKind::WouldBlock => return,
-                Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
-                // Out of descriptors, most likely. No new event will come for those who wait.
-                Err(_) => return self.sweep_soon(),
-            }
-        }
+    fn accept_all(&mut self) {
+        (0..self.doors.len()).for_each(|door| self.accept(door));
     }
 
     /// The connection's next frame in this turn.
@@ -344,6 +339,9 @@ impl Hub {
                     id,
                     Error::new(Code::Unavailable, format!("the connection ended: {cause}")),
                 );
+            } else if connection.is_encrypted() && connection.backlog() > 0 {
+                // A handshake has its answer to send, or has just let the output go.
+                self.output(id);
             }
         }
     }
@@ -407,6 +405,6 @@ impl Hub {
                 self.reject(id, Error::new(Code::Unauthenticated, message));
             }
         }
-        (0..self.listeners.len()).for_each(|listener| self.accept(listener));
+        self.accept_all();
     }
 }

@@ -63,3 +63,26 @@ fn a_stranger_is_dropped_in_time_even_if_it_keeps_talking() {
     assert_eq!(server.pass(HELLO_TIMEOUT * 9 / 10), [closed]);
     assert!(stranger.fatal().message.contains("no hello"));
 }
+
+#[test]
+fn a_crowd_of_strangers_waits_its_turn_and_the_oldest_make_way() {
+    let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile);
+    let limit = rustix::process::Rlimit { current: limit.maximum, ..limit };
+    rustix::process::setrlimit(rustix::process::Resource::Nofile, limit).unwrap();
+    let mut server = Server::new();
+    let known = server.caller();
+    let crowd = Vec::from_iter((0..MAX_STRANGERS - 1).map(|_| server.stranger()));
+    let young = Instant::now() + Duration::from_secs(3600);
+    server.hub.doors[0].strangers.iter_mut().for_each(|stranger| stranger.1 = young);
+    let _last = server.stranger();
+    let _waiting = UnixStream::connect(server.dir.path().join(MANAGER_SOCKET)).unwrap();
+    known.send(&framed(b"served"));
+    assert_eq!(server.settle(), [known.said(b"served")]);
+
+    server.hub.doors[0].strangers[0].1 = Instant::now() - 2 * CROWDED_HELLO_TIMEOUT;
+    server.hub.next_knock = Some(Instant::now());
+    let seen = server.settle();
+    assert!(
+        matches!(seen[..], [Seen::Closed(id, Code::Unavailable), Seen::Accepted(_)] if id == crowd[0].id)
+    );
+}

@@ -1,0 +1,113 @@
+//! Accepting callers, and the limit on those who have yet to say who they are.
+
+use super::{ConnId, Connection, Event, HELLO_TIMEOUT, Hub, LISTENERS};
+use crate::socket::{Address, Listener};
+use crate::tls::Certificate;
+use crate::{Code, Error};
+use mio::{Interest, Token};
+use std::collections::VecDeque;
+use std::io::{self, ErrorKind};
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+/// The most callers of one listener that may owe a hello. More wait in the kernel's queue.
+pub const MAX_STRANGERS: usize = 1024;
+/// While others wait, a stranger has only this long. So idle ones cannot keep anybody out.
+pub const CROWDED_HELLO_TIMEOUT: Duration = Duration::from_secs(1);
+/// How soon a crowded listener is looked at again.
+const CROWDED_RETRY: Duration = Duration::from_millis(2);
+
+/// A listener.
+#[derive(Debug)]
+pub(super) struct Door {
+    listener: Listener,
+    tls: Option<Arc<rustls::ServerConfig>>,
+    /// Oldest first, with when each came. Some may since have been trusted or closed.
+    pub strangers: VecDeque<(ConnId, Instant)>,
+}
+
+impl Hub {
+    /// Accepts callers at an address, which it returns with its port filled in. TCP must be on
+    /// loopback, since nothing encrypts it.
+    pub fn listen(&mut self, address: &Address) -> io::Result<Address> {
+        address.check_plain()?;
+        self.open_door(address, None)
+    }
+
+    /// Accepts TCP callers: anywhere with a certificate, and only on loopback without.
+    pub fn listen_tcp(
+        &mut self,
+        address: SocketAddr,
+        certificate: Option<&Certificate>,
+    ) -> io::Result<SocketAddr> {
+        let address = Address::Tcp(address);
+        let bound = match certificate {
+            Some(certificate) => self.open_door(&address, Some(certificate.config()?))?,
+            None => self.listen(&address)?,
+        };
+        let Address::Tcp(bound) = bound else { unreachable!("a listener keeps its kind") };
+        Ok(bound)
+    }
+
+    /// Closes every listener. Those who have been accepted stay.
+    pub fn stop_listening(&mut self) {
+        self.doors.clear();
+    }
+
+    fn open_door(
+        &mut self,
+        address: &Address,
+        tls: Option<Arc<rustls::ServerConfig>>,
+    ) -> io::Result<Address> {
+        let (mut listener, bound) = Listener::bind(address)?;
+        let token = Token(LISTENERS + self.doors.len());
+        self.poll.registry().register(listener.source(), token, Interest::READABLE)?;
+        self.doors.push(Door { listener, tls, strangers: VecDeque::new() });
+        Ok(bound)
+    }
+
+    pub(super) fn accept(&mut self, door: usize) {
+        while self.make_room(door) {
+            match self.accept_one(door) {
+                Ok(()) => {}
+                Err(error) if error.kind() == ErrorKind::WouldBlock => return,
+                Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
+                // Out of descriptors, most likely. No new event will come for those who wait.
+                Err(_) => return self.sweep_soon(),
+            }
+        }
+        self.next_knock = Some(Instant::now() + CROWDED_RETRY);
+    }
+
+    fn accept_one(&mut self, door: usize) -> io::Result<()> {
+        let Door { listener, tls, .. } = &self.doors[door];
+        let socket = listener.accept()?;
+        let session = tls.clone().map(rustls::ServerConnection::new).transpose();
+        let (uid, session) = (socket.peer_uid(), session.map_err(io::Error::other)?);
+        let id = self.attach(Connection::new(socket, session.map(Into::into), true))?;
+        self.set_deadline(id, HELLO_TIMEOUT);
+        self.doors[door].strangers.push_back((id, Instant::now()));
+        self.events.push_back(Event::Accepted(id, uid));
+        Ok(())
+    }
+
+    /// Returns whether the door can take another stranger.
+    fn make_room(&mut self, door: usize) -> bool {
+        if self.doors[door].strangers.len() < MAX_STRANGERS {
+            return true;
+        }
+        let mut strangers = std::mem::take(&mut self.doors[door].strangers);
+        strangers
+            .retain(|&(id, _)| self.open(id).is_some_and(|(connection, _)| !connection.trusted));
+        let is_late =
+            |&mut (_, since): &mut (ConnId, Instant)| since.elapsed() > CROWDED_HELLO_TIMEOUT;
+        if strangers.len() >= MAX_STRANGERS
+            && let Some((id, _)) = strangers.pop_front_if(is_late)
+        {
+            self.reject(id, Error::new(Code::Unavailable, "no hello came, and other callers wait"));
+        }
+        self.doors[door].strangers = strangers;
+        self.doors[door].strangers.len() < MAX_STRANGERS
+    }
+}
