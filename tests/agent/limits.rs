@@ -1,1 +1,0 @@
-//! Containers are held to their sizes.
