@@ -16,6 +16,7 @@ mod attempts;
 mod by_hand;
 mod cluster;
 mod depot;
+mod depot_rig;
 mod drain;
 mod driver;
 mod faults;

@@ -87,11 +87,12 @@ pub fn sorted_numbers(text: &str) -> Vec<u32> {
     numbers
 }
 
-pub struct Site(TempDir);
+/// The folder, and the variables that its commands get.
+pub struct Site(TempDir, pub Vec<(&'static str, String)>);
 
 impl Site {
     pub fn new() -> Self {
-        let site = Self(TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap());
+        let site = Self(TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap(), Vec::new());
         // A name of its own for the binary tells this test's processes from every other's.
         fs::hard_link(env!("CARGO_BIN_EXE_creel"), site.path("creel")).unwrap();
         site
@@ -126,6 +127,7 @@ impl Site {
         let mut command = Command::new(program.as_ref());
         command.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
         command.current_dir(self.path("")).env("CREEL_DIR", self.dir()).env("HOME", self.path(""));
+        command.envs(self.1.iter().cloned());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

@@ -4,6 +4,7 @@ use crate::TIMEOUT;
 use creel_wire::call::{Call, decode_reply, encode_call, split};
 use creel_wire::frame::{self, Frame, Kind};
 use creel_wire::hub::{ConnId, Event, Hub};
+use creel_wire::socket::Address;
 use creel_wire::{Code, Error};
 use std::time::{Duration, Instant};
 
@@ -23,8 +24,14 @@ pub struct Line {
 }
 
 impl Line {
+    /// Starts to connect.
+    pub fn connect(address: &Address) -> std::io::Result<Self> {
+        let mut hub = Hub::new()?;
+        Ok(Self { conn: hub.connect(address)?, hub })
+    }
+
     /// Makes a call that no data frame answers.
-    pub(super) fn call<C: Call>(&mut self, call: C) -> Result<C::Reply, Error> {
+    pub fn call<C: Call>(&mut self, call: C) -> Result<C::Reply, Error> {
         self.send(call)?;
         reply::<C>(&self.receive()?)
     }

@@ -20,7 +20,6 @@ use crate::{Draft, Entry, Place, Store, Variables};
 use creel_wire::call::Call;
 use creel_wire::depot::{DeleteFile, ListFiles, ReadFile, StatFile, WriteFile};
 use creel_wire::hello::Hello;
-use creel_wire::hub::Hub;
 use creel_wire::socket::Address;
 use creel_wire::token::Key;
 use creel_wire::{AppId, Code};
@@ -105,11 +104,9 @@ impl Depot {
         {
             return Ok(line);
         }
-        let mut hub = Hub::new()?;
-        let conn = hub.connect(&self.manager).map_err(|cause| {
+        let mut line = Line::connect(&self.manager).map_err(|cause| {
             Error::new(ErrorKind::NotConnected, format!("cannot reach the manager: {cause}"))
         })?;
-        let mut line = Line { hub, conn };
         line.call(Hello::Depot(self.pass.clone())).map_err(refused)?;
         Ok(line)
     }
@@ -168,6 +165,7 @@ fn refused(error: creel_wire::Error) -> Error {
         Code::NotFound => ErrorKind::NotFound,
         Code::Denied | Code::Unauthenticated => ErrorKind::PermissionDenied,
         Code::Limit => ErrorKind::QuotaExceeded,
+        Code::Shutdown => EXPIRED,
         Code::Invalid => ErrorKind::InvalidInput,
         _ => ErrorKind::Other,
     };
