@@ -122,6 +122,8 @@ pub enum Stage {
 pub struct Output {
     /// Grants for the asks that this shard took.
     pub grants: Vec<Grant>,
+    /// Containers from [`Cluster::adopt`](crate::Cluster::adopt). They answer no ask.
+    pub adopted: Vec<Grant>,
     /// Losses among those grants.
     pub lost: Vec<Lost>,
     /// Preemptions among them.
@@ -131,6 +133,7 @@ pub struct Output {
 impl Output {
     pub(crate) fn append(&mut self, later: &mut Self) {
         self.grants.append(&mut later.grants);
+        self.adopted.append(&mut later.adopted);
         self.lost.append(&mut later.lost);
         self.evictions.append(&mut later.evictions);
     }

@@ -66,7 +66,7 @@ mod why;
 
 pub use ask::{Ask, Changed, Eviction, Grant, Lost, Output, Role, Stage};
 pub use audit::{Fault, Invariant, ShardAudit, audit};
-pub use cluster::{Cluster, MAX_DEPTH, MAX_PLACES};
+pub use cluster::{Cluster, MAX_DEPTH, MAX_PLACES, Running};
 pub use config::{Config, Placement};
 pub use devices::{DEVICE, MAX_DEVICES};
 pub use error::Error;

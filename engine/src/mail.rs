@@ -58,6 +58,7 @@ pub(crate) enum Note {
     Withdraw(AskId),
     Blacklist(AppId, Option<Arc<Blacklist>>),
     Lost(Lost),
+    Adopted(Grant),
     /// The hard limit with this number has more headroom.
     Headroom(u32),
     Eviction(Eviction),
@@ -128,6 +129,8 @@ pub(crate) enum Change {
     Leave(NodeId),
     /// What closed nodes offered before they closed has changed by this much.
     Withheld(Totals),
+    Adopt(NodeId, crate::Running),
+    AwaitAdoptions(bool),
     /// The sum of all nodes has changed by this much.
     Capacity(Totals),
 }

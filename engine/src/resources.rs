@@ -1,6 +1,6 @@
 //! Amounts of each resource.
 
-use crate::Error;
+use crate::{DEVICE, Error};
 use std::hash::{Hash, Hasher};
 
 /// The most resources that a cluster can have, memory and CPU included.
@@ -129,6 +129,16 @@ impl std::ops::Sub for Totals {
 pub(crate) struct Width(usize);
 
 impl Width {
+    /// Checks that a container could have this size.
+    pub fn check_container(self, size: &Resources, gpu: Option<usize>) -> Result<(), Error> {
+        self.check(size)?;
+        if *size == Resources::default() {
+            return Err(Error::EmptyAsk);
+        }
+        let gpus = gpu.map_or(0, |gpu| size.0[gpu]);
+        (gpus <= DEVICE || gpus.is_multiple_of(DEVICE)).then_some(()).ok_or(Error::GpuAmount)
+    }
+
     pub fn new(resources: usize) -> Result<Self, Error> {
         (2..=RESOURCES).contains(&resources).then_some(Self(resources)).ok_or(Error::ResourceCount)
     }

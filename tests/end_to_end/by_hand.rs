@@ -105,7 +105,7 @@ fn a_job_runs_on_frames_built_from_the_page(shards: u16) {
     let (token, number) = (get(&submitted, "credentials.token"), get(&submitted, "app.number"));
     let session = number.deserialized().unwrap();
 
-    let master = &mut dial(&cluster, get(&submitted, "credentials.manager"));
+    let master = &mut dial(&cluster, get(&submitted, "credentials.managers.addresses.0"));
     call(master, "Hello", cbor!({"master" => token}));
     let registered = call(master, "MasterCall", cbor!({"register" => {"token" => token}}));
     let resolve = cbor!({"resolve" => {"session" => number, "nodes" => ["n-2"], "racks" => []}});
@@ -127,7 +127,7 @@ fn a_job_runs_on_frames_built_from_the_page(shards: u16) {
     );
 
     // On a new connection the unacknowledged update comes again, and the repeated ask does nothing.
-    let master = &mut dial(&cluster, get(&submitted, "credentials.manager"));
+    let master = &mut dial(&cluster, get(&submitted, "credentials.managers.addresses.0"));
     call(master, "Hello", cbor!({"master" => token}));
     send(master, "Allocate", &first);
     assert_eq!(decode(&expect(master, "MasterNotice")[20..]).as_text(), Some("resync"));

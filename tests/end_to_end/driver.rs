@@ -74,7 +74,7 @@ fn open(
 ) -> (Driver, Vec<SessionId>) {
     let all: Vec<_> = (0..sessions).map(|_| cluster.credentials()).collect();
     let mut driver = Driver::new().unwrap();
-    let link = driver.link(route(all[0].manager));
+    let link = driver.link(route(all[0].managers.addresses[0]));
     let ids = all.into_iter().map(|each| driver.open(link, registration(each.token))).collect();
     (driver, ids)
 }

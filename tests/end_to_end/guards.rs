@@ -99,7 +99,11 @@ fn bad_frames_cost_only_their_connection(shards: u16) {
         let agent = cluster.client().nodes().unwrap()[0].contact.address;
         for (port, hello, kind) in [
             (None, Hello::Client, Kind::ClientCall),
-            (Some(credentials.manager), Hello::Master(credentials.token), Kind::MasterCall),
+            (
+                Some(credentials.managers.addresses[0]),
+                Hello::Master(credentials.token),
+                Kind::MasterCall,
+            ),
             (Some(agent), Hello::Node(reader), Kind::NodeCall),
         ] {
             let kind = kind as u8;
@@ -132,8 +136,10 @@ fn bad_frames_cost_only_their_connection(shards: u16) {
         let mut short = raw(40, 1, Kind::Allocate as u8, &[0; 40]);
         short[8..12].copy_from_slice(&credentials.token.app.number.to_le_bytes());
         short[8 + 28] = 9;
-        let (stream, hello) =
-            (connect(&cluster, Some(credentials.manager)), Hello::Master(credentials.token));
+        let (stream, hello) = (
+            connect(&cluster, Some(credentials.managers.addresses[0])),
+            Hello::Master(credentials.token),
+        );
         assert_says(fatal(stream, Some(hello), &short), Code::Malformed, "cut short");
     });
 }
@@ -144,7 +150,8 @@ fn bad_tokens_cost_only_their_connection(shards: u16) {
         let (live, over) = (cluster.credentials(), cluster.credentials());
         cluster.creel(&format!("kill {}", over.token.app)).ok();
         let reader = cluster.client().call(GetLogAccess { app: live.token.app }).unwrap();
-        let (manager, agent) = (live.manager, cluster.client().nodes().unwrap()[0].contact.address);
+        let (manager, agent) =
+            (live.managers.addresses[0], cluster.client().nodes().unwrap()[0].contact.address);
         let forged = MasterToken { proof: Secret([1; 16]), ..live.token.clone() };
         let promoted = NodeToken { attempt: 1, ..reader.clone() };
         let expired = expired_token(&cluster, &reader);

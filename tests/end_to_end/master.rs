@@ -87,8 +87,9 @@ fn registering_and_unregistering_show_in_reports(shards: u16) {
 
     let tracking_url = Some("http://localhost:9/".to_owned());
     let (token, host) = (credentials.token, "here".into());
-    let register = Register { token, host, port: 9, tracking_url: tracking_url.clone() };
-    let mut master = Master::register(credentials.manager, register).unwrap();
+    let register =
+        Register { token, host, port: 9, tracking_url: tracking_url.clone(), again: false };
+    let mut master = Master::register(credentials.managers, register).unwrap();
     let told = master.registered();
     assert_eq!(
         (&told.acls, &told.payload[..], told.maximum),

@@ -66,7 +66,7 @@ impl Cluster {
         Ok(())
     }
 
-    fn app(&mut self, id: AppId) -> Result<&mut App, Error> {
+    pub(super) fn app(&mut self, id: AppId) -> Result<&mut App, Error> {
         let is_it = |app: &App| app.generation == id.generation && app.seat.is_some();
         let known = self.apps.get(id.index).is_some_and(is_it);
         known.then(|| &mut self.apps[id.index]).ok_or(Error::UnknownApp)

@@ -3,9 +3,11 @@
 mod apps;
 mod nodes;
 mod queues;
+mod restart;
 
 pub use nodes::MAX_PLACES;
 pub use queues::MAX_DEPTH;
+pub use restart::Running;
 
 use crate::mail::{Change, Mail, Post};
 use crate::resources::Width;
@@ -34,6 +36,7 @@ pub struct Cluster {
     nesting: usize,
     /// Whether a queue's settings have changed, which may change the terms of all beneath it.
     respecified: bool,
+    awaits_adoptions: bool,
 }
 
 impl Cluster {
@@ -53,6 +56,7 @@ impl Cluster {
             unsent: Vec::new(),
             nesting: 0,
             respecified: false,
+            awaits_adoptions: false,
         };
         cluster.together(|cluster| cluster.add_group(None, None, QueueSpec::default()));
         let turns = Arc::new(Turns::default());

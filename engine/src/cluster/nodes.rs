@@ -33,7 +33,7 @@ impl Nodes {
         Self { table: Vec::new(), racks: Vec::new(), by_shard: vec![0; shards] }
     }
 
-    fn joined(&self, node: NodeId) -> Result<(usize, Resources), Error> {
+    pub fn joined(&self, node: NodeId) -> Result<(usize, Resources), Error> {
         let node = self.table.get(node.0 as usize);
         node.and_then(|node| node.shard.zip(node.capacity)).ok_or(Error::UnknownNode)
     }

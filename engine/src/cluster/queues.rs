@@ -138,13 +138,18 @@ impl Cluster {
     }
 
     fn specify(&mut self, group: u32, spec: QueueSpec) {
-        let group = &mut self.groups[group as usize];
-        if group.limit.is_none() && spec.maximum.is_some() {
+        let index = group as usize;
+        if self.groups[index].limit.is_none() && spec.maximum.is_some() {
             let allowance = Arc::new(Allowance::default());
+            if self.awaits_adoptions {
+                self.close_limit(&allowance);
+            }
+            let group = &mut self.groups[index];
             group.limit = Some(self.limits.len() as u32);
             self.limits.push(Limit { quota: NO_LIMIT, allowance: allowance.clone() });
             self.unsent.push(Change::Limit(group.party, allowance));
         }
+        let group = &mut self.groups[index];
         let quota = spec.maximum.unwrap_or(NO_LIMIT);
         group.spec = spec;
         if let Some(limit) = group.limit {

@@ -63,6 +63,7 @@ impl<P: Policy> Shard<P> {
                 }
                 Note::Blacklist(app, list) => self.apply_blacklist(app, list),
                 Note::Lost(lost) => output.lost.push(lost),
+                Note::Adopted(grant) => output.adopted.push(grant),
                 Note::Headroom(limit) => drop(self.limits.unsettle(limit)),
                 Note::Eviction(eviction) => output.evictions.push(eviction),
                 Note::Reshape { container, size, absorbing } => {
@@ -121,6 +122,8 @@ impl<P: Policy> Shard<P> {
                     self.ledger.abandoned.push(slot)
                 }
             }
+            Change::Adopt(node, running) => self.adopt(node, running, output),
+            Change::AwaitAdoptions(awaits) => self.await_adoptions(awaits),
             Change::Capacity(change) => {
                 self.accounts.capacity = self.accounts.capacity + change;
                 self.accounts.unscaled = true;

@@ -5,6 +5,7 @@
 //! new promises (`turns`, `preemption`), and then tells the other shards (`review`, `outreach`).
 
 mod accounts;
+mod adoption;
 mod arrivals;
 mod attempts;
 mod check;

@@ -229,6 +229,12 @@ impl Nodes {
         new
     }
 
+    /// Notes that adopted containers may hold more than a node offers.
+    pub fn excuse_load(&mut self, slot: u32) {
+        let free = Totals::from(self.capacity(slot).now) - self.used(slot);
+        self.capacities[slot as usize].undercut |= free.0.iter().any(|&amount| amount < 0);
+    }
+
     /// It must have no reservation.
     pub fn leave(&mut self, slot: u32) {
         self.offered = self.offered - self.capacity(slot).now.into();

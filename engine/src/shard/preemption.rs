@@ -31,6 +31,8 @@ const OFFERED_ASKS: usize = 1024;
 #[derive(Debug, Default)]
 pub(super) struct Patrol {
     pub due: Option<Duration>,
+    /// While containers are still to be adopted, nobody knows who is owed room.
+    pub is_suspended: bool,
     /// For each queue that waits below its guarantee, the patrols since anything was done for it.
     waiting: HashMap<u32, u8>,
 }
@@ -42,7 +44,9 @@ impl<P: Policy> Shard<P> {
         let mut is_wanted = eventful;
         if self.has_passed() && self.patrol.due.take_if(|due| *due <= self.now).is_some() {
             is_wanted = true;
-            if self.turns.eviction.take() {
+            if self.patrol.is_suspended {
+                is_wanted = false;
+            } else if self.turns.eviction.take() {
                 is_wanted = self.preempt(self.now + notice, output);
                 self.publish(false);
                 self.turns.eviction.give_back();

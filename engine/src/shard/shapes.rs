@@ -8,7 +8,7 @@ use crate::ids::bits;
 use crate::resources::Width;
 use crate::room::Room;
 use crate::slab::Slab;
-use crate::{DEVICE, Error, RESOURCES, Resources, Selector, Traits};
+use crate::{Error, RESOURCES, Resources, Selector, Traits};
 use hashbrown::{DefaultHashBuilder, HashTable};
 use std::hash::BuildHasher;
 
@@ -97,13 +97,7 @@ impl Shapes {
 
     #[cold]
     fn add(&mut self, size: &Resources, selector: Selector, room: &Room) -> Result<u32, Error> {
-        self.width.check(size)?;
-        if *size == Resources::default() {
-            return Err(Error::EmptyAsk);
-        }
-        if self.gpu.is_some_and(|gpu| size.0[gpu] > DEVICE && !size.0[gpu].is_multiple_of(DEVICE)) {
-            return Err(Error::GpuAmount);
-        }
+        self.width.check_container(size, self.gpu)?;
         let shape = self.table.claim(Shape::default);
         let watched = self.table[shape].watched;
         self.table[shape] = Shape { size: *size, selector, watched, ..Shape::default() };

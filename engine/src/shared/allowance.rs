@@ -46,7 +46,8 @@ impl Allowance {
         self.waiters.ring_others(reporter)
     }
 
-    fn shift(&self, change: &Totals) {
+    /// Moves the pool, for usage or a limit that no lease accounts for.
+    pub fn shift(&self, change: &Totals) {
         for r in (0..RESOURCES).filter(|&r| change.0[r] != 0) {
             if self.pool[r].fetch_add(change.0[r], Relaxed) + change.0[r] < 0 {
                 self.undercut.store(true, Relaxed);

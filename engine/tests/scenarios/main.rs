@@ -1,5 +1,6 @@
 //! The engine's promises, each on a cluster built to test it.
 
+mod adoption;
 mod asks;
 mod changes;
 mod devices;

@@ -78,6 +78,7 @@ impl World {
             shard.step(self.now, &mut output);
         }
         self.held.append(&mut output.grants);
+        self.held.append(&mut output.adopted);
         self.lost.append(&mut output.lost);
         self.evictions.append(&mut output.evictions);
         &self.held[before..]

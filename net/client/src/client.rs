@@ -1,9 +1,10 @@
 //! A blocking connection to the manager, for the client and admin protocols.
 
+use crate::resume::{HELLO_AGAIN, Outage, Unanswered, WATCH_AGAIN};
 use crate::{Error, Reply, Result, Ticket};
 use creel_wire::call::{Call, encode_call};
 use creel_wire::client::{
-    AppReport, Kill, ListApps, ListNodes, Move, NodeReport, SetPriority, Watch,
+    AppReport, ClientCall, Kill, ListApps, ListNodes, Move, NodeReport, SetPriority, Watch,
 };
 use creel_wire::frame::{Frame, Kind, read_cbor};
 use creel_wire::hello::{Hello, Welcome};
@@ -11,12 +12,18 @@ use creel_wire::hub::{ConnId, Event, Hub};
 use creel_wire::socket::Address;
 use creel_wire::why::{Explanation, Why};
 use hashbrown::HashMap;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+/// A longer call is no watch of an application that exists, and is not worth decoding.
+const WATCH_BYTES: usize = 128;
+
 /// A connection to the manager of a cluster on this machine. The kernel tells it who is calling.
+///
+/// If the manager crashes, it waits for the next and goes on: watches, and all calls but a stop, a
+/// submit with no nonce and a change to `last`, which fail as [`Error::Disconnected`].
 ///
 /// ```no_run
 /// use creel_client::Client;
@@ -32,19 +39,30 @@ use std::time::{Duration, Instant};
 #[derive(Debug)]
 pub struct Client {
     pub(crate) hub: Hub,
-    manager: ConnId,
+    pub(crate) dir: PathBuf,
+    pub(crate) manager: Option<ConnId>,
     welcome: Welcome,
     timeout: Option<Duration>,
     calls: u64,
-    replies: HashMap<u64, Reply>,
+    pub(crate) unanswered: BTreeMap<u64, Unanswered>,
+    /// An error stands for a call that was lost with the manager.
+    pub(crate) replies: HashMap<u64, std::result::Result<Reply, creel_wire::Error>>,
+    /// The watched applications that are not over.
+    pub(crate) watched: BTreeSet<u32>,
     /// Only each application's latest, so that unread notices do not pile up.
     pub(crate) notices: BTreeMap<u32, AppReport>,
-    closed: Option<creel_wire::Error>,
+    /// The events of the hub's other connections.
+    pub(crate) foreign: VecDeque<Event>,
+    pub(crate) patience: Duration,
+    pub(crate) outage: Option<Outage>,
+    pub(crate) closed: Option<creel_wire::Error>,
 }
 
 impl Client {
     /// How long a call waits for its reply, unless [`Client::set_timeout`] says otherwise.
     pub const TIMEOUT: Duration = Duration::from_secs(60);
+    /// How long a crashed manager is waited for, unless [`Client::set_patience`] says otherwise.
+    pub const PATIENCE: Duration = Duration::from_secs(120);
 
     /// Connects to the manager whose folder is `dir`.
     pub fn connect(dir: impl AsRef<Path>) -> Result<Self> {
@@ -52,17 +70,23 @@ impl Client {
         let mut hub = Hub::new()?;
         let manager =
             hub.connect(&Address::Manager(dir.clone())).map_err(|cause| match cause.kind() {
-                ErrorKind::NotFound | ErrorKind::ConnectionRefused => Error::NoManager(dir),
-                _ => Error::Connect { dir, cause },
+                ErrorKind::NotFound | ErrorKind::ConnectionRefused => Error::NoManager(dir.clone()),
+                _ => Error::Connect { dir: dir.clone(), cause },
             })?;
         let mut client = Self {
             hub,
-            manager,
+            dir,
+            manager: Some(manager),
             welcome: Welcome::default(),
             timeout: Some(Self::TIMEOUT),
             calls: 0,
+            unanswered: BTreeMap::new(),
             replies: HashMap::new(),
+            watched: BTreeSet::new(),
             notices: BTreeMap::new(),
+            foreign: VecDeque::new(),
+            patience: Self::PATIENCE,
+            outage: None,
             closed: None,
         };
         client.welcome = client.call(Hello::Client)?;
@@ -79,6 +103,11 @@ impl Client {
         self.timeout = timeout;
     }
 
+    /// Sets how long a crashed manager is waited for.
+    pub fn set_patience(&mut self, patience: Duration) {
+        self.patience = patience;
+    }
+
     /// Makes any call of [`creel_wire::client`] or [`creel_wire::admin`], and waits for its reply.
     pub fn call<C: Call>(&mut self, call: C) -> Result<C::Reply> {
         let ticket = self.send(call)?;
@@ -89,10 +118,13 @@ impl Client {
     pub fn send<C: Call>(&mut self, call: C) -> Result<Ticket<C>> {
         self.check_open()?;
         self.calls += 1;
-        // Without a buffer the connection has just closed, which the wait for the reply reports.
-        if let Some(out) = self.hub.output(self.manager) {
-            encode_call(out, self.calls, call)?;
+        let mut frame = Vec::new();
+        encode_call(&mut frame, self.calls, call)?;
+        let conn = self.manager.filter(|_| self.outage.is_none());
+        if let Some(out) = conn.and_then(|conn| self.hub.output(conn)) {
+            out.extend_from_slice(&frame);
         }
+        self.unanswered.insert(self.calls, Unanswered { kind: C::KIND, frame });
         Ok(Ticket::new(self.calls))
     }
 
@@ -193,15 +225,39 @@ impl Client {
             }
             let left = timeout.map(|timeout| timeout.saturating_sub(start.elapsed()));
             expired = left == Some(Duration::ZERO);
-            self.hub.wait(left)?;
-            while let Some(event) = self.hub.next_event() {
-                self.handle(event);
-            }
+            self.wait_once(left)?;
         }
     }
 
+    /// Waits once, and takes in all that has arrived. It fails once the manager is given up on.
+    #[allow(dead_code)]
+    pub(crate) fn turn(&mut self, timeout: Option<Duration>) -> Result<()> {
+        self.check_open()?;
+        self.wait_once(timeout)
+    }
+
+    fn wait_once(&mut self, timeout: Option<Duration>) -> Result<()> {
+        self.sleep(timeout)?;
+        while let Some(event) = self.hub.next_event() {
+            let foreign = self.handle(event);
+            self.foreign.extend(foreign);
+        }
+        Ok(())
+    }
+
+    /// Waits for the hub's next events, and no longer than until the manager is to be tried again.
+    pub(crate) fn sleep(&mut self, timeout: Option<Duration>) -> Result<()> {
+        self.redial();
+        let redial_at = self.outage.as_ref().and_then(|outage| outage.redial_at);
+        let redial = redial_at.map(|at| at.saturating_duration_since(Instant::now()));
+        // Having just given up is news too.
+        let news = self.outage.take_if(|_| self.closed.is_some()).map(|_| Duration::ZERO);
+        Ok(self.hub.wait([timeout, redial, news].into_iter().flatten().min())?)
+    }
+
     pub(crate) fn take_reply<C: Call>(&mut self, ticket: &Ticket<C>) -> Option<Result<C::Reply>> {
-        Some(self.replies.remove(&ticket.id)?.decode::<C>().map_err(Error::Refused))
+        let reply = self.replies.remove(&ticket.id)?.map_err(Error::Disconnected);
+        Some(reply.and_then(|reply| Ok(reply.decode::<C>()?)))
     }
 
     pub(crate) fn check_open(&self) -> Result<()> {
@@ -211,12 +267,12 @@ impl Client {
     /// Takes in an event of the manager's connection, and gives back any other.
     pub(crate) fn handle(&mut self, event: Event) -> Option<Event> {
         match event {
-            Event::Frame(id, frame) if id == self.manager => {
+            Event::Frame(id, frame) if Some(id) == self.manager => {
                 if let Err(breach) = self.handle_frame(frame) {
                     self.hub.reject(id, breach);
                 }
             }
-            Event::Closed(id, why) if id == self.manager => self.closed = Some(why),
+            Event::Closed(id, why) if Some(id) == self.manager => self.handle_loss(why),
             other => return Some(other),
         }
         None
@@ -224,16 +280,36 @@ impl Client {
 
     fn handle_frame(&mut self, frame: Frame) -> std::result::Result<(), creel_wire::Error> {
         match frame.kind {
-            Kind::Reply => {
-                let reply = Reply::read(frame.body)?;
-                self.replies.insert(reply.id, reply);
-            }
-            Kind::AppNotice => {
-                let report: AppReport = read_cbor(&frame.body)?;
-                self.notices.insert(report.id.number, report);
-            }
+            Kind::Reply => self.handle_reply(Reply::read(frame.body)?)?,
+            Kind::AppNotice => self.handle_notice(read_cbor(&frame.body)?),
             kind => return Err(crate::unexpected(kind)),
         }
         Ok(())
+    }
+
+    fn handle_reply(&mut self, reply: Reply) -> std::result::Result<(), creel_wire::Error> {
+        match reply.id {
+            HELLO_AGAIN => self.resume(reply.decode::<Hello>()?.cluster)?,
+            WATCH_AGAIN => self.handle_notice(reply.decode::<Watch>()?),
+            id => {
+                let call =
+                    self.unanswered.remove(&id).filter(|call| call.frame.len() < WATCH_BYTES);
+                if let Some(ClientCall::Watch(_)) = call.and_then(|call| call.client_call())
+                    && let Ok(report) = reply.decode::<Watch>()
+                    && !report.state.is_over()
+                {
+                    self.watched.insert(report.id.number);
+                }
+                self.replies.insert(id, Ok(reply));
+            }
+        }
+        Ok(())
+    }
+
+    fn handle_notice(&mut self, report: AppReport) {
+        if report.state.is_over() {
+            self.watched.remove(&report.id.number);
+        }
+        self.notices.insert(report.id.number, report);
     }
 }

@@ -20,6 +20,7 @@ mod error;
 mod logs;
 mod master;
 mod request;
+mod resume;
 mod session;
 mod ticket;
 

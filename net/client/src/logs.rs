@@ -154,7 +154,7 @@ impl Logs {
             self.drop_silent();
             let patience = self.sources.values().filter_map(Source::patience);
             let start = Instant::now();
-            self.client.hub.wait(patience.chain(left).min())?;
+            self.client.sleep(patience.chain(left).min())?;
             let slept = start.elapsed();
             for source in self.sources.values_mut().filter(|source| source.ending) {
                 source.silent += slept;

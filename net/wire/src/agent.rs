@@ -122,12 +122,14 @@ pub struct Joined {
     /// Where the manager's end of the channel stands. It sends again the orders after that, and
     /// the agent reports again what may not have arrived.
     pub position: Position,
-    /// Checks node and container tokens, and makes the depot's.
+    /// Checks node tokens, and makes the depot's.
     pub key: Key,
     /// Where any process of the node reaches the manager's depot.
     pub depot: SocketAddr,
     /// The path or URL where logs go, if not to the depot.
     pub log_store: Option<String>,
+    /// Checks container tokens. Each start of the manager makes a new one, which voids the old.
+    pub grant_key: Key,
     /// The longest that the agent should go without a report.
     pub heartbeat_ms: u32,
     /// How long a silent node takes to be counted lost.

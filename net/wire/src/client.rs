@@ -102,13 +102,29 @@ pub struct Submitted {
 /// file that [`Credentials::VARIABLE`] names.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Credentials {
-    /// The manager's address.
-    pub manager: SocketAddr,
+    /// Where the manager may be.
+    pub managers: Managers,
     /// The attempt's token.
     pub token: MasterToken,
     /// The shard that schedules the application. Sessions that share a connection cross no thread
     /// if they share a shard.
     pub shard: u16,
+}
+
+/// Where a master looks for the manager, at first and after losing it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Managers {
+    /// To be tried in turn.
+    pub addresses: Vec<SocketAddr>,
+    /// A file whose lines, if it can be read, replace them: a manager may restart on another port.
+    pub file: Option<crate::OsText>,
+}
+
+impl From<SocketAddr> for Managers {
+    fn from(address: SocketAddr) -> Self {
+        Self { addresses: vec![address], file: None }
+    }
 }
 
 impl Credentials {

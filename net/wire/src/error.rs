@@ -24,6 +24,8 @@ pub enum Code {
     Resync,
     /// The attempt or node is over: stop.
     Shutdown,
+    /// The attempt is over because its master has unregistered.
+    Unregistered,
     /// Try again later.
     Unavailable,
     /// A code from a newer peer.

@@ -18,24 +18,37 @@ impl fmt::Display for AppId {
     }
 }
 
-/// A container within its application: the attempt that was granted it, and a counter from 1.
+/// A container within its application: the attempt that was granted it, the epoch of the manager
+/// that granted it, and a counter from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ContainerNumber(pub u64);
 
 impl ContainerNumber {
-    const COUNTER_BITS: u32 = 48;
+    const COUNTER_BITS: u32 = 38;
+    const ATTEMPT_SHIFT: u32 = Self::COUNTER_BITS + u16::BITS;
 
-    /// The `counter`th container of an attempt.
+    /// The `counter`th container of an attempt, which is below 1,024, in epoch 0.
     pub fn new(attempt: u16, counter: u64) -> Self {
-        Self(u64::from(attempt) << Self::COUNTER_BITS | counter)
+        Self(u64::from(attempt) << Self::ATTEMPT_SHIFT | counter)
+    }
+
+    /// The same in another epoch, of which it keeps the low 16 bits.
+    pub fn in_epoch(self, epoch: u64) -> Self {
+        Self::new(self.attempt(), u64::from(epoch as u16) << Self::COUNTER_BITS | self.counter())
     }
 
     /// The attempt that was granted the container, from 1.
     pub fn attempt(self) -> u16 {
+        (self.0 >> Self::ATTEMPT_SHIFT) as u16
+    }
+
+    /// How often the manager had restarted when it granted the container.
+    pub fn epoch(self) -> u16 {
         (self.0 >> Self::COUNTER_BITS) as u16
     }
 
-    /// The container's place among its attempt's grants. A launched master's own is 1.
+    /// The container's place among its attempt's grants in its epoch. A launched master's own is 1,
+    /// and in no epoch is another of that attempt's.
     pub fn counter(self) -> u64 {
         self.0 & ((1 << Self::COUNTER_BITS) - 1)
     }
@@ -54,7 +67,11 @@ impl fmt::Display for ContainerId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { app, number } = self;
         let (attempt, counter) = (number.attempt(), number.counter());
-        write!(f, "container_{}_{:04}_{attempt:02}_{counter:06}", app.cluster, app.number)
+        match number.epoch() {
+            0 => f.write_str("container_")?,
+            epoch => write!(f, "container_e{epoch:02}_")?,
+        }
+        write!(f, "{}_{:04}_{attempt:02}_{counter:06}", app.cluster, app.number)
     }
 }
 
@@ -76,5 +93,7 @@ mod tests {
         assert_eq!(app.to_string(), "application_1798912000000_0007");
         let container = ContainerId { app, number: ContainerNumber::new(2, 31) };
         assert_eq!(container.to_string(), "container_1798912000000_0007_02_000031");
+        let later = ContainerId { app, number: container.number.in_epoch(17) };
+        assert_eq!(later.to_string(), "container_e17_1798912000000_0007_02_000031");
     }
 }

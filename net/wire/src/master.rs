@@ -13,6 +13,7 @@ protocol! {
     /// A master's call.
     MasterCall {
         Register -> Registered,
+        Reclaim -> (),
         Resolve -> Resolved,
         Locate -> Vec<NodeContact>,
         Blacklist -> (),
@@ -27,6 +28,7 @@ impl MasterCall {
     pub fn session(&self) -> u32 {
         match self {
             Self::Register(call) => call.token.app.number,
+            Self::Reclaim(call) => call.session,
             Self::Resolve(call) => call.session,
             Self::Locate(call) => call.session,
             Self::Blacklist(call) => call.session,
@@ -52,6 +54,9 @@ pub struct Register {
     /// The master's own page.
     #[serde(default)]
     pub tracking_url: Option<String>,
+    /// Whether this master has had a [`Registered`] before, from this manager or an earlier one.
+    #[serde(default)]
+    pub again: bool,
 }
 
 /// What a master starts from.
@@ -69,15 +74,33 @@ pub struct Registered {
     pub checkpoint: ByteBuf,
     /// Containers that earlier attempts left, whether or not they were started.
     pub survivors: Vec<Survivor>,
-    /// The running nodes that hold a survivor or may know the outcome of an earlier task.
+    /// The running nodes that hold a survivor or may know the outcome of an earlier task. For a
+    /// master that registers `again`, the application's nodes that have left.
     pub nodes: Vec<NodeContact>,
     /// Names this master to agents.
     pub node_token: NodeToken,
     /// The longest that the master should go without sending a frame.
     pub heartbeat_ms: u32,
+    /// How often the manager has restarted. When it changes, the channel starts afresh: [`Reclaim`].
+    #[serde(default)]
+    pub epoch: u64,
 }
 
-/// A container from an earlier attempt.
+/// Tells a restarted manager which containers the master holds: those with no completion yet.
+///
+/// Each gets one completion, and any other of the application's is stopped. After the `last` of these
+/// calls, the master sends its outstanding asks, changes and releases again.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reclaim {
+    /// The application's number.
+    pub session: u32,
+    /// Some of the containers.
+    pub containers: Vec<Survivor>,
+    /// Whether no more follow.
+    pub last: bool,
+}
+
+/// A container from an earlier attempt, or from an earlier manager.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Survivor {
     /// Its number.

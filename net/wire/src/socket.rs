@@ -10,6 +10,9 @@ use std::path::{Path, PathBuf};
 
 /// The name of the manager's Unix socket in a cluster's folder.
 pub const MANAGER_SOCKET: &str = "manager.sock";
+/// The name of the file there that has the manager's TCP address. It lasts while the manager runs or
+/// is expected back, and a cluster whose nodes end with its manager has none.
+pub const MANAGER_ADDRESS: &str = "manager.address";
 
 /// Where a server listens.
 #[derive(Clone, Debug)]

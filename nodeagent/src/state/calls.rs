@@ -201,7 +201,7 @@ impl Node {
         if known.is_some_and(|container| container.task == task) {
             return Ok(());
         }
-        member.key.check_grant(id.app.number, &grant, now.unix)?;
+        member.grant_key.check_grant(id.app.number, &grant, now.unix)?;
         if grant.node.get() != member.node.0 {
             let message = format!("{id} was granted on another node than {}", self.config.name);
             return Err(Error::new(Code::Unauthenticated, message));

@@ -42,6 +42,7 @@ pub struct Membership {
     pub cluster: u64,
     pub node: NodeId,
     pub key: Key,
+    pub grant_key: Key,
     pub channel: Channel,
     pub expiry: Duration,
     /// Whether the manager has spoken within the expiry, and so may still count the node as running.
@@ -116,6 +117,7 @@ impl Uplink {
             cluster,
             node: joined.node,
             key: joined.key,
+            grant_key: joined.grant_key,
             channel: Channel::opposite(joined.node.0, joined.position),
             expiry: Duration::from_millis(joined.expiry_ms.into()),
             alive: true,

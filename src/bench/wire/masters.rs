@@ -36,8 +36,10 @@ impl Masters {
             // link's sessions share a shard.
             let link = links
                 .entry(app % usize::from(args.connections))
-                .or_insert_with(|| driver.link(credentials.manager));
-            sessions.push(driver.open(*link, registration(credentials.token)));
+                .or_insert_with(|| driver.link(credentials.managers));
+            let session = driver.open(*link, registration(credentials.token));
+            driver.session(session).forgo_resync();
+            sessions.push(session);
         }
         let mut waiting = APPS;
         while waiting > 0 {

@@ -44,7 +44,7 @@ pub fn join(dir: &Path, nodes: u32) -> Result<Key> {
             fleet.turn()?;
         }
     }
-    let key = fleet.last.as_ref().context("no node joined")?.key;
+    let key = fleet.last.as_ref().context("no node joined")?.grant_key;
     // If the manager goes, the masters' connections say so.
     std::thread::spawn(move || while fleet.turn().is_ok() {});
     Ok(key)

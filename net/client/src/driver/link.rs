@@ -1,20 +1,29 @@
 //! One connection to the manager, which is made again when it is lost.
 
 use super::SessionId;
+use creel_wire::client::Managers;
 use creel_wire::hub::ConnId;
 use hashbrown::HashMap;
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
-/// How long a manager may stay out of reach before its sessions end.
-pub(super) const RECONNECT_LIMIT: Duration = Duration::from_secs(30);
+/// How long a manager may stay out of reach before its sessions end. Agents keep containers as long.
+const RECONNECT_LIMIT: Duration = Duration::from_secs(15 * 60);
+/// The same for one that has never been reached.
+const CONNECT_LIMIT: Duration = Duration::from_secs(30);
 /// A connection that answers none of this many heartbeats in a row is taken for dead.
 pub(super) const UNANSWERED_HEARTBEATS: u32 = 30;
-const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+/// The same for one that may be a stranger's, and has not answered the hello.
+pub(super) const UNANSWERED_HELLO: u32 = 3;
+const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 
 #[derive(Debug)]
 pub(super) struct Link {
-    pub manager: SocketAddr,
+    managers: Managers,
+    /// How many tries in a row have failed.
+    failures: usize,
+    /// Whether a manager has ever answered, or is known to be expected back.
+    pub is_patient: bool,
     pub conn: Option<ConnId>,
     /// The session whose token the hello carried, until the hello is answered.
     pub greeter: Option<SessionId>,
@@ -26,9 +35,11 @@ pub(super) struct Link {
 }
 
 impl Link {
-    pub fn new(manager: SocketAddr) -> Self {
+    pub fn new(managers: Managers) -> Self {
         Self {
-            manager,
+            managers,
+            failures: 0,
+            is_patient: false,
             conn: None,
             greeter: None,
             sessions: HashMap::new(),
@@ -38,11 +49,33 @@ impl Link {
         }
     }
 
+    /// Where to try now.
+    pub fn address(&mut self) -> Option<SocketAddr> {
+        let file = self.managers.file.as_ref().filter(|_| self.down_since.is_some());
+        if let Some(text) = file.and_then(|file| std::fs::read_to_string(&file.0).ok()) {
+            self.managers.addresses = text.lines().filter_map(|line| line.parse().ok()).collect();
+            self.is_patient = true;
+        }
+        let addresses = &self.managers.addresses;
+        Some(addresses[self.failures.checked_rem(addresses.len())?])
+    }
+
+    /// Whether what is on a connection may be some other program, on a port that the manager has left.
+    pub fn may_be_stranger(&self) -> bool {
+        self.greeter.is_some()
+            && (self.managers.file.is_some() || self.managers.addresses.len() > 1)
+    }
+
+    pub fn limit(&self) -> Duration {
+        if self.is_patient { RECONNECT_LIMIT } else { CONNECT_LIMIT }
+    }
+
     /// Plans the next try: at once, and then after as long again as the link has been down.
     /// Gives `None` when it is time to give up.
     pub fn plan_redial(&mut self, now: Instant) -> Option<Instant> {
         let down = now - *self.down_since.get_or_insert(now);
-        self.redial_at = (down < RECONNECT_LIMIT).then(|| now + down.min(LONGEST_PAUSE));
+        self.failures += 1;
+        self.redial_at = (down < self.limit()).then(|| now + down.min(LONGEST_PAUSE));
         self.redial_at
     }
 }

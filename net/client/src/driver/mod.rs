@@ -7,16 +7,17 @@ mod link;
 
 use crate::{Reply, Session, SessionEvent};
 use creel_wire::call::encode_call;
+use creel_wire::client::Managers;
 use creel_wire::frame::Frame;
 use creel_wire::hello::{Hello, Welcome};
 use creel_wire::hub::{ConnId, Event, Hub};
 use creel_wire::master::Register;
 use creel_wire::socket::Address;
 use creel_wire::{Code, Error};
-use link::{Link, RECONNECT_LIMIT, UNANSWERED_HEARTBEATS};
+use link::{Link, UNANSWERED_HEARTBEATS, UNANSWERED_HELLO};
 use std::collections::VecDeque;
 use std::io;
-use std::net::SocketAddr;
+
 use std::time::{Duration, Instant};
 
 /// The gap between heartbeats, unless a manager wants a shorter one.
@@ -62,7 +63,7 @@ struct Slot {
 /// for _ in 0..100 {
 ///     let credentials = client.call(Submit::default())?.credentials.expect("no master was given");
 ///     // Sessions of one shard share a connection, and so cross no thread in the manager.
-///     let link = links.entry(credentials.shard).or_insert_with(|| driver.link(credentials.manager));
+///     let link = links.entry(credentials.shard).or_insert_with(|| driver.link(credentials.managers));
 ///     let id = driver.open(*link, registration(credentials.token));
 ///     driver.session(id).ask(Request::new(Size::new(1024, 1000)).count(10));
 /// }
@@ -113,8 +114,8 @@ impl Driver {
     }
 
     /// Adds a connection to a manager. It is made once a session rides it.
-    pub fn link(&mut self, manager: SocketAddr) -> LinkId {
-        self.links.push(Link::new(manager));
+    pub fn link(&mut self, managers: impl Into<Managers>) -> LinkId {
+        self.links.push(Link::new(managers.into()));
         LinkId(self.links.len() - 1)
     }
 
@@ -216,7 +217,7 @@ impl Driver {
         let number = Session::addressee(&frame)?;
         if number == 0 {
             self.welcome = Reply::read(frame.body)?.decode::<Hello>()?;
-            (link.greeter, link.down_since) = (None, None);
+            (link.greeter, link.down_since, link.is_patient) = (None, None, true);
             return Ok(None);
         }
         let Some(&id) = link.sessions.get(&number) else { return Ok(None) };
@@ -224,7 +225,7 @@ impl Driver {
         let event = session.handle_frame(frame)?;
         match event {
             Some(SessionEvent::Ended(_)) => drop(link.sessions.remove(&number)),
-            Some(SessionEvent::Registered(_)) => {
+            Some(SessionEvent::Registered(_) | SessionEvent::Restarted { .. }) => {
                 // A little early, so that a late wake-up still keeps the promise.
                 let wanted = session.heartbeat().unwrap_or(HEARTBEAT) * 9 / 10;
                 self.heartbeat = self.heartbeat.min(wanted);
@@ -259,7 +260,8 @@ impl Driver {
 
     fn dial(&mut self, id: LinkId, greeter: SessionId) -> io::Result<()> {
         let link = &mut self.links[id.0];
-        let conn = self.hub.connect(&Address::Tcp(link.manager))?;
+        let address = link.address().ok_or_else(|| io::Error::other("it has no known address"))?;
+        let conn = self.hub.connect(&Address::Tcp(address))?;
         (link.conn, link.greeter, link.unanswered) = (Some(conn), Some(greeter), 0);
         self.link_of.resize(self.link_of.len().max(conn.index() + 1), None);
         self.link_of[conn.index()] = Some((conn, id));
@@ -273,9 +275,14 @@ impl Driver {
     fn handle_loss(&mut self, id: LinkId, why: Error) {
         let link = &mut self.links[id.0];
         link.conn = None;
-        let refused = matches!(why.code, Code::Unauthenticated | Code::Shutdown | Code::NotFound);
+        let hopeless =
+            matches!(why.code, Code::Malformed | Code::Version) && !link.may_be_stranger();
+        let refused = matches!(
+            why.code,
+            Code::Unauthenticated | Code::Shutdown | Code::Unregistered | Code::NotFound
+        );
         let greeter = link.greeter.take().filter(|_| refused);
-        let hopeless = matches!(why.code, Code::Malformed | Code::Version);
+        let limit = link.limit();
         let redial_at = if hopeless { None } else { link.plan_redial(Instant::now()) };
         self.next_redial = self.next_redial.into_iter().chain(redial_at).min();
         let sessions: Vec<_> = link.sessions.values().copied().collect();
@@ -283,8 +290,7 @@ impl Driver {
             if hopeless || greeter == Some(session) {
                 self.end(session, why.clone());
             } else if redial_at.is_none() {
-                let message =
-                    format!("the manager was out of reach for {RECONNECT_LIMIT:?}: {why}");
+                let message = format!("the manager was out of reach for {limit:?}: {why}");
                 self.end(session, Error::new(Code::Unavailable, message));
             } else {
                 self.slots[session.index()].session.handle_disconnect();
@@ -302,7 +308,9 @@ impl Driver {
         self.next_heartbeat = now + self.heartbeat;
         for link in self.links.iter_mut().filter(|link| !link.sessions.is_empty()) {
             link.unanswered += 1;
-            if let Some(conn) = link.conn.filter(|_| link.unanswered > UNANSWERED_HEARTBEATS) {
+            let most =
+                if link.may_be_stranger() { UNANSWERED_HELLO } else { UNANSWERED_HEARTBEATS };
+            if let Some(conn) = link.conn.filter(|_| link.unanswered > most) {
                 self.hub.close(conn, Error::new(Code::Unavailable, "the manager fell silent"));
             }
             for &id in link.sessions.values() {

@@ -12,7 +12,7 @@ use crate::{
 };
 use agents::{Agents, Subject};
 use creel_wire::call::Call;
-use creel_wire::client::{Credentials, Total};
+use creel_wire::client::{Credentials, Managers, Total};
 use creel_wire::frame::read_cbor;
 use creel_wire::hello::Welcome;
 use creel_wire::hub::ConnId;
@@ -26,7 +26,7 @@ use creel_wire::token::MasterToken;
 use creel_wire::{Code, ContainerNumber, Launch, NodeId, Size};
 use hashbrown::HashMap;
 use std::collections::VecDeque;
-use std::net::SocketAddr;
+
 use std::time::{Duration, Instant};
 
 /// The most containers or tasks in one call to an agent.
@@ -45,7 +45,7 @@ pub fn credentials_from_env() -> Result<Credentials> {
 
 /// The registration of a master that has no address or page of its own.
 pub fn registration(token: MasterToken) -> Register {
-    Register { token, host: String::new(), port: 0, tracking_url: None }
+    Register { token, host: String::new(), port: 0, tracking_url: None, again: false }
 }
 
 /// A registered master. The crate's front page has a whole one.
@@ -77,13 +77,13 @@ impl Master {
 
     /// Registers with the credentials that a submit without a master returned.
     pub fn connect(credentials: Credentials) -> Result<Self> {
-        Self::register(credentials.manager, registration(credentials.token))
+        Self::register(credentials.managers, registration(credentials.token))
     }
 
     /// Registers a master that has a host, port or page to report.
-    pub fn register(manager: SocketAddr, register: Register) -> Result<Self> {
+    pub fn register(managers: impl Into<Managers>, register: Register) -> Result<Self> {
         let mut driver = Driver::new()?;
-        let link = driver.link(manager);
+        let link = driver.link(managers);
         let id = driver.open(link, register);
         let registered = loop {
             match driver.next_event() {

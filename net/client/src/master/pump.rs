@@ -114,6 +114,11 @@ impl Master {
                 }
             }
             SessionEvent::NodeToken(token) => self.agents.token = token,
+            SessionEvent::Restarted { node_token, left, spared } => {
+                self.agents.token = node_token;
+                self.handle_session(SessionEvent::Nodes(left), now);
+                self.handle_session(SessionEvent::Spared(spared), now);
+            }
             SessionEvent::Reply(reply) => match self.locating.remove(&reply.id) {
                 Some(node) => self.handle_located(node, &reply, now),
                 None => self.reply = Some(reply),

@@ -28,6 +28,15 @@ pub enum SessionEvent {
     Nodes(Vec<NodeContact>),
     /// The token to show agents from now on.
     NodeToken(NodeToken),
+    /// The manager has restarted, and the session is telling it what it holds and waits for.
+    Restarted {
+        /// The token to show agents from now on.
+        node_token: NodeToken,
+        /// The application's nodes that have left, of which word may have been lost.
+        left: Vec<NodeContact>,
+        /// The containers that were to be preempted.
+        spared: Vec<ContainerNumber>,
+    },
     /// The answer to a [`Session::call`](crate::Session::call).
     Reply(Reply),
     /// The session's last event: it unregistered, or was ended for the given reason.

@@ -1,6 +1,8 @@
 //! One master's side of its conversation with the manager, with no socket and no clock.
 
+mod calls;
 mod event;
+mod ledger;
 mod outbox;
 #[cfg(test)]
 mod tests;
@@ -8,22 +10,20 @@ mod tests;
 pub use event::{Batch, SessionEvent};
 
 use crate::{AskId, Reply, Request, Ticket};
+use calls::{Calls, Kept};
 use creel_wire::allocate::{self, Allocate, Ask, Change};
 use creel_wire::call::{Call, encode_call};
 use creel_wire::channel::{Channel, Stamp};
 use creel_wire::frame::{Frame, Kind, read_cbor};
-use creel_wire::master::{MasterCall, MasterNotice, Register, Unregister};
+use creel_wire::master::{MasterCall, MasterNotice, Register, Registered, Unregister};
 use creel_wire::token::MasterToken;
 use creel_wire::{Code, ContainerNumber, Error};
+use ledger::Ledger;
 use outbox::Outbox;
 use std::time::Duration;
 
 /// Receiving this much is acknowledged at once, since the manager keeps it until then.
 const ACKNOWLEDGE_BYTES: usize = 64 << 10;
-// The low half of a call's id. The high half is the session, which is how a reply finds it.
-const REGISTER_CALL: u32 = 0;
-const UNREGISTER_CALL: u32 = 1;
-const FIRST_OTHER_CALL: u32 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum State {
@@ -34,16 +34,8 @@ enum State {
     Ended,
 }
 
-/// A call that is kept until it is answered, to be sent again on a new connection.
-#[derive(Debug)]
-struct KeptCall {
-    id: u64,
-    frame: Vec<u8>,
-    sent: bool,
-}
-
 /// A master's session: its asks, changes, releases and calls, each of which takes effect once
-/// however often the connection is lost.
+/// however often the connection is lost or the manager restarts.
 ///
 /// A [`Driver`](crate::Driver) or a [`Master`](crate::Master) carries it. To carry one yourself,
 /// say hello, give [`Session::transmit`] the connection's buffer whenever anything has happened,
@@ -59,8 +51,10 @@ pub struct Session {
     must_resend: bool,
     unacknowledged_bytes: usize,
     last_ask: u64,
-    next_call: u32,
-    calls: Vec<KeptCall>,
+    calls: Calls,
+    /// That of the manager with which it last registered.
+    epoch: Option<u64>,
+    ledger: Option<Ledger>,
     heartbeat: Option<Duration>,
     register: Register,
     unregister: Option<Unregister>,
@@ -78,12 +72,19 @@ impl Session {
             must_resend: false,
             unacknowledged_bytes: 0,
             last_ask: 0,
-            next_call: FIRST_OTHER_CALL,
-            calls: Vec::new(),
+            calls: Calls::default(),
+            epoch: None,
+            ledger: Some(Ledger::default()),
             heartbeat: None,
             register,
             unregister: None,
         }
+    }
+
+    /// Keeps no record of asks and containers, and so ends if the manager restarts. This is for a load
+    /// generator, whose one thread does the work of thousands of masters.
+    pub fn forgo_resync(&mut self) {
+        self.ledger = None;
     }
 
     /// The attempt's token.
@@ -111,7 +112,7 @@ impl Session {
         let flag = |is_set, flag| if is_set { flag } else { 0 };
         self.last_ask += 1;
         self.outbox.places.extend(request.places.iter().map(|&p| allocate::Place::from(p)));
-        self.outbox.asks.push(Ask {
+        let ask = Ask {
             id: self.last_ask.into(),
             priority: request.priority.into(),
             count: request.count.into(),
@@ -120,14 +121,20 @@ impl Session {
             flags: (flag(request.strict, Ask::STRICT) | flag(request.gang, Ask::GANG)).into(),
             label: request.label.0.into(),
             models: request.models.0.into(),
-        });
+        };
+        self.outbox.asks.push(ask);
+        if let Some(ledger) = &mut self.ledger {
+            ledger.ask(ask, &self.outbox.places[self.outbox.places.len() - usize::from(places)..]);
+        }
         AskId(self.last_ask)
     }
 
     /// Raises or lowers what an ask still waits for. An update says by how much it really changed.
     #[inline]
     pub fn change(&mut self, ask: AskId, by: i64) {
-        self.outbox.changes.push(Change { ask: ask.0.into(), by: by.into() });
+        let change = Change { ask: ask.0.into(), by: by.into() };
+        self.outbox.changes.push(change);
+        self.ledger.iter_mut().for_each(|ledger| ledger.change(change));
     }
 
     /// Withdraws what an ask still waits for. Grants that are already on their way still arrive.
@@ -140,6 +147,7 @@ impl Session {
     #[inline]
     pub fn release(&mut self, container: ContainerNumber) {
         self.outbox.releases.push(container.0.into());
+        self.ledger.iter_mut().for_each(|ledger| ledger.release(container));
     }
 
     /// Sets the progress, from 0 to 1. Each new hundredth is sent at once, and less than that with
@@ -152,11 +160,7 @@ impl Session {
     /// Makes a call of [`creel_wire::master`], other than to register or unregister. It goes ahead
     /// of asks that have not left yet, and its answer is a [`SessionEvent::Reply`].
     pub fn call<C: Call<Envelope = MasterCall>>(&mut self, call: C) -> Result<Ticket<C>, Error> {
-        let (id, mut frame) = (self.call_id(self.next_call), Vec::new());
-        encode_call(&mut frame, id, call)?;
-        self.next_call = self.next_call.checked_add(1).unwrap_or(FIRST_OTHER_CALL);
-        self.calls.push(KeptCall { id, frame, sent: false });
-        Ok(Ticket::new(id))
+        self.calls.push(self.number(), calls::envelope(call)).map(Ticket::new)
     }
 
     /// Ends the application. [`SessionEvent::Ended`] confirms it.
@@ -168,15 +172,13 @@ impl Session {
     pub fn transmit(&mut self, out: &mut Vec<u8>) -> Result<(), Error> {
         if self.state == State::Unregistered {
             self.state = State::Registering;
-            encode_call(out, self.call_id(REGISTER_CALL), self.register.clone())?;
+            let register = Register { again: self.epoch.is_some(), ..self.register.clone() };
+            encode_call(out, calls::id(self.number(), calls::REGISTER), register)?;
         }
         if self.state != State::Open {
             return Ok(());
         }
-        for call in self.calls.iter_mut().filter(|call| !call.sent) {
-            out.extend_from_slice(&call.frame);
-            call.sent = true;
-        }
+        self.calls.transmit(out);
         if std::mem::take(&mut self.must_resend) {
             out.extend_from_slice(self.channel.unacknowledged());
         }
@@ -191,7 +193,7 @@ impl Session {
             (self.owes_frame, self.unacknowledged_bytes) = (false, 0);
         }
         if let Some(unregister) = &self.unregister {
-            encode_call(out, self.call_id(UNREGISTER_CALL), unregister.clone())?;
+            encode_call(out, calls::id(self.number(), calls::UNREGISTER), unregister.clone())?;
             self.state = State::Unregistering;
         }
         Ok(())
@@ -203,7 +205,7 @@ impl Session {
             self.owes_frame
                 || !self.outbox.is_empty()
                 || self.unregister.is_some()
-                || self.calls.last().is_some_and(|call| !call.sent)
+                || self.calls.has_unsent()
         };
         self.state == State::Unregistered || self.state == State::Open && has_news()
     }
@@ -234,6 +236,9 @@ impl Session {
                 let length = records.len();
                 let batch = Batch::check(records)?;
                 let fresh = self.receive(&stamp, length)?;
+                if fresh && let Some(ledger) = &mut self.ledger {
+                    ledger.update(&batch.records());
+                }
                 Ok((fresh || !numbered).then_some(SessionEvent::Update(batch)))
             }
             Kind::MasterNotice => {
@@ -256,20 +261,18 @@ impl Session {
         if self.state != State::Ended {
             self.state = State::Unregistered;
             self.must_resend = true;
-            self.calls.iter_mut().for_each(|call| call.sent = false);
+            self.calls.unsend();
         }
     }
 
     pub(crate) fn end(&mut self, how: Result<(), Error>) -> SessionEvent {
         self.state = State::Ended;
         // A driver keeps an ended session for as long as it runs, so its buffers go now.
-        (self.channel, self.outbox, self.calls) =
-            (Channel::new(self.number()), Outbox::default(), Vec::new());
-        SessionEvent::Ended(how)
-    }
-
-    fn call_id(&self, call: u32) -> u64 {
-        u64::from(self.number()) << 32 | u64::from(call)
+        (self.outbox, self.calls, self.ledger) = Default::default();
+        self.channel = Channel::new(self.number());
+        // The answer to an unregister may have gone with a connection, or with a manager.
+        let took_effect = |why: &Error| why.code == Code::Unregistered && self.unregister.is_some();
+        SessionEvent::Ended(how.or_else(|why| took_effect(&why).then_some(()).ok_or(why)))
     }
 
     fn receive(&mut self, stamp: &Stamp, length: usize) -> Result<bool, Error> {
@@ -280,31 +283,55 @@ impl Session {
 
     fn handle_reply(&mut self, reply: Reply) -> Option<SessionEvent> {
         match reply.id as u32 {
-            REGISTER_CALL => match reply.decode::<Register>() {
-                Ok(registered) => {
-                    self.state = State::Open;
-                    self.owes_frame |= self.must_resend;
-                    let heartbeat = Duration::from_millis(registered.heartbeat_ms.max(1).into());
-                    Some(match self.heartbeat.replace(heartbeat) {
-                        None => SessionEvent::Registered(Box::new(registered)),
-                        Some(_) => SessionEvent::NodeToken(registered.node_token),
-                    })
-                }
-                Err(refusal) => Some(self.end(Err(refusal))),
-            },
+            calls::REGISTER => {
+                let opened =
+                    reply.decode::<Register>().and_then(|registered| self.open(registered));
+                Some(opened.unwrap_or_else(|refusal| self.end(Err(refusal))))
+            }
             _ if reply.decode::<Unregister>().is_err_and(|error| error.code == Code::Resync) => {
                 self.resync();
                 None
             }
-            UNREGISTER_CALL => Some(self.end(reply.decode::<Unregister>())),
+            calls::UNREGISTER => Some(self.end(reply.decode::<Unregister>())),
             _ => {
-                self.calls.remove(self.calls.iter().position(|call| call.id == reply.id)?);
-                Some(SessionEvent::Reply(reply))
+                let Kept { lasting, is_own, .. } = self.calls.answer(reply.id)?;
+                if let Some((call, ledger)) = lasting.zip(self.ledger.as_mut())
+                    && reply.decode::<Unregister>().is_ok()
+                {
+                    ledger.accept(call);
+                }
+                (!is_own).then_some(SessionEvent::Reply(reply))
+            }
+        }
+    }
+
+    fn open(&mut self, registered: Registered) -> Result<SessionEvent, Error> {
+        self.state = State::Open;
+        self.owes_frame |= self.must_resend;
+        self.heartbeat = Some(Duration::from_millis(registered.heartbeat_ms.max(1).into()));
+        let session = self.number();
+        match (self.epoch.replace(registered.epoch), &mut self.ledger) {
+            (None, ledger) => {
+                if let Some(ledger) = ledger {
+                    registered.survivors.iter().for_each(|s| ledger.hold(s.container, s.node));
+                }
+                Ok(SessionEvent::Registered(Box::new(registered)))
+            }
+            (Some(epoch), _) if epoch == registered.epoch => {
+                Ok(SessionEvent::NodeToken(registered.node_token))
+            }
+            (_, None) => Err(Error::new(Code::Shutdown, "the manager has restarted")),
+            (_, Some(ledger)) => {
+                (self.channel, self.outbox) = (Channel::new(session), ledger.outbox());
+                self.calls.begin_with(session, ledger.calls(session))?;
+                let Registered { node_token, nodes: left, .. } = registered;
+                Ok(SessionEvent::Restarted { node_token, left, spared: ledger.take_preempting() })
             }
         }
     }
 
     fn handle_notice(&mut self, notice: MasterNotice) -> Option<SessionEvent> {
+        self.ledger.iter_mut().for_each(|ledger| ledger.notice(&notice));
         Some(match notice {
             MasterNotice::Refused { ask, error } => SessionEvent::Refused(AskId(ask), error),
             MasterNotice::Preempting { containers, notice_ms } => {

@@ -35,6 +35,7 @@ fn accept(session: &mut Session) {
     let [frame] = &sent(session)[..] else { panic!("a session registers before anything else") };
     let (id, MasterCall::Register(_)) = decode_call(&frame.body).unwrap() else { panic!() };
     let registered = Registered {
+        epoch: 0,
         queue: "root.default".into(),
         maximum: Size::default(),
         acls: Default::default(),
@@ -52,8 +53,13 @@ fn accept(session: &mut Session) {
 
 fn open() -> (Session, Channel) {
     let token = KEY.master_token(APP, 1);
-    let mut session =
-        Session::new(Register { token, host: String::new(), port: 0, tracking_url: None });
+    let mut session = Session::new(Register {
+        token,
+        host: String::new(),
+        port: 0,
+        tracking_url: None,
+        again: false,
+    });
     accept(&mut session);
     (session, Channel::new(APP.number))
 }

@@ -23,7 +23,7 @@ const MASTER_GRACE: Duration = Duration::from_secs(5);
 impl Central {
     pub(super) fn credentials(&self, app: u32, attempt: u16) -> Credentials {
         Credentials {
-            manager: self.identity.address,
+            managers: self.identity.address.into(),
             token: self.identity.master_key.master_token(self.app_id(app), attempt),
             shard: home(app, self.config.shards) as u16,
         }

@@ -72,7 +72,7 @@ impl Central {
                 self.answer::<Unregister>(app, caller, Ok(()));
                 self.unregister(app, &call, now);
             }
-            MasterCall::Blacklist(_) | MasterCall::Resize(_) => {
+            MasterCall::Reclaim(_) | MasterCall::Blacklist(_) | MasterCall::Resize(_) => {
                 unreachable!("a desk answers these itself")
             }
         }
@@ -90,7 +90,7 @@ impl Central {
         survivors: Vec<Survivor>,
         now: Now,
     ) -> Result<Registered, Error> {
-        let Register { token, host, port, tracking_url } = call;
+        let Register { token, host, port, tracking_url, .. } = call;
         within("the bytes in the host", host.len(), MAX_TEXT_BYTES)?;
         within(
             "the bytes in the tracking URL",
@@ -127,6 +127,7 @@ impl Central {
             nodes: nodes.into_iter().map(|node| self.nodes.contact(node)).collect(),
             node_token: self.node_token(number, token.attempt, now),
             heartbeat_ms: self.config.heartbeat.as_millis() as u32,
+            epoch: 0,
         })
     }
 

@@ -127,6 +127,7 @@ impl Central {
             key: self.identity.node_key,
             depot: self.identity.address,
             log_store: self.config.depot.log_store.clone(),
+            grant_key: self.identity.node_key,
             heartbeat_ms: self.config.heartbeat.as_millis() as u32,
             expiry_ms: self.config.node_expiry.as_millis() as u32,
         }

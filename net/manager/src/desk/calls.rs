@@ -63,6 +63,9 @@ impl Desk {
             _ => (books.attempt_on(caller.link, now)?.number, Vec::new()),
         };
         match call {
+            MasterCall::Reclaim(_) => {
+                encode_reply::<Blacklist>(ports.answer(caller), caller.call, &Ok(()))
+            }
             MasterCall::Blacklist(list) => {
                 let nodes = list.nodes.iter().map(|node| NodeId(node.0));
                 let racks = list.racks.iter().map(|rack| RackId(rack.0));

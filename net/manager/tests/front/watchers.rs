@@ -40,7 +40,9 @@ fn a_slow_watcher_gets_the_latest_news_once_and_never_misses_the_end() {
     master.0.set_read_timeout(PATIENCE).unwrap();
     let mut channel = Channel::new(token.app.number);
     master.call(Hello::Master(token.clone())).unwrap();
-    master.call(Register { token, host: String::new(), port: 0, tracking_url: None }).unwrap();
+    master
+        .call(Register { token, host: String::new(), port: 0, tracking_url: None, again: false })
+        .unwrap();
     assert_eq!(quick.notice(), (AppState::Running, 0.0));
     for progress in [0.25, 0.5] {
         let (allocate, mut bytes) = (Allocate { progress, ..Allocate::default() }, Vec::new());

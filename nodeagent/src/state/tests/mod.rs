@@ -184,6 +184,7 @@ impl Rig {
             key: KEY,
             depot: ([127, 0, 0, 1], 1).into(),
             log_store: None,
+            grant_key: KEY,
             heartbeat_ms: 1000,
             expiry_ms,
         });

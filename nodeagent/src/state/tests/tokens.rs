@@ -89,13 +89,18 @@ fn only_the_agents_own_user_runs_anything() {
     let master = rig.hello(1, UID + 1).unwrap();
     assert_eq!(code(rig.start(master, 2, None)), Code::Denied);
     for (counter, uid) in [(1, UID + 1), (3, UID)] {
-        let (manager, token) = (([127, 0, 0, 1], 2).into(), KEY.master_token(APP, 1));
+        let manager = std::net::SocketAddr::from(([127, 0, 0, 1], 2));
+        let token = KEY.master_token(APP, 1);
         rig.order(vec![Order::StartMaster(Box::new(StartMaster {
             app: APP,
             user: user(uid),
             grant: rig.grant(counter, CORE),
             launch: Launch::default(),
-            credentials: Credentials { manager, token, shard: 0 },
+            credentials: Credentials {
+                managers: std::net::SocketAddr::into(manager),
+                token,
+                shard: 0,
+            },
         }))]);
     }
     let refused = Heard::Ended(1, Cause::LaunchFailed, 126);

@@ -165,6 +165,7 @@ impl World {
         let survivors = self.containers.iter();
         let (app, user) = (AppId { cluster: 1, number: 1 }, User { name: String::new(), uid: 0 });
         let registered = Registered {
+            epoch: 0,
             queue: String::new(),
             maximum: Size::default(),
             acls: Default::default(),

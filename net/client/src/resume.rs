@@ -1,0 +1,110 @@
+//! Riding out a manager's restart: connecting again, and repeating what is safe to repeat.
+
+use crate::Client;
+use creel_wire::admin::AdminCall;
+use creel_wire::call::{decode_call, encode_call};
+use creel_wire::client::{ClientCall, Watch};
+use creel_wire::frame::{HEADER_BYTES, Kind};
+use creel_wire::hello::Hello;
+use creel_wire::socket::{Address, MANAGER_ADDRESS};
+use creel_wire::{AppId, Code, Error};
+use std::time::{Duration, Instant};
+
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+/// The ids of calls that the client makes by itself. The caller's count up from 1.
+pub(crate) const HELLO_AGAIN: u64 = u64::MAX;
+pub(crate) const WATCH_AGAIN: u64 = u64::MAX - 1;
+
+/// A time without a manager. It lasts until a hello is answered.
+#[derive(Debug)]
+pub(crate) struct Outage {
+    since: Instant,
+    why: Error,
+    pub redial_at: Option<Instant>,
+}
+
+/// A call with no answer yet.
+#[derive(Debug)]
+pub(crate) struct Unanswered {
+    pub kind: Kind,
+    pub frame: Vec<u8>,
+}
+
+impl Unanswered {
+    pub fn client_call(&self) -> Option<ClientCall> {
+        let body = (self.kind == Kind::ClientCall).then(|| &self.frame[HEADER_BYTES..])?;
+        Some(decode_call(body).ok()?.1)
+    }
+
+    /// `last` may have come to name another application.
+    fn is_repeatable(&self) -> bool {
+        match self.client_call() {
+            Some(ClientCall::Submit(call)) => call.nonce != 0,
+            Some(ClientCall::Kill(call)) => call.app != "last",
+            Some(ClientCall::Move(call)) => call.app != "last",
+            Some(ClientCall::SetPriority(call)) => call.app != "last",
+            Some(_) => true,
+            None => {
+                let call = decode_call::<AdminCall>(&self.frame[HEADER_BYTES..]);
+                self.kind == Kind::AdminCall && !matches!(call, Ok((_, AdminCall::Stop(_))))
+            }
+        }
+    }
+}
+
+impl Client {
+    /// The connection to the manager has ended, or could not be made again.
+    pub(crate) fn handle_loss(&mut self, why: Error) {
+        let now = Instant::now();
+        let is_crash = why.code == Code::Unavailable;
+        if self.manager.take().is_some() && self.outage.is_none() {
+            let lost = self.unanswered.extract_if(.., |_, call| !call.is_repeatable());
+            self.replies.extend(lost.map(|(id, _)| (id, Err(why.clone()))));
+        }
+        let outage = self.outage.get_or_insert_with(|| Outage {
+            since: now,
+            why: why.clone(),
+            redial_at: None,
+        });
+        let down = now - outage.since;
+        if !is_crash || !self.dir.join(MANAGER_ADDRESS).exists() {
+            self.closed = Some(why);
+        } else if down >= self.patience {
+            let message = format!("{}, and it was not back within {:?}", outage.why, self.patience);
+            self.closed = Some(Error::new(Code::Unavailable, message));
+        } else {
+            outage.redial_at = Some(now + down.min(LONGEST_PAUSE));
+        }
+    }
+
+    /// Connects, if that is due, and says hello.
+    pub(crate) fn redial(&mut self) {
+        let is_due = |at: &mut Instant| *at <= Instant::now();
+        if self.outage.as_mut().and_then(|outage| outage.redial_at.take_if(is_due)).is_none() {
+            return;
+        }
+        match self.hub.connect(&Address::Manager(self.dir.clone())) {
+            Ok(conn) => {
+                self.manager = Some(conn);
+                if let Some(out) = self.hub.output(conn) {
+                    encode_call(out, HELLO_AGAIN, Hello::Client).expect("a hello is short");
+                }
+            }
+            Err(cause) => self.handle_loss(Error::new(Code::Unavailable, cause.to_string())),
+        }
+    }
+
+    /// Repeats the watches and the unanswered calls, for a manager that has answered the new hello.
+    pub(crate) fn resume(&mut self, cluster: u64) -> Result<(), Error> {
+        if cluster != self.welcome().cluster {
+            return Err(Error::new(Code::Shutdown, "another cluster has taken its folder"));
+        }
+        self.outage = None;
+        let Some(out) = self.manager.and_then(|conn| self.hub.output(conn)) else { return Ok(()) };
+        for &number in &self.watched {
+            encode_call(out, WATCH_AGAIN, Watch { app: AppId { cluster, number }.to_string() })?;
+        }
+        self.unanswered.values().for_each(|call| out.extend_from_slice(&call.frame));
+        Ok(())
+    }
+}
