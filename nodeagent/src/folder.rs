@@ -2,6 +2,8 @@
 //!
 //! One agent at a time holds it, by a lock on its `agent.pid`, and leaves it for the next.
 
+pub use crate::removal::remove;
+
 use crate::{Config, Error};
 use creel_wire::{AppId, ContainerId};
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
@@ -140,26 +142,6 @@ pub fn create_passable(path: &Path) -> io::Result<()> {
 /// Makes a private folder and its parents, unless it exists.
 pub fn create(path: &Path) -> io::Result<()> {
     DirBuilder::new().mode(PRIVATE).recursive(true).create(path)
-}
-
-/// Deletes whatever is at `path`, even folders that a program left read-only. No link is followed.
-pub fn remove(path: &Path) -> io::Result<()> {
-    match fs::remove_dir_all(path) {
-        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(()),
-        Err(cause) if cause.kind() == ErrorKind::NotADirectory => fs::remove_file(path),
-        Err(cause) if cause.kind() == ErrorKind::PermissionDenied => {
-            let mut folders = vec![path.to_owned()];
-            while let Some(folder) = folders.pop() {
-                fs::set_permissions(&folder, Permissions::from_mode(PRIVATE))?;
-                for entry in fs::read_dir(folder)? {
-                    let entry = entry?;
-                    folders.extend(entry.file_type()?.is_dir().then(|| entry.path()));
-                }
-            }
-            fs::remove_dir_all(path)
-        }
-        done => done,
-    }
 }
 
 /// A thread that deletes folders, since a large one would hold up heartbeats.

@@ -8,7 +8,7 @@
 //! | `logs` | stores output, and sends it to readers |
 //! | `folder`, `machine`, `process` | the node's files, its resources, and trees of processes |
 //!
-//! `docs/agent.md` describes what a container sees.
+//! `docs/containers.md` describes what a container sees.
 
 mod account;
 mod config;
@@ -24,6 +24,7 @@ pub mod localize;
 pub mod logs;
 mod machine;
 mod process;
+mod removal;
 mod service;
 mod state;
 

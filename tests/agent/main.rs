@@ -1,5 +1,6 @@
 //! The agent and the daemons, with real processes against the real manager.
 
+mod adoption;
 mod daemon;
 mod daemons;
 

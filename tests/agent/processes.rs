@@ -2,23 +2,11 @@
 
 use crate::rig::{Home, SPRAWL, await_deaths, is_alive, signal};
 use creel_wire::{Cause, Launch};
-use rustix::process::{Pid, Signal};
+use rustix::process::Signal;
 use std::fs;
 
 fn none_alive(home: &Home) -> bool {
     !home.pids("pids").into_iter().any(is_alive)
-}
-
-/// The parent of the keeper that a script has named.
-fn launcher(home: &Home) -> Pid {
-    let status = format!("/proc/{}/status", home.pids("keeper")[0].as_raw_pid());
-    let status = fs::read_to_string(status).unwrap();
-    let parent = status.lines().find_map(|line| line.strip_prefix("PPid:\t")).unwrap();
-    Pid::from_raw(parent.parse().unwrap()).unwrap()
-}
-
-fn entries(home: &Home, folder: &str) -> usize {
-    fs::read_dir(home.path("cluster/nodes/n").join(folder)).unwrap().count()
 }
 
 #[test]
@@ -84,7 +72,7 @@ fn a_killed_keeper_leaks_nothing_and_costs_one_container() {
     assert!(none_alive(&home));
     job.run(&home.script("touch go"));
     assert_eq!(job.wait(other).code, 0);
-    job.until(|| entries(&home, "work") == 0);
+    job.until(|| home.entries("work") == 0);
 }
 
 #[test]
@@ -92,7 +80,7 @@ fn keepers_that_no_agent_can_find_leave_nothing() {
     let home = Home::new("", "");
     let (_manager, _agent, mut job) = (home.start("manager"), home.start("agent"), home.job());
     job.start(&Launch { grace_ms: Some(600_000), ..home.script(&format!("{SPRAWL} wait")) });
-    let pids = [home.pids("pids"), home.pids("keeper"), vec![launcher(&home)]].concat();
+    let pids = [home.pids("pids"), home.pids("keeper"), vec![home.launcher()]].concat();
     signal(home.agent("n"), Signal::KILL);
     fs::rename(home.path("cluster/nodes/n/keepers"), home.path("moved")).unwrap();
     await_deaths(&pids);
@@ -115,12 +103,12 @@ fn a_keeper_that_is_killed_while_the_agent_is_away_leaks_nothing() {
     let home = Home::new("", "");
     let (_manager, _agent, mut job) = (home.start("manager"), home.start("agent"), home.job());
     job.start(&home.script(&format!("{SPRAWL} wait")));
-    let pids = [home.pids("pids"), vec![launcher(&home)]].concat();
+    let pids = [home.pids("pids"), vec![home.launcher()]].concat();
     signal(home.agent("n"), Signal::STOP);
     signal(home.pids("keeper")[0], Signal::KILL);
     signal(home.agent("n"), Signal::KILL);
     await_deaths(&pids);
-    assert_eq!(entries(&home, "keepers"), 0);
+    assert_eq!(home.entries("keepers"), 0);
 }
 
 #[test]
@@ -129,7 +117,7 @@ fn a_killed_launcher_costs_no_container() {
     let (up, mut job) = (home.start("up"), home.job());
     let script = "echo $PPID > new; mv new keeper; until [ -e go ]; do sleep 0.01; done; exit 4";
     let container = job.start(&home.script(script));
-    signal(launcher(&home), Signal::KILL);
+    signal(home.launcher(), Signal::KILL);
     job.until(|| up.log().contains("launcher has died"));
     assert_eq!(job.run(&home.script("touch go")).code, 0);
     assert_eq!(job.wait(container).code, 4);
@@ -142,7 +130,7 @@ fn a_program_dies_with_a_launcher_and_keeper_that_are_killed_together() {
     let script = "echo $PPID > keeper; echo $$ > new; mv new pids; exec sleep 300";
     let container = job.start(&home.script(script));
     let pids = home.pids("pids");
-    signal(launcher(&home), Signal::KILL);
+    signal(home.launcher(), Signal::KILL);
     signal(home.pids("keeper")[0], Signal::KILL);
     assert_eq!(job.wait(container).code, 137);
     await_deaths(&pids);
@@ -163,6 +151,6 @@ fn idle_keepers_exit() {
     let (_up, mut job) = (home.start("up"), home.job());
     job.run(&home.script("echo $PPID > keeper"));
     await_deaths(&home.pids("keeper"));
-    assert_eq!(entries(&home, "spare"), 0);
+    assert_eq!(home.entries("spare"), 0);
     assert_eq!(job.run(&home.script("true")).code, 0);
 }

@@ -79,6 +79,19 @@ impl Home {
         self.pids(&format!("cluster/nodes/{node}/agent.pid"))[0]
     }
 
+    /// The parent of the keeper that a script has named.
+    pub fn launcher(&self) -> Pid {
+        let status = format!("/proc/{}/status", self.pids("keeper")[0].as_raw_pid());
+        let status = fs::read_to_string(status).unwrap();
+        let parent = status.lines().find_map(|line| line.strip_prefix("PPid:\t")).unwrap();
+        Pid::from_raw(parent.parse().unwrap()).unwrap()
+    }
+
+    /// How much one of the node's folders holds.
+    pub fn entries(&self, folder: &str) -> usize {
+        fs::read_dir(self.path("cluster/nodes/n").join(folder)).unwrap().count()
+    }
+
     pub fn node_states(&self) -> Vec<NodeState> {
         self.client().nodes().unwrap().iter().map(|node| node.contact.state).collect()
     }
