@@ -14,7 +14,8 @@ fn a_node_downloads_once_for_all_tasks_and_applications() {
     let options = format!("-n 20 --cpus 0.25 --file {}?key=1", web.put("a%20b", "hello\n"));
     let runs = [(); 3].map(|()| cluster.start(&options, "cat 'a b'"));
     runs.into_iter().for_each(|run| assert_eq!(finish(run).ok(), "hello\n".repeat(20)));
-    assert_eq!(web.downloads("a%20b"), 1);
+    assert_eq!(cluster.run(&format!("--file {}?signed", web.put("c", "d")), "cat c").ok(), "d");
+    assert_eq!([web.downloads("a%20b"), web.downloads("c")], [1, 1]);
 }
 
 #[test]

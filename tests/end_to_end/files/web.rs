@@ -34,7 +34,8 @@ impl Web {
         web
     }
 
-    /// Serves a page with a tag that changes with it, and gives its URL.
+    /// Serves a page with a tag that changes with it, and gives its URL. With `?signed` after that,
+    /// only GET is allowed.
     pub fn put(&self, name: &str, body: impl AsRef<[u8]>) -> String {
         let tag = format!("ETag: \"{}\"\r\n", fastrand::u64(..));
         self.put_with(name, &tag, body)
@@ -70,6 +71,7 @@ impl Web {
         let name = rest.split([' ', '?']).next()?;
         let page = self.1.lock().unwrap().served.get(name).cloned();
         let status = if page.is_some() { "200 OK" } else { "404 Not Found" };
+        let status = if method == "HEAD" && rest.contains("?signed") { "403 No" } else { status };
         let (headers, body) = page.unwrap_or_default();
         if method == "GET" {
             self.1.lock().unwrap().downloads.push(name.into());

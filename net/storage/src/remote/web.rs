@@ -3,11 +3,12 @@
 use super::{Chunks, invalid, root_cause, wait};
 use crate::{ALL, Draft, Entry, Store, Variables};
 use futures_util::TryStreamExt;
-use reqwest::header::{CONTENT_RANGE, ETAG, HeaderName, LAST_MODIFIED, RANGE};
+use reqwest::header::{CONTENT_LENGTH, CONTENT_RANGE, ETAG, HeaderName, LAST_MODIFIED, RANGE};
 use reqwest::{Certificate, Client, NoProxy, Proxy, Response, StatusCode};
 use std::io::{self, Error, ErrorKind, Read, Result};
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Mutex;
 use url::Url;
 
 /// A client whose proxies come from `variables` alone. `authorities` is a file of certificates to
@@ -47,19 +48,30 @@ pub(super) fn client(
 pub struct Web {
     client: Client,
     url: Url,
+    /// A whole file that `stat` had to ask for, which spares the next read its request.
+    unread: Mutex<Option<(Url, Response)>>,
 }
 
 impl Web {
     pub fn new(url: &Url, variables: &Variables) -> Result<Self> {
-        Ok(Self { client: client(variables, None, url.scheme() == "https")?, url: url.clone() })
+        let client = client(variables, None, url.scheme() == "https")?;
+        Ok(Self { client, url: url.clone(), unread: Mutex::default() })
     }
 
-    fn get(&self, path: &Path, range: &Range<u64>) -> Result<Response> {
+    fn url(&self, path: &Path) -> Result<Url> {
         let mut url = self.url.clone();
         for part in path {
             let part = part.to_str().ok_or(ErrorKind::InvalidFilename)?;
             url.path_segments_mut().expect("it has a host").pop_if_empty().push(part);
         }
+        Ok(url)
+    }
+
+    fn swap_unread(&self, next: Option<(Url, Response)>) -> Option<(Url, Response)> {
+        std::mem::replace(&mut self.unread.lock().expect("a swap cannot panic"), next)
+    }
+
+    fn get(&self, url: Url, range: &Range<u64>) -> Result<Response> {
         let mut request = self.client.get(url);
         if *range != ALL && !range.is_empty() {
             let last =
@@ -81,19 +93,18 @@ impl Web {
 }
 
 impl Store for Web {
-    /// Not by HEAD, which a URL that is signed for GET refuses.
     fn stat(&self, path: &Path) -> Result<Entry> {
-        let response = self.get(path, &ALL)?;
-        let modified = header(&response, LAST_MODIFIED);
-        let time = modified.and_then(|text| jiff::fmt::rfc2822::parse(text).ok());
-        let size = response.content_length();
-        let dated = modified.map(|modified| format!("{}-{modified}", size.unwrap_or(0)));
-        Ok(Entry {
-            size,
-            modified_ms: time.and_then(|time| time.timestamp().as_millisecond().try_into().ok()),
-            version: header(&response, ETAG).map(String::from).or(dated).unwrap_or_default(),
-            ..Entry::default()
-        })
+        let url = self.url(path)?;
+        let head = self.client.head(url.clone());
+        let response = wait(async { head.send().await })?.map_err(failed)?;
+        if response.status() == StatusCode::OK {
+            return Ok(describe(&response));
+        }
+        // A URL that is signed for GET refuses HEAD, as do the simplest servers.
+        let response = self.get(url.clone(), &ALL)?;
+        let entry = describe(&response);
+        self.swap_unread(Some((url, response)));
+        Ok(entry)
     }
 
     fn list(&self, _: &Path) -> Result<Vec<Entry>> {
@@ -101,7 +112,11 @@ impl Store for Web {
     }
 
     fn read(&self, path: &Path, range: Range<u64>) -> Result<Box<dyn Read + Send>> {
-        let response = self.get(path, &range)?;
+        let url = self.url(path)?;
+        let response = match self.swap_unread(None) {
+            Some((unread, response)) if unread == url && range == ALL => response,
+            _ => self.get(url, &range)?,
+        };
         let asked = format!("bytes {}-", range.start);
         let skip = match response.status() {
             // A server may ignore a range.
@@ -124,6 +139,18 @@ impl Store for Web {
 
     fn delete(&self, _: &Path) -> Result<()> {
         Err(unsupported())
+    }
+}
+
+/// A date and a length make no version: a file can change and keep both.
+fn describe(response: &Response) -> Entry {
+    let time =
+        header(response, LAST_MODIFIED).and_then(|text| jiff::fmt::rfc2822::parse(text).ok());
+    Entry {
+        size: header(response, CONTENT_LENGTH).and_then(|text| text.parse().ok()),
+        modified_ms: time.and_then(|time| time.timestamp().as_millisecond().try_into().ok()),
+        version: header(response, ETAG).unwrap_or_default().into(),
+        ..Entry::default()
     }
 }
 
