@@ -1,7 +1,7 @@
 //! What `/proc` says of the processes beneath this one. Any of them may vanish at any step.
 
 use super::field;
-use super::meter::Reading;
+use super::meter::{Reading, Work};
 use crate::process::{children, with_descendants};
 use procfs::FromRead;
 use procfs::process::Stat;
@@ -59,13 +59,15 @@ impl Census {
         let thread = if stat.state == 'Z' { last_thread(pid)? } else { stat.pid };
         let status = read(thread, "status");
         let (reading, held_bytes) = (&mut self.reading, held_bytes(&status));
-        let reaped_ticks = (stat.cutime + stat.cstime) as u64;
+        let micros = |ticks: u64| ticks * 1_000_000 / procfs::ticks_per_second();
         reading.held_bytes += held_bytes;
         reading.mapped_bytes = reading.mapped_bytes.max(bytes(&status, "RssFile:"));
         reading.resident_bytes = reading.resident_bytes.max(bytes(&status, "VmHWM:"));
-        reading.faulted_bytes += (stat.minflt + stat.cminflt) * procfs::page_size();
-        reading.cpu_micros +=
-            cpu.as_micros() as u64 + reaped_ticks * 1_000_000 / procfs::ticks_per_second();
+        reading.work.add(Work {
+            faulted_bytes: (stat.minflt + stat.cminflt) * procfs::page_size(),
+            cpu_micros: cpu.as_micros() as u64 + micros((stat.cutime + stat.cstime) as u64),
+            system_micros: micros(stat.stime + stat.cstime as u64),
+        });
         self.threads += stat.num_threads as u64;
         self.members.push(Member { pid, parent: stat.ppid, cpu, thread, held_bytes });
         Some(())

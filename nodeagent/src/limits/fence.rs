@@ -4,7 +4,7 @@ use super::Host;
 use super::breach::{self, Breach};
 use super::census::{self, Census};
 use super::cgroup::{Group, Parents};
-use super::meter::{Meter, Reading};
+use super::meter::{Meter, Reading, Work};
 use super::oom_score::OomScore;
 use super::pace::{Pace, Pauses};
 use creel_wire::{Exit, Size, Usage};
@@ -140,11 +140,12 @@ impl Fence {
     /// Takes what `wait4` said of one of the container's processes.
     pub fn reaped(&mut self, used: &libc::rusage) {
         let micros = |time: libc::timeval| time.tv_sec as u64 * 1_000_000 + time.tv_usec as u64;
-        self.watch.meter.reaped(
-            (used.ru_maxrss as u64) << 10,
-            used.ru_minflt as u64 * procfs::page_size(),
-            micros(used.ru_utime) + micros(used.ru_stime),
-        );
+        let work = Work {
+            faulted_bytes: used.ru_minflt as u64 * procfs::page_size(),
+            cpu_micros: micros(used.ru_utime) + micros(used.ru_stime),
+            system_micros: micros(used.ru_stime),
+        };
+        self.watch.meter.reaped((used.ru_maxrss as u64) << 10, work);
     }
 
     /// What the container has used, if that is worth telling since this was last asked.
