@@ -10,7 +10,7 @@ use creel_wire::depot::{DepotCall, ListFiles};
 use creel_wire::frame::{Kind, read_cbor, write_cbor};
 use creel_wire::hello::Hello;
 use creel_wire::master::{self, MasterCall, MasterNotice};
-use creel_wire::node::{self, NodeCall, NodeNotice, Output};
+use creel_wire::node::{self, NodeCall, NodeNotice};
 use creel_wire::{Error, report::Report, why};
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -40,7 +40,7 @@ pub fn read_body(kind: Kind, body: &[u8], channel: &mut Channel) -> Result<(), E
         Kind::MasterNotice => message::<MasterNotice>(stamped()?),
         Kind::AppNotice => message::<AppReport>(body),
         Kind::NodeNotice => message::<NodeNotice>(body),
-        Kind::Output => Output::split(body).map(drop),
+        Kind::Output => Ok(()),
     }
 }
 

@@ -57,8 +57,6 @@ pub struct Config {
     pub keeper_idle: Duration,
     /// The agent's variables that a container gets if its launch lacks them.
     pub pass_env: Vec<String>,
-    /// The most output that one application's tasks may store on this node, in MiB.
-    pub max_output_mib: u64,
     /// The soft limit on open files that containers get, if not the agent's own.
     pub container_open_files: Option<u64>,
     /// Whether the agent belongs to one run of the manager, and stops rather than join the next.
@@ -94,7 +92,6 @@ impl Config {
             grace: Duration::from_secs(5),
             keeper_idle: Duration::from_secs(30),
             pass_env: PASS_ENV.map(Into::into).into(),
-            max_output_mib: 16 << 10,
             container_open_files: None,
             attached: false,
             disks: Vec::new(),

@@ -1,9 +1,10 @@
 //! This process's stdout and stderr, and the progress bar beneath them.
 
 use super::{Sink, Source};
-use creel_wire::node::Stream;
+use creel_wire::logs::Stream;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use std::io::{self, Write};
+use std::io;
+use std::os::fd::AsFd;
 use std::time::Duration;
 
 const BUFFER_BYTES: usize = 64 << 10;
@@ -13,13 +14,14 @@ pub struct Console {
     /// One buffer serves both streams, so that their order holds when they share a destination.
     buffer: Vec<u8>,
     stream: Stream,
-    all_to_stderr: bool,
+    /// Where everything goes, if not each stream to its like.
+    only: Option<Stream>,
     bar: Option<ProgressBar>,
 }
 
 impl Console {
-    pub fn plain() -> Self {
-        Self { buffer: Vec::new(), stream: Stream::Stdout, all_to_stderr: false, bar: None }
+    pub fn plain(only: Option<Stream>) -> Self {
+        Self { buffer: Vec::new(), stream: Stream::Stdout, only, bar: None }
     }
 
     /// With a bar that counts `tasks`, if stderr is a terminal.
@@ -31,7 +33,7 @@ impl Console {
             bar.enable_steady_tick(REDRAW);
             bar
         });
-        Self { all_to_stderr, bar, ..Self::plain() }
+        Self { bar, ..Self::plain(all_to_stderr.then_some(Stream::Stderr)) }
     }
 
     pub fn set_progress(&self, progress: f32) {
@@ -39,6 +41,16 @@ impl Console {
             let tasks = bar.length().unwrap_or_default() as f64;
             bar.set_position((f64::from(progress) * tasks).round() as u64);
         }
+    }
+
+    /// Rust's own stdout would search the bytes for their last line, and write that apart.
+    fn deliver(&self, mut bytes: &[u8]) -> io::Result<()> {
+        let (stdout, stderr) = (io::stdout(), io::stderr());
+        let out = if self.stream == Stream::Stderr { stderr.as_fd() } else { stdout.as_fd() };
+        while !bytes.is_empty() {
+            bytes = &bytes[rustix::io::retry_on_intr(|| rustix::io::write(out, bytes))?..];
+        }
+        Ok(())
     }
 
     fn aside<T>(&self, write: impl FnOnce() -> T) -> T {
@@ -50,18 +62,22 @@ impl Console {
 }
 
 impl Sink for Console {
-    fn write(&mut self, source: Source, bytes: &[u8]) -> io::Result<()> {
+    fn write(&mut self, source: &Source, bytes: &[u8]) -> io::Result<()> {
         // A lone task's output may stop in mid-line, where the bar would be drawn over it.
         if let Some(bar) = self.bar.take_if(|bar| bar.length() == Some(1)) {
             bar.finish_and_clear();
         }
-        let stream = if self.all_to_stderr { Stream::Stderr } else { source.stream };
+        let stream = self.only.as_ref().unwrap_or(&source.stream).clone();
         // The bar must not be drawn into the middle of a long line.
         let may_pause = self.bar.is_none() || self.buffer.ends_with(b"\n");
-        if stream != self.stream || self.buffer.len() >= BUFFER_BYTES && may_pause {
+        let is_large = bytes.len() >= BUFFER_BYTES && self.bar.is_none();
+        if stream != self.stream || is_large || self.buffer.len() >= BUFFER_BYTES && may_pause {
             self.flush()?;
         }
         self.stream = stream;
+        if is_large {
+            return self.deliver(bytes);
+        }
         self.buffer.extend_from_slice(bytes);
         Ok(())
     }
@@ -70,12 +86,7 @@ impl Sink for Console {
         if self.buffer.is_empty() {
             return Ok(());
         }
-        let written = self.aside(|| match self.stream {
-            Stream::Stdout => {
-                io::stdout().write_all(&self.buffer).and_then(|()| io::stdout().flush())
-            }
-            Stream::Stderr => io::stderr().write_all(&self.buffer),
-        });
+        let written = self.aside(|| self.deliver(&self.buffer));
         self.buffer.clear();
         written
     }

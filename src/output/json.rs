@@ -1,7 +1,6 @@
 //! Output as a JSON array with an object for each line, written as it comes.
 
 use super::{Sink, Source};
-use creel_wire::node::Stream;
 use creel_wire::{AppId, ContainerId};
 use std::io::{self, BufWriter, Stdout, Write};
 
@@ -24,14 +23,14 @@ impl Array {
 }
 
 impl Sink for Array {
-    fn write(&mut self, source: Source, bytes: &[u8]) -> io::Result<()> {
+    fn write(&mut self, source: &Source, bytes: &[u8]) -> io::Result<()> {
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
             self.line.extend_from_slice(piece);
             let Some(text) = self.line.strip_suffix(b"\n") else { continue };
             let line = serde_json::json!({
                 "task": source.task,
                 "container": ContainerId { app: self.app, number: source.container }.to_string(),
-                "stream": if source.stream == Stream::Stdout { "stdout" } else { "stderr" },
+                "stream": source.stream.to_string(),
                 "text": String::from_utf8_lossy(text),
             });
             write!(self.out, "{}\n{line}", if self.is_empty { '[' } else { ',' })?;

@@ -5,7 +5,7 @@
 
 use super::{Sink, Source};
 use creel_wire::ContainerNumber;
-use creel_wire::node::Stream;
+use creel_wire::logs::Stream;
 use std::collections::HashMap;
 use std::io::{self, Read, Seek, Write};
 use tempfile::SpooledTempFile;
@@ -41,7 +41,7 @@ impl<S: Sink> Lines<S> {
         &mut self.sink
     }
 
-    pub(super) fn push(&mut self, source: Source, bytes: &[u8], last: bool) -> io::Result<()> {
+    pub(super) fn push(&mut self, source: &Source, bytes: &[u8], last: bool) -> io::Result<()> {
         let at_once = last || self.tasks == Tasks::One;
         let line_end = || bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
         let (ready, rest) = bytes.split_at(if at_once { bytes.len() } else { line_end() });
@@ -51,7 +51,7 @@ impl<S: Sink> Lines<S> {
         }
         if !rest.is_empty() {
             let spool = || SpooledTempFile::new(HELD_IN_MEMORY);
-            self.held.entry(source).or_insert_with(spool).write_all(rest)?;
+            self.held.entry(source.clone()).or_insert_with(spool).write_all(rest)?;
         }
         if self.tasks == Tasks::Many {
             self.end_lines(|_| true)?;
@@ -60,7 +60,7 @@ impl<S: Sink> Lines<S> {
     }
 
     pub fn say(&mut self, message: &str) -> io::Result<()> {
-        self.end_lines(|stream| stream == Stream::Stderr)?;
+        self.end_lines(|stream| *stream == Stream::Stderr)?;
         self.sink.flush()?;
         self.sink.say(message);
         Ok(())
@@ -68,14 +68,14 @@ impl<S: Sink> Lines<S> {
 
     /// Writes the lines whose ends never came.
     pub(super) fn finish(&mut self) -> io::Result<()> {
-        let mut sources: Vec<_> = self.held.keys().copied().collect();
-        sources.sort_by_key(|source| source.container);
-        sources.into_iter().try_for_each(|source| self.push(source, &[], true))?;
+        let mut sources: Vec<_> = self.held.keys().cloned().collect();
+        sources.sort_by_key(|source| (source.container, source.stream.clone()));
+        sources.iter().try_for_each(|source| self.push(source, &[], true))?;
         self.sink.flush()
     }
 
-    fn release(&mut self, source: Source) -> io::Result<()> {
-        let Some(mut held) = self.held.remove(&source) else { return Ok(()) };
+    fn release(&mut self, source: &Source) -> io::Result<()> {
+        let Some(mut held) = self.held.remove(source) else { return Ok(()) };
         held.rewind()?;
         let mut buffer = [0; 8 << 10];
         loop {
@@ -86,7 +86,7 @@ impl<S: Sink> Lines<S> {
         }
     }
 
-    fn write(&mut self, source: Source, bytes: &[u8]) -> io::Result<()> {
+    fn write(&mut self, source: &Source, bytes: &[u8]) -> io::Result<()> {
         let Some(&last) = bytes.last() else { return Ok(()) };
         if self.writer.replace(source.container).is_some_and(|writer| writer != source.container) {
             self.end_lines(|_| true)?;
@@ -94,14 +94,14 @@ impl<S: Sink> Lines<S> {
                 self.tasks = Tasks::Many;
             }
         }
-        self.unfinished.retain(|open| *open != source);
-        self.unfinished.extend((last != b'\n').then_some(source));
+        self.unfinished.retain(|open| open != source);
+        self.unfinished.extend((last != b'\n').then(|| source.clone()));
         self.sink.write(source, bytes)
     }
 
-    fn end_lines(&mut self, on: impl Fn(Stream) -> bool) -> io::Result<()> {
-        let mut ended = self.unfinished.extract_if(.., |source| on(source.stream));
-        ended.try_for_each(|source| self.sink.write(source, b"\n"))
+    fn end_lines(&mut self, on: impl Fn(&Stream) -> bool) -> io::Result<()> {
+        let mut ended = self.unfinished.extract_if(.., |source| on(&source.stream));
+        ended.try_for_each(|source| self.sink.write(&source, b"\n"))
     }
 }
 
@@ -111,7 +111,7 @@ mod tests {
 
     /// Both streams in one place, as on a terminal.
     impl Sink for Vec<u8> {
-        fn write(&mut self, _: Source, bytes: &[u8]) -> io::Result<()> {
+        fn write(&mut self, _: &Source, bytes: &[u8]) -> io::Result<()> {
             self.write_all(bytes)
         }
 
@@ -128,7 +128,7 @@ mod tests {
     fn shown(tasks: Tasks, chunks: &[(u64, &str, bool)]) -> String {
         let mut lines = Lines::new(tasks, Vec::new());
         for &(container, text, last) in chunks {
-            lines.push(source(container), text.as_bytes(), last).unwrap();
+            lines.push(&source(container), text.as_bytes(), last).unwrap();
         }
         lines.finish().unwrap();
         String::from_utf8(lines.sink).unwrap()

@@ -1,40 +1,23 @@
 //! Tasks' output on its way from agents to the user, and `creel logs`.
 
+mod command;
 mod console;
 mod json;
 mod lines;
 
+pub use command::{Args, logs};
 pub use console::Console;
 pub use lines::{Lines, Tasks};
 
-use crate::cluster;
-use crate::report::Target;
 use anyhow::Result;
 use creel_client::{Chunk, LogEvent, Logs};
-use creel_wire::ContainerNumber;
-use creel_wire::node::{ReadLogs, Stream};
+use creel_wire::logs::Stream;
+use creel_wire::{Code, ContainerNumber};
 use std::io;
-use std::path::Path;
-use std::process::ExitCode;
 use std::time::Duration;
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(flatten)]
-    target: Target,
-    /// Keep printing until the application is over
-    #[arg(short, long)]
-    follow: bool,
-    /// Only this task's output
-    #[arg(long, value_name = "INDEX")]
-    task: Option<u64>,
-    /// The master's own output, in place of the tasks'
-    #[arg(long, conflicts_with = "task")]
-    master: bool,
-}
-
 /// One of one container's outputs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Source {
     container: ContainerNumber,
     task: Option<u64>,
@@ -43,13 +26,13 @@ pub struct Source {
 
 impl From<&Chunk> for Source {
     fn from(chunk: &Chunk) -> Self {
-        Self { container: chunk.container, task: chunk.task, stream: chunk.stream }
+        Self { container: chunk.container, task: chunk.task, stream: chunk.stream.clone() }
     }
 }
 
 /// Where output ends up.
 pub trait Sink {
-    fn write(&mut self, source: Source, bytes: &[u8]) -> io::Result<()>;
+    fn write(&mut self, source: &Source, bytes: &[u8]) -> io::Result<()>;
 
     /// Delivers what has been written, since no more is at hand.
     fn flush(&mut self) -> io::Result<()>;
@@ -70,42 +53,39 @@ impl<S: Sink> Lines<S> {
         }
         match &event {
             Ok(Some(LogEvent::Output(chunk))) => {
-                self.push(chunk.into(), &chunk.bytes, chunk.last)?
-            }
-            Ok(Some(LogEvent::Warning { node, message })) => {
-                self.say(&format!("{node}: {message}"))?
-            }
-            Ok(Some(LogEvent::Lost { node, error })) => {
-                self.say(&format!("some output from node {node} may be missing: {error}"))?;
+                let source = Source::from(chunk);
+                if chunk.cut > 0 {
+                    let mark = format!("\n[creel: {} bytes cut here]\n", chunk.cut);
+                    self.push(&source, mark.as_bytes(), false)?;
+                }
+                self.push(&source, &chunk.bytes, chunk.last)?
             }
             Ok(Some(LogEvent::End)) | Err(_) => self.finish()?,
-            Ok(Some(LogEvent::Changed) | None) => {}
+            Ok(other) => other.iter().filter_map(message).try_for_each(|text| self.say(&text))?,
         }
         Ok(event?)
     }
 }
 
-pub fn logs(dir: &Path, json: bool, args: Args) -> Result<ExitCode> {
-    let Args { target, follow, task, master } = args;
-    let logs =
-        cluster::connect(dir)?.logs(&target.id, ReadLogs { follow, task, masters: master })?;
-    if json {
-        let mut lines = Lines::new(Tasks::Many, json::Array::new(logs.report().id));
-        let code = copy(logs, &mut lines);
-        lines.sink().close()?;
-        return code;
+/// What the user is to be told of an event.
+fn message(event: &LogEvent) -> Option<String> {
+    match event {
+        LogEvent::Warning { node, message } => Some(format!("{node}: {message}")),
+        LogEvent::Lost { node, error } if error.code == Code::Limit => {
+            Some(format!("{node}: {error}"))
+        }
+        LogEvent::Lost { node, error } => {
+            Some(format!("some output from node {node} may be missing: {error}"))
+        }
+        _ => None,
     }
-    let tasks = if task.is_some() { Tasks::One } else { Tasks::Unknown };
-    copy(logs, &mut Lines::new(tasks, Console::plain()))
 }
 
-fn copy(mut logs: Logs, lines: &mut Lines<impl Sink>) -> Result<ExitCode> {
-    let mut code = ExitCode::SUCCESS;
-    loop {
-        match lines.pump(&mut logs, None)? {
-            Some(LogEvent::Lost { .. }) => code = ExitCode::FAILURE,
-            Some(LogEvent::End) => return Ok(code),
-            _ => {}
-        }
+/// Whether an event shows that output was written and could not be kept.
+pub fn is_dropped(event: &LogEvent) -> bool {
+    match event {
+        LogEvent::Output(chunk) => chunk.cut > 0,
+        LogEvent::Lost { error, .. } => error.code == Code::Limit,
+        _ => false,
     }
 }

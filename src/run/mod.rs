@@ -25,6 +25,8 @@ use std::time::Duration;
 
 /// Within what the manager lets one application ask for.
 const MAX_TASKS: i64 = 10_000_000;
+/// The exit code when the job succeeded and some of its output is lost: `EX_IOERR`.
+const OUTPUT_LOST: u8 = 74;
 const NAME_CHARACTERS: usize = 60;
 /// How many clusters in a row may exit just as they are given the job.
 const SUBMITS: u32 = 3;
@@ -159,7 +161,7 @@ pub fn run(dir: &Path, json: bool, args: Args) -> Result<ExitCode> {
     let caught = interrupts.cancel_on_signal(dir.to_owned(), app);
     let welcome = client.welcome().clone();
     let last = follow(dir, client, app, Console::new(json, args.tasks), args.tasks);
-    let last = last.map_err(|error| {
+    let (last, dropped) = last.map_err(|error| {
         if error.downcast_ref().is_some_and(cluster::is_gone) {
             return anyhow!("the cluster in {} stopped before {app} ended", dir.display());
         }
@@ -170,7 +172,11 @@ pub fn run(dir: &Path, json: bool, args: Args) -> Result<ExitCode> {
     if json {
         report::print_app(&last, &welcome)?;
     }
-    let code = report::conclude(&last);
+    let mut code = report::conclude(&last);
+    if dropped && code == ExitCode::SUCCESS {
+        crate::terminal::say("the job succeeded, but some of its output could not be kept");
+        code = OUTPUT_LOST.into();
+    }
     Ok(caught.get().map_or(code, |&signal| crate::die_by(signal)))
 }
 
@@ -210,22 +216,23 @@ fn submit(dir: &Path, args: &Args) -> Result<Submitted> {
     }
 }
 
+/// Gives the last report, and whether any output was dropped.
 fn follow(
     dir: &Path,
     client: Client,
     app: AppId,
     console: Console,
     tasks: u32,
-) -> Result<AppReport> {
-    let mut logs =
-        client.logs(&app.to_string(), ReadLogs { follow: true, ..ReadLogs::default() })?;
+) -> Result<(AppReport, bool)> {
+    let request = ReadLogs { follow: true, attached: true, ..ReadLogs::default() };
+    let (mut logs, mut dropped) = (client.logs(&app.to_string(), request)?, false);
     let mut lines = Lines::new(if tasks == 1 { Tasks::One } else { Tasks::Many }, console);
     let reasons = waiting::watch(dir.to_owned(), app);
     loop {
         match lines.pump(&mut logs, Some(waiting::INTERVAL / 4))? {
-            Some(LogEvent::End) => return Ok(logs.report().clone()),
+            Some(LogEvent::End) => return Ok((logs.report().clone(), dropped)),
             Some(LogEvent::Changed) => lines.sink().set_progress(logs.report().progress),
-            _ => {}
+            event => dropped |= event.as_ref().is_some_and(crate::output::is_dropped),
         }
         reasons.try_iter().try_for_each(|reason| lines.say(&reason))?;
     }

@@ -137,7 +137,7 @@ fn a_master_gets_a_private_file_of_credentials() {
     let master = MasterSpec { launch, size: CORE, max_attempts: Some(1), keep_containers: false };
     let submit = Submit { master: Some(master), ..Submit::default() };
     let app = home.client().call(submit).unwrap().app;
-    let request = ReadLogs { follow: true, masters: true, task: None };
+    let request = ReadLogs { follow: true, masters: true, ..ReadLogs::default() };
     assert_eq!(Output::read(home.logs(app, request)).stdout[&u64::MAX], "600\n");
     let copy: creel_wire::client::Credentials =
         creel_wire::frame::read_cbor(&fs::read(home.path("copy")).unwrap()).unwrap();

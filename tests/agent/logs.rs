@@ -4,9 +4,10 @@ use crate::daemon::{PATIENCE, eventually};
 use crate::rig::{Home, Output};
 use creel_client::LogEvent;
 use creel_wire::node::ReadLogs;
-use rustix::process::{Resource, Rlimit, prlimit};
 
-const FOLLOW: ReadLogs = ReadLogs { follow: true, task: None, masters: false };
+fn follow() -> ReadLogs {
+    ReadLogs { follow: true, ..ReadLogs::default() }
+}
 
 #[test]
 fn reopening_an_output_loses_nothing() {
@@ -21,7 +22,7 @@ fn reopening_an_output_loses_nothing() {
 fn a_follower_hears_a_task_that_still_runs() {
     let home = Home::new("", "");
     let (_up, mut job) = (home.start("up"), home.job());
-    let mut logs = home.logs(job.app, FOLLOW);
+    let mut logs = home.logs(job.app, follow());
     job.start(&home.script("printf early; sleep 300"));
     let chunk = eventually(|| match logs.poll(Some(PATIENCE)).unwrap()? {
         LogEvent::Output(chunk) => Some(chunk),
@@ -36,7 +37,7 @@ fn a_reader_that_stalls_holds_up_nobody_and_misses_nothing() {
     let home = Home::new("", "");
     let (_up, mut job) = (home.start("up"), home.job());
     job.run(&home.script("echo first"));
-    let mut stalled = home.logs(job.app, FOLLOW);
+    let mut stalled = home.logs(job.app, follow());
     eventually(|| matches!(stalled.poll(None).unwrap()?, LogEvent::Output(_)).then_some(()));
 
     assert_eq!(job.run(&home.script(&format!("head -c {BYTES} /dev/zero"))).code, 0);
@@ -54,28 +55,8 @@ fn a_reader_that_stalls_holds_up_nobody_and_misses_nothing() {
 }
 
 #[test]
-fn a_task_whose_output_cannot_be_stored_fails() {
-    let home = Home::new("", "max_output = '1M'");
-    let (_up, mut job) = (home.start("up"), home.job());
-    let exit = job.run(&home.launch(&["yes"]));
-    assert!(exit.code == 74 && exit.note.contains("max_output"), "{exit:?}");
-    assert_eq!(home.output(job.app).warnings, [exit.note]);
-}
-
-#[test]
-fn a_disk_that_refuses_output_costs_the_task_and_not_the_node() {
-    let home = Home::new("", "");
-    let (_up, mut job) = (home.start("up"), home.job());
-    let limit = Rlimit { current: Some(50_000), maximum: Some(50_000) };
-    prlimit(Some(home.agent("n")), Resource::Fsize, limit).unwrap();
-    assert_eq!(job.run(&home.script("head -c 60000 /dev/zero > big; cat big")).code, 74);
-    assert_eq!(job.run(&home.script("echo fits")).code, 0);
-    assert_eq!(home.output(job.app).stdout[&1], "fits\n");
-}
-
-#[test]
 fn logs_go_when_their_application_is_forgotten() {
-    let home = Home::new("max_finished_apps = 1", "");
+    let home = Home::new("max_finished_apps = 1", "logs.aggregate = false");
     let _up = home.start("up");
     let [first, second] = ["first", "second"].map(|word| {
         let mut job = home.job();

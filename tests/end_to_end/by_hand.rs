@@ -157,10 +157,12 @@ fn a_job_runs_on_frames_built_from_the_page(shards: u16) {
     );
 
     call(agent, "NodeCall", cbor!({"read_logs" => {}}));
-    let head = [&grant[8..16], &6u64.to_le_bytes(), &[1]].concat();
-    assert_eq!(expect(agent, "Output"), [&head[..], b"\0woven\n"].concat());
-    assert_eq!(expect(agent, "Output"), [&head[..], b"\x01"].concat());
-    assert_eq!(decode(&expect(agent, "NodeNotice")).as_text(), Some("logs_end"));
+    let listed = decode(&expect(agent, "NodeNotice"));
+    let (name, held) = (get(&listed, "logs.0.name"), get(&listed, "logs.0.held.0"));
+    assert_eq!(get(name, "role.task"), &Value::from(6));
+    assert_eq!(get(&decode(&expect(agent, "NodeNotice")), "listed.last"), &Value::Bool(true));
+    call(agent, "NodeCall", cbor!({"fetch_logs" => {"ranges" => [[name, held]]}}));
+    assert_eq!(expect(agent, "Output"), b"woven\n");
 
     call(master, "MasterCall", cbor!({"unregister" => {"session" => number, "exit_code" => 0}}));
     let mut report = call(client, "ClientCall", cbor!({"watch" => {"app" => "last"}}));

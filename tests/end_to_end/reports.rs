@@ -85,7 +85,7 @@ fn logs_can_be_narrowed_and_read_as_json(shards: u16) {
     lines.sort_by_key(|line| line["text"].as_str());
     let seen: Vec<_> = lines.iter().map(|l| json!([l["task"], l["stream"], l["text"]])).collect();
     assert_eq!(seen, [json!([7, "stderr", "err"]), json!([7, "stdout", "out 7"])]);
-    assert_eq!(cluster.creel("logs 1 --task 12 --json").ok(), "[]\n");
+    cluster.creel("logs 1 --task 12 --json").fails(1, &["no task 12", "0 to 11"]);
 }
 
 fn names_reach_a_terminal_only_as_text(shards: u16) {

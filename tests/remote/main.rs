@@ -9,6 +9,7 @@ mod contract;
 #[path = "../end_to_end/depot_rig.rs"]
 mod depot_rig;
 mod log_store;
+mod logs;
 mod servers;
 #[expect(dead_code, reason = "this suite uses a part of it")]
 #[path = "../end_to_end/site.rs"]

@@ -230,7 +230,6 @@ impl Client {
     }
 
     /// Waits once, and takes in all that has arrived. It fails once the manager is given up on.
-    #[allow(dead_code)]
     pub(crate) fn turn(&mut self, timeout: Option<Duration>) -> Result<()> {
         self.check_open()?;
         self.wait_once(timeout)

@@ -16,6 +16,7 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
+pub mod archive;
 pub mod depot;
 mod folder;
 mod named;

@@ -25,6 +25,7 @@ pub mod hello;
 pub mod hub;
 mod ids;
 mod launch;
+pub mod logs;
 pub mod master;
 pub mod node;
 mod outcome;

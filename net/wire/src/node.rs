@@ -5,11 +5,11 @@
 
 use crate::allocate::Grant;
 use crate::call::protocol;
-use crate::frame::Records;
+use crate::logs::{Listed, LogInfo, Part};
 use crate::{ContainerNumber, Error, Exit, Launch, OsText};
 use serde::{Deserialize, Serialize};
-use zerocopy::little_endian::U64;
-use zerocopy::{Immutable, IntoBytes, KnownLayout, TryFromBytes, Unaligned};
+
+pub use crate::logs::{EndLogs, FetchLogs, ReadLogs, Stream};
 
 protocol! {
     /// A call to an agent.
@@ -21,6 +21,7 @@ protocol! {
         ForgetTasks -> (),
         GetServices -> Vec<(String, serde_bytes::ByteBuf)>,
         ReadLogs -> (),
+        FetchLogs -> (),
         EndLogs -> (),
     }
 }
@@ -97,23 +98,6 @@ pub struct ContainerStatus {
     pub exit: Option<Exit>,
 }
 
-/// Sends the application's output on this node, from the start, in [`Output`] frames, and then a
-/// [`NodeNotice::LogsEnd`].
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct ReadLogs {
-    /// Keep sending what is written until [`EndLogs`].
-    pub follow: bool,
-    /// Only this task's runs.
-    pub task: Option<u64>,
-    /// The masters' output, in place of the other containers'.
-    pub masters: bool,
-}
-
-/// Stops following: the agent sends what has been written so far, and then the end.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct EndLogs {}
-
 /// What an agent says unasked.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -122,50 +106,10 @@ pub enum NodeNotice {
     Ended(Vec<ContainerStatus>),
     /// Something that a reader of the logs should be told, such as a missing folder.
     Warning(String),
-    /// All the output that was asked for has been sent.
-    LogsEnd,
-}
-
-/// Which of a container's outputs.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Hash,
-    TryFromBytes,
-    IntoBytes,
-    Immutable,
-    KnownLayout,
-    Unaligned,
-)]
-#[repr(u8)]
-pub enum Stream {
-    /// Standard output.
-    Stdout = 1,
-    /// Standard error.
-    Stderr = 2,
-}
-
-/// The start of an output frame. The rest of the body is the next bytes of that stream.
-#[derive(Clone, Copy, Debug, TryFromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
-#[repr(C)]
-pub struct Output {
-    /// A [`ContainerNumber`].
-    pub container: U64,
-    /// Its task's index, or `u64::MAX` if it has none.
-    pub task: U64,
-    /// Which stream.
-    pub stream: Stream,
-    /// Whether the stream ends with these bytes. One that stays empty may get no frame at all.
-    pub last: bool,
-}
-
-impl Output {
-    /// Splits a body into its head and its bytes.
-    pub fn split(body: &[u8]) -> Result<(&Output, &[u8]), Error> {
-        let mut records = Records(body);
-        Ok((records.one()?, records.0))
-    }
+    /// Logs that are new to the reader, or have changed.
+    Logs(Vec<LogInfo>),
+    /// The archives up to this one may have what the node no longer has.
+    Archived(Part),
+    /// Every log has been listed.
+    Listed(Listed),
 }

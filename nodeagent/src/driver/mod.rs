@@ -15,7 +15,6 @@ use crate::service::Services;
 use crate::state::{Command, Identity, Job, Node, Now, Record};
 use crate::{Config, Error, Service};
 use creel_wire::hub::{Event, Hub};
-use creel_wire::node::Stream;
 use creel_wire::socket::Address;
 use creel_wire::{ContainerId, Exit};
 use mio::Waker;
@@ -187,7 +186,7 @@ impl Agent {
             if let Some(outcome) = self.node.take_outcome() {
                 return outcome.and(self.finish_logs());
             }
-            self.send_logs();
+            self.send_logs(now);
             let deadlines = [
                 self.node.deadline(),
                 self.pool.deadline(now.instant),
@@ -209,7 +208,7 @@ impl Agent {
                 }
                 Event::Drained(conn) => self.logs.wake(conn),
                 Event::Closed(conn, why) => {
-                    self.logs.drop_reader(conn);
+                    self.logs.drop_reader(conn, now);
                     self.node.handle_closed(conn, why, now);
                 }
                 Event::Ready(token) => self.pool.handle_ready(token, &self.folder, now.instant),
@@ -232,11 +231,9 @@ impl Agent {
             return;
         }
         match notice {
-            Notice::Stdout(bytes) => self.store_output(container, Stream::Stdout, &bytes),
-            Notice::Stderr(bytes) => self.store_output(container, Stream::Stderr, &bytes),
             Notice::Warning(warning) => self.logs.warn(container, warning),
             Notice::Used(usage) => self.node.handle_usage(container, usage),
-            Notice::Output(_) => {}
+            Notice::Output(progress) => self.logs.progress(container, progress, now),
             Notice::Ended(exit) => self.end(container, exit, now),
         }
     }
@@ -253,8 +250,8 @@ impl Agent {
     }
 
     /// A container has no process left, or never had one.
-    fn end(&mut self, container: ContainerId, mut exit: Exit, now: Now) {
-        self.logs.end(container, &mut exit);
+    fn end(&mut self, container: ContainerId, exit: Exit, now: Now) {
+        self.logs.end(container, &exit);
         self.release_files(container);
         self.services.used_by(container.app).for_each(|service| service.stop_container(container));
         self.node.handle_exit(container, exit, now);
@@ -286,7 +283,7 @@ impl Agent {
                     .used_by(container.app)
                     .for_each(|service| service.start_container(container));
                 job.run.disk = self.next_disk();
-                self.begin_logs(&mut job);
+                self.begin_logs(&mut job, now);
                 self.fetch_files(job, now);
             }
             Command::Stop(container) => {
@@ -297,24 +294,23 @@ impl Agent {
             Command::Resize(container, size) => self.pool.resize(container, size),
             Command::Joined(joined) => {
                 self.join_files(&joined);
-                self.join_logs(&joined);
+                self.logs.join(&joined, now);
             }
             Command::Enrol(enrolment) => self.services.enrol(&enrolment),
             Command::CloseApp(app) => {
                 self.services.close(app);
                 self.close_files(app);
-                self.close_logs(app);
+                self.logs.close(app, now);
             }
             Command::Warn(container, warning) => self.logs.warn(container, warning.into()),
-            Command::ReadLogs(conn, app, request) => self.logs.read(conn, app, &request),
-            Command::EndLogs(conn) => self.logs.stop_following(conn),
-            Command::DeleteLogs(app) => self.delete_logs(app),
+            Command::Logs(conn, call) => self.serve_logs(conn, call, now),
+            Command::DeleteLogs(app) => self.logs.forget(app),
         }
     }
 
     fn wait(&mut self, deadline: Option<Instant>) -> Result<(), Error> {
         let now = Instant::now();
-        let due = deadline.into_iter().chain(self.logs_deadline(now)).min();
+        let due = deadline.into_iter().chain(self.logs.deadline(now)).min();
         let timeout = due.map(|due| due.saturating_duration_since(now));
         self.hub.wait(timeout).map_err(Error::during("wait for events"))
     }

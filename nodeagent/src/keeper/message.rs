@@ -11,11 +11,9 @@ use crate::limits::Host;
 use bytes::{Buf, BytesMut};
 use creel_wire::client::Credentials;
 use creel_wire::frame::{read_cbor, write_cbor};
-use creel_wire::node::Stream;
 use creel_wire::{ContainerId, Exit, OsText, Size, Usage, User};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_bytes::ByteBuf;
 use std::io::{self, Read};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -97,25 +95,14 @@ impl Run {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Notice {
-    Stdout(ByteBuf),
-    Stderr(ByteBuf),
     Output(Progress),
     /// For whoever reads the container's output.
     Warning(String),
     /// What it has used so far. The last comes before its end.
     Used(Usage),
-    /// No process is left, and all output has been sent. The cause is `Stopped` only if the
+    /// No process is left, and all output has been stored. The cause is `Stopped` only if the
     /// request came while the main process lived.
     Ended(Exit),
-}
-
-impl Notice {
-    pub fn output(stream: Stream, bytes: &[u8]) -> Self {
-        match stream {
-            Stream::Stdout => Self::Stdout(ByteBuf::from(bytes)),
-            Stream::Stderr => Self::Stderr(ByteBuf::from(bytes)),
-        }
-    }
 }
 
 pub fn encode(out: &mut Vec<u8>, message: &impl Serialize) {

@@ -40,8 +40,6 @@ use std::time::{Duration, Instant};
 
 /// The argument with which an agent runs its own program, which must then call [`run`].
 pub const ARGUMENT: &str = "keeper";
-/// The most output in one notice: what a pipe holds by default.
-pub(crate) const CHUNK_BYTES: usize = 64 << 10;
 
 struct Keeper<'a> {
     setup: &'a Setup,

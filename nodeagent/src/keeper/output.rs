@@ -1,81 +1,229 @@
-//! A container's stdout and stderr, on their way from its pipes to the agent.
+//! A container's stdout and stderr, on their way from its pipes to the disk.
+//!
+//! The kernel moves the bytes, so the keeper has no buffer, and the agent hears only how far they
+//! have come. With no agent the keeper stores and cuts just the same.
 
-use super::CHUNK_BYTES;
 use super::line::Line;
 use super::message::{Notice, Run, Setup};
-use creel_wire::Exit;
-use creel_wire::node::Stream;
+use crate::folder::Layout;
+use crate::logs::disk::{SEGMENT_BYTES, Shelf};
+use creel_wire::logs::{LogName, Role, Stream};
+use serde::{Deserialize, Serialize};
+use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter, Read};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::ops::Range;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::unix::fs::FileExt;
 
-const STREAMS: [Stream; 2] = [Stream::Stdout, Stream::Stderr];
+/// A user may have only so many pages of pipes, so only a stream that has had this much gets a
+/// large one.
+const LOUD_BYTES: u64 = 4 << 20;
+const LARGE_PIPE_BYTES: libc::c_int = 1 << 20;
 
-/// How much of a container's output is kept.
-#[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
-pub struct Terms {}
-
-/// How far a stream has come. It replaces the one before, so any but the last may be dropped.
-#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
-pub struct Progress {}
-
-/// How far an attached reader has come.
-#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
-pub struct Taken {}
-
-/// One container's output. The keeper holds the writing ends too, so no end of file wakes it.
-#[derive(Debug)]
-pub struct Output {
-    pipes: [(PipeReader, PipeWriter); 2],
-    chunk: Vec<u8>,
+/// How much of each of a container's streams is kept.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Terms {
+    /// The first bytes, in whole segments.
+    pub head: u64,
+    /// The last bytes, at least.
+    pub tail: u64,
+    /// How far it may write ahead of an attached reader, if there is one.
+    pub window: Option<u64>,
 }
 
+/// How far a stream has come. It replaces the one before, so any but the last may be dropped.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Progress {
+    /// The stream's place in [`Stream::STANDARD`].
+    pub stream: usize,
+    pub length: u64,
+    pub cut: Range<u64>,
+    pub loss: Option<String>,
+}
+
+/// How much of stdout and of stderr an attached reader has. Neither ever goes back.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Taken(pub [u64; 2]);
+
+impl Taken {
+    /// Nobody is attached any more.
+    pub const ALL: Self = Self([u64::MAX; 2]);
+}
+
+/// One container's output.
+#[derive(Debug)]
+pub struct Output([Capture; 2]);
+
 impl Output {
-    pub fn new(_setup: &Setup, _run: &Run) -> io::Result<Self> {
-        Ok(Self { pipes: [io::pipe()?, io::pipe()?], chunk: Vec::new() })
+    pub fn new(setup: &Setup, run: &Run) -> io::Result<Self> {
+        let shelf = Shelf::new(&Layout(setup.folder.0.clone().into()), run.container.app);
+        let (role, terms) = (Role::new(run.task, run.credentials.is_some()), run.output);
+        let capture = |stream: usize| {
+            let (reader, writer) = io::pipe()?;
+            let container = run.container.number;
+            io::Result::Ok(Capture {
+                reader,
+                writer,
+                shelf: shelf.clone(),
+                name: LogName { role, container, stream: Stream::STANDARD[stream].clone() },
+                terms,
+                segment: None,
+                progress: Progress { stream, length: 0, cut: terms.head..terms.head, loss: None },
+                taken: if terms.window.is_some() { 0 } else { u64::MAX },
+                unmarked: 0,
+            })
+        };
+        Ok(Self([capture(0)?, capture(1)?]))
     }
 
     /// The container's stdout and stderr.
     pub fn writers(&self) -> [BorrowedFd<'_>; 2] {
-        self.pipes.each_ref().map(|(_, writer)| writer.as_fd())
+        self.0.each_ref().map(|capture| capture.writer.as_fd())
     }
 
     /// What to poll.
     pub fn sources(&self) -> [BorrowedFd<'_>; 2] {
-        self.pipes.each_ref().map(|(reader, _)| reader.as_fd())
+        self.0.each_ref().map(|capture| capture.reader.as_fd())
     }
 
-    /// Whether to poll the source of this index now.
-    pub fn wants(&self, _index: usize) -> bool {
-        true
+    /// Whether to poll the source of this index now. If not, the container waits as on a full pipe.
+    pub fn wants(&self, index: usize) -> bool {
+        let Capture { progress, taken, terms, .. } = &self.0[index];
+        terms.window.is_none_or(|window| progress.length < taken.saturating_add(window))
     }
 
-    pub fn obey(&mut self, _taken: Taken) {}
+    pub fn obey(&mut self, Taken(taken): Taken) {
+        for (capture, taken) in self.0.iter_mut().zip(taken) {
+            capture.taken = capture.taken.max(taken);
+        }
+    }
 
     /// Tells a new agent how far the streams have come.
-    pub fn repeat(&self, _line: &mut Line) {}
-
-    /// Passes on some of what the source of this index holds. Returns false if the container must
-    /// be stopped.
-    pub fn forward(&mut self, index: usize, line: &mut Line) -> io::Result<bool> {
-        self.read(index, line).map(|_| true)
+    pub fn repeat(&self, line: &mut Line) {
+        self.0.iter().for_each(|capture| capture.report(line));
     }
 
-    /// No process is left: passes on the rest, and may amend the ending.
-    pub fn finish(mut self, _exit: &mut Exit, line: &mut Line) -> io::Result<()> {
-        for index in 0..STREAMS.len() {
-            // Counted first, since a process outside the container may hold the pipe and write on.
-            let mut left = rustix::io::ioctl_fionread(&self.pipes[index].0)? as usize;
-            while left > 0 {
-                left = left.saturating_sub(self.read(index, line)?);
+    /// Stores some of what the source of this index holds.
+    pub fn forward(&mut self, index: usize, line: &mut Line) -> io::Result<()> {
+        self.0[index].drain()?;
+        self.0[index].report(line);
+        Ok(())
+    }
+
+    /// No process is left: stores the rest.
+    pub fn finish(mut self, line: &mut Line) -> io::Result<()> {
+        for capture in &mut self.0 {
+            if capture.drain()? > 0 {
+                capture.report(line);
             }
         }
         Ok(())
     }
+}
 
-    fn read(&mut self, index: usize, line: &mut Line) -> io::Result<usize> {
-        self.chunk.resize(CHUNK_BYTES, 0);
-        let length = self.pipes[index].0.read(&mut self.chunk)?;
-        line.send(&Notice::output(STREAMS[index], &self.chunk[..length]));
-        Ok(length)
+#[derive(Debug)]
+struct Capture {
+    reader: PipeReader,
+    /// Held, so that no end of file wakes the keeper.
+    writer: PipeWriter,
+    shelf: Shelf,
+    name: LogName,
+    terms: Terms,
+    /// The one that has room.
+    segment: Option<File>,
+    progress: Progress,
+    taken: u64,
+    /// Bytes that were lost since the last that were stored.
+    unmarked: u64,
+}
+
+impl Capture {
+    fn report(&self, line: &mut Line) {
+        if self.progress.length > 0 || self.progress.loss.is_some() {
+            line.send(&Notice::Output(self.progress.clone()));
+        }
+    }
+
+    /// Empties the pipe of what it holds now, and says how much that was. It is counted first, since
+    /// a process outside the container may hold the pipe and write on.
+    fn drain(&mut self) -> io::Result<u64> {
+        let (waiting, before) = (rustix::io::ioctl_fionread(&self.reader)?, self.progress.length);
+        let mut left = waiting;
+        while left > 0 {
+            left -= match self.mark().and_then(|()| self.splice(left)) {
+                Ok(moved) => moved,
+                Err(cause) => self.discard(left, &cause)?,
+            };
+        }
+        self.cut();
+        if (before + 1..=self.progress.length).contains(&LOUD_BYTES) {
+            // SAFETY: this command takes a number, and touches no memory. A refusal costs only speed.
+            unsafe { libc::fcntl(self.reader.as_raw_fd(), libc::F_SETPIPE_SZ, LARGE_PIPE_BYTES) };
+        }
+        Ok(waiting)
+    }
+
+    fn splice(&mut self, most: u64) -> io::Result<u64> {
+        let pipe = self.reader.as_raw_fd();
+        self.append(most, |file, offset, length| {
+            let (file, mut offset) = (file.as_raw_fd(), offset as libc::loff_t);
+            // SAFETY: both descriptors are open, and `offset` outlives the call.
+            let moved =
+                unsafe { libc::splice(pipe, std::ptr::null_mut(), file, &mut offset, length, 0) };
+            usize::try_from(moved).map_err(|_| io::Error::last_os_error())
+        })
+    }
+
+    /// Has `write` put up to `most` bytes in the last segment, given the offset and the room there.
+    fn append(
+        &mut self,
+        most: u64,
+        write: impl FnOnce(&File, u64, usize) -> io::Result<usize>,
+    ) -> io::Result<u64> {
+        let length = self.progress.length;
+        let file = match &self.segment {
+            Some(file) => file,
+            None => self.segment.insert(self.shelf.create(&self.name, length)?),
+        };
+        let room = SEGMENT_BYTES - length % SEGMENT_BYTES;
+        let written = write(file, length % SEGMENT_BYTES, most.min(room) as usize)? as u64;
+        if written == 0 {
+            return Err(io::ErrorKind::WriteZero.into());
+        }
+        self.progress.length += written;
+        self.segment.take_if(|_| written == room);
+        Ok(written)
+    }
+
+    /// A full disk costs output, and is reported with the log. It does not stop the container.
+    fn discard(&mut self, length: u64, cause: &io::Error) -> io::Result<u64> {
+        if self.progress.loss.is_none() {
+            self.shelf.record_loss(&self.name, self.progress.loss.insert(cause.to_string()));
+        }
+        self.unmarked += length;
+        io::copy(&mut (&self.reader).take(length), &mut io::sink())
+    }
+
+    /// Shows where output was lost, once there is room again.
+    fn mark(&mut self) -> io::Result<()> {
+        if self.unmarked > 0 {
+            let line = format!("\n[creel: {} bytes could not be stored here]\n", self.unmarked);
+            let mut rest = line.as_bytes();
+            while !rest.is_empty() {
+                let write = |file: &File, offset, length| file.write_at(&rest[..length], offset);
+                rest = &rest[self.append(rest.len() as u64, write)? as usize..];
+            }
+            self.unmarked = 0;
+        }
+        Ok(())
+    }
+
+    fn cut(&mut self) {
+        let Progress { length, cut, .. } = &mut self.progress;
+        while cut.end + SEGMENT_BYTES <= self.taken.min(length.saturating_sub(self.terms.tail)) {
+            // The agent may have cut it already, to make room on the node.
+            let _ = std::fs::remove_file(self.shelf.segment(&self.name, cut.end));
+            cut.end += SEGMENT_BYTES;
+        }
     }
 }

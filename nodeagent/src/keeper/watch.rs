@@ -31,9 +31,7 @@ impl Keeper<'_> {
                 break exit;
             }
             for index in (0..written.len()).filter(|&index| written[index]) {
-                if !output.forward(index, &mut self.line)? {
-                    tree.stop();
-                }
+                output.forward(index, &mut self.line)?;
             }
             if called && self.listen()? {
                 output.repeat(&mut self.line);
@@ -43,7 +41,7 @@ impl Keeper<'_> {
         if self.leaving && exit.code == 128 + libc::SIGKILL {
             exit = Exit { cause: Cause::NodeLost, note: "its agent had gone".into(), ..exit };
         }
-        output.finish(&mut exit, &mut self.line)?;
+        output.finish(&mut self.line)?;
         let used = self.fence.finish(&mut exit);
         self.report(used);
         Ok(exit)

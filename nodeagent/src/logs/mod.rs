@@ -1,185 +1,250 @@
-//! Containers' output: stored as it arrives, and sent to readers at their own pace.
+//! Containers' logs: which the node holds, who reads them, and when they are archived and deleted.
 //!
-//! An application has one log for its tasks and one for its masters. A silent container so costs no
-//! file, and a reader is one offset, however many containers there were or however far it lags.
+//! Keepers write the bytes, and the files' names say all that a later agent needs. What is here is
+//! an index of them.
 
-mod file;
+mod aggregate;
+mod app;
+mod container;
+pub(crate) mod disk;
+mod own_files;
 mod reader;
+mod room;
+mod serve;
 mod settings;
-#[cfg(test)]
-mod tests;
+mod uploader;
 
 pub use settings::Settings;
 
-use crate::folder::Layout;
+use crate::folder::{Folder, Janitor, Layout};
+use crate::keeper::output::{Progress, Taken, Terms};
+use crate::state::Now;
+use app::{App, Hold, Writer};
+use creel_wire::agent::Joined;
 use creel_wire::hub::ConnId;
-use creel_wire::node::{Output, ReadLogs, Stream};
-use creel_wire::{AppId, Cause, ContainerId, Exit};
-use file::Log;
+use creel_wire::logs::Role;
+use creel_wire::socket::Address;
+use creel_wire::{AppId, ContainerId, Exit};
+use disk::Shelf;
 use hashbrown::{HashMap, HashSet};
-use reader::Reader;
 use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use uploader::{Destination, Uploader};
 
-/// The code of a container that would have succeeded, had its output been stored: `EX_IOERR`.
-const OUTPUT_LOST: i32 = 74;
-
-/// An application, and whether the log is its masters'.
-type LogId = (AppId, bool);
-
-/// A container that has not ended.
-#[derive(Debug)]
-struct Writer {
-    log: LogId,
-    task: Option<u64>,
-    /// The streams that have had output.
-    streams: Vec<Stream>,
-    /// Why some of its output was not stored.
-    failure: Option<String>,
-}
+/// How far a new container may write ahead of its attached reader while the node is short of room.
+const CROWDED_WINDOW: u64 = 2 * serve::TAKEN_STEP;
+/// How soon after logs have grown their total is checked.
+const ROOM_CHECK: Duration = Duration::from_millis(100);
 
 #[derive(Debug)]
 pub(crate) struct Logs {
+    settings: Settings,
+    node: String,
     layout: Layout,
-    max_bytes: u64,
-    logs: HashMap<LogId, Log>,
-    writers: HashMap<ContainerId, Writer>,
-    readers: HashMap<ConnId, (LogId, Reader)>,
+    janitor: Janitor,
+    waker: Arc<mio::Waker>,
+    apps: HashMap<AppId, App>,
+    readers: HashMap<ConnId, AppId>,
     /// Readers that may have something to be sent.
     due: HashSet<ConnId>,
+    /// What keepers are to be told.
+    pub for_keepers: Vec<(ContainerId, Taken)>,
+    destination: Option<Destination>,
+    /// Started for the first archive.
+    uploader: Option<Uploader>,
+    /// When an application next needs attention.
+    alarm: Option<Instant>,
+    /// Whether the logs take over half of what they may.
+    crowded: bool,
+    leaving: bool,
 }
 
 impl Logs {
     pub fn open(
         config: &crate::Config,
-        folder: &crate::folder::Folder,
-        _waker: std::sync::Arc<mio::Waker>,
+        folder: &Folder,
+        waker: Arc<mio::Waker>,
     ) -> io::Result<Self> {
-        Ok(Self::new(folder.layout.clone(), config.max_output_mib.saturating_mul(1 << 20)))
+        Ok(Self {
+            settings: config.logs.clone(),
+            node: config.name.clone(),
+            layout: folder.layout.clone(),
+            janitor: folder.janitor.clone(),
+            waker,
+            apps: HashMap::new(),
+            readers: HashMap::new(),
+            due: HashSet::new(),
+            for_keepers: Vec::new(),
+            destination: None,
+            uploader: None,
+            alarm: None,
+            crowded: false,
+            leaving: false,
+        })
     }
 
-    fn new(layout: Layout, max_bytes: u64) -> Self {
-        let (logs, writers, readers, due) = Default::default();
-        Self { layout, max_bytes, logs, writers, readers, due }
-    }
-
-    pub fn begin(&mut self, container: ContainerId, task: Option<u64>, master: bool) {
-        let log = (container.app, master);
-        self.writers.insert(container, Writer { log, task, streams: Vec::new(), failure: None });
-    }
-
-    /// Returns false if the output cannot be stored, and so the container must be stopped.
-    pub fn append(&mut self, container: ContainerId, stream: Stream, bytes: &[u8]) -> bool {
-        let Some(writer) = self.writers.get_mut(&container) else { return true };
-        // Output with a hole in it would mislead more than output that stops.
-        if writer.failure.is_some() {
-            return true;
+    /// Takes up what the last agent left of an application, whose `writers` may still run.
+    pub fn recover(
+        &mut self,
+        id: AppId,
+        closed: bool,
+        writers: impl Iterator<Item = (ContainerId, Role)>,
+        now: Now,
+    ) {
+        if closed && !self.layout.app_logs(id).exists() {
+            return;
         }
-        let (id, head) = (writer.log, head(container, writer.task, stream, false));
-        let log = self.logs.entry(id).or_insert_with(|| Log::new(&self.layout, id));
-        let stored = log.append(&head, bytes, self.max_bytes);
-        match &stored {
-            Ok(()) if writer.streams.contains(&stream) => {}
-            Ok(()) => writer.streams.push(stream),
-            Err(cause) => {
-                let failure = format!("output cannot be stored: {cause}");
-                log.warn(failure.clone());
-                writer.failure = Some(failure);
+        let (half, wait) = (self.settings.half_log(), self.settings.attach_wait);
+        let app = self.app(id, now);
+        // Whether a reader was attached is not recorded. To expect one only puts off deletion.
+        app.hold = if closed { Hold::Over } else { Hold::Until(now.instant + wait) };
+        app.closed = closed;
+        let writer = |role| Writer { role, attached: role != Role::Master, adopted: true };
+        app.writers.extend(writers.map(|(container, role)| (container.number, writer(role))));
+        match app.recover(half) {
+            Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
+                tracing::warn!("cannot read the logs of {id}: {cause}");
             }
-        }
-        self.due.extend(&log.readers);
-        stored.is_ok()
-    }
-
-    pub fn warn(&mut self, container: ContainerId, warning: String) {
-        let Some(&Writer { log: id, .. }) = self.writers.get(&container) else { return };
-        let log = self.logs.entry(id).or_insert_with(|| Log::new(&self.layout, id));
-        log.warn(warning);
-        self.due.extend(&log.readers);
-    }
-
-    /// Ends a container's streams. One that lost output has failed, whatever its program said.
-    pub fn end(&mut self, container: ContainerId, exit: &mut Exit) {
-        let Some(writer) = self.writers.remove(&container) else { return };
-        if let Some(log) = self.logs.get_mut(&writer.log) {
-            for &stream in &writer.streams {
-                // Without the mark a reader has every byte still, and ends the stream with the log.
-                let _ = log.append(&head(container, writer.task, stream, true), &[], u64::MAX);
-                self.due.extend(&log.readers);
-            }
-        }
-        if let Some(note) = writer.failure {
-            *exit = Exit { cause: Cause::Exited, code: OUTPUT_LOST, note };
+            _ => self.wake_at(now.instant),
         }
     }
 
-    /// Starts to read, in place of whatever the connection was reading.
-    pub fn read(&mut self, conn: ConnId, app: AppId, request: &ReadLogs) {
-        self.drop_reader(conn);
-        let id = (app, request.masters);
-        let log = self.logs.entry(id).or_insert_with(|| Log::new(&self.layout, id));
-        log.readers.push(conn);
-        self.readers.insert(conn, (id, Reader::new(request, log)));
-        self.due.insert(conn);
+    /// Deletes the logs of applications that the node no longer remembers.
+    pub fn discard_others(&self) {
+        let kept: HashSet<_> = self.apps.keys().map(|&id| self.layout.app_logs(id)).collect();
+        let folders = std::fs::read_dir(self.layout.0.join("logs")).into_iter().flatten().flatten();
+        let others = folders.map(|entry| entry.path()).filter(|path| !kept.contains(path));
+        others.for_each(|path| self.janitor.discard(path));
     }
 
-    /// Lets a reader end at what has been written so far.
-    pub fn stop_following(&mut self, conn: ConnId) {
-        if let Some((id, reader)) = self.readers.get_mut(&conn) {
-            reader.stop_following(&self.logs[id]);
-            self.due.insert(conn);
+    pub fn join(&mut self, joined: &Joined, now: Now) {
+        let (depot, log_store) = (Address::Tcp(joined.depot), joined.log_store.clone());
+        self.destination = Some(Destination { depot, key: joined.key, log_store });
+        for id in self.apps.keys().copied().collect::<Vec<_>>() {
+            self.apps.entry(id).and_modify(|app| app.failures = app.failures.min(1));
+            self.schedule(id, now);
         }
     }
 
-    pub fn drop_reader(&mut self, conn: ConnId) {
-        self.due.remove(&conn);
-        let Some((id, _)) = self.readers.remove(&conn) else { return };
-        let log = self.logs.get_mut(&id).expect("a log outlasts its readers");
-        log.readers.retain(|&reader| reader != conn);
-        if log.is_unused() {
-            self.logs.remove(&id);
+    /// Returns what the container's keeper is to keep.
+    pub fn begin(&mut self, id: ContainerId, role: Role, attached: bool, now: Now) -> Terms {
+        let (half, expected) = (self.settings.half_log(), now.instant + self.settings.attach_wait);
+        let window = if self.crowded { CROWDED_WINDOW } else { half };
+        let app = self.app(id.app, now);
+        let first = attached && app.hold == Hold::Never;
+        if first {
+            app.hold = Hold::Until(expected);
         }
+        let attached = attached && app.hold.is_on();
+        app.writers.insert(id.number, Writer { role, attached, adopted: false });
+        if first {
+            self.wake_at(expected);
+        }
+        Terms { head: half, tail: half, window: attached.then_some(window) }
     }
 
-    /// Forgets an application's logs. Its folder is the caller's to delete.
-    pub fn forget(&mut self, app: AppId) {
-        let logs = [false, true].map(|masters| self.logs.remove(&(app, masters)));
-        for conn in logs.into_iter().flatten().flat_map(|log| log.readers) {
+    pub fn progress(&mut self, id: ContainerId, progress: Progress, now: Now) {
+        self.change(id.app, |app| app.progress(id.number, progress));
+        self.wake_at(now.instant + ROOM_CHECK);
+    }
+
+    pub fn warn(&mut self, id: ContainerId, warning: String) {
+        self.change(id.app, |app| app.warn(id.number, warning));
+    }
+
+    pub fn end(&mut self, id: ContainerId, exit: &Exit) {
+        let half = self.settings.half_log();
+        self.change(id.app, |app| app.end(id.number, exit.code != 0, half));
+    }
+
+    /// No more will be written.
+    pub fn close(&mut self, id: AppId, now: Now) {
+        self.app(id, now).closed = true;
+        self.schedule(id, now);
+    }
+
+    /// Deletes an application's logs from the node.
+    pub fn forget(&mut self, id: AppId) {
+        for conn in self.apps.remove(&id).into_iter().flat_map(|app| app.readers.into_keys()) {
             self.readers.remove(&conn);
             self.due.remove(&conn);
         }
+        self.janitor.discard(self.layout.app_logs(id));
     }
 
-    pub fn readers(&self) -> Vec<ConnId> {
-        self.readers.keys().copied().collect()
-    }
-
-    /// A reader's connection can take more.
-    pub fn wake(&mut self, conn: ConnId) {
-        self.due.extend(self.readers.contains_key(&conn).then_some(conn));
-    }
-
-    pub fn any_due(&self) -> bool {
-        !self.due.is_empty()
-    }
-
-    /// The readers to [`Logs::send`] to. One that is passed over waits for [`Logs::wake`].
-    pub fn take_due(&mut self) -> Vec<ConnId> {
-        self.due.drain().collect()
-    }
-
-    /// Appends a reader's next frames, a bounded amount.
-    pub fn send(&mut self, conn: ConnId, out: &mut Vec<u8>) -> io::Result<()> {
-        let Some((id, reader)) = self.readers.get_mut(&conn) else { return Ok(()) };
-        match reader.send(&self.logs[id], out)? {
-            reader::Progress::Behind => drop(self.due.insert(conn)),
-            reader::Progress::CaughtUp => {}
-            reader::Progress::Done => self.drop_reader(conn),
+    /// The agent is stopping: archives everything, and tells readers to fetch the rest.
+    pub fn leave(&mut self, now: Now) {
+        self.leaving = true;
+        for id in self.apps.keys().copied().collect::<Vec<_>>() {
+            self.archive(id, now);
         }
-        Ok(())
+        for conn in self.readers.keys().copied().collect::<Vec<_>>() {
+            self.stop_following(conn);
+        }
     }
-}
 
-fn head(container: ContainerId, task: Option<u64>, stream: Stream, last: bool) -> Output {
-    let task = task.unwrap_or(u64::MAX).into();
-    Output { container: container.number.0.into(), task, stream, last }
+    /// Takes in the archives that are written, and acts on timers.
+    pub fn turn(&mut self, now: Now) {
+        while let Some((order, outcome)) =
+            self.uploader.as_ref().and_then(|u| u.outcomes.try_recv().ok())
+        {
+            self.archived(order, outcome, now);
+        }
+        if self.alarm.take_if(|alarm| *alarm <= now.instant).is_some() && !self.leaving {
+            self.make_room(now);
+            for id in self.apps.keys().copied().collect::<Vec<_>>() {
+                self.tend(id, now);
+            }
+        }
+    }
+
+    /// When [`Logs::turn`] or [`Logs::send`] is next needed.
+    pub fn deadline(&self, now: Instant) -> Option<Instant> {
+        if self.due.is_empty() { self.alarm } else { Some(now) }
+    }
+
+    fn tend(&mut self, id: AppId, now: Now) {
+        let app = self.apps.get_mut(&id).expect("it was just listed");
+        let mut requests = app.readers.values().map(|reader| &reader.request);
+        let polled = requests.any(|request| request.follow && request.wants_files());
+        if polled {
+            app.scan_writers(|_| true, self.settings.half_log());
+            self.due.extend(app.readers.keys());
+        }
+        let until = if let Hold::Until(until) = app.hold { Some(until) } else { None };
+        let due = app.due;
+        let later = [until, due, polled.then(|| now.instant + serve::FILE_POLL)];
+        if until.is_some_and(|until| until <= now.instant) {
+            app.hold = Hold::Over;
+            let held = app.writers.iter().filter(|(_, writer)| writer.attached);
+            self.for_keepers
+                .extend(held.map(|(&number, _)| (ContainerId { app: id, number }, Taken::ALL)));
+            self.sweep(id, false);
+        }
+        if due.is_some_and(|due| due <= now.instant) {
+            self.archive(id, now);
+        }
+        later.into_iter().flatten().filter(|&at| at > now.instant).for_each(|at| self.wake_at(at));
+    }
+
+    fn wake_at(&mut self, at: Instant) {
+        self.alarm = Some(self.alarm.map_or(at, |alarm| alarm.min(at)));
+    }
+
+    fn change(&mut self, id: AppId, change: impl FnOnce(&mut App)) {
+        if let Some(app) = self.apps.get_mut(&id) {
+            change(app);
+            self.due.extend(app.readers.keys());
+        }
+    }
+
+    fn app(&mut self, id: AppId, now: Now) -> &mut App {
+        if !self.apps.contains_key(&id) {
+            let series = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
+            self.apps.insert(id, App::new(Shelf::new(&self.layout, id), series));
+            self.schedule(id, now);
+        }
+        self.apps.get_mut(&id).expect("it was just made")
+    }
 }

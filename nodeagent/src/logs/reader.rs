@@ -1,81 +1,74 @@
-//! One reader's place in a log.
+//! What one reader has yet to be told.
 
-use super::file::Log;
+use super::container::Container;
+use super::disk::Key;
 use crate::state::encode_notice;
-use bytes::BytesMut;
-use creel_wire::frame::{self, HEADER_BYTES, Kind};
-use creel_wire::node::{NodeNotice, Output, ReadLogs};
-use std::io;
+use creel_wire::logs::{Listed, Part, ReadLogs, Role};
+use creel_wire::node::NodeNotice;
+use std::collections::{BTreeMap, BTreeSet};
 
-/// The most that a reader is sent in one turn, and so the most that waits in memory for it. It
-/// holds several of the largest frames, and is too little for the hub to count the reader stalled.
-pub const STEP_BYTES: usize = 4 * crate::keeper::CHUNK_BYTES;
+/// About the most logs in one notice, and so the most that wait in memory for a slow reader.
+const NOTICE_LOGS: usize = 1024;
 
 #[derive(Debug)]
 pub struct Reader {
-    task: Option<u64>,
-    offset: u64,
-    /// Where to stop, unless it follows.
-    end: Option<u64>,
+    pub request: ReadLogs,
+    /// Containers whose logs it has not heard of as they now are.
+    stale: BTreeSet<Key>,
+    /// What to say once none is left.
+    pub listed: Option<Listed>,
+    /// An archive that it must read, since the node has deleted what it may want.
+    pub archived: Option<Part>,
     warnings_sent: usize,
 }
 
-#[derive(Debug)]
-pub enum Progress {
-    Behind,
-    CaughtUp,
-    Done,
-}
-
 impl Reader {
-    pub fn new(request: &ReadLogs, log: &Log) -> Self {
-        let end = (!request.follow).then_some(log.length);
-        Self { task: request.task, offset: 0, end, warnings_sent: 0 }
+    pub fn new(request: ReadLogs, containers: &BTreeMap<Key, Container>) -> Self {
+        let (first, last) = request.roles().into_inner();
+        let keys = containers.range((first, creel_wire::ContainerNumber(0))..).map(|(&key, _)| key);
+        let stale = keys.take_while(|key| key.0 <= last).collect();
+        Self { request, stale, listed: None, archived: None, warnings_sent: 0 }
     }
 
-    pub fn stop_following(&mut self, log: &Log) {
-        self.end.get_or_insert(log.length);
+    pub fn note(&mut self, key: Key) {
+        if self.request.follow && self.request.roles().contains(&key.0) {
+            self.stale.insert(key);
+        }
     }
 
-    pub fn send(&mut self, log: &Log, out: &mut Vec<u8>) -> io::Result<Progress> {
-        for warning in &log.warnings[self.warnings_sent..] {
-            encode_notice(out, &NodeNotice::Warning(warning.clone()));
+    pub fn send_archived(&mut self, out: &mut Vec<u8>) {
+        if let Some(part) = self.archived.take() {
+            encode_notice(out, &NodeNotice::Archived(part));
         }
-        self.warnings_sent = log.warnings.len();
-        let end = self.end.unwrap_or(log.length);
-        if self.offset < end {
-            let mut step = BytesMut::zeroed((end - self.offset).min(STEP_BYTES as u64) as usize);
-            log.read_at(&mut step, self.offset)?;
-            self.copy_frames(step, out).map_err(|cause| {
-                io::Error::other(format!("it is damaged at byte {}: {cause}", self.offset))
-            })?;
-        }
-        if self.offset < end {
-            return Ok(Progress::Behind);
-        }
-        if self.end.is_none() {
-            return Ok(Progress::CaughtUp);
-        }
-        encode_notice(out, &NodeNotice::LogsEnd);
-        Ok(Progress::Done)
     }
 
-    fn copy_frames(
+    /// Appends a bounded amount, and returns whether there is more.
+    pub fn send(
         &mut self,
-        mut step: BytesMut,
+        containers: &BTreeMap<Key, Container>,
+        warnings: &[(Role, String)],
         out: &mut Vec<u8>,
-    ) -> Result<(), creel_wire::Error> {
-        let start = self.offset;
-        while let Some(record) = frame::decode(&mut step, STEP_BYTES)? {
-            let (head, _) = Output::split(&record.body)?;
-            if self.task.is_none_or(|task| task == head.task.get()) {
-                frame::encode(out, Kind::Output, |out| out.extend_from_slice(&record.body))?;
+    ) -> bool {
+        self.send_archived(out);
+        for (role, warning) in &warnings[self.warnings_sent..] {
+            if self.request.masters == (*role == Role::Master) {
+                encode_notice(out, &NodeNotice::Warning(warning.clone()));
             }
-            self.offset += (HEADER_BYTES + record.body.len()) as u64;
         }
-        if self.offset == start {
-            return Err(creel_wire::Error::malformed("a frame is cut short"));
+        self.warnings_sent = warnings.len();
+        let mut logs = Vec::new();
+        while logs.len() < NOTICE_LOGS
+            && let Some(key) = self.stale.pop_first()
+        {
+            let all = containers.get(&key).into_iter().flat_map(|container| &container.logs);
+            logs.extend(all.map(|log| &log.info).filter(|i| self.request.wants(&i.name)).cloned());
         }
-        Ok(())
+        if !logs.is_empty() {
+            encode_notice(out, &NodeNotice::Logs(logs));
+        }
+        if let Some(listed) = self.listed.take_if(|_| self.stale.is_empty()) {
+            encode_notice(out, &NodeNotice::Listed(listed));
+        }
+        !self.stale.is_empty()
     }
 }

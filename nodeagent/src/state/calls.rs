@@ -1,15 +1,15 @@
 //! The calls of masters and readers of logs, and the tokens that they must show.
 
 use super::app::App;
-use super::{Command, Job, Node, Now, Record};
+use super::{Command, Job, LogCall, Node, Now, Record};
 use crate::keeper::message::Run;
 use creel_wire::call::{Call, decode_call, encode_refusal, encode_reply};
 use creel_wire::frame::{self, Frame, Kind, write_cbor};
 use creel_wire::hello::{Hello, Welcome};
 use creel_wire::hub::ConnId;
 use creel_wire::node::{
-    ContainerStatus, EndLogs, ForgetTasks, GetContainers, GetServices, NodeCall, NodeNotice,
-    ReadLogs, Start, StartContainers, StopContainers, TaskKey, WatchTasks,
+    ContainerStatus, EndLogs, FetchLogs, ForgetTasks, GetContainers, GetServices, NodeCall,
+    NodeNotice, ReadLogs, Start, StartContainers, StopContainers, TaskKey, WatchTasks,
 };
 use creel_wire::token::NodeToken;
 use creel_wire::{AppId, Cause, Code, ContainerId, ContainerNumber, Error, Launch};
@@ -176,11 +176,19 @@ impl Node {
             }
             NodeCall::ReadLogs(request) => {
                 self.reply::<ReadLogs>(conn, id, ());
-                self.commands.push_back(Command::ReadLogs(conn, app, *request));
+                let standing = &self.app(app).standing;
+                let open = standing.ran && !standing.closed;
+                let call = LogCall::Read { app, open, request: *request };
+                self.commands.push_back(Command::Logs(conn, call));
+            }
+            NodeCall::FetchLogs(fetch) => {
+                fetch.check()?;
+                self.reply::<FetchLogs>(conn, id, ());
+                self.commands.push_back(Command::Logs(conn, LogCall::Fetch(*fetch)));
             }
             NodeCall::EndLogs(_) => {
                 self.reply::<EndLogs>(conn, id, ());
-                self.commands.push_back(Command::EndLogs(conn));
+                self.commands.push_back(Command::Logs(conn, LogCall::End));
             }
         }
         Ok(())

@@ -25,7 +25,7 @@ use app::App;
 use calls::Peer;
 use creel_wire::agent::{Enforcement, Joined, Leave};
 use creel_wire::hub::ConnId;
-use creel_wire::node::ReadLogs;
+use creel_wire::logs::{FetchLogs, ReadLogs};
 use creel_wire::{AppId, Cause, ContainerId, Launch, Size};
 use hashbrown::HashMap;
 use std::cmp::Reverse;
@@ -68,9 +68,21 @@ pub enum Command {
     Enrol(Enrolment),
     /// Tell those who read a running container's output.
     Warn(ContainerId, &'static str),
-    ReadLogs(ConnId, AppId, ReadLogs),
-    EndLogs(ConnId),
+    Logs(ConnId, LogCall),
     DeleteLogs(AppId),
+}
+
+/// What a reader of logs asks.
+#[derive(Debug)]
+pub enum LogCall {
+    /// `open` says that the application has had a container here, and is not closed.
+    Read {
+        app: AppId,
+        open: bool,
+        request: ReadLogs,
+    },
+    Fetch(FetchLogs),
+    End,
 }
 
 /// A container to run.

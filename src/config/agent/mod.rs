@@ -33,11 +33,6 @@ pub fn read(section: &Setting, settings: &mut Settings, has_manager: bool) -> Re
         disks.map(|disk| value::path(&disk).map(Into::into)).collect::<Result<Vec<_>>>()
     });
     table.read("pass_env", &mut config.pass_env, variables);
-    let size = value::parsed(value::MEMORY, units::parse_memory);
-    table.read("max_output", &mut config.max_output_mib, |setting| match size(setting)? {
-        0 => Err(setting.error("no task could write anything; give more than 0")),
-        mib => Ok(mib),
-    });
     table.read("limits", &mut (), |section| limits::read(section, &mut config.limits));
     table.read("files", &mut (), |section| files::read(section, &mut config.files));
     table.read("logs", &mut (), |section| logs::read(section, &mut config.logs));

@@ -114,8 +114,7 @@ impl Rig {
                 | Command::Joined(_)
                 | Command::CloseApp(_)
                 | Command::Warn(..)
-                | Command::ReadLogs(..)
-                | Command::EndLogs(_) => {}
+                | Command::Logs(..) => {}
             }
         }
     }
