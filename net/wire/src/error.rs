@@ -18,6 +18,8 @@ pub enum Code {
     Denied,
     /// No such application, queue, node, container or ask.
     NotFound,
+    /// Retention has deleted it.
+    Expired,
     /// The request is well formed but can never succeed as it stands.
     Invalid,
     /// The session is unknown: register again, then resend what is outstanding.

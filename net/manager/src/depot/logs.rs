@@ -85,7 +85,7 @@ impl Logs {
     pub fn check_kept(&self, app: AppId) -> Result<(), Error> {
         let note = or_empty(fs::read_to_string(self.notes.join(app.to_string())).map(Some));
         note.map_err(refusal)?.map_or(Ok(()), |why| {
-            Err(Error::new(Code::Shutdown, format!("retention deleted the logs of {app}{why}")))
+            Err(Error::new(Code::Expired, format!("retention deleted the logs of {app}{why}")))
         })
     }
 

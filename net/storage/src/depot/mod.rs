@@ -165,7 +165,7 @@ fn refused(error: creel_wire::Error) -> Error {
         Code::NotFound => ErrorKind::NotFound,
         Code::Denied | Code::Unauthenticated => ErrorKind::PermissionDenied,
         Code::Limit => ErrorKind::QuotaExceeded,
-        Code::Shutdown => EXPIRED,
+        Code::Expired => EXPIRED,
         Code::Invalid => ErrorKind::InvalidInput,
         _ => ErrorKind::Other,
     };

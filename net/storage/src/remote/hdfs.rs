@@ -28,7 +28,15 @@ impl Hdfs {
             variables.get("HADOOP_CONF_DIR").or(home.as_deref()).unwrap_or("/etc/hadoop/conf");
         let runtime = runtime()?.handle();
         let connect = |url: String| {
-            let builder = ClientBuilder::new().with_url(url).with_config_dir(settings);
+            // Hadoop's retries outlast our timeout, which would hide their cause. A name node
+            // that is named by its port has no standby to wait for.
+            let has_port = url["hdfs://".len()..].contains(':');
+            let retries = [
+                ("dfs.client.failover.max.attempts", if has_port { "2" } else { "20" }),
+                ("dfs.client.failover.sleep.max.millis", "2500"),
+            ];
+            let builder =
+                ClientBuilder::new().with_url(url).with_config_dir(settings).with_config(retries);
             let user = variables.get("HADOOP_USER_NAME").into_iter();
             user.fold(builder, ClientBuilder::with_user).with_io_runtime(runtime.clone()).build()
         };

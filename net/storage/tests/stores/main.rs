@@ -6,6 +6,8 @@ mod server;
 mod web;
 
 use creel_storage::Place;
+use rustix::net::{AddressFamily, SocketType};
+use std::net::SocketAddr;
 
 #[test]
 fn places_print_without_their_secrets() {
@@ -19,6 +21,18 @@ fn places_print_without_their_secrets() {
     ] {
         assert_eq!(Place::parse(text).unwrap().to_string(), printed);
     }
+}
+
+#[test]
+fn a_name_node_that_is_down_is_reported_as_such() {
+    // It holds a port, and does not listen.
+    let socket = rustix::net::socket(AddressFamily::INET, SocketType::STREAM, None).unwrap();
+    rustix::net::bind(&socket, &SocketAddr::from(([127, 0, 0, 1], 0))).unwrap();
+    let address = SocketAddr::try_from(rustix::net::getsockname(&socket).unwrap()).unwrap();
+    let (url, settings) = (format!("hdfs://{address}/file"), [("HADOOP_CONF_DIR", "/nonexistent")]);
+    let store = creel_storage::open(&url, &settings.into_iter().collect()).unwrap();
+    let error = store.stat("".as_ref()).unwrap_err().to_string();
+    assert!(error.starts_with(&url) && error.contains("refused"), "{error}");
 }
 
 #[test]
