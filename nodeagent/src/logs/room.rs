@@ -21,7 +21,8 @@ impl Logs {
     pub(super) fn sweep(&mut self, id: AppId, short: bool) {
         let Some(app) = self.apps.get_mut(&id) else { return };
         let (held, browsed) = (app.hold.is_on(), app.readers.values().any(|r| !r.request.attached));
-        if app.sealed && !held && app.readers.is_empty() {
+        // An attached reader that comes after this finds all that it has not taken in the archives.
+        if app.sealed && app.readers.is_empty() {
             return self.forget(id);
         }
         let Some(number) = app.next.number.checked_sub(1).filter(|_| short || !browsed) else {
