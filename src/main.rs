@@ -1,6 +1,7 @@
 //! The `creel` command: the daemons, the bundled master and the tools that talk to them.
 
 mod admin;
+mod allocator;
 mod bench;
 mod cluster;
 mod config;
@@ -21,7 +22,7 @@ use std::io::{self, ErrorKind};
 use std::process::ExitCode;
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 
 /// Run jobs on a cluster, or on this machine.
 #[derive(Parser)]

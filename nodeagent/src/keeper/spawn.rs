@@ -8,7 +8,6 @@ use super::rights::Rights;
 use crate::limits::Fence;
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions};
-use rustix::thread::disable_transparent_huge_pages;
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::os::fd::BorrowedFd;
 use std::{io, ptr};
@@ -58,9 +57,6 @@ pub fn spawn(
         Plan { program, args: pointers(args), env: pointers(env), context, parent, failure: None };
     // On this thread's stack, every page of it would be touched and stay.
     let mut stack = Box::<[u128]>::new_uninit_slice(STACK_BYTES / 16);
-    // Huge pages are off in a keeper, and the program would inherit that. A kernel that refuses
-    // this has refused that too.
-    let _ = disable_transparent_huge_pages(false);
     let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
     // SAFETY: CLONE_VFORK suspends this thread, the only one, until the child execs or exits, so
     // the child alone uses `plan` and `stack`, and both outlive that use. No signal has a handler
@@ -68,9 +64,7 @@ pub fn spawn(
     let pid = unsafe {
         libc::clone(child, stack.as_mut_ptr_range().end.cast(), flags, (&raw mut plan).cast())
     };
-    let errno = last_errno();
-    let _ = disable_transparent_huge_pages(true);
-    let pid = Pid::from_raw(pid.max(0)).ok_or(Failure::Fork(errno))?;
+    let pid = Pid::from_raw(pid.max(0)).ok_or_else(|| Failure::Fork(last_errno()))?;
     let Some(failure) = plan.failure else { return Ok(pid) };
     rustix::process::waitpid(Some(pid), WaitOptions::empty()).map_err(Failure::Fork)?;
     Err(failure)

@@ -36,8 +36,6 @@ impl Launcher {
         registry.register(&mut socket, TOKEN, Interest::READABLE | Interest::WRITABLE)?;
         let mut command = Command::new(crate::own_program());
         command.arg0("creel").arg(crate::keeper::ARGUMENT);
-        // Under mimalloc, huge pages would make each keeper many times its size.
-        command.env("MIMALLOC_ALLOW_THP", "0");
         let process = command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).spawn()?;
         Ok(Self { process, socket, orders: VecDeque::new() })
     }

@@ -1,0 +1,66 @@
+//! The program's allocator: mimalloc where speed counts, and the C library's where size does.
+//!
+//! mimalloc spreads a few small objects over a page for each size, and asks for huge pages. That
+//! would more than double each of a node's thousand keepers, and add 6 MiB to an idle agent.
+
+use mimalloc::MiMalloc;
+use rustix::fs::{Mode, OFlags};
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::sync::LazyLock;
+
+/// The commands that stay resident on every node.
+const SMALL: [&str; 3] = ["agent", "attached-agent", creel_agent::keeper::ARGUMENT];
+
+/// Settled at the first allocation, which comes before the arguments can be parsed.
+static IS_SMALL: LazyLock<bool> = LazyLock::new(|| {
+    let mut line = [0; 4096];
+    let file = rustix::fs::open(c"/proc/self/cmdline", OFlags::CLOEXEC, Mode::empty());
+    let length = file.and_then(|file| rustix::io::read(file, &mut line)).unwrap_or(0);
+    is_small(&line[..length])
+});
+
+/// Each word of `line` ends with a NUL.
+fn is_small(line: &[u8]) -> bool {
+    let mut words = line.split(|&byte| byte == 0).skip(1);
+    while let Some(word) = words.next() {
+        match word {
+            b"--dir" => drop(words.next()),
+            [b'-', ..] => {}
+            command => return SMALL.iter().any(|small| small.as_bytes() == command),
+        }
+    }
+    false
+}
+
+pub struct Allocator;
+
+/// Hands a call to the chosen allocator.
+macro_rules! forward {
+    ($method:ident($($argument:ident: $type:ty),*) $(-> $result:ty)?) => {
+        #[inline]
+        unsafe fn $method(&self, $($argument: $type),*) $(-> $result)? {
+            // SAFETY: the caller keeps the same contract.
+            unsafe {
+                if *IS_SMALL { System.$method($($argument),*) } else { MiMalloc.$method($($argument),*) }
+            }
+        }
+    };
+}
+
+// SAFETY: one allocator serves every call in a process, and choosing it allocates nothing.
+unsafe impl GlobalAlloc for Allocator {
+    forward!(alloc(layout: Layout) -> *mut u8);
+    forward!(alloc_zeroed(layout: Layout) -> *mut u8);
+    forward!(realloc(block: *mut u8, layout: Layout, size: usize) -> *mut u8);
+    forward!(dealloc(block: *mut u8, layout: Layout));
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_the_command_decides() {
+        let is_small = |line: &str| super::is_small(line.replace(' ', "\0").as_bytes());
+        assert!(["creel keeper ", "creel --json --dir run agent "].into_iter().all(is_small));
+        assert!(!["creel --dir agent manager ", "creel run agent ", ""].into_iter().any(is_small));
+    }
+}
