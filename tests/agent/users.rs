@@ -145,3 +145,45 @@ fn a_user_without_an_account_is_told_so() {
     let (code, stdout, stderr) = Shared::new().run("54321", &[], &["id"]);
     assert!(code != 0 && stdout.is_empty() && stderr.contains("no account \"54321\""), "{stderr}");
 }
+
+#[test]
+#[ignore = "needs root; run .ci/root"]
+fn files_are_fetched_with_the_users_rights_and_public_ones_are_nobodys_to_change() {
+    let shared = Shared::new();
+    let write = |name: &str, mode| {
+        let path = shared.home.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, "text\n").unwrap();
+        fs::set_permissions(&path, Permissions::from_mode(mode)).unwrap();
+        fs::File::open(&path).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+        path
+    };
+    let run = |user, visibility, source: &str, script: &str| {
+        let source = format!("file://{}#f", shared.home.path(source).display());
+        shared.run(user, &["--visibility", visibility, "--file", &source], &["sh", "-ec", script])
+    };
+    write("closed/a", 0o644);
+    std::os::unix::fs::symlink(write("roots", 0o640), shared.home.path("open/link")).unwrap();
+    shell(&format!("chown daemon {}", write("own/a", 0o600).display()));
+    for (user, visibility, source) in [
+        ("daemon", "private", "closed/a"),
+        ("daemon", "private", "open/link"),
+        ("daemon", "public", "own"),
+        ("root", "public", "roots"),
+    ] {
+        let (code, _, stderr) = run(user, visibility, source, "true");
+        assert!(code == 126 && stderr.contains("cannot fetch"), "{source}: {stderr}");
+    }
+
+    let (_, copy, stderr) = run("daemon", "private", "own", "grep -q text f/a; readlink f");
+    assert!(copy.starts_with('/'), "{stderr}");
+    let peek = format!("cat {}/a || echo closed", copy.trim());
+    assert_eq!(shared.script("nobody", &peek), "closed\n");
+
+    write("common/a", 0o644);
+    let script = "chmod u+w f/ f/a || cat f/a; stat -Lc '%U %a' f f/a; readlink f";
+    let [first, second] = ["nobody", "daemon"].map(|user| run(user, "public", "common", script).1);
+    assert!(first.starts_with("text\nroot 555\nroot 444\n/"), "{first}");
+    assert_eq!(first, second);
+    assert_eq!(shared.run("daemon", &["--file", "own/a"], &["cat", "a"]).1, "text\n");
+}

@@ -176,5 +176,7 @@ impl Drop for Site {
             let pid = Pid::from_raw(pid as i32).unwrap();
             let _ = kill_process(pid, Signal::TERM).and(kill_process(pid, Signal::CONT));
         }
+        // Only root could otherwise delete a node's cached folders.
+        let _ = Command::new("chmod").args(["-Rf", "u+w"]).arg(self.0.path()).status();
     }
 }

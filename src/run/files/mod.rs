@@ -24,18 +24,15 @@ pub struct Args {
     /// Like --file, but unpack a tar, tar.gz, tgz, tar.zst, zip or jar into a folder
     #[arg(long, value_name = "SRC[#NAME]")]
     archive: Vec<OsString>,
-    /// Who shares a node's copy of the files
+    /// Who shares a node's copy of the files: your jobs, this job alone, or every user
     #[arg(long, value_name = "WHO", default_value = "private", ignore_case = true)]
     visibility: Sharing,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Sharing {
-    /// Your own jobs
     Private,
-    /// This job alone
     Application,
-    /// Every user, who can all read it
     Public,
 }
 
@@ -67,12 +64,12 @@ impl Args {
 impl Files {
     /// Uploads what the manager lacks, and gives the launch's files.
     pub fn send(&self, dir: &Path, client: &mut Client) -> Result<Vec<File>> {
-        let mut send = |(file, path): &(File, Option<PathBuf>)| {
+        let send = |(file, path): &(File, Option<PathBuf>)| {
             let Some(path) = path else { return Ok(file.clone()) };
             let pass = depot::Pass::Token(client.call(GetUploadAccess {})?);
             upload(dir, pass, file, path).with_context(|| format!("cannot send {path:?}"))
         };
-        self.0.iter().map(&mut send).collect()
+        self.0.iter().map(send).collect()
     }
 }
 
@@ -126,9 +123,10 @@ fn split(text: &OsStr) -> Result<(&OsStr, Option<OsString>)> {
     let Some(at) = bytes.iter().rposition(|&byte| byte == b'#') else { return Ok((text, None)) };
     let (source, name) = (OsStr::from_bytes(&bytes[..at]), OsStr::from_bytes(&bytes[at + 1..]));
     if Path::new(text).exists() {
+        let is_clear = name.is_empty() || !Path::new(source).exists();
         let (whole, source, name) = (text.display(), source.display(), name.display());
         ensure!(
-            !Path::new(OsStr::from_bytes(&bytes[..at])).exists() || at + 1 == bytes.len(),
+            is_clear,
             "both {whole} and {source} exist; write {whole}# for the one, or {source}#./{name}"
         );
         return Ok((text, None));

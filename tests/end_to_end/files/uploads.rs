@@ -90,7 +90,7 @@ fn what_cannot_work_is_refused_before_a_cluster_is_needed() {
         ("--file a#../b", &["cannot name"]),
         ("--file a#b", &["both", "a#./b"]),
         ("--file /dev/null", &["not a file or a folder"]),
-        ("--file ftp://127.0.0.1/a", &["known schemes"]),
+        ("--file unknown://a", &["known schemes"]),
         ("--archive a", &["tar.gz"]),
         ("--archive d", &["--file"]),
     ] {
