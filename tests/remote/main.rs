@@ -8,6 +8,7 @@ mod contract;
 #[expect(dead_code, reason = "this suite uses a part of it")]
 #[path = "../end_to_end/depot_rig.rs"]
 mod depot_rig;
+mod files;
 mod log_store;
 mod logs;
 mod servers;
