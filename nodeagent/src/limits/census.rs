@@ -6,11 +6,14 @@ use crate::process::{children, with_descendants};
 use procfs::FromRead;
 use procfs::process::Stat;
 use rustix::process::{Pid, getpid};
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
 use std::time::Duration;
 
 /// The size of a transparent huge page, where the ordinary one is 4 KiB.
 const HUGE_PAGE_BYTES: u64 = 2 << 20;
+/// Room for any of the files that are read here.
+const TEXT_BYTES: usize = 8 << 10;
 /// From `linux/kcmp.h`.
 const KCMP_VM: libc::c_long = 1;
 
@@ -122,8 +125,7 @@ pub fn own_resident_bytes() -> u64 {
 
 /// All that faults have been given in huge pages since the machine started.
 pub fn huge_bytes() -> u64 {
-    let counters = fs::read_to_string("/proc/vmstat").unwrap_or_default();
-    field(&counters, "thp_fault_alloc").unwrap_or(0) * HUGE_PAGE_BYTES
+    field(&text("/proc/vmstat"), "thp_fault_alloc").unwrap_or(0) * HUGE_PAGE_BYTES
 }
 
 fn last_thread(pid: Pid) -> Option<i32> {
@@ -131,10 +133,16 @@ fn last_thread(pid: Pid) -> Option<i32> {
     last.file_name().to_str()?.parse().ok()
 }
 
-/// Empty if the process has gone. Its name, which is in the file, may hold any byte.
 fn read(thread: i32, file: &str) -> String {
-    let content = fs::read(format!("/proc/{thread}/{file}")).unwrap_or_default();
-    String::from_utf8_lossy(&content).into_owned()
+    text(&format!("/proc/{thread}/{file}"))
+}
+
+/// Empty if the file has gone. A process's name, which some files give, may hold any byte.
+fn text(path: &str) -> String {
+    // A buffer that grew would leave each keeper with a page of the allocator's for every size.
+    let mut content = Vec::with_capacity(TEXT_BYTES);
+    let _ = File::open(path).and_then(|mut file| file.read_to_end(&mut content));
+    String::from_utf8(content).unwrap_or_else(|raw| String::from_utf8_lossy(raw.as_bytes()).into())
 }
 
 fn held_bytes(status: &str) -> u64 {

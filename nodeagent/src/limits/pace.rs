@@ -17,10 +17,10 @@ pub struct Pauses {
 impl Pauses {
     /// Where the looks are all that stops a container.
     pub const ENFORCING: Self =
-        Self { busy: Duration::from_millis(100), asleep: Duration::from_secs(3) };
+        Self { busy: Duration::from_millis(100), asleep: Duration::from_secs(5) };
     /// Where they only measure it.
     pub const MEASURING: Self =
-        Self { busy: Duration::from_millis(500), asleep: Duration::from_secs(15) };
+        Self { busy: Duration::from_millis(500), asleep: Duration::from_secs(30) };
 }
 
 #[derive(Debug)]
@@ -69,7 +69,7 @@ mod tests {
     #[test]
     fn sleep_and_cost_make_looks_rare() {
         assert_eq!(looks_in_a_minute(true, Duration::ZERO), 601);
-        assert_eq!(looks_in_a_minute(false, Duration::ZERO), 25);
+        assert_eq!(looks_in_a_minute(false, Duration::ZERO), 18);
         assert_eq!(looks_in_a_minute(true, Duration::from_millis(20)), 59);
     }
 }
