@@ -3,7 +3,9 @@
 use crate::terminal::say;
 use anyhow::{Context, Result, anyhow, bail};
 use creel_client::{Client, Error};
+use creel_wire::Code;
 use creel_wire::client::{ClusterReport, GetCluster};
+use creel_wire::socket::MANAGER_ADDRESS;
 use rustix::io::{FdFlags, fcntl_setfd};
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder, File};
@@ -34,18 +36,41 @@ pub fn folder(given: Option<OsString>) -> Result<PathBuf> {
     std::path::absolute(&dir).with_context(|| format!("cannot find {}", dir.display()))
 }
 
-/// Connects to a cluster that must already be running.
+/// Connects to ask about applications. The user's own cluster, which exits when idle, is started again.
 pub fn connect(dir: &Path) -> Result<Client> {
-    Client::connect(dir).map_err(|error| match error {
+    match Client::connect(dir) {
+        Err(error) if is_gone(&error) && dir.join(START_LOCK).exists() => {
+            Ok(connect_or_start(dir)?.0)
+        }
+        connected => connected.map_err(|error| explain(dir, error)),
+    }
+}
+
+/// Connects to a cluster that must already be running.
+pub fn connect_running(dir: &Path) -> Result<Client> {
+    Client::connect(dir).map_err(|error| explain(dir, error))
+}
+
+fn explain(dir: &Path, error: Error) -> anyhow::Error {
+    match error {
+        Error::NoManager(_) if awaits_manager(dir) => anyhow!(
+            "{error}\nIts manager has crashed, or was stopped with jobs unfinished. \
+             `creel manager` goes on with them."
+        ),
         Error::NoManager(_) if dir.join(START_LOCK).exists() => anyhow!(
             "{error}\nThe one that `creel run` starts exits {IDLE_EXIT_SECONDS} s after its last \
-             job, and forgets its applications. `creel up` runs one that stays."
+             job. `creel up` runs one that stays."
         ),
         Error::NoManager(_) => {
             anyhow!("{error}\nStart one with `creel up`, or name another with --dir.")
         }
         error => error.into(),
-    })
+    }
+}
+
+/// A local cluster must not take such a folder, with other settings and for a few seconds.
+fn awaits_manager(dir: &Path) -> bool {
+    dir.join(MANAGER_ADDRESS).exists()
 }
 
 /// Connects to the cluster, starting the user's own if none is running, and waits for its nodes.
@@ -58,6 +83,7 @@ pub fn connect_or_start(dir: &Path) -> Result<(Client, ClusterReport)> {
                 say("the cluster has no node yet, so the job will wait for one");
                 return Ok(found);
             }
+            None if awaits_manager(dir) => return Err(explain(dir, Error::NoManager(dir.into()))),
             None if turn.is_none() => {
                 // Simultaneous runs queue here, and all but the first then find a cluster.
                 let context = || format!("cannot start a cluster in {}", dir.display());
@@ -97,7 +123,7 @@ fn probe(dir: &Path) -> Result<Option<(Client, ClusterReport)>> {
 pub fn is_gone(error: &Error) -> bool {
     match error {
         Error::NoManager(_) => true,
-        Error::Disconnected(why) => why.code == creel_wire::Code::Unavailable,
+        Error::Disconnected(why) => matches!(why.code, Code::Unavailable | Code::Shutdown),
         _ => false,
     }
 }

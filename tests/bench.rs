@@ -129,3 +129,15 @@ fn a_bad_trace_names_its_file_and_line() {
     let too_large = format!("{HEADER}{ROWS}9,d,65,0.5,1\n");
     assert_refused("--trace t.csv", &too_large, "t.csv:6: the task does not fit a node");
 }
+
+#[test]
+fn submissions_and_a_restart_check_what_the_next_manager_finds() {
+    for (args, field) in [
+        ("--submissions --clients 4 --seconds 0.05", "submissions"),
+        ("--restart --nodes 200 --shards 2", "all_granted_ms"),
+    ] {
+        let output = bench(&format!("--json {args}"), "");
+        assert!(output.status.success(), "{args}: {output:?}");
+        assert!(number(&serde_json::from_slice(&output.stdout).unwrap(), field) > 0.0);
+    }
+}

@@ -81,6 +81,6 @@ fn main() {
     stopper.stop();
     agent.join().unwrap();
     manager.stopper().stop();
-    manager.join();
+    manager.join().unwrap();
     println!("test a_service_follows_its_applications ... ok");
 }

@@ -2,7 +2,7 @@
 
 mod nodes;
 
-use crate::cluster::connect;
+use crate::cluster::connect_running;
 use crate::report::{print_json, word};
 use crate::terminal::say;
 use anyhow::{Result, bail};
@@ -37,7 +37,7 @@ pub struct Queue {
 
 impl Command {
     pub fn run(self, dir: &Path, json: bool) -> Result<()> {
-        let client = connect(dir)?;
+        let client = connect_running(dir)?;
         match self {
             Self::RefreshQueues => refresh(client, json),
             Self::RefreshNodes(refresh) => refresh.run(client, json),

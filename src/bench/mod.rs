@@ -6,7 +6,9 @@ mod demand;
 mod engine;
 mod replay;
 mod report;
+mod restart;
 mod rig;
+mod submissions;
 mod wire;
 mod workload;
 
@@ -19,6 +21,8 @@ use std::time::Duration;
 
 /// Bounds a run, so that a slip of the keyboard does not occupy a machine for days.
 const MAX_SECONDS: f64 = 3600.0;
+const OTHER_MODES: [&str; 6] =
+    ["wire", "weighted", "constrained", "unplaceable", "latency", "trace"];
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -55,6 +59,15 @@ pub struct Args {
     /// How many connections the 1,600 masters share
     #[arg(long, default_value_t = 8, requires = "wire", value_parser = value_parser!(u16).range(1..=workload::APPS as i64))]
     connections: u16,
+    /// Measure submissions that are answered only when they are on the disk of TMPDIR
+    #[arg(long, conflicts_with_all = OTHER_MODES)]
+    submissions: bool,
+    /// How many clients submit at once
+    #[arg(long, default_value_t = 32, requires = "submissions", value_parser = value_parser!(u16).range(1..=256))]
+    clients: u16,
+    /// Kill a manager that has 10,000 finished and 1,000 running applications, and time its return
+    #[arg(long, conflicts_with_all = OTHER_MODES, conflicts_with_all = ["submissions", "seconds"])]
+    restart: bool,
     /// Be the other process of --wire, for the manager in this folder
     #[arg(long, hide = true, requires = "wire")]
     load: Option<PathBuf>,
@@ -79,6 +92,8 @@ impl Args {
 pub fn run(json: bool, args: Args) -> Result<ExitCode> {
     let report = match (&args.load, &args.trace) {
         (Some(dir), _) => wire::load(dir, &args)?,
+        _ if args.submissions => return submissions::run(json, &args).map(|()| ExitCode::SUCCESS),
+        _ if args.restart => return restart::run(json, &args).map(|()| ExitCode::SUCCESS),
         _ if args.wire => return wire::serve(&args),
         (_, Some(path)) => replay::run(path, &args)?,
         _ if args.latency => engine::latency(&args)?,

@@ -89,7 +89,7 @@ fn manager(dir: &Path, args: ManagerArgs) -> Result<()> {
     let stopper = manager.stopper();
     daemon.stop_with(move || stopper.stop());
     info!("manager is ready in {dir:?}; masters reach it at {}", manager.address());
-    manager.join();
+    manager.join()?;
     info!("manager has stopped");
     Ok(())
 }

@@ -46,6 +46,7 @@ pub fn up(dir: &Path, args: UpArgs) -> Result<()> {
     }
     args.manager.apply(&mut settings.manager)?;
     settings.manager.idle_exit = args.idle_exit;
+    settings.manager.ends_with_nodes = true;
     // Agents inherit the raised limit, and containers are to have the old one.
     settings.agent.container_open_files = raise_open_files();
     let nodes = divide(&settings, args.nodes);
@@ -60,14 +61,15 @@ pub fn up(dir: &Path, args: UpArgs) -> Result<()> {
     let (signals, stopper) = (sender.clone(), manager.stopper());
     daemon.on_signal(move |first| drop(signals.send(Event::Signal(first))));
     let manager = std::thread::spawn(move || {
-        manager.join();
+        let ending = manager.join();
         let _ = sender.send(Event::ManagerStopped);
+        ending
     });
     let outcome = agents.supervise(&events, dir, args.idle_exit.is_some());
     // The manager goes last, so that those who watch a job hear how its containers ended.
     agents.stop(&events);
     stopper.stop();
-    manager.join().expect("the manager aborts rather than panic");
+    manager.join().expect("the manager aborts rather than panic")?;
     info!("cluster has stopped");
     outcome
 }

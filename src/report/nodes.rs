@@ -1,7 +1,7 @@
 //! `creel nodes`.
 
 use super::{amounts, local_time, or_dash, print_json, print_list, time, word};
-use crate::cluster::connect;
+use crate::cluster::connect_running;
 use anyhow::Result;
 use creel_wire::client::{NodeReport, NodeState};
 use creel_wire::hello::Welcome;
@@ -11,7 +11,7 @@ use std::io;
 use std::path::Path;
 
 pub fn nodes(dir: &Path, json: bool) -> Result<()> {
-    let mut client = connect(dir)?;
+    let mut client = connect_running(dir)?;
     let nodes = client.nodes()?;
     Ok(print_nodes(nodes, client.welcome(), json)?)
 }

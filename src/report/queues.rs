@@ -1,7 +1,7 @@
 //! `creel queues`.
 
 use super::{amounts, print_json, print_list, word};
-use crate::cluster::connect;
+use crate::cluster::connect_running;
 use anyhow::Result;
 use creel_wire::client::{ListQueues, Total};
 use creel_wire::units::describe;
@@ -9,7 +9,7 @@ use serde_json::json;
 use std::path::Path;
 
 pub fn queues(dir: &Path, json: bool) -> Result<()> {
-    let mut client = connect(dir)?;
+    let mut client = connect_running(dir)?;
     let queues = client.call(ListQueues {})?;
     let cluster = client.welcome();
     if json {

@@ -233,9 +233,9 @@ fn an_idle_manager_stays_for_an_upload_and_then_goes() {
     let manager = start(&site, 2);
     let mut line = offer(&site, HASH_OF_NOTHING, 0).unwrap();
     // One with more patience and no upload has gone meanwhile.
-    start(&elsewhere, 3).join();
+    start(&elsewhere, 3).join().unwrap();
     line.call(EndFile {}).unwrap();
-    manager.join();
+    manager.join().unwrap();
     assert_eq!(stored(&site), [HASH_OF_NOTHING]);
 }
 

@@ -12,11 +12,11 @@ fn a_first_run_needs_no_set_up_and_leaves_no_process() {
     command.arg("echo $CREEL_TASK_INDEX").env_remove("CREEL_DIR");
     assert_eq!(sorted_numbers(&finish(command.spawn().unwrap()).ok()), [0, 1, 2, 3]);
     site.await_no_process();
-    for command in ["apps", "status 1", "logs 1", "kill 1", "nodes", "queues"] {
+    for command in ["nodes", "queues"] {
         let ran = site.creel(&format!("{command} --dir .local/state/creel"));
-        ran.fails(1, &["no cluster is running", "forgets its applications", "creel up"]);
+        ran.fails(1, &["no cluster is running", "after its last job", "creel up"]);
     }
-    let unset = site.command("apps").env("CREEL_DIR", "").spawn().unwrap();
+    let unset = site.command("nodes").env("CREEL_DIR", "").spawn().unwrap();
     finish(unset).fails(1, &[".local/state/creel"]);
     site.creel("wait last").fails(125, &["no cluster is running", "--dir"]);
 }

@@ -37,6 +37,7 @@ mod reports;
 mod resize;
 mod restart;
 mod run;
+mod separate;
 mod site;
 mod stopping;
 mod why;

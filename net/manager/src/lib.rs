@@ -14,18 +14,20 @@
 //! let dir = tempfile::tempdir()?;
 //! let manager = Manager::start(Config::new(dir.path().into()))?;
 //! manager.stopper().stop();
-//! manager.join();
+//! manager.join()?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
 pub mod bounds;
 mod central;
+mod claim;
 mod clock;
 mod config;
 mod depot;
 mod desk;
 mod front;
 pub mod limits;
+mod machines;
 mod mail;
 mod manager;
 mod message;
@@ -36,4 +38,4 @@ pub use config::{Acl, Config, ConfigError, ConfigErrors, Groups, Guarantee, Orde
 pub use config::{DEFAULT_RACK, DepotConfig, check_label, check_rack, is_in_word};
 pub use config::{Hosts, NodeLists, QueueConfig, Reload, Rule, Section, Topology, UserConfig};
 pub use creel_engine::Quota;
-pub use manager::{Manager, StartError, Stopper};
+pub use manager::{Manager, STATE_FILE, StartError, Stopper};

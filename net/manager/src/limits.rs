@@ -6,7 +6,7 @@ use creel_wire::{Code, Error};
 pub const MAX_TEXT_BYTES: usize = 4 << 10;
 /// The length of a node's or rack's name.
 pub const MAX_NAME_BYTES: usize = 255;
-/// The length of a master's command and environment, of a payload, and of a checkpoint.
+/// The length of a master's whole launch, of a payload, and of a checkpoint.
 pub const MAX_BLOB_BYTES: usize = 4 << 20;
 /// The length of diagnostics. More is cut off, not refused, since it must not fail an ending.
 pub const MAX_DIAGNOSTICS_BYTES: usize = 16 << 10;

@@ -28,6 +28,7 @@ pub(crate) enum FrontMail {
     Signals(Vec<(u32, Signal)>),
     /// One desk's part of the survey with this number.
     Findings(u64, Vec<Load>),
+    Stored(creel_store::Report),
     /// The topology script has spoken about the join with this call number.
     Rack(ConnId, u64, Box<Join>, Result<String, Error>),
     /// The system has spoken about a user's groups.

@@ -1,27 +1,30 @@
 //! Starting and stopping a manager's threads.
 
-use crate::central::{Central, Identity};
+use crate::central::{Identity, Stored};
+use crate::claim::Claim;
 use crate::clock::Clock;
 use crate::depot::Depot;
-use crate::desk::Desk;
-use crate::front::Front;
+use crate::machines::Machines;
+
+use crate::front::{Ending, Front, Writer};
 use crate::mail::{FrontMail, Mailboxes};
 use crate::shard_thread::ShardThread;
 use crate::{Config, ConfigErrors};
-use creel_engine::{Cluster, Standard};
+use creel_store::{FileStore, Store};
 use creel_wire::hub::Hub;
 use creel_wire::socket::{Address, MANAGER_SOCKET};
 use creel_wire::token::Key;
-use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
+use std::fs::{self, Permissions};
 use std::io;
 use std::net::SocketAddr;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::panic::AssertUnwindSafe;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+
+use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 
-const LOCK_FILE: &str = "manager.lock";
+/// The name of the embedded store in a cluster's folder.
+pub const STATE_FILE: &str = "manager.state";
 
 /// Why a manager could not start.
 #[derive(Debug, thiserror::Error)]
@@ -32,6 +35,17 @@ pub enum StartError {
     /// A setting cannot work.
     #[error(transparent)]
     Config(#[from] ConfigErrors),
+    /// The store cannot be read or written.
+    #[error(transparent)]
+    Store(#[from] creel_store::Error),
+    /// What the store holds cannot be used, by this program or with these settings.
+    #[error("cannot go on from the state in {place}: {cause}")]
+    State {
+        /// The store.
+        place: String,
+        /// What is wrong.
+        cause: String,
+    },
     /// The system refused a step.
     #[error("cannot {step}: {cause}")]
     System {
@@ -42,7 +56,7 @@ pub enum StartError {
     },
 }
 
-fn failed(step: impl Into<String>) -> impl FnOnce(io::Error) -> StartError {
+pub(crate) fn failed(step: impl Into<String>) -> impl FnOnce(io::Error) -> StartError {
     |cause| StartError::System { step: step.into(), cause }
 }
 
@@ -52,6 +66,7 @@ pub struct Manager {
     stopper: Stopper,
     address: SocketAddr,
     threads: Vec<JoinHandle<()>>,
+    failure: Arc<OnceLock<creel_store::Error>>,
 }
 
 /// Stops a manager from any thread.
@@ -66,51 +81,71 @@ impl Stopper {
 }
 
 impl Manager {
-    /// Starts a manager, which is listening when this returns. It makes its folder if need be.
+    /// Starts a manager on the state in its folder, which it makes if need be. It is listening when
+    /// this returns.
     pub fn start(config: Config) -> Result<Self, StartError> {
         config.check()?;
-        let claim = Claim::take(&config.dir)?;
-        let mut hub = Hub::new().map_err(failed("make an event loop"))?;
-        let listening = hub.listen(&Address::Tcp(config.listen));
-        let Address::Tcp(address) =
-            listening.map_err(failed(format!("listen on {}", config.listen)))?
-        else {
-            unreachable!("a TCP listener has a TCP address");
-        };
-        // The folder's mode decides who may call. The kernel then says who did.
-        hub.listen(&Address::Manager(config.dir.clone()))
-            .and_then(|_| fs::set_permissions(&claim.socket, Permissions::from_mode(0o666)))
-            .map_err(failed(format!("listen on {}", claim.socket.display())))?;
+        let (claim, path) = (Claim::take(&config.dir)?, config.dir.join(STATE_FILE));
+        Self::serve(config, claim, Box::new(FileStore::open(&path)?), &path.display().to_string())
+    }
 
-        let clock = Clock::start();
-        let identity = Identity {
-            cluster: clock.now().unix_ms(),
-            address,
-            uid: nix::unistd::geteuid().as_raw(),
-            master_key: Key::generate().map_err(failed("make a key"))?,
-            node_key: Key::generate().map_err(failed("make a key"))?,
-        };
-        let (engine, shards) =
-            Cluster::new(config.engine(), Standard).expect("the settings are checked");
-        let mailboxes = Mailboxes::new(config.shards);
-        let mut shard_threads = Vec::new();
-        for (index, shard) in shards.into_iter().enumerate() {
-            let desk = Desk::new(shard, &config, &identity);
-            let thread = ShardThread::new(index, desk, mailboxes.clone(), clock);
-            shard_threads.push(thread.map_err(failed("make an event loop"))?);
+    /// Likewise on another store, which messages call `place`.
+    pub fn start_on(
+        config: Config,
+        store: Box<dyn Store>,
+        place: &str,
+    ) -> Result<Self, StartError> {
+        config.check()?;
+        let claim = Claim::take(&config.dir)?;
+        Self::serve(config, claim, store, place)
+    }
+
+    fn serve(
+        config: Config,
+        claim: Claim,
+        mut store: Box<dyn Store>,
+        place: &str,
+    ) -> Result<Self, StartError> {
+        let unusable = |cause| StartError::State { place: place.into(), cause };
+        let stored = Stored::read(store.load()?).map_err(unusable)?;
+        let mut hub = Hub::new().map_err(failed("make an event loop"))?;
+        let address = listen(&mut hub, &config, stored.cluster.as_ref().map(|last| last.port))?;
+        let (clock, mailboxes) = (Clock::start(), Mailboxes::new(config.shards));
+        let key = || Key::generate().map_err(failed("make a key"));
+        let (uid, keys) = (nix::unistd::geteuid().as_raw(), [key()?, key()?, key()?]);
+        let fresh = Identity::new(address, uid, keys, clock.now());
+        let Machines { central, desks, first_batch } =
+            Machines::new(config, stored, fresh, clock.now()).map_err(unusable)?;
+        store.commit(&first_batch)?;
+
+        let (config, identity) = (&central.config, &central.identity);
+        let dir = config.dir.display();
+        match config.ends_with_nodes {
+            true => claim.retract(),
+            false => {
+                claim.publish(address).map_err(failed(format!("write its address in {dir}")))?
+            }
         }
         let depot =
             Depot::open(&config.dir, &config.depot, identity.cluster, identity.node_key, clock);
-        let depot = depot.map_err(failed(format!("open the depot in {}", config.dir.display())))?;
-        let central = Central::new(config, identity, engine);
-        let front = Front::new(hub, central, depot, mailboxes.clone(), clock);
+        let depot = depot.map_err(failed(format!("open the depot in {dir}")))?;
+        let thread = |(index, desk)| ShardThread::new(index, desk, mailboxes.clone(), clock);
+        let shard_threads: io::Result<Vec<_>> = desks.into_iter().enumerate().map(thread).collect();
+        let shard_threads = shard_threads.map_err(failed("make an event loop"))?;
+        let writer = Writer::spawn(store, mailboxes.clone()).map_err(failed("start a thread"))?;
+        let front = Front::new(hub, central, depot, writer, mailboxes.clone(), clock);
         let front = front.map_err(failed("make an event loop"))?;
 
-        let mut manager = Self { stopper: Stopper(mailboxes), address, threads: Vec::new() };
+        let (threads, failure) = (Vec::new(), Arc::<OnceLock<_>>::default());
+        let mut manager =
+            Self { stopper: Stopper(mailboxes), address, threads, failure: failure.clone() };
         manager.spawn("creel-front".into(), move || {
-            let outcome = front.run();
-            drop(claim);
-            outcome
+            match front.run()? {
+                Ending { failure: Some(cause), .. } => drop(failure.set(cause)),
+                Ending { has_work: false, .. } => claim.retract(),
+                Ending { .. } => {}
+            }
+            Ok(())
         })?;
         for (index, thread) in shard_threads.into_iter().enumerate() {
             manager.spawn(format!("creel-shard-{index}"), move || thread.run())?;
@@ -128,9 +163,11 @@ impl Manager {
         self.stopper.clone()
     }
 
-    /// Waits until a [`Stopper`], an admin or [`Config::idle_exit`] has stopped it.
-    pub fn join(mut self) {
+    /// Waits until a [`Stopper`], an admin or [`Config::idle_exit`] has stopped it, or its store has
+    /// failed.
+    pub fn join(mut self) -> Result<(), creel_store::Error> {
         self.join_threads();
+        self.failure.get().cloned().map_or(Ok(()), Err)
     }
 
     fn join_threads(&mut self) {
@@ -160,36 +197,25 @@ impl Drop for Manager {
     }
 }
 
-/// The sole right to a cluster's folder, which ends with its process however that ends.
-struct Claim {
-    socket: PathBuf,
-    _lock: File,
-}
-
-impl Claim {
-    fn take(dir: &Path) -> Result<Self, StartError> {
-        let made = DirBuilder::new().recursive(true).mode(0o700).create(dir);
-        made.map_err(failed(format!("make the folder {}", dir.display())))?;
-        let path = dir.join(LOCK_FILE);
-        let step = || format!("lock {}", path.display());
-        let lock = File::options().create(true).append(true).open(&path).map_err(failed(step()))?;
-        lock.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => StartError::AlreadyRunning,
-            TryLockError::Error(cause) => failed(step())(cause),
-        })?;
-        let claim = Self { socket: dir.join(MANAGER_SOCKET), _lock: lock };
-        claim.remove_socket();
-        Ok(claim)
-    }
-
-    /// There is usually none, and one that cannot be removed fails the next listen with the cause.
-    fn remove_socket(&self) {
-        let _ = fs::remove_file(&self.socket);
-    }
-}
-
-impl Drop for Claim {
-    fn drop(&mut self) {
-        self.remove_socket();
-    }
+/// Listens for masters, on the last manager's port if any will do and that is free, and for clients.
+fn listen(
+    hub: &mut Hub,
+    config: &Config,
+    last_port: Option<u16>,
+) -> Result<SocketAddr, StartError> {
+    let last = last_port.filter(|_| config.listen.port() == 0);
+    let again =
+        last.and_then(|port| hub.listen(&Address::Tcp((config.listen.ip(), port).into())).ok());
+    let listening = again.map_or_else(|| hub.listen(&Address::Tcp(config.listen)), Ok);
+    let Address::Tcp(address) =
+        listening.map_err(failed(format!("listen on {}", config.listen)))?
+    else {
+        unreachable!("a TCP listener has a TCP address");
+    };
+    // The folder's mode decides who may call. The kernel then says who did.
+    let socket = config.dir.join(MANAGER_SOCKET);
+    hub.listen(&Address::Manager(config.dir.clone()))
+        .and_then(|_| fs::set_permissions(&socket, Permissions::from_mode(0o666)))
+        .map_err(failed(format!("listen on {}", socket.display())))?;
+    Ok(address)
 }

@@ -35,6 +35,15 @@ pub(crate) struct Caller {
 #[derive(Debug)]
 pub(crate) enum Instruction {
     Open(Opening),
+    /// Follows `Open` if an earlier manager had it too, with the nodes that may hold its containers.
+    Restore {
+        nodes: Vec<NodeId>,
+        is_launched: bool,
+    },
+    /// Go on with the attempt whose master, of this size, an earlier manager launched.
+    Resume(Box<(Size, Survivor)>),
+    /// A node that is back runs this container, which the engine is adopting.
+    Found(NodeId, ContainerNumber),
     /// Its queue has changed, or that queue's settings have.
     Reseat(Berth),
     /// Start an attempt, and find a container for its master. If the submitter runs that, whatever
@@ -101,6 +110,10 @@ pub(crate) enum Spare {
 #[derive(Clone, Debug)]
 pub(crate) enum Bulletin {
     Bounds(Arc<Bounds>),
+    /// The nodes that were running when the last manager ended.
+    Absent(Arc<[NodeId]>),
+    /// Some of those, with whether each is back or lost.
+    Accounted(Arc<[(NodeId, bool)]>),
     /// Nodes have changed their state or address.
     Nodes(Arc<[NodeContact]>),
     /// The drains of these nodes, which are in order, have reached their deadlines.
@@ -118,6 +131,8 @@ pub(crate) enum Signal {
         survivors: Vec<Survivor>,
     },
     MasterGranted(Grant),
+    /// A `Begin` has had its first step, so a master that fitted at once has been granted.
+    Weighed,
     MasterEnded {
         attempt: u16,
         exit: Exit,

@@ -54,7 +54,7 @@ pub struct Register {
     /// The master's own page.
     #[serde(default)]
     pub tracking_url: Option<String>,
-    /// Whether this master has had a [`Registered`] before, from this manager or an earlier one.
+    /// Whether this master has had a [`Registered`] before, and so needs no payload or checkpoint.
     #[serde(default)]
     pub again: bool,
 }
@@ -75,7 +75,7 @@ pub struct Registered {
     /// Containers that earlier attempts left, whether or not they were started.
     pub survivors: Vec<Survivor>,
     /// The running nodes that hold a survivor or may know the outcome of an earlier task. For a
-    /// master that registers `again`, the application's nodes that have left.
+    /// master that registers `again`, the application's nodes that have left or closed.
     pub nodes: Vec<NodeContact>,
     /// Names this master to agents.
     pub node_token: NodeToken,

@@ -75,6 +75,8 @@ pub enum Reason {
     Gang,
     /// Another application's gang is being gathered first.
     BehindGang,
+    /// The manager has restarted, and some nodes have yet to report what they run.
+    Restart,
     /// A reason from a newer manager.
     #[serde(other)]
     Other,

@@ -2,7 +2,7 @@
 //! the masters, on the public SDK, and nodes that join and heartbeat but start nothing.
 
 mod masters;
-mod nodes;
+pub mod nodes;
 
 use super::report::Report;
 use super::{Args, workload};
@@ -29,8 +29,8 @@ pub fn serve(args: &Args) -> Result<ExitCode> {
 }
 
 pub fn load(dir: &Path, args: &Args) -> Result<Report> {
-    let mut client = crate::cluster::connect(dir)?;
-    let key = nodes::join(dir, args.nodes)?;
+    let mut client = crate::cluster::connect_running(dir)?;
+    let key = nodes::join(dir, args.nodes, Default::default())?;
     let mut masters = masters::Masters::register(&mut client, key, args)?;
     let audit = |client: &mut Client| client.call(Audit {}).map(|audit| audit.faults);
     if args.latency {

@@ -2,7 +2,7 @@
 
 use crate::bench::workload::{NODE, RACK_NODES};
 use anyhow::{Context, Result, bail};
-use creel_wire::agent::{Join, Joined};
+use creel_wire::agent::{Held, Join, Joined};
 use creel_wire::call::{decode_reply, encode_call, split};
 use creel_wire::channel::Channel;
 use creel_wire::frame::Kind;
@@ -11,6 +11,7 @@ use creel_wire::hub::{ConnId, Event, Hub};
 use creel_wire::report::Report;
 use creel_wire::socket::Address;
 use creel_wire::token::Key;
+use std::collections::HashMap;
 use std::net::Ipv4Addr;
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -27,8 +28,9 @@ struct Fleet {
     next_beat: Instant,
 }
 
-/// Joins nodes numbered from 0, which then live as long as the process. Returns an agent's key.
-pub fn join(dir: &Path, nodes: u32) -> Result<Key> {
+/// Joins nodes numbered from 0, which then live as long as the manager, with what each holds.
+/// Returns the key of container tokens.
+pub fn join(dir: &Path, nodes: u32, mut held: HashMap<u32, Vec<Held>>) -> Result<Key> {
     let mut hub = Hub::new()?;
     let conn = hub.connect(&Address::Manager(dir.into()))?;
     let mut fleet =
@@ -37,7 +39,8 @@ pub fn join(dir: &Path, nodes: u32) -> Result<Key> {
     for node in 0..nodes {
         let (name, rack) = (format!("node{node}"), Some(format!("/rack{}", node / RACK_NODES)));
         let address = (Ipv4Addr::LOCALHOST, 0).into();
-        let join = Join { rack, ..Join::new(name, 1, address, NODE) };
+        let containers = held.remove(&node).unwrap_or_default();
+        let join = Join { rack, containers, ..Join::new(name, 1, address, NODE) };
         encode_call(fleet.output()?, 1, join)?;
         // A window of joins, so that heartbeats are never stuck behind all of them.
         while fleet.joined + if node + 1 < nodes { 4096 } else { 0 } <= node {

@@ -114,9 +114,9 @@ impl Master {
                 }
             }
             SessionEvent::NodeToken(token) => self.agents.token = token,
-            SessionEvent::Restarted { node_token, left, spared } => {
+            SessionEvent::Restarted { node_token, nodes, spared } => {
                 self.agents.token = node_token;
-                self.handle_session(SessionEvent::Nodes(left), now);
+                self.handle_session(SessionEvent::Nodes(nodes), now);
                 self.handle_session(SessionEvent::Spared(spared), now);
             }
             SessionEvent::Reply(reply) => match self.locating.remove(&reply.id) {

@@ -32,8 +32,8 @@ pub enum SessionEvent {
     Restarted {
         /// The token to show agents from now on.
         node_token: NodeToken,
-        /// The application's nodes that have left, of which word may have been lost.
-        left: Vec<NodeContact>,
+        /// The application's nodes that have left or closed, of which word may have been lost.
+        nodes: Vec<NodeContact>,
         /// The containers that were to be preempted.
         spared: Vec<ContainerNumber>,
     },

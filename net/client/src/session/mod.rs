@@ -24,6 +24,8 @@ use std::time::Duration;
 
 /// Receiving this much is acknowledged at once, since the manager keeps it until then.
 const ACKNOWLEDGE_BYTES: usize = 64 << 10;
+/// More than the manager keeps, and less than would make an unregister too large to send.
+const DIAGNOSTICS_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum State {
@@ -164,7 +166,8 @@ impl Session {
     }
 
     /// Ends the application. [`SessionEvent::Ended`] confirms it.
-    pub fn unregister(&mut self, exit_code: i32, diagnostics: String) {
+    pub fn unregister(&mut self, exit_code: i32, mut diagnostics: String) {
+        diagnostics.truncate(diagnostics.floor_char_boundary(DIAGNOSTICS_BYTES));
         self.unregister = Some(Unregister { session: self.number(), exit_code, diagnostics });
     }
 
@@ -324,8 +327,8 @@ impl Session {
             (_, Some(ledger)) => {
                 (self.channel, self.outbox) = (Channel::new(session), ledger.outbox());
                 self.calls.begin_with(session, ledger.calls(session))?;
-                let Registered { node_token, nodes: left, .. } = registered;
-                Ok(SessionEvent::Restarted { node_token, left, spared: ledger.take_preempting() })
+                let Registered { node_token, nodes, .. } = registered;
+                Ok(SessionEvent::Restarted { node_token, nodes, spared: ledger.take_preempting() })
             }
         }
     }

@@ -16,7 +16,7 @@ use std::sync::Arc;
 const UNLIMITED: Size = Size([u32::MAX; _]);
 
 /// All that one user's application is held to in a leaf.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Limits {
     pub(crate) terms: Arc<Terms>,
     pub(crate) caps: Arc<[Cap]>,

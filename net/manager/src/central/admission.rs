@@ -25,6 +25,7 @@ impl Central {
 
     fn admit(&mut self, user: &User, submit: Submit, now: Now) -> Result<u32, Error> {
         check_lengths(&submit)?;
+        self.saving.blocked.clone().map_or(Ok(()), Err)?;
         within("unfinished applications", self.apps.unfinished() + 1, self.config.max_apps)?;
         within(
             "applications since the start",
@@ -77,6 +78,7 @@ impl Central {
             time_limit: placed.time_limit,
             started: None,
             master: master_size,
+            launched: None,
             announced,
             acls,
             state: AppState::Accepted,
@@ -112,6 +114,7 @@ impl Central {
         }
         self.enter_gate(number);
         self.open_gate(now);
+        self.save_submission(number);
         Ok(number)
     }
 }
@@ -158,8 +161,11 @@ fn check_master(MasterSpec { launch, max_attempts, .. }: &MasterSpec) -> Result<
             format!("max_attempts must be from 1 to {MAX_ATTEMPTS}"),
         ));
     }
-    let variables = launch.env.iter().flat_map(|(name, value)| [name, value]);
-    let texts = launch.command.iter().chain(variables).chain(&launch.dir);
-    let bytes = texts.map(|text| text.0.len() + 1).sum();
-    within("the bytes in the master's command and environment", bytes, MAX_BLOB_BYTES)
+    let mut encoded = Vec::new();
+    creel_wire::frame::write_cbor(&mut encoded, launch);
+    within(
+        "the bytes in the master's command, environment, files and services",
+        encoded.len(),
+        MAX_BLOB_BYTES,
+    )
 }

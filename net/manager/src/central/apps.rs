@@ -1,25 +1,32 @@
 //! The record of applications, and who may do what with each.
 
 use super::Central;
+use super::time_limits::Start;
 use super::usage::Meter;
 use crate::bounds::{Limits, Need};
 use crate::message::Berth;
 use crate::queues::Seat;
 use creel_wire::client::{Acls, AppState, AttemptReport, AttemptState, MasterSpec};
+use creel_wire::master::Survivor;
 use creel_wire::{AppId, Code, Error, NodeId, Outcome, Size, User};
 use hashbrown::HashMap;
+use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
-#[derive(Debug)]
+/// It is stored as it stands, but for what is skipped, so a new field needs a default.
+#[derive(Debug, Serialize, Deserialize)]
 pub(super) struct App {
     pub id: AppId,
+    #[serde(skip)]
     pub engine: creel_engine::AppId,
     pub nonce: u64,
     pub name: String,
     pub kind: String,
     pub user: User,
+    #[serde(skip, default = "no_seat")]
     pub seat: Seat,
+    #[serde(skip)]
     pub limits: Limits,
     pub asked: Asked,
     pub priority: i16,
@@ -29,10 +36,13 @@ pub(super) struct App {
     pub other_labels: BTreeSet<u16>,
     pub time_limit: Option<Duration>,
     /// When its first master started.
-    pub started: Option<Duration>,
+    pub started: Option<Start>,
     /// The size of its master, unless its submitter runs that.
     pub master: Option<Size>,
+    /// The container of its last attempt's master, once that has been granted.
+    pub launched: Option<Survivor>,
     /// What it has said that it will ask for.
+    #[serde(with = "super::records::needs")]
     pub announced: Vec<Need>,
     pub acls: Acls,
     pub state: AppState,
@@ -54,22 +64,29 @@ pub(super) struct App {
     /// How the containers that its masters started have ended.
     pub outcomes: BTreeMap<Outcome, u64>,
     /// What its masters start from. It is large, so it goes when the outcome is decided.
+    #[serde(skip)]
     pub kit: Kit,
 }
 
 /// What its user chose, which goes with it to another queue. The rest is each queue's default.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Asked {
     pub priority: Option<i16>,
     pub time_limit: Option<Duration>,
     pub label: Option<String>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Kit {
     pub master: Option<MasterSpec>,
+    #[serde(with = "serde_bytes")]
     pub payload: Vec<u8>,
+    #[serde(skip)]
     pub checkpoint: Vec<u8>,
+}
+
+fn no_seat() -> Seat {
+    Seat { queue: crate::queues::ROOT, user: creel_engine::UserId(0), running: false }
 }
 
 impl App {

@@ -106,7 +106,7 @@ impl Central {
             tracing::info!("node {name} is {}{reason}", node.state_word());
         }
         let room = node.open_capacity();
-        if std::mem::replace(&mut node.in_engine, room) != room {
+        if std::mem::replace(&mut node.in_engine, room) != room && !self.roll.absent.contains(&id) {
             self.engine.resize_node(creel_engine::NodeId(id.0), Resources(room.0)).expect(AGREED);
         }
         // The deadline is on the wall clock, so its timer only prompts another look.

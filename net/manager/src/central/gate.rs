@@ -5,6 +5,7 @@
 //! with a thousand waiting jobs does not hold up another, unless the leaf does not go `by_user`.
 
 use super::pools::{Crowded, Pools};
+use super::saving::Urgency;
 use super::{Central, count};
 use crate::clock::Now;
 use crate::message::Instruction;
@@ -109,6 +110,7 @@ impl Central {
             None => {
                 self.instruct(number, Instruction::Proceed);
                 self.start_clock(number, now);
+                self.save(number, Urgency::Prompt);
             }
         }
     }

@@ -6,6 +6,7 @@
 //! ```
 
 use super::apps::{Access, App, Kit};
+use super::saving::Urgency;
 use super::{Central, Command, Timer};
 use crate::clock::Now;
 use crate::limits::{MAX_ATTEMPTS, MAX_DIAGNOSTICS_BYTES, cut};
@@ -13,17 +14,17 @@ use crate::message::{Instruction, Load, Spare, home};
 use creel_wire::agent::{Order, StartMaster};
 use creel_wire::allocate::Grant;
 use creel_wire::client::{AppState, AttemptReport, AttemptState, Credentials};
-use creel_wire::master::Unregister;
+use creel_wire::master::{Survivor, Unregister};
 use creel_wire::{Cause, ContainerNumber, Error, Exit, NodeId, User};
 use std::time::Duration;
 
 /// How long a master that has unregistered may take to exit by itself.
-const MASTER_GRACE: Duration = Duration::from_secs(5);
+pub(super) const MASTER_GRACE: Duration = Duration::from_secs(5);
 
 impl Central {
     pub(super) fn credentials(&self, app: u32, attempt: u16) -> Credentials {
         Credentials {
-            managers: self.identity.address.into(),
+            managers: self.identity.managers(&self.config),
             token: self.identity.master_key.master_token(self.app_id(app), attempt),
             shard: home(app, self.config.shards) as u16,
         }
@@ -44,7 +45,8 @@ impl Central {
             cause: None,
             diagnostics,
         });
-        app.state = AppState::Accepted;
+        (app.state, app.launched) = (AppState::Accepted, None);
+        self.save(number, Urgency::Public);
         self.commands.push(Command::AppMoved(number));
         Instruction::Begin { attempt, master }
     }
@@ -60,11 +62,13 @@ impl Central {
         let attempt = app.attempts.last_mut().expect("the attempt lasts");
         (attempt.state, attempt.node) =
             (AttemptState::Launched, Some(self.nodes.names.name(node.0).into()));
+        app.launched = Some(Survivor { container, node });
         let launch =
             app.kit.master.as_ref().expect("only a given master is asked for").launch.clone();
         let start = StartMaster { app: app.id, user: app.user.clone(), grant, launch, credentials };
         self.order(node, Order::StartMaster(Box::new(start)));
         self.start_clock(number, now);
+        self.save(number, Urgency::Public);
     }
 
     pub(super) fn on_master_ended(&mut self, number: u32, attempt: u16, exit: &Exit) {
@@ -89,7 +93,10 @@ impl Central {
     ) {
         let Some(app) = self.apps.with_attempt(number, attempt) else { return };
         tracing::info!("attempt {attempt} of {} failed: {why:?}", app.id);
-        let is_excused = matches!(cause, Some(Cause::NodeLost | Cause::Preempted | Cause::Drained));
+        let is_excused = matches!(
+            cause,
+            Some(Cause::NodeLost | Cause::Preempted | Cause::Drained | Cause::Expired)
+        );
         app.failures_left -= u16::from(!is_excused);
         let report = app.attempts.last_mut().expect("the attempt lasts");
         (report.state, report.cause, report.diagnostics) =
@@ -155,20 +162,30 @@ impl Central {
 
     fn decide(&mut self, number: u32, outcome: AppState, diagnostics: String, spare: Spare) {
         let app = self.app(number);
-        let why =
-            if spare == Spare::Master { "it has unregistered".into() } else { diagnostics.clone() };
+
         (app.state, app.outcome, app.diagnostics) = (AppState::Finishing, outcome, diagnostics);
         app.progress = if outcome == AppState::Succeeded { 1.0 } else { app.progress };
         app.kit = Kit::default();
         self.stop_waiting(number);
         self.set_time_limit(number, None);
-        let cause = match outcome {
+        self.end_last_attempt(number, spare == Spare::Master);
+        self.save(number, Urgency::Public);
+        self.commands.push(Command::AppMoved(number));
+    }
+
+    /// Has the desk stop the containers of an application whose outcome is decided.
+    pub(super) fn end_last_attempt(&mut self, number: u32, has_unregistered: bool) {
+        let app = self.app(number);
+        let cause = match app.outcome {
             AppState::Killed => Cause::Cancelled,
             AppState::TimedOut => Cause::TimedOut,
             _ => Cause::AppEnded,
         };
+        let (why, spare) = match has_unregistered {
+            true => ("it has unregistered".into(), Spare::Master),
+            false => (app.diagnostics.clone(), Spare::Nothing),
+        };
         self.instruct(number, Instruction::End { why, cause, spare, last: true });
-        self.commands.push(Command::AppMoved(number));
     }
 
     pub(super) fn on_progress(&mut self, number: u32, progress: f32) {
@@ -192,12 +209,19 @@ impl Central {
         self.commands
             .extend(app.nodes.iter().map(|&node| Command::Order(node, Order::FinishApp(app.id))));
         self.commands.push(Command::AppOver(Box::new(self.full_report(app, &Load::default()))));
+        if self.saving.withdrawn.remove(&number) {
+            self.apps.table.remove(&number);
+            return self.open_gate(now);
+        }
+        // Its outcome is durable, and its nodes would tell the next manager that nothing is left.
+        self.save(number, Urgency::Prompt);
         self.apps.finished.push_back(number);
-        if self.apps.finished.len() > self.config.max_finished_apps
+        while self.apps.finished.len() > self.config.max_finished_apps
             && let Some(oldest) = self.apps.finished.pop_front()
             && let Some(app) = self.apps.table.remove(&oldest)
         {
             self.apps.by_nonce.remove(&(app.user.uid, app.nonce));
+            self.save(oldest, Urgency::Private);
             app.nodes.iter().for_each(|&node| self.order(node, Order::ForgetApp(app.id)));
         }
         self.open_gate(now);

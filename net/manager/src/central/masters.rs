@@ -1,6 +1,7 @@
 //! The calls of masters that need more than their desk knows, and the tokens that open agents.
 
 use super::apps::Access;
+use super::saving::Urgency;
 use super::{Central, Command, Timer};
 use crate::clock::Now;
 use crate::limits::{MAX_BLOB_BYTES, MAX_LIST_ENTRIES, MAX_RESOLVED_NAMES, MAX_TEXT_BYTES, within};
@@ -20,6 +21,10 @@ const NODE_TOKEN_RENEWAL: Duration = Duration::from_secs(3600);
 impl Central {
     /// Checks a master's hello, and returns the shard that takes its connection.
     pub fn greet_master(&mut self, token: &MasterToken) -> Result<usize, Error> {
+        if token.app.cluster != self.identity.cluster {
+            // Its own manager may be restarting, and have left this port.
+            return Err(Error::new(Code::Unavailable, "this manager is another cluster's"));
+        }
         self.identity.master_key.check_master(token)?;
         self.check_attempt(token.app.number, token.attempt)?;
         Ok(home(token.app.number, self.config.shards))
@@ -33,7 +38,10 @@ impl Central {
             "the master token has expired: attempt {attempt} of {} is over",
             self.app_id(app)
         );
-        Err(Error::new(Code::Shutdown, message))
+        let last = self.apps.table.get(&app).and_then(|app| app.attempts.last());
+        let has_unregistered = last
+            .is_some_and(|last| (last.attempt, last.state) == (attempt, AttemptState::Finished));
+        Err(Error::new(if has_unregistered { Code::Unregistered } else { Code::Shutdown }, message))
     }
 
     pub(super) fn on_master_call(
@@ -64,7 +72,10 @@ impl Central {
             }
             MasterCall::Checkpoint(call) => {
                 let fits = within("the bytes in a checkpoint", call.state.len(), MAX_BLOB_BYTES);
-                let stored = fits.map(|()| self.app(app).kit.checkpoint = call.state.into_vec());
+                let stored = fits.map(|()| {
+                    self.app(app).kit.checkpoint = call.state.into_vec();
+                    self.save_checkpoint(app);
+                });
                 self.answer::<Checkpoint>(app, caller, stored);
             }
             MasterCall::Unregister(call) => {
@@ -90,7 +101,7 @@ impl Central {
         survivors: Vec<Survivor>,
         now: Now,
     ) -> Result<Registered, Error> {
-        let Register { token, host, port, tracking_url, .. } = call;
+        let Register { token, host, port, tracking_url, again } = call;
         within("the bytes in the host", host.len(), MAX_TEXT_BYTES)?;
         within(
             "the bytes in the tracking URL",
@@ -104,30 +115,32 @@ impl Central {
         app.tracking_url = tracking_url;
         if std::mem::replace(&mut app.state, AppState::Running) != AppState::Running {
             self.commands.push(Command::AppMoved(number));
-            self.set_timer(
-                now.uptime + NODE_TOKEN_RENEWAL,
-                Timer::NodeToken { app: number, attempt: token.attempt },
-            );
+            self.plan_token_renewal(number, token.attempt, now);
+            self.save(number, Urgency::Leisurely);
         }
         let app = &self.apps.table[&number];
         let queue = &self.queues[app.seat.queue];
         let mut nodes = app.nodes.clone();
         nodes.retain(|node| {
-            token.attempt > 1 || self.nodes.table[node].state == NodeState::Draining
+            token.attempt > 1 || again || self.nodes.table[node].state == NodeState::Draining
         });
         nodes.extend(survivors.iter().map(|survivor| survivor.node));
-        nodes.retain(|&node| self.nodes.joined(node).is_some());
+        // A master that registers again may have missed notices.
+        let is_news =
+            |state: NodeState| if again { state != NodeState::Running } else { state.is_joined() };
+        nodes.retain(|node| is_news(self.nodes.table[node].state));
+        let unless_known = |bytes: &[u8]| if again { Vec::new() } else { bytes.to_vec() }.into();
         Ok(Registered {
             queue: queue.config.path.clone(),
             maximum: bounds.maximum(&app.limits),
             acls: app.acls.clone(),
-            payload: app.kit.payload.clone().into(),
-            checkpoint: app.kit.checkpoint.clone().into(),
+            payload: unless_known(&app.kit.payload),
+            checkpoint: unless_known(&app.kit.checkpoint),
             survivors,
             nodes: nodes.into_iter().map(|node| self.nodes.contact(node)).collect(),
             node_token: self.node_token(number, token.attempt, now),
             heartbeat_ms: self.config.heartbeat.as_millis() as u32,
-            epoch: 0,
+            epoch: self.identity.epoch,
         })
     }
 
@@ -167,13 +180,17 @@ impl Central {
         nodes.iter().map(locate).collect()
     }
 
+    pub(super) fn plan_token_renewal(&mut self, app: u32, attempt: u16, now: Now) {
+        self.set_timer(now.uptime + NODE_TOKEN_RENEWAL, Timer::NodeToken { app, attempt });
+    }
+
     pub(super) fn renew_node_token(&mut self, app: u32, attempt: u16, now: Now) {
         if self.apps.with_attempt(app, attempt).is_some() {
             self.instruct(
                 app,
                 Instruction::Notify(MasterNotice::NodeToken(self.node_token(app, attempt, now))),
             );
-            self.set_timer(now.uptime + NODE_TOKEN_RENEWAL, Timer::NodeToken { app, attempt });
+            self.plan_token_renewal(app, attempt, now);
         }
     }
 

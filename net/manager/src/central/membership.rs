@@ -1,11 +1,12 @@
 //! A node's life: it joins, reports, and leaves or falls silent.
 
 use super::nodes::Node;
+use super::saving::Urgency;
 use super::{Central, Command, Timer, drains};
 use crate::clock::Now;
 use crate::limits::{MAX_NOTE_BYTES, cut};
 use crate::message::{Bulletin, Instruction};
-use creel_engine::{MAX_PLACES, Resources};
+use creel_engine::{MAX_PLACES, Resources, Running};
 use creel_wire::agent::{Join, Joined, Order};
 use creel_wire::client::NodeState;
 use creel_wire::report::{Ended, Report};
@@ -61,10 +62,12 @@ impl Central {
             is_overdue: false,
         };
         node.state = node.proper_state();
-        if resumed {
-            self.resume_node(id, node, &join.apps, now);
+        if !resumed {
+            self.add_node(id, node, &[], now);
+        } else if self.account_for(id, true) {
+            self.take_back(id, node, join.containers, now);
         } else {
-            self.add_node(id, node, now);
+            self.resume_node(id, node, &join.apps, now);
         }
         if capacity != join.capacity {
             self.order(id, Order::Resize(capacity));
@@ -75,11 +78,18 @@ impl Central {
         Ok(self.joined(id, resumed))
     }
 
-    fn add_node(&mut self, id: NodeId, node: Node, now: Now) {
+    /// Returns whether the engine has adopted each container that is `running` there.
+    pub(super) fn add_node(
+        &mut self,
+        id: NodeId,
+        node: Node,
+        running: &[Running],
+        now: Now,
+    ) -> Vec<Result<(), creel_engine::Error>> {
         let Node { rack, capacity, traits, .. } = node;
         self.nodes.put(id, node);
-        // Together, so that no shard finds a closed node open for a moment.
-        self.engine.together(|engine| {
+        // Together, so that no shard finds a closed node open for a moment, or a busy one empty.
+        let adopted = self.engine.together(|engine| {
             let (node, rack) = (creel_engine::NodeId(id.0), creel_engine::RackId(rack.0));
             engine.add_node_with(node, rack, Resources(capacity.0), traits).expect(AGREED);
             let added = self.nodes.table.get_mut(&id).expect("it was just put");
@@ -87,6 +97,7 @@ impl Central {
             if added.in_engine != capacity {
                 engine.resize_node(node, Resources(added.in_engine.0)).expect(AGREED);
             }
+            engine.adopt(node, running)
         });
         self.apply_lists(id, None, now);
         self.review_node(id, now);
@@ -94,6 +105,7 @@ impl Central {
             self.set_timer(now.uptime + self.config.node_expiry, Timer::NodeExpiry);
         }
         self.commands.push(Command::Connect(id));
+        adopted
     }
 
     /// Takes back a node that has kept its containers, though its agent may have restarted with
@@ -127,7 +139,7 @@ impl Central {
             key: self.identity.node_key,
             depot: self.identity.address,
             log_store: self.config.depot.log_store.clone(),
-            grant_key: self.identity.node_key,
+            grant_key: self.identity.grant_key,
             heartbeat_ms: self.config.heartbeat.as_millis() as u32,
             expiry_ms: self.config.node_expiry.as_millis() as u32,
         }
@@ -137,7 +149,9 @@ impl Central {
     pub fn remove_node(&mut self, id: NodeId, state: NodeState) {
         let Some(node) = self.nodes.joined(id) else { return };
         self.nodes.put(id, Node { state, ..node.clone() });
-        self.engine.remove_node(creel_engine::NodeId(id.0)).expect(AGREED);
+        if !self.account_for(id, false) {
+            self.engine.remove_node(creel_engine::NodeId(id.0)).expect(AGREED);
+        }
         self.commands.push(Command::Disconnect(id));
         if state == NodeState::Lost {
             tracing::warn!("node {} is lost", self.nodes.names.name(id.0));
@@ -179,6 +193,7 @@ impl Central {
             if let Some(app) = self.apps.table.get_mut(&used.app.get()) {
                 let (peak_bytes, cpu_micros) = (used.peak_bytes.get(), used.cpu_micros.get());
                 app.meter.note(node, instance, Usage { peak_bytes, cpu_micros });
+                self.save(used.app.get(), Urgency::Leisurely);
             }
         }
         let mut notes = report.notes;
@@ -201,6 +216,9 @@ impl Central {
             return false;
         };
         let (is_new, is_over) = (app.nodes.insert(node), app.state.is_over());
+        if is_new {
+            self.save(id.number, Urgency::Leisurely);
+        }
         if is_over {
             self.order(node, Order::FinishApp(id));
         } else if is_new {
@@ -211,6 +229,7 @@ impl Central {
 
     /// Acts on the turn's changes to nodes. Call it once a turn, before any answer is sent.
     pub fn announce_nodes(&mut self, now: Now) {
+        self.announce_roll(now);
         if self.nodes.resized || !self.nodes.news.is_empty() {
             self.open_gate(now);
         }

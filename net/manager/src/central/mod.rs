@@ -1,7 +1,8 @@
 //! The manager's central state machine: queues, nodes, applications and attempts.
 //!
 //! Every protocol's requests end in a method here, so each rule about admission, lifecycles and
-//! access is written once. What must follow from a call is queued as [`Command`]s.
+//! access is written once. What must follow from a call is queued as [`Command`]s, and those
+//! that depend on a change are given out only when the store has it.
 
 mod admission;
 mod apps;
@@ -9,6 +10,8 @@ mod census;
 mod drains;
 mod exclusions;
 mod gate;
+mod holding;
+mod identity;
 mod lifecycle;
 mod masters;
 mod membership;
@@ -18,14 +21,21 @@ mod node_settings;
 mod nodes;
 mod people;
 mod pools;
+mod records;
 mod refresh;
 mod reports;
+mod restore;
+mod roll;
+mod saving;
 #[cfg(test)]
 mod tests;
 mod time_limits;
 mod traits;
 mod usage;
 mod why;
+
+pub(crate) use identity::Identity;
+pub(crate) use records::Stored;
 
 use crate::Config;
 use crate::clock::Now;
@@ -35,23 +45,13 @@ use creel_engine::Cluster;
 use creel_wire::agent::Order;
 use creel_wire::client::AppReport;
 use creel_wire::hello::Welcome;
-use creel_wire::token::Key;
+
 use creel_wire::{AppId, ContainerId, ContainerNumber, NodeId};
 use hashbrown::HashMap;
 use std::collections::BTreeSet;
 use std::hash::Hash;
-use std::net::SocketAddr;
-use std::time::Duration;
 
-/// What sets one run of a manager apart from every other.
-#[derive(Clone, Debug)]
-pub(crate) struct Identity {
-    pub cluster: u64,
-    pub address: SocketAddr,
-    pub uid: u32,
-    pub master_key: Key,
-    pub node_key: Key,
-}
+use std::time::Duration;
 
 /// What the centre needs done.
 #[derive(Debug)]
@@ -70,6 +70,10 @@ pub(crate) enum Command {
     /// Its progress or nodes have.
     AppProgressed(u32),
     AppOver(Box<AppReport>),
+    /// Commit this, after all before it, and report by this number.
+    Store(u64, creel_store::Batch),
+    /// The submission of this application is refused after all.
+    Withdrawn(u32, creel_wire::Error),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -93,7 +97,7 @@ enum Timer {
 pub(crate) struct Central {
     /// As at the start. What a refresh can change is read from `queues`.
     pub config: Config,
-    identity: Identity,
+    pub identity: Identity,
     engine: Cluster,
     queues: Queues,
     nodes: nodes::Nodes,
@@ -102,6 +106,10 @@ pub(crate) struct Central {
     memberships: people::Memberships,
     timers: BTreeSet<(Duration, Timer)>,
     commands: Vec<Command>,
+    /// Those that have waited for the store, and go before the others.
+    released: Vec<Command>,
+    saving: saving::Saving,
+    roll: roll::Roll,
 }
 
 impl Central {
@@ -114,6 +122,9 @@ impl Central {
             memberships: people::Memberships::new(&config),
             timers: BTreeSet::new(),
             commands: Vec::new(),
+            released: Vec::new(),
+            saving: saving::Saving::default(),
+            roll: roll::Roll::default(),
             config,
             identity,
             engine,
@@ -137,7 +148,11 @@ impl Central {
             Signal::MasterGranted(grant) => self.on_master_granted(app, grant, now),
             Signal::MasterEnded { attempt, exit } => self.on_master_ended(app, attempt, &exit),
             Signal::Unresponsive { attempt, why } => self.fail_attempt(app, attempt, why, None),
-            Signal::TaskEnded(outcome) => *self.app(app).outcomes.entry(outcome).or_default() += 1,
+            Signal::Weighed => drop(self.saving.lingers_for.take_if(|number| *number == app)),
+            Signal::TaskEnded(outcome) => {
+                *self.app(app).outcomes.entry(outcome).or_default() += 1;
+                self.save(app, saving::Urgency::Leisurely);
+            }
             Signal::Progress(progress) => self.on_progress(app, progress),
             Signal::Kill(node, number, cause) => {
                 self.order(node, Order::Kill(self.container_id(app, number), cause));
@@ -170,12 +185,12 @@ impl Central {
     }
 
     pub fn next_deadline(&self) -> Option<Duration> {
-        self.timers.first().map(|&(due, _)| due)
-    }
-
-    /// What must be done now, in order.
-    pub fn take_commands(&mut self) -> Vec<Command> {
-        std::mem::take(&mut self.commands)
+        self.timers
+            .first()
+            .map(|&(due, _)| due)
+            .into_iter()
+            .chain(self.saving.next_deadline())
+            .min()
     }
 
     fn set_timer(&mut self, due: Duration, timer: Timer) {

@@ -2,6 +2,7 @@
 
 use super::admission::check_needs;
 use super::apps::Access;
+use super::saving::Urgency;
 use super::{Central, Command};
 use crate::bounds::{Limits, Need, shortfalls};
 use crate::clock::{Now, span};
@@ -64,10 +65,11 @@ impl Central {
         let (queue, placed) = self.queues.place_again(&self.person(user), app.seat, &request)?;
         let mut used = app.other_labels.iter().filter_map(|&label| names.label(label));
         used.try_for_each(|label| placed.terms.check_label(label))?;
-        if let Some((started, limit)) = app.started.zip(placed.time_limit)
-            && now.uptime - started >= limit
+        if let Some((ran, limit)) =
+            app.started.map(|start| start.elapsed(now)).zip(placed.time_limit)
+            && ran >= limit
         {
-            let (ran, limit) = (span(now.uptime - started), span(limit));
+            let (ran, limit) = (span(ran), span(limit));
             let message = format!(
                 "{} has run for {ran}, but its time limit in {} would be {limit}",
                 app.id, placed.path
@@ -141,6 +143,7 @@ impl Central {
         app.priority = priority;
         self.engine.set_priority(app.engine, priority).expect("it is unfinished");
         self.commands.push(Command::AppMoved(number));
+        self.save(number, Urgency::Public);
     }
 
     fn find_changeable(&self, user: &User, app: &str) -> Result<u32, Error> {

@@ -16,6 +16,10 @@ impl Names {
         self.numbers.get(name).copied()
     }
 
+    pub fn all(&self) -> &[Arc<str>] {
+        &self.names
+    }
+
     pub fn name(&self, number: u32) -> &str {
         &self.names[number as usize]
     }

@@ -2,6 +2,7 @@
 
 use super::names::Names;
 use super::node_settings::NodeSettings;
+use super::records::NodeRecord;
 use crate::bounds::{Bounds, Kind, Vocabulary};
 use creel_engine::Traits;
 use creel_wire::agent::Enforcement;
@@ -94,6 +95,8 @@ pub(super) struct Nodes {
     pub table: BTreeMap<NodeId, Node>,
     /// The joined nodes that take no new work.
     pub closed: BTreeSet<NodeId>,
+    /// Those whose records the store has yet to be given.
+    pub changed: BTreeSet<NodeId>,
     running: Census,
     joined: Census,
     known: Census,
@@ -113,6 +116,7 @@ impl Nodes {
         let (names, rack_names, table, running, known, news) = Default::default();
         let (closed, joined, overdue) = Default::default();
         Self {
+            changed: BTreeSet::new(),
             closed,
             joined,
             overdue,
@@ -131,6 +135,9 @@ impl Nodes {
     /// Records a node, in place of what was known of it.
     pub fn put(&mut self, id: NodeId, node: Node) {
         let old = self.table.insert(id, node.clone());
+        if old.clone().map(NodeRecord::from) != Some(node.clone().into()) {
+            self.changed.insert(id);
+        }
         let kind = |node: &Node| (node.capacity, node.traits);
         self.resized |= old.as_ref().is_none_or(|old| kind(old) != kind(&node));
         let standing = |node: &Node| (node.state, node.deadline_ms());
@@ -172,6 +179,24 @@ impl Nodes {
             id.ok_or_else(|| Error::new(Code::NotFound, unknown()))
         };
         names.iter().map(find).collect()
+    }
+
+    /// The names of nodes, racks, labels and GPU models, whose numbers masters hold. None is ever removed.
+    pub fn name_lists(&self) -> [&[Arc<str>]; 4] {
+        [self.names.all(), self.rack_names.all(), &self.words.labels, &self.words.models]
+    }
+
+    pub fn restore_names(
+        &mut self,
+        [nodes, racks, labels, models]: [Vec<String>; 4],
+    ) -> Result<(), Error> {
+        for (names, stored) in [(&mut self.names, nodes), (&mut self.rack_names, racks)] {
+            stored.iter().try_for_each(|name| names.intern(name, usize::MAX).map(drop))?;
+        }
+        let words = self.words_mut();
+        [words.labels, words.models] =
+            [labels, models].map(|names| names.into_iter().map(Arc::from).collect());
+        Ok(())
     }
 
     pub fn words(&self) -> &Vocabulary {

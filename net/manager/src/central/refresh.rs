@@ -25,6 +25,7 @@ impl Central {
             self.enter_gate(number);
         }
         self.open_gate(now);
+        self.saving.queues = true;
         Ok(refreshed)
     }
 
@@ -50,6 +51,7 @@ impl Central {
             return Err(Error::new(Code::Denied, message));
         }
         self.queues.set_stopped(queue, call.state != QueueState::Running)?;
+        self.saving.queues = true;
         Ok(self.queues.state(queue))
     }
 }

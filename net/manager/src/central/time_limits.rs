@@ -3,12 +3,34 @@
 use super::{Central, Timer};
 use crate::clock::{Now, span};
 use creel_wire::Cause;
+use serde::{Deserialize, Serialize};
 use std::time::Duration;
+
+/// When an application's first master started. Time without a manager counts too.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Start {
+    unix_ms: u64,
+    /// An uptime of this manager's, and how long the application had run by then.
+    #[serde(skip)]
+    mark: (Duration, Duration),
+}
+
+impl Start {
+    pub fn resume(&mut self, now: Now) {
+        self.mark = (now.uptime, now.unix.saturating_sub(Duration::from_millis(self.unix_ms)));
+    }
+
+    pub fn elapsed(&self, now: Now) -> Duration {
+        now.uptime - self.mark.0 + self.mark.1
+    }
+}
 
 impl Central {
     /// Only the first call for an application counts.
     pub(super) fn start_clock(&mut self, number: u32, now: Now) {
-        self.app(number).started.get_or_insert(now.uptime);
+        self.app(number)
+            .started
+            .get_or_insert(Start { unix_ms: now.unix_ms(), mark: (now.uptime, Duration::ZERO) });
         self.timers.extend(self.time_limit_timer(number));
     }
 
@@ -31,6 +53,10 @@ impl Central {
 
     fn time_limit_timer(&self, number: u32) -> Option<(Duration, Timer)> {
         let app = &self.apps.table[&number];
-        Some((app.started?.saturating_add(app.time_limit?), Timer::TimeLimit { app: number }))
+        let (then, ran) = app.started?.mark;
+        Some((
+            then.saturating_add(app.time_limit?.saturating_sub(ran)),
+            Timer::TimeLimit { app: number },
+        ))
     }
 }

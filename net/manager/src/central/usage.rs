@@ -1,13 +1,14 @@
 //! What an application's containers have really used, from each node's running total.
 
 use creel_wire::{NodeId, Usage};
-use hashbrown::HashMap;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Meter {
     pub total: Usage,
     /// The CPU time that each node has reported. Another instance of it counts from nothing.
-    counted: HashMap<(NodeId, u64), u64>,
+    counted: BTreeMap<(NodeId, u64), u64>,
 }
 
 impl Meter {

@@ -90,6 +90,9 @@ pub struct Config {
     pub depot: DepotConfig,
     /// Stop after this long with no unfinished application and no client connected.
     pub idle_exit: Option<Duration>,
+    /// Whether the nodes end when this manager does, as on a cluster of one machine. The next manager
+    /// then fails the unfinished applications, where it would otherwise go on with them.
+    pub ends_with_nodes: bool,
     /// How a refresh gets new settings. With none, nothing can be refreshed.
     pub reload: Option<Reload>,
 }
@@ -126,6 +129,7 @@ impl Config {
             max_finished_apps: 1000,
             depot: DepotConfig::default(),
             idle_exit: None,
+            ends_with_nodes: false,
             reload: None,
         }
     }

@@ -38,6 +38,7 @@ impl Config {
             // The file does not set these.
             dir: _,
             idle_exit: _,
+            ends_with_nodes: _,
             reload: _,
         } = new.clone();
         (self.root, self.queues, self.rules) = (root, queues, rules);

@@ -1,6 +1,7 @@
 //! A desk's side of an attempt: its beginning, its liveness and its end.
 
 use super::books::{Attempt, Early};
+use super::calls::{attempt_is_over, refuse};
 use super::session::{Session, notify_stranger};
 use super::{Desk, Ports};
 use crate::bounds::Need;
@@ -8,25 +9,40 @@ use crate::clock::Now;
 use crate::message::{Signal, Spare};
 use creel_engine::{Ask, Blacklist, Resources, Role, Selector};
 use creel_wire::master::{MasterNotice, Survivor};
-use creel_wire::{Cause, Size};
+use creel_wire::{Cause, ContainerNumber, Size};
 use std::time::Duration;
 
 const SWEEP_INTERVAL: Duration = Duration::from_millis(500);
 
 impl Desk {
-    pub(super) fn begin_attempt(&mut self, app: u32, number: u16, master: Option<Size>, now: Now) {
-        let books = self.shelf.find(app).expect("books close after the last attempt");
+    /// `launched` is the master's container, if an earlier manager granted it.
+    pub(super) fn begin_attempt(
+        &mut self,
+        app: u32,
+        number: u16,
+        master: Option<Size>,
+        launched: Option<Survivor>,
+        now: Now,
+        ports: &mut impl Ports,
+    ) {
+        let books = self.shelf.touch(app).expect("books close after the last attempt");
         let selector = Selector { label: books.berth.label, models: 0 };
-        let master_ask = master.map(|size| {
+        let master_ask = master.filter(|_| launched.is_none()).map(|size| {
             let ask = Ask { selector, role: Role::Master, ..Ask::new(Resources(size.0), 1) };
             let ask = self.shard.ask(books.engine, ask, now.uptime);
             ask.expect("the master's size was checked at submission")
         });
-        let inherited =
-            books.select(|container| books.inherits && !container.is_master).into_iter();
+        // Those of an earlier manager are added when the master registers.
+        let epoch = books.epoch;
+        let inherited = books.select(|container| books.inherits && !container.is_master);
+        let inherited = inherited.into_iter().filter(|(number, _)| number.epoch() == epoch);
+        if let Some(past) = &mut books.past {
+            past.traces.values_mut().for_each(|trace| trace.is_claimed = false);
+            past.claims.clear();
+        }
         books.attempt = Some(Attempt {
             number,
-            granted: 0,
+            granted: ContainerNumber::new(0, launched.is_some().into()).in_epoch(epoch.into()).0,
             master: master.map(|size| Need::one(size, selector)),
             early: master.is_none().then(Early::default),
             master_ask,
@@ -34,12 +50,15 @@ impl Desk {
             pending: 0,
             resizes: Default::default(),
             progress: 0.0,
-            heard: master.is_none().then_some(now.uptime),
+            heard: master_ask.is_none().then_some(now.uptime),
+            is_synced: books.past.is_none(),
+            parked: None,
             survivors: inherited
                 .map(|(container, record)| Survivor { container, node: record.node })
                 .collect(),
             session: Session::new(app),
         });
+        launched.iter().for_each(|master| self.roll.look_for(books, master, ports));
     }
 
     pub(super) fn end_attempt(
@@ -53,7 +72,9 @@ impl Desk {
     ) {
         let Some(books) = self.shelf.touch(app) else { return };
         books.closing = last;
+        books.past.iter_mut().for_each(|past| past.spares_master = spare == Spare::Master);
         if let Some(attempt) = books.attempt.take() {
+            attempt.parked.iter().for_each(|parked| refuse(parked.0, &attempt_is_over(), ports));
             let growth = attempt.resizes.values().filter_map(|wanted| wanted.ask);
             let asks = attempt.asks.values().map(|ask| ask.id).chain(attempt.master_ask);
             let mut asks: Vec<_> = asks.chain(growth).collect();

@@ -1,12 +1,13 @@
 //! What a desk records of each application, and the shelf on which it finds those records.
 
 use super::containers::Container;
+use super::past::Past;
 use super::resize::Wanted;
 use super::session::Session;
 use crate::bounds::{Bounds, Need};
-use crate::message::{Berth, Opening};
+use crate::message::{Berth, Caller, Opening};
 use creel_engine::{AppId, AskId};
-use creel_wire::master::Survivor;
+use creel_wire::master::{MasterCall, Survivor};
 use creel_wire::{ContainerNumber, Size};
 use hashbrown::HashMap;
 use std::hash::Hash;
@@ -29,13 +30,17 @@ pub(super) struct Books {
     pub attempt: Option<Attempt>,
     /// Whether the last attempt is over.
     pub closing: bool,
+    /// This manager's, as container numbers have it.
+    pub epoch: u16,
+    /// If an earlier manager had the application too.
+    pub past: Option<Box<Past>>,
     touched: bool,
 }
 
 #[derive(Debug)]
 pub(super) struct Attempt {
     pub number: u16,
-    /// How many containers it has been granted.
+    /// The epoch and counter of the last container that it was granted.
     pub granted: u64,
     /// Its master's container, unless its submitter runs that.
     pub master: Option<Need>,
@@ -52,6 +57,10 @@ pub(super) struct Attempt {
     /// When its master last showed life. `None` until it is launched, and once it is given up on.
     pub heard: Option<Duration>,
     pub survivors: Vec<Survivor>,
+    /// Whether it is known which of an earlier manager's containers its master holds.
+    pub is_synced: bool,
+    /// A registration that waits until every known node is accounted for.
+    pub parked: Option<Box<(Caller, MasterCall)>>,
     pub session: Session,
 }
 
@@ -71,7 +80,7 @@ pub(super) struct Outstanding {
 }
 
 impl Books {
-    pub fn new(number: u32, opening: Opening, bounds: &Bounds) -> Self {
+    pub fn new(number: u32, opening: Opening, bounds: &Bounds, epoch: u16) -> Self {
         let Opening { engine, berth, keep_containers } = opening;
         Self {
             number,
@@ -84,6 +93,8 @@ impl Books {
             next_expiry: u32::MAX,
             attempt: None,
             closing: false,
+            epoch,
+            past: None,
             touched: false,
         }
     }
@@ -141,6 +152,11 @@ impl Shelf {
 
     pub fn find(&mut self, number: u32) -> Option<&mut Books> {
         self.slots[*self.by_number.get(&number)?].as_deref_mut()
+    }
+
+    /// An application's attempt with this number, if that is the current one.
+    pub fn attempt(&mut self, app: u32, number: u16) -> Option<&mut Attempt> {
+        self.find(app)?.attempt.as_mut().filter(|attempt| attempt.number == number)
     }
 
     /// As `find`, for a caller that may give the books something to tell.

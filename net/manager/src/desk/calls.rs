@@ -6,11 +6,15 @@ use crate::clock::Now;
 use crate::message::{Caller, Link, Resizing, Signal};
 use creel_engine::{NodeId, RackId};
 use creel_wire::call::{encode_refusal, encode_reply};
-use creel_wire::master::{Blacklist, MasterCall, Register, Registered, Resize};
+use creel_wire::master::{Blacklist, MasterCall, Reclaim, Register, Registered, Resize};
 use creel_wire::{Code, Error};
 
 pub(super) fn attempt_is_over() -> Error {
     Error::new(Code::Shutdown, "the attempt is over")
+}
+
+pub(super) fn refuse(caller: Caller, error: &Error, ports: &mut impl Ports) {
+    encode_refusal(ports.answer(caller), caller.call, error);
 }
 
 impl Books {
@@ -38,7 +42,7 @@ impl Desk {
             return ports.reject(caller.link, forged);
         }
         if let Err(error) = self.route_call(caller, call, now, ports) {
-            encode_refusal(ports.answer(caller), caller.call, &error);
+            refuse(caller, &error, ports);
         }
     }
 
@@ -49,22 +53,16 @@ impl Desk {
         now: Now,
         ports: &mut impl Ports,
     ) -> Result<(), Error> {
+        if let MasterCall::Register(register) = call {
+            self.route_register(caller, *register, ports);
+            return Ok(());
+        }
         let books = self.shelf.find(call.session()).ok_or_else(attempt_is_over)?;
-        let (attempt, survivors) = match &call {
-            MasterCall::Register(register) => {
-                let current = books
-                    .attempt
-                    .as_ref()
-                    .filter(|attempt| attempt.number == register.token.attempt);
-                current
-                    .map(|attempt| (attempt.number, attempt.survivors.clone()))
-                    .ok_or_else(attempt_is_over)?
-            }
-            _ => (books.attempt_on(caller.link, now)?.number, Vec::new()),
-        };
+        let attempt = books.attempt_on(caller.link, now)?.number;
         match call {
-            MasterCall::Reclaim(_) => {
-                encode_reply::<Blacklist>(ports.answer(caller), caller.call, &Ok(()))
+            MasterCall::Reclaim(call) => {
+                let taken = self.reclaim(*call, ports);
+                encode_reply::<Reclaim>(ports.answer(caller), caller.call, &taken);
             }
             MasterCall::Blacklist(list) => {
                 let nodes = list.nodes.iter().map(|node| NodeId(node.0));
@@ -75,14 +73,42 @@ impl Desk {
             }
             MasterCall::Resize(call) => {
                 let Resize { container, size, .. } = *call;
-                let resizing =
-                    Resizing { attempt, container, node: books.resizable(container)?, size };
-                ports.signal(books.number, Signal::Resize(resizing));
+                match (books.resizable(container), books.live_trace(container)) {
+                    (Err(_), Some(trace)) => trace.size = Some(size),
+                    (node, _) => {
+                        let resizing = Resizing { attempt, container, node: node?, size };
+                        ports.signal(books.number, Signal::Resize(resizing));
+                    }
+                }
                 encode_reply::<Resize>(ports.answer(caller), caller.call, &Ok(()));
             }
-            call => ports.signal(books.number, Signal::Call { caller, attempt, call, survivors }),
+            call => ports.signal(
+                books.number,
+                Signal::Call { caller, attempt, call, survivors: Vec::new() },
+            ),
         }
         Ok(())
+    }
+
+    /// The centre also hears of an attempt that is over, since only it knows how that ended.
+    fn route_register(&mut self, caller: Caller, register: Register, ports: &mut impl Ports) {
+        let (app, attempt) = (register.token.app.number, register.token.attempt);
+        let is_fresh = !register.again;
+        let call = MasterCall::from(register);
+        if let Some(current) = self.shelf.attempt(app, attempt).filter(|a| is_fresh && !a.is_synced)
+        {
+            // An absent node may run a task of an earlier attempt, which this one would repeat.
+            if attempt > 1 && !self.roll.is_complete() {
+                let replaced = current.parked.replace(Box::new((caller, call)));
+                (current.heard, self.roll.has_parked) = (None, true);
+                let repeated = Error::new(Code::Unavailable, "the master has registered again");
+                return replaced.into_iter().for_each(|old| refuse(old.0, &repeated, ports));
+            }
+            self.bequeath(app, ports);
+        }
+        let current = self.shelf.attempt(app, attempt);
+        let survivors = current.map(|attempt| attempt.survivors.clone()).unwrap_or_default();
+        ports.signal(app, Signal::Call { caller, attempt, call, survivors });
     }
 
     /// Answers a register that the centre has accepted, and resumes the channel after it.
@@ -95,7 +121,7 @@ impl Desk {
         ports: &mut impl Ports,
     ) {
         let attempt = self.shelf.touch(app).and_then(|books| books.attempt.as_mut());
-        let attempt = attempt.expect("the centre's word of an attempt's end comes after this");
+        let Some(attempt) = attempt else { return refuse(caller, &attempt_is_over(), ports) };
         (attempt.session.link, attempt.heard) = (Some(caller.link), Some(now.uptime));
         let out = ports.answer(caller);
         encode_reply::<Register>(out, caller.call, &Ok(registered));

@@ -30,7 +30,7 @@ pub(super) struct Container {
     pub id: ContainerId,
     pub node: NodeId,
     /// The second of uptime at which it expires unless started.
-    deadline: u32,
+    pub deadline: u32,
     /// Its memory and CPU. A whole size would double what every grant brings into the cache.
     pub basics: [u32; 2],
     pub stage: Stage,
@@ -48,7 +48,7 @@ impl Desk {
         let deadline = next_second(now.uptime + self.container_expiry) + 1;
         let expires = now.token_expiry(self.container_expiry).into();
         // Taken application by application, so that each one's books come into the cache once.
-        let Self { output, grant_order: order, shelf, shard, node_key, resources, tokens, .. } =
+        let Self { output, grant_order: order, shelf, shard, grant_key, resources, tokens, .. } =
             self;
         order.extend((0..).zip(&output.grants).map(|(at, grant)| (grant.app.index() as u32, at)));
         order.sort_unstable();
@@ -97,7 +97,7 @@ impl Desk {
                 let attempt = books.attempt.as_mut().expect("it took the grant");
                 if is_master {
                     attempt.heard = Some(now.uptime);
-                    node_key.sign_grant(books.number, &mut token);
+                    grant_key.sign_grant(books.number, &mut token);
                     ports.signal(books.number, Signal::MasterGranted(token));
                 } else {
                     attempt.session.grants.push(token);
@@ -105,7 +105,7 @@ impl Desk {
             }
             if let Some(Books { attempt: Some(attempt), engine, .. }) = books {
                 let headroom = || shard.headroom(*engine).unwrap_or_default();
-                attempt.session.flush(headroom, *resources, node_key, ports);
+                attempt.session.flush(headroom, *resources, grant_key, ports);
                 attempt.session.give_back(tokens);
             }
         }
@@ -188,7 +188,9 @@ impl Books {
         shard: &mut Shard,
         ports: &mut impl Ports,
     ) {
-        let Entry::Occupied(entry) = self.containers.entry(number) else { return };
+        let Entry::Occupied(entry) = self.containers.entry(number) else {
+            return self.end_unbooked(node, number, exit, ports);
+        };
         if entry.get().node != node {
             return;
         }
@@ -213,7 +215,9 @@ impl Books {
         shard: &mut Shard,
         ports: &mut impl Ports,
     ) {
-        let Entry::Occupied(mut entry) = self.containers.entry(number) else { return };
+        let Entry::Occupied(mut entry) = self.containers.entry(number) else {
+            return self.live_trace(number).into_iter().for_each(|trace| trace.stop = Some(cause));
+        };
         match std::mem::replace(&mut entry.get_mut().stage, Stage::Stopping) {
             Stage::Granted => {
                 let id = entry.remove().id;
@@ -251,7 +255,10 @@ impl Books {
     }
 
     #[inline]
-    fn tell_master(&mut self, number: ContainerNumber, exit: &Exit) {
+    pub fn tell_master(&mut self, number: ContainerNumber, exit: &Exit) {
+        if number.epoch() != self.epoch && self.keeps_back(number, exit) {
+            return;
+        }
         if let Some(attempt) = &mut self.attempt
             && (self.inherits || attempt.number == number.attempt())
         {

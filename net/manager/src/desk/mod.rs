@@ -12,7 +12,9 @@ mod books;
 mod calls;
 mod containers;
 mod evictions;
+mod past;
 mod resize;
+mod restart;
 mod session;
 mod survey;
 
@@ -47,7 +49,11 @@ pub(crate) struct Desk {
     shelf: Shelf,
     bounds: Arc<Bounds>,
     master_key: Key,
-    node_key: Key,
+    grant_key: Key,
+    epoch: u16,
+    roll: restart::Roll,
+    /// The applications whose masters were asked for in this turn.
+    begun: Vec<u32>,
     resources: usize,
     master_expiry: Duration,
     container_expiry: Duration,
@@ -68,7 +74,10 @@ impl Desk {
             shelf: Shelf::default(),
             bounds: Arc::default(),
             master_key: identity.master_key,
-            node_key: identity.node_key,
+            grant_key: identity.grant_key,
+            epoch: identity.epoch as u16,
+            roll: restart::Roll::default(),
+            begun: Vec::new(),
             resources: config.engine().resources,
             master_expiry: config.master_expiry,
             container_expiry: config.container_expiry,
@@ -89,7 +98,7 @@ impl Desk {
     ) {
         match instruction {
             Instruction::Open(opening) => {
-                self.shelf.open(Books::new(app, opening, &self.bounds));
+                self.shelf.open(Books::new(app, opening, &self.bounds, self.epoch));
                 self.next_sweep.get_or_insert(now.uptime);
             }
             Instruction::Reseat(berth) => {
@@ -98,7 +107,28 @@ impl Desk {
                 }
             }
             Instruction::Proceed => self.proceed(app, now, ports),
-            Instruction::Begin { attempt, master } => self.begin_attempt(app, attempt, master, now),
+            Instruction::Begin { attempt, master } => {
+                self.begin_attempt(app, attempt, master, None, now, ports);
+                self.begun.extend(master.map(|_| app));
+            }
+            Instruction::Restore { nodes, is_launched } => {
+                let books = self.shelf.find(app).expect("they have just been opened");
+                self.roll.restore(books, &nodes, is_launched);
+            }
+            Instruction::Resume(master) => {
+                let (size, master) = *master;
+                self.begin_attempt(
+                    app,
+                    master.container.attempt(),
+                    Some(size),
+                    Some(master),
+                    now,
+                    ports,
+                );
+            }
+            Instruction::Found(node, number) => {
+                self.shelf.touch(app).into_iter().for_each(|books| books.find(node, number));
+            }
             Instruction::End { why, cause, spare, last } => {
                 self.end_attempt(app, why, cause, spare, last, ports)
             }
@@ -115,10 +145,13 @@ impl Desk {
             }
             Instruction::Resize(request) => self.resize(app, request.0, &request.1, now, ports),
             Instruction::Started(node, number) => {
-                let books = self.shelf.find(app);
-                match books.and_then(|books| books.start(node, number).then_some(books)) {
-                    Some(books) => books.pursue_resize(number, &mut self.shard, now, ports),
-                    None => ports.signal(app, Signal::Kill(node, number, Cause::Disowned)),
+                let is_known = self.shelf.find(app).is_some_and(|books| {
+                    let is_booked = books.start(node, number);
+                    books.pursue_resize(number, &mut self.shard, now, ports);
+                    is_booked || books.live_trace(number).is_some_and(|trace| trace.is_found)
+                });
+                if !is_known {
+                    ports.signal(app, Signal::Kill(node, number, Cause::Disowned));
                 }
             }
             Instruction::Ended(node, number, exit) => {
@@ -138,6 +171,10 @@ impl Desk {
                 self.bounds = bounds;
             }
             Bulletin::Overdue(nodes) => self.clear_nodes(&nodes, ports),
+            Bulletin::Absent(nodes) => self.roll.expect(&nodes),
+            Bulletin::Accounted(nodes) => {
+                nodes.iter().for_each(|&(node, is_back)| self.account_for(node, is_back, ports));
+            }
             Bulletin::Nodes(nodes) => {
                 let notice = MasterNotice::Nodes(nodes.to_vec());
                 for attempt in self.shelf.iter_mut().filter_map(|books| books.attempt.as_mut()) {
@@ -152,16 +189,21 @@ impl Desk {
         if self.next_sweep.is_some_and(|due| due <= now.uptime) {
             self.sweep(now, ports);
         }
+        if self.roll.has_parked && self.roll.is_complete() {
+            self.unpark(now, ports);
+        }
         self.shard.step(now.uptime, &mut self.output);
+        self.take_adoptions(ports);
         self.take_grants(now, ports);
+        self.begun.drain(..).for_each(|app| ports.signal(app, Signal::Weighed));
         self.take_losses(ports);
         self.take_evictions(ports);
         while let Some(books) = self.shelf.next_touched() {
             let (app, engine) = (books.number, books.engine);
             if let Some(attempt) = &mut books.attempt {
                 let headroom = || self.shard.headroom(engine).unwrap_or_default();
-                attempt.session.flush(headroom, self.resources, &self.node_key, ports);
-            } else if books.closing && books.containers.is_empty() {
+                attempt.session.flush(headroom, self.resources, &self.grant_key, ports);
+            } else if books.closing && books.containers.is_empty() && !books.awaits_containers() {
                 self.shelf.close(app);
                 ports.signal(app, Signal::Drained);
             }

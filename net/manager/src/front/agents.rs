@@ -105,16 +105,17 @@ impl Front {
         self.obey(now);
         let agent = self.agents.by_node.get_mut(&joined.node).expect("a joined node has a channel");
         (agent.conn, joined.position) = (Some(asker.conn), agent.channel.position());
-        if let Some(out) = self.hub.output(asker.conn) {
+        let orders = agent.channel.unacknowledged().to_vec();
+        if let Some(out) = self.output_after(asker.conn, self.central.cluster_round()) {
             creel_wire::call::encode_reply::<Join>(out, asker.call, &Ok(joined));
-            out.extend_from_slice(agent.channel.unacknowledged());
+            out.extend_from_slice(&orders);
         }
     }
 
     pub(super) fn on_report(&mut self, conn: ConnId, body: &[u8], now: Now) -> Result<(), Error> {
         let (stamp, records) = Stamp::split(body)?;
         let (node, report) = (NodeId(stamp.session.get()), Report::read(records)?);
-        let Some(out) = self.hub.output(conn) else { return Ok(()) };
+        let Some(out) = self.held.output(&mut self.hub, conn) else { return Ok(()) };
         let Some(agent) = self.agents.on(conn, node) else {
             return Channel::new(node.0)
                 .beat(out, Kind::Orders, |out| write_cbor(out, &[Order::Resync][..]));
@@ -134,7 +135,8 @@ impl Front {
             let Some(Agent { conn, channel, orders }) = self.agents.by_node.get_mut(&node) else {
                 continue;
             };
-            let out = conn.and_then(|conn| self.hub.output(conn)).unwrap_or(&mut void);
+            let out =
+                conn.and_then(|conn| self.held.output(&mut self.hub, conn)).unwrap_or(&mut void);
             let is_small = |order: &Order| !matches!(order, Order::StartMaster(_));
             let sent = std::mem::take(orders)
                 .chunk_by(|a, b| is_small(a) && is_small(b))

@@ -10,10 +10,10 @@ use creel_wire::{Error, User};
 impl Front {
     pub(super) fn on_client_call(&mut self, asker: Asker, user: &User, call: ClientCall, now: Now) {
         match call {
-            ClientCall::Submit(submit) => {
-                let submitted = self.central.submit(user, *submit, now);
-                self.reply::<Submit>(asker, submitted);
-            }
+            ClientCall::Submit(submit) => match self.central.submit(user, *submit, now) {
+                Ok(submitted) => self.reply_to_submit(asker, submitted),
+                refused => self.reply::<Submit>(asker, refused),
+            },
             ClientCall::Kill(kill) => match self.central.kill(user, &kill.app) {
                 Ok(app) if self.central.is_over(app) => self.ask(Question::App(asker, app), now),
                 Ok(app) => self.watches.await_end(app, asker),

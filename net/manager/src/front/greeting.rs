@@ -2,6 +2,7 @@
 
 use super::{Asker, Front, Peer};
 use crate::mail::ShardMail;
+use creel_wire::call::encode_reply;
 use creel_wire::hello::Hello;
 use creel_wire::hub::Connection;
 use creel_wire::{Code, Error, User};
@@ -56,7 +57,9 @@ impl Front {
 
     fn welcome(&mut self, asker: Asker) {
         self.hub.trust(asker.conn);
-        self.reply::<Hello>(asker, Ok(self.central.welcome()));
+        if let Some(out) = self.hub.output(asker.conn) {
+            encode_reply::<Hello>(out, asker.call, &Ok(self.central.welcome()));
+        }
     }
 
     fn user(&mut self, uid: Option<u32>) -> Result<Arc<User>, Error> {

@@ -80,9 +80,17 @@ impl Front {
     }
 
     fn serve(&mut self, asker: Asker, user: &User, call: UserCall, now: Now) {
+        use ClientCall::{Kill, Move, SetPriority};
+        let may_change = match &call {
+            UserCall::Client(call) => matches!(call, Kill(_) | Move(_) | SetPriority(_)),
+            UserCall::Admin(call) => !matches!(call, AdminCall::Audit(_) | AdminCall::Stop(_)),
+        };
         match call {
             UserCall::Client(call) => self.on_client_call(asker, user, call, now),
             UserCall::Admin(call) => self.on_admin_call(asker, user, call, now),
+        }
+        if may_change {
+            self.note_change(asker.conn);
         }
     }
 }

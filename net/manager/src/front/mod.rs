@@ -7,9 +7,13 @@ mod clients;
 mod errands;
 mod greeting;
 mod groups;
+mod held;
+mod storing;
 mod surveys;
 mod topology;
 mod watches;
+
+pub(crate) use storing::{Ending, Writer};
 
 use crate::central::{Central, Command};
 use crate::clock::{Clock, Now};
@@ -65,7 +69,10 @@ pub(crate) struct Front {
     instructions: Vec<Vec<(u32, Instruction)>>,
     /// Since when there has been no client, unfinished application or file on its way.
     idle_since: Option<Duration>,
+    writer: Writer,
+    held: held::Held,
     stopping: bool,
+    failure: Option<creel_store::Error>,
 }
 
 impl Front {
@@ -73,6 +80,7 @@ impl Front {
         hub: Hub,
         central: Central,
         depot: Depot,
+        writer: Writer,
         mailboxes: Arc<Mailboxes>,
         clock: Clock,
     ) -> io::Result<Self> {
@@ -95,11 +103,14 @@ impl Front {
             surveys: surveys::Surveys::default(),
             watches: watches::Watches::default(),
             idle_since: None,
+            writer,
+            held: held::Held::default(),
             stopping: false,
+            failure: None,
         })
     }
 
-    pub fn run(mut self) -> io::Result<()> {
+    pub fn run(mut self) -> io::Result<Ending> {
         self.turn(self.clock.now());
         while !self.stopping {
             let deadlines =
@@ -109,9 +120,9 @@ impl Front {
             self.hub.wait(self.clock.until(due))?;
             self.turn(self.clock.now());
         }
-        self.hub.flush();
+        let ending = self.finish();
         self.mailboxes.shards.iter().for_each(|mailbox| mailbox.send(ShardMail::Stop));
-        Ok(())
+        ending
     }
 
     fn turn(&mut self, now: Now) {
@@ -129,8 +140,10 @@ impl Front {
                 }
                 FrontMail::Groups(user, groups) => self.on_groups(&user, groups, now),
                 FrontMail::Reloaded(conn, call, new) => {
-                    self.on_reloaded(Asker { conn, call }, new, now)
+                    self.on_reloaded(Asker { conn, call }, new, now);
+                    self.note_change(conn);
                 }
+                FrontMail::Stored(report) => self.on_stored(report),
                 FrontMail::Stop => self.stopping = true,
             }
         }
@@ -143,7 +156,9 @@ impl Front {
         self.check_reasons(now);
         self.send_orders();
         self.central.announce_nodes(now);
+        self.central.save_changes(now);
         self.obey(now);
+        self.release_replies();
 
         if self.depot.next_sweep() <= now.uptime {
             self.depot.sweep(self.central.census(now), now);
@@ -168,6 +183,7 @@ impl Front {
                 }
             }
             Event::Closed(conn, _) => {
+                self.held.forget(conn);
                 self.watches.catch_up(conn, now);
                 self.clients -=
                     usize::from(matches!(self.peers.remove(&conn), Some(Peer::Client(_))));
@@ -236,6 +252,8 @@ impl Front {
                 Command::Disconnect(node) => self.agents.disconnect(node),
                 Command::AppMoved(app) => self.watches.schedule(app, true, now),
                 Command::AppProgressed(app) => self.watches.schedule(app, false, now),
+                Command::Store(number, batch) => self.writer.0.send(number, batch),
+                Command::Withdrawn(app, error) => self.held.refuse(app, &error),
                 Command::AppOver(report) => self.on_app_over(*report),
             }
         }
@@ -251,7 +269,7 @@ impl Front {
     }
 
     fn reply<C: Call>(&mut self, asker: Asker, reply: Result<C::Reply, Error>) {
-        if let Some(out) = self.hub.output(asker.conn) {
+        if let Some(out) = self.output(asker.conn) {
             encode_reply::<C>(out, asker.call, &reply);
         }
     }

@@ -165,7 +165,7 @@ impl Front {
         let mut notice = Vec::new();
         let encoded = frame::encode(&mut notice, Kind::AppNotice, |out| write_cbor(out, report));
         for &conn in watchers {
-            match (&encoded, self.hub.output(conn)) {
+            match (&encoded, self.output(conn)) {
                 (Ok(()), Some(out)) => out.extend_from_slice(&notice),
                 (Err(oversized), _) => self.hub.reject(conn, oversized.clone()),
                 (Ok(()), None) => {}

@@ -31,6 +31,7 @@ mod lookup;
 mod pattern;
 mod placement;
 mod refresh;
+mod restore;
 mod seats;
 mod terms;
 #[cfg(test)]
@@ -38,6 +39,7 @@ mod tests;
 
 pub use access::Person;
 pub use placement::{MAX_MADE, Placed, Request};
+pub(crate) use restore::Override;
 pub use seats::{Hold, Scope, Seat};
 pub use terms::{Cap, Inherited, Terms};
 
@@ -76,6 +78,32 @@ pub struct Queue {
     /// `config.stopped`, until an admin says otherwise.
     stopped: bool,
     removed: bool,
+}
+
+impl Queue {
+    fn new(
+        config: QueueConfig,
+        terms: Arc<Terms>,
+        engine: QueueId,
+        parent: Option<usize>,
+        is_leaf: bool,
+    ) -> Self {
+        Self {
+            terms,
+            engine,
+            parent,
+            is_leaf,
+            is_made: false,
+            apps: 0,
+            running: 0,
+            running_by_user: HashMap::new(),
+            children: Vec::new(),
+            made: 0,
+            stopped: config.stopped,
+            removed: false,
+            config,
+        }
+    }
 }
 
 /// The tree, indexed by queue number.
@@ -172,35 +200,29 @@ impl Queues {
     /// Adds a queue whose parent is there.
     fn add(&mut self, config: QueueConfig, is_leaf: bool, engine: &mut Cluster) -> usize {
         let parent = self.at(config.parent());
-        let number = *self.by_path.entry_ref(&config.path).or_insert(self.table.len());
+        let number = self.by_path.get(&config.path).copied().unwrap_or(self.table.len());
         let spec = self.spec(&config);
         let id = match parent {
             Some(parent) => engine.add_queue(self[parent].engine, spec),
             None => engine.set_queue(QueueId::ROOT, spec).map(|()| QueueId::ROOT),
         };
-        let queue = Queue {
-            terms: self.terms_beneath(parent, &config, number),
-            engine: id.expect("the settings are checked"),
-            parent,
-            is_leaf,
-            is_made: false,
-            apps: 0,
-            running: 0,
-            running_by_user: HashMap::new(),
-            children: Vec::new(),
-            made: 0,
-            stopped: config.stopped,
-            removed: false,
-            config,
-        };
+        let (terms, id) =
+            (self.terms_beneath(parent, &config, number), id.expect("the settings are checked"));
+        self.list(Queue::new(config, terms, id, parent, is_leaf));
+        if let Some(parent) = parent {
+            self.table[parent].children.push(number);
+        }
+        number
+    }
+
+    /// Puts a queue in the table, under the number that its path has had if it has had one.
+    fn list(&mut self, queue: Queue) -> usize {
+        let number = *self.by_path.entry_ref(&queue.config.path).or_insert(self.table.len());
         if number == self.table.len() {
             self.by_name.entry_ref(lookup::last_name(&queue.config.path)).or_default().push(number);
             self.table.push(queue);
         } else {
             self.table[number] = queue;
-        }
-        if let Some(parent) = parent {
-            self.table[parent].children.push(number);
         }
         number
     }

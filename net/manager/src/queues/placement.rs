@@ -79,17 +79,26 @@ impl Queues {
 
     /// Counts a user's new application as unfinished, and makes its queue if need be.
     pub fn enter(&mut self, placed: &Placed, user: &str, engine: &mut Cluster) -> Seat {
-        let Target { nearest: mut queue, missing } = self.way_to(&placed.path);
+        let seat = Seat {
+            queue: self.make(&placed.path, engine),
+            user: self.users.id(user),
+            running: false,
+        };
+        self.count(seat, 1);
+        seat
+    }
+
+    /// The leaf with this path, which is made if need be.
+    pub(super) fn make(&mut self, path: &str, engine: &mut Cluster) -> usize {
+        let Target { nearest: mut queue, missing } = self.way_to(path);
         let anchor = self.anchor(queue);
         self.table[anchor].made += missing.len();
         for config in missing {
-            let is_leaf = config.path == placed.path;
+            let is_leaf = config.path == path;
             queue = self.add(config, is_leaf, engine);
             self.table[queue].is_made = true;
         }
-        let seat = Seat { queue, user: self.users.id(user), running: false };
-        self.count(seat, 1);
-        seat
+        queue
     }
 
     fn admit(&self, person: &Person, request: &Request, target: &Target) -> Result<Placed, Error> {

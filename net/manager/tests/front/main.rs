@@ -1,6 +1,7 @@
 //! A manager in this process, and peers that decide for themselves when to read.
 
 mod queues;
+mod store;
 mod topology;
 mod watchers;
 

@@ -3,6 +3,7 @@
 
 mod access;
 mod closed;
+mod crash;
 mod finished;
 mod gangs;
 mod gate;
@@ -15,15 +16,21 @@ mod preemption;
 mod refresh;
 mod rejoin;
 mod resize;
+mod restart;
+mod restart_anywhere;
+mod storing;
 mod why;
 mod world;
 
 use super::*;
+use crate::desk::Desk;
+use crate::machines::Machines;
 use crate::{Acl, Guarantee, QueueConfig, Quota};
 use creel_client::{Request, SessionEvent};
-use creel_engine::{Shard, Standard};
+use creel_store::{MemoryStore, Store};
 use creel_wire::agent::Join;
 use creel_wire::client::{AppState, MasterSpec, Submit};
+use creel_wire::token::Key;
 use creel_wire::why::Reason;
 use creel_wire::{Cause, Code, Error, Launch, Size, User};
 use world::{SECOND, World, on_clusters, on_empty_clusters};
@@ -104,29 +111,26 @@ impl World {
     }
 }
 
-fn centre(config: Config) -> (Central, Vec<Shard>) {
+/// A manager that starts on what a store holds.
+fn boot(config: Config, store: &mut MemoryStore, now: Now) -> Result<(Central, Vec<Desk>), String> {
     config.check().unwrap();
-    let identity = Identity {
-        cluster: 7,
-        address: config.listen,
-        uid: OPERATOR,
-        master_key: Key::generate().unwrap(),
-        node_key: Key::generate().unwrap(),
-    };
-    let (engine, shards) = Cluster::new(config.engine(), Standard).unwrap();
-    (Central::new(config, identity, engine), shards)
+    let keys = [(); 3].map(|()| Key::generate().unwrap());
+    let fresh = Identity { cluster: 7, ..Identity::new(config.listen, OPERATOR, keys, now) };
+    let machines = Machines::new(config, Stored::read(store.load().unwrap())?, fresh, now)?;
+    store.commit(&machines.first_batch).unwrap();
+    Ok((machines.central, machines.desks))
 }
 
 struct Rig {
     central: Central,
-    _shards: Vec<Shard>,
+    _desks: Vec<Desk>,
 }
 
 impl Rig {
     /// A centre with one node.
     fn new(config: Config) -> Self {
-        let (central, _shards) = centre(config);
-        let mut rig = Self { central, _shards };
+        let (central, _desks) = boot(config, &mut MemoryStore::new(), Now::default()).unwrap();
+        let mut rig = Self { central, _desks };
         rig.join("first");
         rig
     }

@@ -1,8 +1,9 @@
 //! A centre and its desks in virtual time, with the SDK's sessions as masters. Agents start a master
 //! when they are told to, and stop a container at once.
 
+use super::crash::Outside;
 use super::*;
-use crate::desk::{Desk, Ports};
+use crate::desk::Ports;
 use crate::message::{Caller, Link, Load, Survey, gather, home};
 use creel_client::{AskId, Reply, Session, SessionEvent, registration};
 use creel_wire::allocate::Grant;
@@ -10,7 +11,7 @@ use creel_wire::call::{Call, decode_call};
 use creel_wire::client::{Credentials, Move};
 use creel_wire::frame::{self, Frame, Kind};
 use creel_wire::hub::ConnId;
-use creel_wire::master::MasterCall;
+use creel_wire::master::{MasterCall, Survivor};
 use creel_wire::why::Explanation;
 use creel_wire::{Cause, Exit};
 use std::collections::BTreeMap;
@@ -26,8 +27,10 @@ pub struct World {
     pub masters: BTreeMap<u32, Master>,
     /// Those that the agents do not act on.
     pub orders: Vec<Order>,
-    desks: Vec<Desk>,
-    wires: Wires,
+    pub desks: Vec<Desk>,
+    pub wires: Wires,
+    /// What outlasts the manager.
+    pub outside: Outside,
 }
 
 /// A session, and what it has been told.
@@ -40,11 +43,13 @@ pub struct Master {
     pub notices: Vec<SessionEvent>,
     /// The changes to nodes.
     pub nodes: Vec<creel_wire::client::NodeContact>,
-    reply: Option<Reply>,
+    pub reply: Option<Reply>,
+    /// Whether it has yet to find a manager that has restarted.
+    pub is_away: bool,
 }
 
 #[derive(Default)]
-struct Wires {
+pub struct Wires {
     output: HashMap<Link, Vec<u8>>,
     signals: Vec<(u32, Signal)>,
 }
@@ -80,11 +85,10 @@ pub fn on_empty_clusters(config: Config, test: impl Fn(&mut World)) {
         let (node_expiry, master_expiry, container_expiry) = (never, never, never);
         let config =
             Config { shards, node_expiry, master_expiry, container_expiry, ..config.clone() };
-        let (central, shards) = centre(config);
-        let desk = |shard| Desk::new(shard, &central.config, &central.identity);
-        let desks = shards.into_iter().map(desk).collect();
+        let mut outside = Outside::default();
+        let (central, desks) = boot(config, &mut outside.store, Now::default()).unwrap();
         let (now, masters, orders, wires) = Default::default();
-        let mut world = World { central, now, masters, orders, desks, wires };
+        let mut world = World { central, now, masters, orders, desks, wires, outside };
         test(&mut world);
         world.settle();
         let faults = creel_engine::audit(world.desks.iter_mut().map(|desk| desk.shard.audit()));
@@ -102,8 +106,7 @@ pub fn on_clusters(config: Config, test: impl Fn(&mut World)) {
 
 impl World {
     pub fn join(&mut self, join: Join) {
-        let rack = format!("/{}", join.name);
-        self.central.join(join, &rack, |_| true, self.now).unwrap();
+        self.enrol(join);
         self.settle();
     }
 
@@ -156,7 +159,7 @@ impl World {
 
     /// As its agent would report it.
     pub fn start(&mut self, app: u32, grant: &Grant) {
-        self.central.instruct(app, Instruction::Started(grant.node_id(), grant.container_number()));
+        self.launch(app, grant);
         self.settle();
     }
 
@@ -248,10 +251,11 @@ impl World {
     pub fn turn(&mut self) -> bool {
         self.central.on_time(self.now);
         self.central.announce_nodes(self.now);
+        self.central.save_changes(self.now);
         let commands = self.central.take_commands();
-        let mut spoke = !commands.is_empty();
+        let mut spoke = self.write_once() | !commands.is_empty();
         commands.into_iter().for_each(|command| self.obey(command));
-        for master in self.masters.values_mut() {
+        for master in self.masters.values_mut().filter(|master| !master.is_away) {
             let (desk, link, mut sent) =
                 (&mut self.desks[master.link.shard], master.link, Vec::new());
             master.session.transmit(&mut sent).unwrap();
@@ -295,22 +299,31 @@ impl World {
                     .iter_mut()
                     .for_each(|desk| desk.on_bulletin(bulletin.clone(), &mut self.wires));
             }
-            Command::Order(_, Order::StartMaster(start)) => self.connect(start.credentials),
+            Command::Store(number, batch) => self.outside.writes.push_back((number, batch)),
+            Command::Withdrawn(app, error) => self.outside.withdrawn.push((app, error)),
+            Command::Order(_, Order::StartMaster(start)) => {
+                self.outside.run(start.app, &start.grant);
+                self.connect(start.credentials);
+            }
             Command::Order(node, Order::Kill(ContainerId { app, number }, cause)) => {
                 let exit = Exit { cause, code: 143, note: String::new() };
-                self.central.instruct(app.number, Instruction::Ended(node, number, exit));
+                self.outside.killed.push(ContainerId { app, number });
+                self.report_end(node, ContainerId { app, number }, exit);
             }
             Command::Order(_, order) => self.orders.push(order),
             _ => {}
         }
     }
 
-    fn connect(&mut self, Credentials { token, shard, .. }: Credentials) {
+    pub fn connect(&mut self, Credentials { token, shard, .. }: Credentials) {
         let conn = ConnId(u64::from(token.app.number) << 16 | u64::from(token.attempt));
         let (app, link) = (token.app.number, Link { shard: shard.into(), conn });
         let (held, ended, notices, nodes, reply) = Default::default();
         let session = Session::new(registration(token));
-        self.masters.insert(app, Master { session, link, held, ended, notices, nodes, reply });
+        self.masters.insert(
+            app,
+            Master { session, link, held, ended, notices, nodes, reply, is_away: false },
+        );
     }
 }
 
@@ -328,7 +341,15 @@ impl Master {
             }
             Some(SessionEvent::Reply(reply)) => self.reply = Some(reply),
             Some(SessionEvent::Nodes(nodes)) => self.nodes.extend(nodes),
-            Some(SessionEvent::Registered(_)) | None => {}
+            Some(SessionEvent::Registered(registered)) => {
+                let survivor = |left: &Survivor| Grant {
+                    container: left.container.0.into(),
+                    node: left.node.0.into(),
+                    ..zerocopy::FromZeros::new_zeroed()
+                };
+                self.held.extend(registered.survivors.iter().map(survivor));
+            }
+            Some(SessionEvent::Restarted { .. }) | None => {}
             Some(notice) => self.notices.push(notice),
         }
     }

@@ -70,7 +70,9 @@ impl Central {
             return self.wait_to_start(app).unwrap_or(nothing);
         }
         if let Some(why) = creel_engine::Why::merge(load.whys.iter().cloned()) {
-            return self.wait_for_room(app, &why, load.time);
+            return self
+                .wait_for_roll()
+                .unwrap_or_else(|| self.wait_for_room(app, &why, load.time));
         }
         let attempt = app.attempts.last().expect("an application begins with an attempt");
         if attempt.state == AttemptState::Running {
@@ -91,6 +93,19 @@ impl Central {
         starting.remedy(format!(
             "The attempt fails unless it registers within master_expiry, which is {expiry}."
         ))
+    }
+
+    /// What to say while nodes have yet to report to a manager that has restarted.
+    fn wait_for_roll(&self) -> Option<Wait> {
+        let first = self.nodes.names.name(self.roll.absent.first()?.0);
+        let nodes = counted(self.roll.absent.len() as u64, "node");
+        let expiry = crate::clock::span(self.config.node_expiry);
+        let wait = Wait::new(Reason::Restart, "nodes have yet to report after a restart")
+            .detail(format!(
+                "The manager has restarted, and has yet to hear from {nodes}, such as {first}."
+            ))
+            .detail("Until then they take no work, and nothing is granted under a hard limit.");
+        Some(wait.remedy(format!("They are counted lost after node_expiry, which is {expiry}.")))
     }
 
     /// What to say if no running node is of the sort that a selector takes.

@@ -1,0 +1,91 @@
+//! A `creel manager` that can be killed, and two `creel agent`s that outlast it.
+
+use crate::site::{Site, eventually, signal};
+use creel_client::Client;
+use creel_wire::admin::Audit;
+use creel_wire::client::GetCluster;
+use rustix::process::Signal;
+use std::fs::File;
+use std::process::Child;
+
+pub struct Separate {
+    site: Site,
+    shards: u16,
+    manager: Option<Child>,
+    agents: Vec<Child>,
+}
+
+impl std::ops::Deref for Separate {
+    type Target = Site;
+
+    fn deref(&self) -> &Site {
+        &self.site
+    }
+}
+
+impl Separate {
+    /// Each node has four cores.
+    pub fn new(shards: u16) -> Self {
+        let mut cluster = Self { site: Site::new(), shards, manager: None, agents: Vec::new() };
+        std::fs::write(cluster.path("creel.toml"), "[manager]\nmax_finished_apps = 100000")
+            .unwrap();
+        cluster.start_manager();
+        for name in ["n-1", "n-2"] {
+            cluster.agents.push(cluster.daemon(&format!("agent --name {name} --cpus 4 --mem 8G")));
+        }
+        eventually("the nodes", || {
+            (cluster.client().call(GetCluster {}).unwrap().nodes == 2).then_some(())
+        });
+        cluster
+    }
+
+    fn daemon(&self, args: &str) -> Child {
+        let log = File::options().create(true).append(true).open(self.path("daemons.log")).unwrap();
+        self.command(args).stderr(log).spawn().unwrap()
+    }
+
+    /// Starts a manager, and does not wait for it.
+    pub fn spawn_manager(&mut self) {
+        self.manager =
+            Some(self.daemon(&format!("manager --config creel.toml --shards {}", self.shards)));
+    }
+
+    pub fn start_manager(&mut self) {
+        self.spawn_manager();
+        eventually("the manager", || {
+            assert_eq!(self.manager.as_mut().unwrap().try_wait().unwrap(), None);
+            Client::connect(self.dir()).ok()
+        });
+    }
+
+    pub fn end_manager(&mut self, how: Signal) {
+        let mut manager = self.manager.take().unwrap();
+        assert_eq!(manager.try_wait().unwrap(), None, "the manager has ended by itself");
+        signal(manager.id(), how);
+        manager.wait().unwrap();
+    }
+
+    pub fn client(&self) -> Client {
+        Client::connect(self.dir()).unwrap()
+    }
+
+    pub fn assert_idle(&self) {
+        eventually("an idle cluster", || {
+            let audit = self.client().call(Audit {}).unwrap();
+            assert_eq!(audit.faults, [""; 0]);
+            (audit.containers == 0).then_some(())
+        });
+    }
+}
+
+impl Drop for Separate {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("the daemons' log:\n{}", self.read("daemons.log"));
+        }
+        for mut daemon in self.agents.drain(..).chain(self.manager.take()) {
+            signal(daemon.id(), Signal::TERM);
+            daemon.wait().unwrap();
+        }
+    }
+}
