@@ -20,6 +20,21 @@ impl Principal {
     pub fn realm(&self) -> &str {
         &self.realm
     }
+
+    /// What a `pattern` such as `creel/_HOST` names on `host`, as in Hadoop.
+    pub fn on_host(pattern: &str, host: &str) -> String {
+        let (name, realm) = pattern.split_at(pattern.find('@').unwrap_or(pattern.len()));
+        match name.strip_suffix("/_HOST") {
+            Some(service) => format!("{service}/{}{realm}", host.to_lowercase()),
+            None => pattern.into(),
+        }
+    }
+
+    /// Whether `pattern`, which has a realm, names this on some host.
+    pub fn fits(&self, pattern: &str) -> bool {
+        let (own, host) = (self.to_string(), self.parts.last().expect("it has a part"));
+        own == pattern || own == Self::on_host(pattern, host)
+    }
 }
 
 impl FromStr for Principal {

@@ -153,6 +153,12 @@ impl FromStr for Rules {
     }
 }
 
+impl FromIterator<Self> for Rules {
+    fn from_iter<T: IntoIterator<Item = Self>>(lists: T) -> Self {
+        Self(lists.into_iter().flat_map(|list| list.0).collect())
+    }
+}
+
 impl PartialEq for Rules {
     fn eq(&self, other: &Self) -> bool {
         self.texts().eq(other.texts())

@@ -63,3 +63,14 @@ fn odd_principals_are_refused_in_plain_text() {
         assert!(error.contains("NAME@REALM") && !error.contains(char::is_control), "{error}");
     }
 }
+
+#[test]
+fn only_the_host_of_a_pattern_is_free() {
+    assert_eq!(Principal::on_host("creel/_HOST", "Alder.Test"), "creel/alder.test");
+    let fits = |name: &str, pattern| name.parse::<Principal>().unwrap().fits(pattern);
+    assert!(fits("creel/alder@R", "creel/_HOST@R") && fits("creel/Alder@R", "creel/Alder@R"));
+    for other in ["HTTP/alder@R", "creel/alder@S", "creel@R"] {
+        assert!(!fits(other, "creel/_HOST@R"), "{other}");
+    }
+    assert!(!fits("creel/birch@R", "creel/alder@R"));
+}

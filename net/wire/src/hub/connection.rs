@@ -16,9 +16,11 @@ const MAX_STRANGER_BYTES: usize = 128 << 10;
 #[derive(Debug)]
 pub struct Connection {
     pub(super) socket: Socket,
-    encryption: Option<Encryption>,
+    pub(super) encryption: Option<Encryption>,
     /// What it has sent while untrusted.
     stranger_bytes: usize,
+    /// The largest body that it may send until then.
+    pub(super) stranger_body_bytes: usize,
     input: BytesMut,
     pub(super) output: Vec<u8>,
     written: usize,
@@ -38,6 +40,7 @@ impl Connection {
             socket,
             encryption: session.map(Encryption::new),
             stranger_bytes: 0,
+            stranger_body_bytes: MAX_HELLO_BYTES,
             input: BytesMut::new(),
             output: Vec::new(),
             written: 0,
@@ -49,7 +52,8 @@ impl Connection {
     }
 
     pub(super) fn next_frame(&mut self) -> Result<Option<Frame>, Error> {
-        frame::decode(&mut self.input, if self.trusted { MAX_BODY_BYTES } else { MAX_HELLO_BYTES })
+        let most = if self.trusted { MAX_BODY_BYTES } else { self.stranger_body_bytes };
+        frame::decode(&mut self.input, most)
     }
 
     /// Reads once. The end of the stream is an error.

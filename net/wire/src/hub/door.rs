@@ -50,6 +50,19 @@ impl Hub {
         Ok(bound)
     }
 
+    /// Lets a caller who is not yet trusted send a larger frame than a hello, such as a ticket.
+    pub fn allow_body(&mut self, id: ConnId, bytes: usize) {
+        if let Some((connection, _)) = self.open(id) {
+            connection.stranger_body_bytes = bytes;
+        }
+    }
+
+    /// Bytes that only the two ends of this TLS connection share. A proof that covers them is of no
+    /// use on any other.
+    pub fn binding(&mut self, id: ConnId) -> Option<[u8; 32]> {
+        self.open(id)?.0.encryption.as_ref()?.binding()
+    }
+
     /// Closes every listener. Those who have been accepted stay.
     pub fn stop_listening(&mut self) {
         self.doors.clear();

@@ -33,6 +33,11 @@ impl Encryption {
         Ok(())
     }
 
+    /// RFC 9266's name for this session, once the handshake is over.
+    pub fn binding(&self) -> Option<[u8; 32]> {
+        self.0.export_keying_material([0; 32], b"EXPORTER-Channel-Binding", None).ok()
+    }
+
     /// Whether encrypted bytes wait for the socket.
     pub fn is_behind(&self) -> bool {
         self.0.wants_write()
