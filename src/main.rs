@@ -80,6 +80,11 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    // Before the parser leaves holes in the heap, across whose pages every keeper would then write.
+    if std::env::args_os().nth(1).is_some_and(|word| word == creel_agent::keeper::ARGUMENT) {
+        let kept = creel_agent::keeper::run().inspect_err(|e| terminal::say(format_args!("{e}")));
+        return kept.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    }
     let cli = Cli::parse();
     // These two exit with a job's code, so their own failures need one that jobs seldom use.
     let is_job = matches!(cli.command, Command::Run(_) | Command::Wait(_));

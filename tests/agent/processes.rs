@@ -77,7 +77,7 @@ fn a_killed_keeper_leaks_nothing_and_costs_one_container() {
 
 #[test]
 fn keepers_that_no_agent_can_find_leave_nothing() {
-    let home = Home::new("", "");
+    let home = Home::new("node_expiry = '1h'", "");
     let (_manager, _agent, mut job) = (home.start("manager"), home.start("agent"), home.job());
     job.start(&Launch { grace_ms: Some(600_000), ..home.script(&format!("{SPRAWL} wait")) });
     let pids = [home.pids("pids"), home.pids("keeper"), vec![home.launcher()]].concat();
@@ -88,7 +88,7 @@ fn keepers_that_no_agent_can_find_leave_nothing() {
 
 #[test]
 fn an_idle_keeper_does_not_wait_for_another_agent() {
-    let home = Home::new("", "keeper_idle = '1h'");
+    let home = Home::new("node_expiry = '1h'", "keeper_idle = '1h'");
     let (_manager, _agent, mut job) = (home.start("manager"), home.start("agent"), home.job());
     let other = job.start(&home.script("until [ -e go ]; do sleep 0.01; done; sleep 1"));
     job.run(&home.script("echo $PPID > keeper; touch go"));
@@ -100,7 +100,7 @@ fn an_idle_keeper_does_not_wait_for_another_agent() {
 
 #[test]
 fn a_keeper_that_is_killed_while_the_agent_is_away_leaks_nothing() {
-    let home = Home::new("", "");
+    let home = Home::new("node_expiry = '1h'", "");
     let (_manager, _agent, mut job) = (home.start("manager"), home.start("agent"), home.job());
     job.start(&home.script(&format!("{SPRAWL} wait")));
     let pids = [home.pids("pids"), vec![home.launcher()]].concat();

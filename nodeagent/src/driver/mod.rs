@@ -211,7 +211,7 @@ impl Agent {
                     self.logs.drop_reader(conn, now);
                     self.node.handle_closed(conn, why, now);
                 }
-                Event::Ready(token) => self.pool.handle_ready(token, &self.folder, now.instant),
+                Event::Ready(token) => self.pool.handle_ready(token),
             }
         }
 

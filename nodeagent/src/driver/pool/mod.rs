@@ -166,7 +166,7 @@ impl Pool {
     }
 
     /// One of the pool's sources is ready.
-    pub fn handle_ready(&mut self, token: mio::Token, _folder: &Folder, _now: Instant) {
+    pub fn handle_ready(&mut self, token: mio::Token) {
         if token != launcher::TOKEN {
             self.readable.insert(token.0 as u32);
             self.tell(token.0 as u32, |_| {});
