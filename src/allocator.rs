@@ -9,7 +9,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::LazyLock;
 
 /// The commands that stay resident on every node.
-const SMALL: [&str; 3] = ["agent", "attached-agent", creel_agent::keeper::ARGUMENT];
+const SMALL: [&str; 3] = ["agent", crate::daemon::ATTACHED_AGENT, creel_agent::keeper::ARGUMENT];
 
 /// Settled at the first allocation, which comes before the arguments can be parsed.
 static IS_SMALL: LazyLock<bool> = LazyLock::new(|| {

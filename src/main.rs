@@ -98,7 +98,7 @@ fn main() -> ExitCode {
 }
 
 fn dispatch(Cli { dir, json, command }: Cli) -> Result<ExitCode> {
-    let dir = || cluster::folder(dir);
+    let (given, dir) = (dir.clone(), || cluster::folder(dir));
     match command {
         Command::Run(args) => return run::run(&dir()?, json, args),
         Command::Logs(args) => return output::logs(&dir()?, json, args),
@@ -116,7 +116,7 @@ fn dispatch(Cli { dir, json, command }: Cli) -> Result<ExitCode> {
         Command::Import(args) => import::run(json, args)?,
         Command::Nodes => report::nodes(&dir()?, json)?,
         Command::Queues => report::queues(&dir()?, json)?,
-        Command::Daemon(command) => return command.run(dir),
+        Command::Daemon(command) => return command.run(given),
         Command::ShellMaster => shell::run()?,
     }
     Ok(ExitCode::SUCCESS)

@@ -64,6 +64,10 @@ pub struct Config {
     /// Folders for containers' work and fetched files, one on each disk. If there is none, the
     /// node's own folder serves.
     pub disks: Vec<OsText>,
+    /// Where it listens, if not at the address from which it reaches the manager. Port 0 is any.
+    pub listen: Option<std::net::SocketAddr>,
+    /// The files of its certificate and key, for a cluster whose operator supplies them.
+    pub certificate: Option<[OsText; 2]>,
     /// How containers are held to their sizes.
     pub limits: limits::Settings,
     /// How their files are fetched and kept.
@@ -95,6 +99,8 @@ impl Config {
             container_open_files: None,
             attached: false,
             disks: Vec::new(),
+            listen: None,
+            certificate: None,
             limits: Default::default(),
             files: Default::default(),
             logs: Default::default(),

@@ -117,6 +117,16 @@ impl Journal {
         self.room == 0
     }
 
+    pub fn port(&self) -> u16 {
+        self.head.port
+    }
+
+    pub fn set_port(&mut self, port: u16) {
+        if std::mem::replace(&mut self.head.port, port) != port {
+            self.room = 0;
+        }
+    }
+
     /// Makes the next agent join as a new node. A leaving one reports no loss but by its goodbye,
     /// which may not arrive.
     pub fn sign_off(&mut self) {

@@ -13,13 +13,9 @@ pub fn read<'a>(
     config: &mut Config,
     origins: &mut Origins<'a>,
 ) -> Result<()> {
-    const ADDRESS: &str = r#"an address and port, such as "127.0.0.1:8030""#;
     let mut table = section.table("[manager] on a line of its own")?;
     origins.note(Section::Manager, section, &table);
-    let address = |text: &str| {
-        text.parse::<std::net::SocketAddr>().map_err(|_| format!("{text:?} is not {ADDRESS}"))
-    };
-    table.read("listen", &mut config.listen, value::parsed(ADDRESS, address));
+    super::network::read(&mut table, config);
     table.read("shards", &mut config.shards, value::count::<usize>);
     table.read("resources", &mut config.resources, value::names(r#"["gpu"]"#));
     table.read("max_attempts", &mut config.max_attempts, value::count::<u16>);

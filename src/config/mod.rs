@@ -10,6 +10,7 @@ mod document;
 mod groups;
 mod hosts;
 mod manager;
+pub mod network;
 mod origins;
 mod problem;
 mod queues;

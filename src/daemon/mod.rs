@@ -10,15 +10,18 @@ pub use process::raise_open_files;
 use anyhow::{Context, Result};
 use creel_agent::Agent;
 use creel_manager::{Manager, StartError};
+use creel_wire::login::{Login, Role};
 use options::{FileOption, ManagerOptions, NodeOptions};
 use process::Daemon;
+use std::ffi::OsString;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 use tracing::info;
 
 /// The hidden command that runs [`attached_agent`].
-const ATTACHED_AGENT: &str = "attached-agent";
+pub const ATTACHED_AGENT: &str = "attached-agent";
+const SYSTEM_FOLDER: &str = "/var/lib/creel";
 
 /// The commands that serve.
 #[derive(clap::Subcommand)]
@@ -34,22 +37,28 @@ pub enum Command {
         /// Only for `ps` to show
         name: String,
     },
-    #[command(name = creel_agent::keeper::ARGUMENT, hide = true)]
-    Keeper,
     #[command(name = creel_agent::localize::fetcher::ARGUMENT, hide = true)]
     Fetcher,
 }
 
 impl Command {
-    /// Serves until stopped. `dir` finds the cluster's folder, for the commands that need it.
-    pub fn run(self, dir: impl FnOnce() -> Result<PathBuf>) -> Result<ExitCode> {
+    /// Users cannot reach work folders in root's home, so root's agent of a networked cluster has this.
+    fn system_folder(&self) -> Option<OsString> {
+        let Self::Agent(args) = self else { return None };
+        let is_joined = args.join || Role::Agent.file(SYSTEM_FOLDER.as_ref()).exists();
+        (is_joined && rustix::process::geteuid().is_root()).then(|| SYSTEM_FOLDER.into())
+    }
+
+    /// Serves until stopped, in the folder that is `given` or else the default one.
+    pub fn run(self, given: Option<OsString>) -> Result<ExitCode> {
+        let given = given.filter(|dir| !dir.is_empty()).or_else(|| self.system_folder());
+        let dir = || crate::cluster::folder(given);
         let served = match self {
             Self::Up(args) => up::up(&dir()?, args),
             Self::Manager(args) => manager(&dir()?, args),
             Self::Agent(args) => agent(&dir()?, args),
             Self::AttachedAgent { .. } => attached_agent(),
             Self::Fetcher => Ok(creel_agent::localize::fetcher::run()?),
-            Self::Keeper => Ok(creel_agent::keeper::run()?),
         };
         match served {
             Err(error) if matches!(error.downcast_ref(), Some(StartError::AlreadyRunning)) => {
@@ -73,6 +82,9 @@ pub struct ManagerArgs {
 /// The arguments of `creel agent`.
 #[derive(clap::Args)]
 pub struct AgentArgs {
+    /// Read a join token from stdin, as `creel admin token --agent` prints it, and keep it in the folder
+    #[arg(long)]
+    join: bool,
     #[command(flatten)]
     file: FileOption,
     #[command(flatten)]
@@ -98,6 +110,13 @@ fn manager(dir: &Path, args: ManagerArgs) -> Result<()> {
 fn agent(dir: &Path, args: AgentArgs) -> Result<()> {
     let mut settings = args.file.load(dir)?;
     args.node.apply(&mut settings)?;
+    if args.join {
+        let login =
+            Login::read(std::io::stdin()).context("cannot read the join token from stdin")?;
+        login
+            .save(dir, Role::Agent)
+            .with_context(|| format!("cannot keep the token in {dir:?}"))?;
+    }
     serve_node(settings.agent)
 }
 

@@ -25,12 +25,18 @@ pub struct ManagerOptions {
     /// How many threads schedule [default: 1]
     #[arg(long, value_name = "N")]
     shards: Option<usize>,
+    /// Where to listen, such as 0.0.0.0:7400 for other machines [default: loopback]
+    #[arg(long, value_name = "ADDRESS", value_parser = crate::config::network::address)]
+    listen: Option<std::net::SocketAddr>,
 }
 
 impl ManagerOptions {
     pub fn apply(&self, config: &mut Config) -> Result<()> {
         if let Some(shards) = self.shards {
             override_file(config, move |config| config.shards = shards);
+        }
+        if let Some(listen) = self.listen {
+            override_file(config, move |config| config.listen = listen);
         }
         // The file has passed this check, so a flag is at fault.
         config.check().map_err(|error| anyhow!("--{error}"))

@@ -195,7 +195,7 @@ fn submit(dir: &Path, args: &Args) -> Result<Submitted> {
         let size = size::of_task(args.cpus, args.mem, &report.node_sizes);
         job.size = size::with_gpus(size, args.gpus.unwrap_or(0), &client.welcome().resources)?;
         submits += 1;
-        job.launch.files = match files.send(dir, &mut client) {
+        job.launch.files = match files.send(&mut client) {
             Err(error)
                 if error.downcast_ref().is_some_and(cluster::is_gone) && submits < SUBMITS =>
             {

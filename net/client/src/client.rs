@@ -9,18 +9,21 @@ use creel_wire::client::{
 use creel_wire::frame::{Frame, Kind, read_cbor};
 use creel_wire::hello::{Hello, Welcome};
 use creel_wire::hub::{ConnId, Event, Hub};
+use creel_wire::login::Role;
+use creel_wire::route::Route;
 use creel_wire::socket::Address;
 use creel_wire::why::{Explanation, Why};
 use hashbrown::HashMap;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 /// A longer call is no watch of an application that exists, and is not worth decoding.
 const WATCH_BYTES: usize = 128;
 
-/// A connection to the manager of a cluster on this machine. The kernel tells it who is calling.
+/// A connection to a cluster's manager. On the manager's machine the kernel tells it who is calling,
+/// and elsewhere the token that `creel login` has saved does.
 ///
 /// If the manager crashes, it waits for the next and goes on: watches, and all calls but a stop, a
 /// submit with no nonce and a change to `last`, which fail as [`Error::Disconnected`].
@@ -39,9 +42,9 @@ const WATCH_BYTES: usize = 128;
 #[derive(Debug)]
 pub struct Client {
     pub(crate) hub: Hub,
-    pub(crate) dir: PathBuf,
+    pub(crate) route: Route,
     pub(crate) manager: Option<ConnId>,
-    welcome: Welcome,
+    pub(crate) welcome: Welcome,
     timeout: Option<Duration>,
     calls: u64,
     pub(crate) unanswered: BTreeMap<u64, Unanswered>,
@@ -64,19 +67,17 @@ impl Client {
     /// How long a crashed manager is waited for, unless [`Client::set_patience`] says otherwise.
     pub const PATIENCE: Duration = Duration::from_secs(120);
 
-    /// Connects to the manager whose folder is `dir`.
+    /// Connects to the manager that the login in `dir` names, or else whose folder `dir` is.
     pub fn connect(dir: impl AsRef<Path>) -> Result<Self> {
-        let dir = dir.as_ref().to_owned();
-        let mut hub = Hub::new()?;
-        let manager =
-            hub.connect(&Address::Manager(dir.clone())).map_err(|cause| match cause.kind() {
-                ErrorKind::NotFound | ErrorKind::ConnectionRefused => Error::NoManager(dir.clone()),
-                _ => Error::Connect { dir: dir.clone(), cause },
-            })?;
+        Self::connect_by(Route::find(dir.as_ref(), Role::User)?)
+    }
+
+    /// Likewise by a route of the caller's own. Among several managers, it waits out an election.
+    pub fn connect_by(route: Route) -> Result<Self> {
         let mut client = Self {
-            hub,
-            dir,
-            manager: Some(manager),
+            hub: Hub::new()?,
+            route,
+            manager: None,
             welcome: Welcome::default(),
             timeout: Some(Self::TIMEOUT),
             calls: 0,
@@ -89,8 +90,13 @@ impl Client {
             outage: None,
             closed: None,
         };
-        client.welcome = client.call(Hello::Client)?;
+        client.greet()?;
         Ok(client)
+    }
+
+    /// The address of the manager that has last answered, such as for its depot.
+    pub fn address(&self) -> Result<Address> {
+        Ok(self.route.address()?)
     }
 
     /// The cluster's start time and the names of its resources.
@@ -208,7 +214,7 @@ impl Client {
         }
     }
 
-    fn wait_for<T>(
+    pub(crate) fn wait_for<T>(
         &mut self,
         timeout: Option<Duration>,
         mut found: impl FnMut(&mut Self) -> Option<T>,
@@ -288,7 +294,7 @@ impl Client {
 
     fn handle_reply(&mut self, reply: Reply) -> std::result::Result<(), creel_wire::Error> {
         match reply.id {
-            HELLO_AGAIN => self.resume(reply.decode::<Hello>()?.cluster)?,
+            HELLO_AGAIN => self.resume(reply.decode::<Hello>()?)?,
             WATCH_AGAIN => self.handle_notice(reply.decode::<Watch>()?),
             id => {
                 let call =

@@ -14,11 +14,11 @@ pub enum Error {
     /// Nothing listens in the cluster's folder.
     #[error("no cluster is running in {}", .0.display())]
     NoManager(PathBuf),
-    /// The manager's socket could not be opened.
-    #[error("cannot reach the manager in {}: {cause}", dir.display())]
+    /// The manager could not be called, or none answered.
+    #[error("cannot reach the manager {place}: {cause}")]
     Connect {
-        /// The cluster's folder.
-        dir: PathBuf,
+        /// `in` its folder, or `at` its addresses.
+        place: String,
         /// What the system said.
         cause: io::Error,
     },

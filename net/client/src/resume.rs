@@ -1,16 +1,22 @@
-//! Riding out a manager's restart: connecting again, and repeating what is safe to repeat.
+//! Finding a manager, and riding out its restart: connecting again, and repeating what is safe to repeat.
 
 use crate::Client;
 use creel_wire::admin::AdminCall;
 use creel_wire::call::{decode_call, encode_call};
 use creel_wire::client::{ClientCall, Watch};
 use creel_wire::frame::{HEADER_BYTES, Kind};
-use creel_wire::hello::Hello;
-use creel_wire::socket::{Address, MANAGER_ADDRESS};
+use creel_wire::hello::Welcome;
+use creel_wire::socket::MANAGER_ADDRESS;
 use creel_wire::{AppId, Code, Error};
+use std::io::{self, ErrorKind};
 use std::time::{Duration, Instant};
 
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+/// How long a manager on another machine has to answer a hello, and how long if there are others.
+const HELLO_TIMEOUT: Duration = Duration::from_secs(10);
+const SHARED_HELLO_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long a new client waits for one of several managers to become the active one.
+const ELECTION_PATIENCE: Duration = Duration::from_secs(20);
 /// The ids of calls that the client makes by itself. The caller's count up from 1.
 pub(crate) const HELLO_AGAIN: u64 = u64::MAX;
 pub(crate) const WATCH_AGAIN: u64 = u64::MAX - 1;
@@ -20,6 +26,7 @@ pub(crate) const WATCH_AGAIN: u64 = u64::MAX - 1;
 pub(crate) struct Outage {
     since: Instant,
     why: Error,
+    /// When to call again, or to give up on a call whose hello is unanswered.
     pub redial_at: Option<Instant>,
 }
 
@@ -53,6 +60,41 @@ impl Unanswered {
 }
 
 impl Client {
+    /// Makes the first connection.
+    pub(crate) fn greet(&mut self) -> crate::Result<()> {
+        let place = self.route.to_string();
+        if self.route.login().is_none() {
+            self.manager = Some(self.dial().map_err(|cause| match cause.kind() {
+                ErrorKind::NotFound | ErrorKind::ConnectionRefused => {
+                    crate::Error::NoManager(self.route.dir().into())
+                }
+                _ => crate::Error::Connect { place, cause },
+            })?);
+            self.welcome = self.call(self.route.hello())?;
+            return Ok(());
+        }
+        let (since, why) = (Instant::now(), Error::new(Code::Unavailable, ""));
+        self.outage = Some(Outage { since, why, redial_at: Some(since) });
+        self.patience = if self.has_standby() { ELECTION_PATIENCE } else { Duration::ZERO };
+        let greeted = self.wait_for(None, |client| (client.welcome.cluster != 0).then_some(()));
+        self.patience = Self::PATIENCE;
+        greeted.map(drop).map_err(|error| match error {
+            crate::Error::Disconnected(why) if why.code == Code::Unavailable => {
+                crate::Error::Connect { place, cause: io::Error::other(why) }
+            }
+            crate::Error::Disconnected(why) => crate::Error::Refused(why),
+            error => error,
+        })
+    }
+
+    fn has_standby(&self) -> bool {
+        self.route.login().is_some_and(|login| login.managers.len() > 1)
+    }
+
+    fn dial(&mut self) -> io::Result<creel_wire::hub::ConnId> {
+        self.hub.connect(&self.route.address()?)
+    }
+
     /// The connection to the manager has ended, or could not be made again.
     pub(crate) fn handle_loss(&mut self, why: Error) {
         let now = Instant::now();
@@ -67,7 +109,10 @@ impl Client {
             redial_at: None,
         });
         let down = now - outage.since;
-        if !is_crash || !self.dir.join(MANAGER_ADDRESS).exists() {
+        let is_expected =
+            self.route.login().is_some() || self.route.dir().join(MANAGER_ADDRESS).exists();
+        self.route.try_another();
+        if !is_crash || !is_expected || self.welcome.cluster == 0 && down >= self.patience {
             self.closed = Some(why);
         } else if down >= self.patience {
             let message = format!("{}, and it was not back within {:?}", outage.why, self.patience);
@@ -83,11 +128,17 @@ impl Client {
         if self.outage.as_mut().and_then(|outage| outage.redial_at.take_if(is_due)).is_none() {
             return;
         }
-        match self.hub.connect(&Address::Manager(self.dir.clone())) {
+        if let Some(conn) = self.manager {
+            return self.hub.close(conn, Error::new(Code::Unavailable, "it did not answer"));
+        }
+        match self.dial() {
             Ok(conn) => {
+                let timeout = if self.has_standby() { SHARED_HELLO_TIMEOUT } else { HELLO_TIMEOUT };
+                let outage = self.outage.as_mut().expect("a call was due");
+                outage.redial_at = self.route.login().map(|_| Instant::now() + timeout);
                 self.manager = Some(conn);
                 if let Some(out) = self.hub.output(conn) {
-                    encode_call(out, HELLO_AGAIN, Hello::Client).expect("a hello is short");
+                    encode_call(out, HELLO_AGAIN, self.route.hello()).expect("a hello is short");
                 }
             }
             Err(cause) => self.handle_loss(Error::new(Code::Unavailable, cause.to_string())),
@@ -95,11 +146,12 @@ impl Client {
     }
 
     /// Repeats the watches and the unanswered calls, for a manager that has answered the new hello.
-    pub(crate) fn resume(&mut self, cluster: u64) -> Result<(), Error> {
-        if cluster != self.welcome().cluster {
+    pub(crate) fn resume(&mut self, welcome: Welcome) -> Result<(), Error> {
+        let cluster = welcome.cluster;
+        if ![0, cluster].contains(&self.welcome.cluster) {
             return Err(Error::new(Code::Shutdown, "another cluster has taken its folder"));
         }
-        self.outage = None;
+        (self.outage, self.welcome) = (None, welcome);
         let Some(out) = self.manager.and_then(|conn| self.hub.output(conn)) else { return Ok(()) };
         for &number in &self.watched {
             encode_call(out, WATCH_AGAIN, Watch { app: AppId { cluster, number }.to_string() })?;

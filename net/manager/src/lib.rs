@@ -31,6 +31,7 @@ mod machines;
 mod mail;
 mod manager;
 mod message;
+mod network;
 pub mod queues;
 mod shard_thread;
 
@@ -39,3 +40,4 @@ pub use config::{DEFAULT_RACK, DepotConfig, check_label, check_rack, is_in_word}
 pub use config::{Hosts, NodeLists, QueueConfig, Reload, Rule, Section, Topology, UserConfig};
 pub use creel_engine::Quota;
 pub use manager::{Manager, STATE_FILE, StartError, Stopper};
+pub use network::NetworkConfig;

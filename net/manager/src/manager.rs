@@ -12,12 +12,12 @@ use crate::shard_thread::ShardThread;
 use crate::{Config, ConfigErrors};
 use creel_store::{FileStore, Store};
 use creel_wire::hub::Hub;
-use creel_wire::socket::{Address, MANAGER_SOCKET};
+
 use creel_wire::token::Key;
-use std::fs::{self, Permissions};
+
 use std::io;
 use std::net::SocketAddr;
-use std::os::unix::fs::PermissionsExt;
+
 use std::panic::AssertUnwindSafe;
 
 use std::sync::{Arc, OnceLock};
@@ -109,11 +109,15 @@ impl Manager {
         let unusable = |cause| StartError::State { place: place.into(), cause };
         let stored = Stored::read(store.load()?).map_err(unusable)?;
         let mut hub = Hub::new().map_err(failed("make an event loop"))?;
-        let address = listen(&mut hub, &config, stored.cluster.as_ref().map(|last| last.port))?;
+        let (last_port, made) =
+            stored.cluster.as_ref().map(|last| (last.port, last.certificates.clone())).unzip();
+        let presence =
+            crate::network::Presence::establish(&mut hub, &config, last_port, made.flatten())?;
+        let address = presence.address;
         let (clock, mailboxes) = (Clock::start(), Mailboxes::new(config.shards));
         let key = || Key::generate().map_err(failed("make a key"));
         let (uid, keys) = (nix::unistd::geteuid().as_raw(), [key()?, key()?, key()?]);
-        let fresh = Identity::new(address, uid, keys, clock.now());
+        let fresh = Identity::new(presence, uid, keys, clock.now());
         let Machines { central, desks, first_batch } =
             Machines::new(config, stored, fresh, clock.now()).map_err(unusable)?;
         store.commit(&first_batch)?;
@@ -195,27 +199,4 @@ impl Drop for Manager {
         self.stopper.stop();
         self.join_threads();
     }
-}
-
-/// Listens for masters, on the last manager's port if any will do and that is free, and for clients.
-fn listen(
-    hub: &mut Hub,
-    config: &Config,
-    last_port: Option<u16>,
-) -> Result<SocketAddr, StartError> {
-    let last = last_port.filter(|_| config.listen.port() == 0);
-    let again =
-        last.and_then(|port| hub.listen(&Address::Tcp((config.listen.ip(), port).into())).ok());
-    let listening = again.map_or_else(|| hub.listen(&Address::Tcp(config.listen)), Ok);
-    let Address::Tcp(address) =
-        listening.map_err(failed(format!("listen on {}", config.listen)))?
-    else {
-        unreachable!("a TCP listener has a TCP address");
-    };
-    // The folder's mode decides who may call. The kernel then says who did.
-    let socket = config.dir.join(MANAGER_SOCKET);
-    hub.listen(&Address::Manager(config.dir.clone()))
-        .and_then(|_| fs::set_permissions(&socket, Permissions::from_mode(0o666)))
-        .map_err(failed(format!("listen on {}", socket.display())))?;
-    Ok(address)
 }

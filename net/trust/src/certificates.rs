@@ -1,6 +1,5 @@
 //! A cluster's certificates: those that it makes itself, and an operator's own.
 
-use creel_wire::socket::Address;
 use creel_wire::tls::{Certificate, Trust};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use rustls::pki_types::pem::PemObject;
@@ -50,15 +49,6 @@ impl Certificates {
             Trust::new(vec![authority.der().to_vec().into()], MANAGER.into(), Some(NODE.into()));
         Ok(Self { trust, manager: sign(MANAGER)?, node: Some(sign(NODE)?) })
     }
-}
-
-/// Checks that callers of `address` would accept a certificate, so that a server with one that has
-/// expired, or has another name or authority, fails at its start and not at every call.
-pub fn check(address: Address, certificate: &Certificate) -> io::Result<()> {
-    let Address::Tls(_, server) = address else { return Ok(()) };
-    let refused =
-        |cause| io::Error::other(format!("callers would refuse the certificate: {cause}"));
-    server.accepts(certificate).map_err(refused)
 }
 
 /// The certificates in a PEM file.

@@ -3,4 +3,4 @@
 mod certificates;
 pub mod kerberos;
 
-pub use certificates::{Certificates, check, read_authorities, read_certificate};
+pub use certificates::{Certificates, read_authorities, read_certificate};

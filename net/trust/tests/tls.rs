@@ -1,6 +1,6 @@
 //! Two hubs on loopback, with a cluster's own certificates.
 
-use creel_trust::{Certificates, check};
+use creel_trust::Certificates;
 use creel_wire::frame::{self, Kind};
 use creel_wire::hub::{ConnId, Event, Hub};
 use creel_wire::socket::Address;
@@ -65,8 +65,8 @@ fn a_caller_believes_only_its_own_cluster_and_only_in_the_role_that_it_calls() {
     assert!(echo(&ours, Address::Tcp, &hello).is_err());
 
     let node = ours.node.as_ref().unwrap();
-    check(ours.trust.node(any_port(), "alder").unwrap(), node).unwrap();
-    let posing = check(ours.trust.manager(any_port()).unwrap(), node).unwrap_err();
+    node.check(&ours.trust.node(any_port(), "alder").unwrap()).unwrap();
+    let posing = node.check(&ours.trust.manager(any_port()).unwrap()).unwrap_err();
     assert!(posing.to_string().contains("not valid for name"), "{posing}");
 }
 

@@ -126,6 +126,9 @@ pub struct Joined {
     pub key: Key,
     /// Where any process of the node reaches the manager's depot.
     pub depot: SocketAddr,
+    /// How to know it.
+    #[serde(default)]
+    pub trust: crate::tls::Trust,
     /// The path or URL where logs go, if not to the depot.
     pub log_store: Option<String>,
     /// Checks container tokens. Each start of the manager makes a new one, which voids the old.

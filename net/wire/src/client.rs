@@ -119,11 +119,13 @@ pub struct Managers {
     pub addresses: Vec<SocketAddr>,
     /// A file whose lines, if it can be read, replace them: a manager may restart on another port.
     pub file: Option<crate::OsText>,
+    /// How to know it, and its agents.
+    pub trust: crate::tls::Trust,
 }
 
 impl From<SocketAddr> for Managers {
     fn from(address: SocketAddr) -> Self {
-        Self { addresses: vec![address], file: None }
+        Self { addresses: vec![address], ..Self::default() }
     }
 }
 

@@ -3,6 +3,8 @@
 use crate::call::Call;
 use crate::depot::Pass;
 use crate::frame::Kind;
+use crate::login::Bearer;
+use crate::tls::Trust;
 use crate::token::{MasterToken, NodeToken};
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +16,10 @@ pub enum Hello {
     Client,
     /// An agent, to the manager's Unix socket, as the manager's own user or root.
     Agent,
+    /// A client or admin anywhere, with a delegation token.
+    RemoteClient(Bearer),
+    /// An agent anywhere, with a join token.
+    RemoteAgent(Bearer),
     /// A master, to the manager. The thread that schedules this application takes the connection.
     Master(MasterToken),
     /// A master, or a reader of an application's logs, to an agent.
@@ -36,4 +42,10 @@ pub struct Welcome {
     pub cluster: u64,
     /// The names of the resources that follow memory and CPU in a [`crate::Size`].
     pub resources: Vec<String>,
+    /// How to know the cluster's servers.
+    pub trust: Trust,
+    /// From a manager, the address at which other machines reach it.
+    pub address: Option<std::net::SocketAddr>,
+    /// For an agent alone: what it is to show, unless it must have its own.
+    pub certificate: Option<crate::tls::Certificate>,
 }

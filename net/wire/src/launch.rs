@@ -58,3 +58,11 @@ pub struct User {
     /// The account's number on the manager's machine.
     pub uid: u32,
 }
+
+impl User {
+    /// The user with this number on this machine. It may wait for a directory server.
+    pub fn of(uid: u32) -> Self {
+        let account = nix::unistd::User::from_uid(uid.into()).ok().flatten();
+        Self { name: account.map_or_else(|| uid.to_string(), |account| account.name), uid }
+    }
+}

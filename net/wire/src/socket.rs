@@ -14,6 +14,10 @@ pub const MANAGER_SOCKET: &str = "manager.sock";
 /// is expected back, and a cluster whose nodes end with its manager has none.
 pub const MANAGER_ADDRESS: &str = "manager.address";
 
+/// An idle connection to another machine is probed this often, and ends when this many go unanswered.
+const KEEPALIVE: std::time::Duration = std::time::Duration::from_secs(3);
+const KEEPALIVE_PROBES: u32 = 4;
+
 /// Where a server listens.
 #[derive(Clone, Debug)]
 pub enum Address {
@@ -64,6 +68,14 @@ impl Socket {
 
     fn tcp(stream: TcpStream) -> io::Result<Self> {
         stream.set_nodelay(true)?;
+        // A machine that loses power or its link closes nothing, and some peers wait in silence.
+        if stream.local_addr().is_ok_and(|own| !own.ip().is_loopback()) {
+            use rustix::net::sockopt;
+            sockopt::set_tcp_keepidle(&stream, KEEPALIVE)?;
+            sockopt::set_tcp_keepintvl(&stream, KEEPALIVE)?;
+            sockopt::set_tcp_keepcnt(&stream, KEEPALIVE_PROBES)?;
+            sockopt::set_socket_keepalive(&stream, true)?;
+        }
         Ok(Self::Tcp(stream))
     }
 

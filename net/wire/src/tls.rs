@@ -99,8 +99,8 @@ impl Server {
         Ok(rustls::ClientConnection::new(self.config.clone(), self.name.clone())?.into())
     }
 
-    /// Checks that a caller would accept `certificate` from this server, by a handshake in memory.
-    pub fn accepts(&self, certificate: &Certificate) -> io::Result<()> {
+    /// A handshake in memory.
+    fn accepts(&self, certificate: &Certificate) -> io::Result<()> {
         let server =
             rustls::ServerConnection::new(certificate.config()?).map_err(io::Error::other)?;
         let mut ends = [self.call().map_err(io::Error::other)?, server.into()];
@@ -121,7 +121,7 @@ impl Server {
 }
 
 /// What a server shows, with its key.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Certificate {
     /// In DER: its own, then any between that and the authority's.
     pub chain: Vec<ByteBuf>,
@@ -130,6 +130,15 @@ pub struct Certificate {
 }
 
 impl Certificate {
+    /// Checks that callers of `address` would accept it, so that a server with one that has expired,
+    /// or has another name or authority, fails at its start and not at every call.
+    pub fn check(&self, address: &Address) -> io::Result<()> {
+        let Address::Tls(_, server) = address else { return Ok(()) };
+        let refused =
+            |cause| io::Error::other(format!("callers would refuse the certificate: {cause}"));
+        server.accepts(self).map_err(refused)
+    }
+
     pub(crate) fn config(&self) -> io::Result<Arc<ServerConfig>> {
         let chain = self.chain.iter().map(|der| CertificateDer::from(der.to_vec())).collect();
         let key = PrivateKeyDer::try_from(self.key.to_vec()).map_err(io::Error::other)?;

@@ -2,6 +2,7 @@
 
 mod files;
 mod logs;
+mod network;
 mod pool;
 mod upkeep;
 
@@ -15,13 +16,14 @@ use crate::service::Services;
 use crate::state::{Command, Identity, Job, Node, Now, Record};
 use crate::{Config, Error, Service};
 use creel_wire::hub::{Event, Hub};
-use creel_wire::socket::Address;
+use creel_wire::login::Role;
+use creel_wire::route::Route;
 use creel_wire::{ContainerId, Exit};
 use mio::Waker;
 use nix::sys::signal::{SIGXFSZ, SigSet};
 use pool::Pool;
 use std::io;
-use std::net::Ipv4Addr;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::time::{Duration, Instant, SystemTime};
@@ -38,7 +40,7 @@ const ATTACHED_CLAIM_TIMEOUT: Duration = Duration::from_secs(10);
 pub struct Agent {
     hub: Hub,
     node: Node,
-    manager: Address,
+    network: network::Network,
     pool: Pool,
     logs: Logs,
     files: Files,
@@ -83,7 +85,7 @@ impl Stopper {
 }
 
 impl Agent {
-    /// Takes the node's folder, adopts the containers of its last agent, and listens on loopback.
+    /// Takes the node's folder, and adopts the containers of its last agent.
     pub fn new(mut config: Config, services: Vec<Box<dyn Service>>) -> Result<Self, Error> {
         crate::check_name(&config.name).map_err(Error::Config)?;
         // Keepers change folder.
@@ -102,35 +104,31 @@ impl Agent {
         past: Past,
         services: Services,
     ) -> io::Result<Self> {
-        let mut hub = Hub::new()?;
-        // Masters and readers know the last agent's port, so that one is quickest.
-        let mut listen = |port| hub.listen(&Address::Tcp((Ipv4Addr::LOCALHOST, port).into()));
+        let hub = Hub::new()?;
+        let route = Route::find(&config.dir, Role::Agent)?;
         let last_port = past.head.as_ref().map_or(0, |head| head.port);
-        let Address::Tcp(address) = listen(last_port).or_else(|_| listen(0))? else {
-            unreachable!("a listener keeps its kind");
-        };
         // A log that passes `ulimit -f` must fail its write, not kill the agent.
         SigSet::from(SIGXFSZ).thread_block()?;
-        let pool = Pool::new(hub.registry().try_clone()?, &config, &folder, address.port())?;
+        let pool = Pool::new(hub.registry().try_clone()?, &config, &folder)?;
         let waker = Arc::new(hub.waker()?);
         let fresh = getrandom::u64().map_err(|cause| io::Error::other(cause.to_string()))?;
         let instance = past.head.map_or(fresh, |head| head.instance);
         let identity = Identity {
             instance,
-            uid: rustix::process::geteuid().as_raw(),
-            address,
+            manager: route.to_string(),
+            user: creel_wire::User::of(rustix::process::geteuid().as_raw()),
             enforcement: pool.enforcement(),
             services: services.describe(),
         };
         let mut agent = Self {
-            manager: Address::Manager(config.dir.clone()),
+            network: network::Network::new(route, &config),
             pool,
             logs: Logs::open(&config, &folder, waker.clone())?,
             files: Files::new(&config, &folder, waker.clone())?,
             good_disks: (0..folder.disks.len()).collect(),
             health: Health::start(&config.health, &folder, &waker)?,
             findings: Default::default(),
-            journal: Journal::new(folder.layout.journal(), instance, address.port())?,
+            journal: Journal::new(folder.layout.journal(), instance, last_port)?,
             services,
             node: Node::new(config, identity, now()),
             stopper: Stopper(Arc::new((AtomicU8::new(0), waker))),
@@ -269,7 +267,14 @@ impl Agent {
 
     fn carry_out(&mut self, command: Command, now: Now) {
         match command {
-            Command::Dial => self.node.handle_dialled(self.hub.connect(&self.manager), now),
+            Command::Dial => {
+                let dialled = self.dial();
+                self.node.handle_dialled(dialled, now);
+            }
+            Command::Listen(conn, welcome) => {
+                let address = self.listen(conn, &welcome);
+                self.node.handle_listening(conn, &welcome, address, now);
+            }
             Command::Send(conn, bytes) => {
                 if let Some(out) = self.hub.output(conn) {
                     out.extend_from_slice(&bytes);
@@ -282,6 +287,10 @@ impl Agent {
                 self.services
                     .used_by(container.app)
                     .for_each(|service| service.start_container(container));
+                job.run
+                    .credentials
+                    .iter_mut()
+                    .for_each(|own| self.network.adapt(&mut own.managers));
                 job.run.disk = self.next_disk();
                 self.begin_logs(&mut job, now);
                 self.fetch_files(job, now);
@@ -292,7 +301,8 @@ impl Agent {
                 }
             }
             Command::Resize(container, size) => self.pool.resize(container, size),
-            Command::Joined(joined) => {
+            Command::Joined(mut joined) => {
+                joined.depot = self.network.manager.unwrap_or(joined.depot);
                 self.join_files(&joined);
                 self.logs.join(&joined, now);
             }

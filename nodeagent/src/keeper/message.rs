@@ -34,7 +34,7 @@ pub struct Setup {
     /// The node's folder.
     pub folder: OsText,
     pub node: String,
-    pub port: u16,
+
     pub grace: Duration,
     pub open_files: Option<u64>,
     pub host: Host,

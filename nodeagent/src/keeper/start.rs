@@ -107,10 +107,9 @@ impl Keeper<'_> {
             env.push((Credentials::VARIABLE.into(), room::store(&work, credentials)?.into()));
         }
         let folder = self.change_folder(program, &work)?;
-        let variables: [(&str, OsText); 8] = [
+        let variables: [(&str, OsText); 7] = [
             ("CONTAINER_ID", run.container.to_string().into()),
             ("NM_HOST", (&self.setup.node).into()),
-            ("NM_PORT", self.setup.port.to_string().into()),
             ("LOCAL_DIRS", work.into()),
             ("LOG_DIRS", logs.into()),
             ("USER", (&run.user.name).into()),

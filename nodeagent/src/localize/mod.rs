@@ -53,7 +53,7 @@ pub(crate) struct Files {
     disks: Vec<Layout>,
     janitor: Janitor,
     waker: Arc<Waker>,
-    depot: Option<(SocketAddr, token::Key)>,
+    depot: Option<(SocketAddr, creel_wire::tls::Trust, token::Key)>,
     /// The last agent's entries, until it is known who uses them.
     found: Vec<(Place, Record)>,
     /// The last launch whose names were checked. A job's tasks share it.
@@ -102,7 +102,7 @@ impl Files {
     }
 
     pub fn join(&mut self, joined: &Joined) {
-        self.depot = Some((joined.depot, joined.key));
+        self.depot = Some((joined.depot, joined.trust.clone(), joined.key));
     }
 
     pub fn check(&mut self, launch: &Rc<Launch>) -> Result<(), creel_wire::Error> {
@@ -166,10 +166,15 @@ impl Files {
             }
             _ => launch.env.clone(),
         };
-        let depot = key.file.upload().zip(self.depot.as_ref()).map(|(hash, (address, secret))| {
-            let scope = Scope::Fetch { user: user.name.clone(), hash: hash.into() };
-            (*address, Pass::Token(secret.depot_token(scope, now.unix + PASS_SECONDS)))
-        });
+        let depot =
+            key.file.upload().zip(self.depot.as_ref()).map(|(hash, (address, trust, secret))| {
+                let scope = Scope::Fetch { user: user.name.clone(), hash: hash.into() };
+                (
+                    *address,
+                    trust.clone(),
+                    Pass::Token(secret.depot_token(scope, now.unix + PASS_SECONDS)),
+                )
+            });
         let held = held.map(|(place, record)| (self.folder(place), record));
         let request = Request {
             file: key.file.clone(),

@@ -23,7 +23,7 @@ use app::{App, Hold, Writer};
 use creel_wire::agent::Joined;
 use creel_wire::hub::ConnId;
 use creel_wire::logs::Role;
-use creel_wire::socket::Address;
+
 use creel_wire::{AppId, ContainerId, Exit};
 use disk::Shelf;
 use hashbrown::{HashMap, HashSet};
@@ -119,7 +119,8 @@ impl Logs {
     }
 
     pub fn join(&mut self, joined: &Joined, now: Now) {
-        let (depot, log_store) = (Address::Tcp(joined.depot), joined.log_store.clone());
+        let depot = joined.trust.manager(joined.depot).expect("the agent has called that manager");
+        let log_store = joined.log_store.clone();
         self.destination = Some(Destination { depot, key: joined.key, log_store });
         for id in self.apps.keys().copied().collect::<Vec<_>>() {
             self.apps.entry(id).and_modify(|app| app.failures = app.failures.min(1));

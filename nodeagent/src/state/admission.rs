@@ -25,12 +25,12 @@ impl Node {
         size: Size,
         launch: &Launch,
     ) -> Result<(), Error> {
-        let (node, uid) = (&self.config.name, self.identity.uid);
-        if uid != 0 && user.uid != uid && !self.config.shared_account {
+        let (node, User { name, uid }) = (&self.config.name, &self.identity.user);
+        if *uid != 0 && user.name != *name && !self.config.shared_account {
             let message = format!(
-                "node {node} runs only the work of its agent's user (uid {uid}), not that of {:?} \
-                 (uid {}); run the agent as root, or set `shared_account` under [agent]",
-                user.name, user.uid
+                "node {node} runs only the work of its agent's user, {name:?}, not that of {:?}; run \
+                 the agent as root, or set `shared_account` under [agent]",
+                user.name
             );
             return Err(Error::new(Code::Denied, message));
         }
@@ -131,6 +131,7 @@ impl Node {
             if fits && self.running < MAX_RUNNING && self.devices.has_room(gpus) {
                 self.change(job.run.container).expect("it waits").stage = Stage::Running;
                 self.occupy(size, gpus);
+                job.run.env.push(("NM_PORT".into(), self.port.to_string().into()));
                 (job.run.size, job.run.patience) = (size, patience);
                 self.commands.push_back(Command::Launch(job));
             } else {

@@ -117,7 +117,11 @@ impl Node {
         if token.attempt > app.standing.attempt {
             self.standing(token.app).attempt = token.attempt;
         }
-        let welcome = Welcome { cluster: token.app.cluster, resources: self.resources.clone() };
+        let welcome = Welcome {
+            cluster: token.app.cluster,
+            resources: self.resources.clone(),
+            ..Welcome::default()
+        };
         self.peers.insert(conn, Peer { token: Rc::new(token), watching: false });
         self.commands.push_back(Command::Trust(conn));
         self.reply::<Hello>(conn, id, welcome);

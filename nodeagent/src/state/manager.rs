@@ -19,15 +19,15 @@ const JOIN_ENDS: usize = 8192;
 
 impl Node {
     /// The outcome of [`Command::Dial`].
-    pub fn handle_dialled(&mut self, dialled: io::Result<ConnId>, now: Now) {
+    pub fn handle_dialled(&mut self, dialled: io::Result<(ConnId, Hello)>, now: Now) {
         match dialled {
-            Ok(conn) => {
+            Ok((conn, hello)) => {
                 self.uplink.connected(conn, now.instant);
-                self.commands.push_back(call(conn, 0, Hello::Agent));
+                self.commands.push_back(call(conn, 0, hello));
             }
             Err(cause) => {
                 if self.uplink.disconnected(now.instant) {
-                    info!("waiting for a manager in {:?}: {cause}", self.config.dir);
+                    info!("waiting for a manager {}: {cause}", self.identity.manager);
                 }
             }
         }
@@ -47,10 +47,11 @@ impl Node {
     pub(super) fn hear_manager(&mut self, frame: &Frame, now: Now) -> Result<(), Error> {
         let reply = || split(&frame.body).map(|(_, cbor)| cbor);
         match (self.uplink.link, frame.kind) {
-            (Link::Greeting(conn, deadline), Kind::Reply) => {
+            (Link::Greeting(conn, _), Kind::Reply) => {
+                let deadline = now.instant + super::uplink::JOIN_TIMEOUT;
                 let welcome = decode_reply::<Hello>(reply()?)?;
                 self.uplink.link = Link::Joining(conn, deadline, welcome.cluster);
-                self.join(conn, &welcome, now);
+                self.commands.push_back(Command::Listen(conn, welcome.into()));
             }
             (Link::Joining(conn, _, cluster), Kind::Reply) => {
                 self.joined(conn, cluster, &decode_reply::<Join>(reply()?)?, now);
@@ -105,7 +106,19 @@ impl Node {
         }
     }
 
-    fn join(&mut self, conn: ConnId, welcome: &Welcome, now: Now) {
+    /// The outcome of [`Command::Listen`]: where others can reach the node.
+    pub fn handle_listening(
+        &mut self,
+        conn: ConnId,
+        welcome: &Welcome,
+        address: Result<std::net::SocketAddr, crate::Error>,
+        now: Now,
+    ) {
+        let address = match address {
+            Ok(address) => address,
+            Err(error) => return self.fail(error, now),
+        };
+        self.port = address.port();
         let cluster = self.uplink.member.as_ref().map(|member| member.cluster);
         if cluster.is_some() && cluster != Some(welcome.cluster) && self.config.attached {
             return self.handle_stop(now);
@@ -127,7 +140,7 @@ impl Node {
             name: self.config.name.clone(),
             instance: self.identity.instance,
             rack: self.config.rack.clone(),
-            address: self.identity.address,
+            address,
             capacity: self.capacity,
             label: self.config.label.clone(),
             gpu_model: self.config.gpu_model.clone().filter(|_| self.gpus_in(self.capacity) > 0),

@@ -30,7 +30,7 @@ use creel_wire::{AppId, Cause, ContainerId, Launch, Size};
 use hashbrown::HashMap;
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
-use std::net::SocketAddr;
+
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 use uplink::Uplink;
@@ -51,6 +51,8 @@ pub struct Now {
 pub enum Command {
     /// Call the manager, then [`Node::handle_dialled`].
     Dial,
+    /// Listen as this manager's cluster does, then call [`Node::handle_listening`].
+    Listen(ConnId, Box<creel_wire::hello::Welcome>),
     Send(ConnId, Vec<u8>),
     Trust(ConnId),
     /// Close a connection, and tell the peer why.
@@ -97,8 +99,10 @@ pub struct Job {
 #[derive(Clone, Debug)]
 pub struct Identity {
     pub instance: u64,
-    pub uid: u32,
-    pub address: SocketAddr,
+    /// Where the manager is sought, in words.
+    pub manager: String,
+    /// Whom the agent runs as. Across machines only the name counts.
+    pub user: creel_wire::User,
     pub enforcement: Enforcement,
     /// Each auxiliary service's name, and what it tells masters.
     pub services: Vec<(String, serde_bytes::ByteBuf)>,
@@ -120,6 +124,7 @@ pub struct Node {
     config: Config,
     identity: Identity,
     phase: Phase,
+    port: u16,
     failure: Option<Error>,
     uplink: Uplink,
     reports: reports::Reports,
@@ -155,6 +160,7 @@ impl Node {
             config,
             identity,
             phase: Phase::Serving,
+            port: 0,
             failure: None,
             uplink: Uplink::new(now.instant),
             reports: Default::default(),

@@ -17,8 +17,10 @@ use std::time::{Duration, Instant};
 const FIRST_RETRY: Duration = Duration::from_millis(10);
 /// A restarted manager schedules nothing here until the node has called.
 const LONGEST_RETRY: Duration = Duration::from_millis(200);
-/// How long the manager has to answer a hello and a join, which may run its topology script.
-const JOIN_TIMEOUT: Duration = Duration::from_secs(60);
+/// How long the manager has to answer a hello. A machine that is gone says nothing at all.
+const HELLO_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long it has to answer a join, which may run its topology script.
+pub const JOIN_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long containers run on with no word from any manager. Until then it is likelier to be
 /// restarting than to have given their tasks to other nodes.
 pub const MANAGER_PATIENCE: Duration = Duration::from_secs(15 * 60);
@@ -99,7 +101,7 @@ impl Uplink {
     }
 
     pub fn connected(&mut self, conn: ConnId, now: Instant) {
-        self.link = Link::Greeting(conn, now + JOIN_TIMEOUT);
+        self.link = Link::Greeting(conn, now + HELLO_TIMEOUT);
     }
 
     /// Returns whether this is the first failure since the node last joined.

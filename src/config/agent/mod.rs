@@ -27,6 +27,13 @@ pub fn read(section: &Setting, settings: &mut Settings, has_manager: bool) -> Re
     table.read("gpu_model", &mut config.gpu_model, value::text(r#"a name such as "A100""#));
     table.read("grace", &mut config.grace, value::duration);
     table.read("keeper_idle", &mut config.keeper_idle, value::duration);
+    table.read(
+        "listen",
+        &mut config.listen,
+        value::parsed(super::network::ADDRESS, super::network::address),
+    );
+    let files = super::network::files(&mut table, ["certificate", "private_key"]);
+    config.certificate = files.map(|files| files.map(Into::into));
     table.read("shared_account", &mut config.shared_account, value::switch);
     table.read("disks", &mut config.disks, |setting| {
         let disks = setting.list(r#"["/disk1", "/disk2"]"#)?;

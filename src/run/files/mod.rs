@@ -63,23 +63,24 @@ impl Args {
 
 impl Files {
     /// Uploads what the manager lacks, and gives the launch's files.
-    pub fn send(&self, dir: &Path, client: &mut Client) -> Result<Vec<File>> {
+    pub fn send(&self, client: &mut Client) -> Result<Vec<File>> {
         let send = |(file, path): &(File, Option<PathBuf>)| {
             let Some(path) = path else { return Ok(file.clone()) };
             let pass = depot::Pass::Token(client.call(GetUploadAccess {})?);
-            upload(dir, pass, file, path).with_context(|| format!("cannot send {path:?}"))
+            upload(client.address()?, pass, file, path)
+                .with_context(|| format!("cannot send {path:?}"))
         };
         self.0.iter().map(send).collect()
     }
 }
 
-fn upload(dir: &Path, pass: depot::Pass, file: &File, path: &Path) -> Result<File> {
+fn upload(manager: Address, pass: depot::Pass, file: &File, path: &Path) -> Result<File> {
     let (content, kind) = match path.is_dir() {
         true => (pack::folder(path)?, Kind::Archive(Format::Tar)),
         false => (fs::File::open(path)?, file.kind.clone()),
     };
     let executable = content.metadata()?.mode() & 0o100 != 0;
-    let sent = depot::upload(Address::Manager(dir.into()), pass, content)?;
+    let sent = depot::upload(manager, pass, content)?;
     let source = File::upload_source(&sent.hash, &own_name(path).unwrap_or_default());
     Ok(File { source, kind, executable, size: Some(sent.size), ..file.clone() })
 }

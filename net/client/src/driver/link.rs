@@ -19,7 +19,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 
 #[derive(Debug)]
 pub(super) struct Link {
-    managers: Managers,
+    pub managers: Managers,
     /// How many tries in a row have failed.
     failures: usize,
     /// Whether a manager has ever answered, or is known to be expected back.

@@ -12,7 +12,7 @@ use creel_wire::frame::Frame;
 use creel_wire::hello::{Hello, Welcome};
 use creel_wire::hub::{ConnId, Event, Hub};
 use creel_wire::master::Register;
-use creel_wire::socket::Address;
+
 use creel_wire::{Code, Error};
 use link::{Link, UNANSWERED_HEARTBEATS, UNANSWERED_HELLO};
 use std::collections::VecDeque;
@@ -261,7 +261,7 @@ impl Driver {
     fn dial(&mut self, id: LinkId, greeter: SessionId) -> io::Result<()> {
         let link = &mut self.links[id.0];
         let address = link.address().ok_or_else(|| io::Error::other("it has no known address"))?;
-        let conn = self.hub.connect(&Address::Tcp(address))?;
+        let conn = self.hub.connect(&link.managers.trust.manager(address)?)?;
         (link.conn, link.greeter, link.unanswered) = (Some(conn), Some(greeter), 0);
         self.link_of.resize(self.link_of.len().max(conn.index() + 1), None);
         self.link_of[conn.index()] = Some((conn, id));

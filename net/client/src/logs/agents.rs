@@ -12,7 +12,6 @@ use creel_wire::hello::Hello;
 use creel_wire::hub::Event;
 use creel_wire::logs::{FetchLogs, Listed, ReadLogs};
 use creel_wire::node::NodeNotice;
-use creel_wire::socket::Address;
 use std::collections::BTreeMap;
 use std::time::Instant;
 
@@ -42,7 +41,9 @@ impl Logs {
         let follow = self.is_following();
         for at in due {
             let source = &mut self.sources[at];
-            match self.client.hub.connect(&Address::Tcp(source.contact.address)) {
+            let address =
+                self.client.welcome.trust.node(source.contact.address, &source.contact.name);
+            match address.and_then(|address| self.client.hub.connect(&address)) {
                 Ok(conn) => {
                     (source.link, source.listed, source.ending) = (Link::Up(conn), None, !follow);
                     source.silent = Default::default();

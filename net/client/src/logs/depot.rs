@@ -10,7 +10,6 @@ use creel_storage::{Entry, Store};
 use creel_wire::Code;
 use creel_wire::client::GetLogAccess;
 use creel_wire::logs::{Part, Role};
-use creel_wire::socket::Address;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
@@ -94,7 +93,7 @@ impl Logs {
             }
         }
         let pass = Pass::ReadLogs(self.client.call(GetLogAccess { app: self.report.id })?);
-        let store = depot::open(Address::Manager(self.client.dir.clone()), pass);
+        let store = depot::open(self.client.address()?, pass);
         Ok(work(&*self.depot.insert(Depot(store)).0, &mut self.archives))
     }
 }

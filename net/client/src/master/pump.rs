@@ -6,7 +6,7 @@ use crate::{AskId, Batch, Reply, SessionEvent};
 use creel_wire::client::Total;
 use creel_wire::hub::Event as HubEvent;
 use creel_wire::master::Locate;
-use creel_wire::socket::Address;
+
 use creel_wire::{Code, Error, NodeId};
 use std::io;
 use std::time::{Duration, Instant};
@@ -60,9 +60,10 @@ impl Master {
                         Err(error) => self.agents.handle_loss(node, &error, now),
                     }
                 }
-                Command::Connect(node, address) => {
+                Command::Connect(node, address, name) => {
                     self.hang_up(node);
-                    match self.driver.hub.connect(&Address::Tcp(address)) {
+                    let address = self.welcome().trust.node(address, &name);
+                    match address.and_then(|address| self.driver.hub.connect(&address)) {
                         Ok(conn) => {
                             self.conn_of.insert(node, conn);
                             self.node_of.insert(conn, node);

@@ -3,18 +3,18 @@
 use super::records::{self, ClusterRecord};
 use crate::Config;
 use crate::clock::Now;
+use crate::network::Presence;
 use creel_store::Batch;
 use creel_wire::client::Managers;
 use creel_wire::socket::MANAGER_ADDRESS;
 use creel_wire::token::Key;
-use std::net::SocketAddr;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Identity {
     pub cluster: u64,
     /// How many managers the cluster has had before this one.
     pub epoch: u64,
-    pub address: SocketAddr,
+    pub presence: Presence,
     pub uid: u32,
     pub master_key: Key,
     pub node_key: Key,
@@ -24,9 +24,9 @@ pub(crate) struct Identity {
 
 impl Identity {
     /// That of a new cluster, with three random keys.
-    pub fn new(address: SocketAddr, uid: u32, keys: [Key; 3], now: Now) -> Self {
+    pub fn new(presence: Presence, uid: u32, keys: [Key; 3], now: Now) -> Self {
         let [master_key, node_key, grant_key] = keys;
-        Self { cluster: now.unix_ms(), epoch: 0, address, uid, master_key, node_key, grant_key }
+        Self { cluster: now.unix_ms(), epoch: 0, presence, uid, master_key, node_key, grant_key }
     }
 
     /// The same, as the next manager of a stored cluster.
@@ -39,9 +39,17 @@ impl Identity {
     pub fn record(&self, config: &Config) -> Batch {
         let Self { cluster: id, epoch, master_key, node_key, .. } = *self;
         let (resources, ends_with_nodes) = (config.resources.clone(), config.ends_with_nodes);
-        let port = self.address.port();
-        let record =
-            ClusterRecord { id, epoch, master_key, node_key, port, resources, ends_with_nodes };
+        let (port, certificates) = (self.presence.address.port(), self.presence.made.clone());
+        let record = ClusterRecord {
+            id,
+            epoch,
+            master_key,
+            node_key,
+            port,
+            certificates,
+            resources,
+            ends_with_nodes,
+        };
         let mut batch = Batch::new();
         batch.put(records::CLUSTER, records::encode(&record));
         batch
@@ -50,6 +58,6 @@ impl Identity {
     pub fn managers(&self, config: &Config) -> Managers {
         let may_move = config.listen.port() == 0 && !config.ends_with_nodes;
         let file = may_move.then(|| config.dir.join(MANAGER_ADDRESS).into());
-        Managers { addresses: vec![self.address], file }
+        Managers { addresses: vec![self.presence.address], file, trust: self.presence.trust() }
     }
 }

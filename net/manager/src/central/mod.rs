@@ -132,7 +132,24 @@ impl Central {
     }
 
     pub fn welcome(&self) -> Welcome {
-        Welcome { cluster: self.identity.cluster, resources: self.config.resources.clone() }
+        let Identity { cluster, ref presence, .. } = self.identity;
+        let (resources, address) = (self.config.resources.clone(), Some(presence.address));
+        Welcome { cluster, resources, trust: presence.trust(), address, certificate: None }
+    }
+
+    pub fn welcome_agent(&self) -> Welcome {
+        let certificates = self.identity.presence.certificates.as_ref();
+        Welcome { certificate: certificates.and_then(|all| all.node.clone()), ..self.welcome() }
+    }
+
+    /// What a holder of `token` needs to call from another machine.
+    pub fn login(&self, token: Option<creel_wire::login::Bearer>) -> creel_wire::login::Login {
+        let presence = &self.identity.presence;
+        creel_wire::login::Login {
+            managers: vec![presence.name.clone()],
+            trust: presence.trust(),
+            token,
+        }
     }
 
     pub fn has_unfinished_apps(&self) -> bool {

@@ -64,6 +64,7 @@ pub(crate) struct ClusterRecord {
     pub master_key: Key,
     pub node_key: Key,
     pub port: u16,
+    pub certificates: Option<creel_trust::Certificates>,
     pub resources: Vec<String>,
     pub ends_with_nodes: bool,
 }

@@ -37,6 +37,8 @@ pub struct Config {
     pub dir: PathBuf,
     /// Where masters reach the manager. Port 0 picks a free one.
     pub listen: SocketAddr,
+    /// How other machines reach it.
+    pub network: crate::NetworkConfig,
     /// How many threads schedule, from 1 to 64.
     pub shards: usize,
     /// The names of resources beyond memory and CPU; at most six.
@@ -103,6 +105,7 @@ impl Config {
         Self {
             dir,
             listen: (Ipv4Addr::LOCALHOST, 0).into(),
+            network: Default::default(),
             shards: 1,
             resources: Vec::new(),
             root: QueueConfig::new("root"),

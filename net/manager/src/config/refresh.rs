@@ -16,6 +16,7 @@ impl Config {
             max_running_by_user,
             shards,
             listen,
+            network,
             placement,
             reservations,
             preemption,
@@ -47,6 +48,7 @@ impl Config {
         let differences = [
             ("shards", shards != self.shards),
             ("listen", listen != self.listen),
+            ("the settings of the network", network != self.network),
             ("placement", placement != self.placement),
             ("reservations", reservations != self.reservations),
             ("preemption", preemption != self.preemption),

@@ -3,10 +3,10 @@
 use super::{Asker, Front, Peer};
 use crate::mail::ShardMail;
 use creel_wire::call::encode_reply;
-use creel_wire::hello::Hello;
+use creel_wire::hello::{Hello, Welcome};
 use creel_wire::hub::Connection;
 use creel_wire::{Code, Error, User};
-use nix::unistd::Uid;
+
 use std::sync::Arc;
 
 impl Front {
@@ -22,6 +22,9 @@ impl Front {
             Hello::Agent => {
                 let user = self.user(uid)?;
                 self.central.check_agent(&user).map(|()| Peer::Agent)?
+            }
+            Hello::RemoteClient(_) | Hello::RemoteAgent(_) => {
+                return Err(Error::new(Code::Unauthenticated, "the token is unknown"));
             }
             Hello::Master(token) => {
                 let shard = self.central.greet_master(&token)?;
@@ -42,7 +45,11 @@ impl Front {
                 ));
             }
         };
-        self.welcome(asker);
+        let is_agent = matches!(peer, Peer::Agent);
+        self.welcome(
+            asker,
+            if is_agent { self.central.welcome_agent() } else { self.central.welcome() },
+        );
         self.clients += usize::from(matches!(peer, Peer::Client(_)));
         self.peers.insert(asker.conn, peer);
         Ok(())
@@ -50,28 +57,21 @@ impl Front {
 
     /// Welcomes a caller whom another thread will serve.
     fn hand_over(&mut self, asker: Asker) -> Connection {
-        self.welcome(asker);
+        self.welcome(asker, self.central.welcome());
         self.peers.remove(&asker.conn);
         self.hub.detach(asker.conn).expect("it has just been read")
     }
 
-    fn welcome(&mut self, asker: Asker) {
+    fn welcome(&mut self, asker: Asker, welcome: Welcome) {
         self.hub.trust(asker.conn);
         if let Some(out) = self.hub.output(asker.conn) {
-            encode_reply::<Hello>(out, asker.call, &Ok(self.central.welcome()));
+            encode_reply::<Hello>(out, asker.call, &Ok(welcome));
         }
     }
 
     fn user(&mut self, uid: Option<u32>) -> Result<Arc<User>, Error> {
         let unnamed = "only masters may call over TCP; use the socket in the cluster's folder";
         let uid = uid.ok_or_else(|| Error::new(Code::Unauthenticated, unnamed))?;
-        let user = self.users.entry(uid).or_insert_with(|| {
-            let account = nix::unistd::User::from_uid(Uid::from_raw(uid)).ok().flatten();
-            Arc::new(User {
-                name: account.map_or_else(|| uid.to_string(), |account| account.name),
-                uid,
-            })
-        });
-        Ok(user.clone())
+        Ok(self.users.entry(uid).or_insert_with(|| User::of(uid).into()).clone())
     }
 }

@@ -66,19 +66,13 @@ pub struct Pool {
 }
 
 impl Pool {
-    pub fn new(
-        registry: Registry,
-        config: &crate::Config,
-        folder: &Folder,
-        port: u16,
-    ) -> io::Result<Self> {
+    pub fn new(registry: Registry, config: &crate::Config, folder: &Folder) -> io::Result<Self> {
         crate::process::keep_zombies();
         let warden = Warden::new(config, &folder.layout.0)?;
         let setup = Setup {
             host: warden.host().clone(),
             folder: folder.layout.0.clone().into(),
             node: config.name.clone(),
-            port,
             grace: config.grace,
             open_files: config.container_open_files,
         };

@@ -38,7 +38,7 @@ pub(super) struct Request {
     pub env: Vec<(OsText, OsText)>,
     pub limits: Limits,
     /// For an upload.
-    pub depot: Option<(SocketAddr, Pass)>,
+    pub depot: Option<(SocketAddr, creel_wire::tls::Trust, Pass)>,
     /// A copy that may still do: its folder, and what it was.
     pub held: Option<(OsText, Content)>,
 }

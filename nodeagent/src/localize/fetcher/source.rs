@@ -5,7 +5,7 @@ use super::tree::{Traits, Tree, refusal};
 use super::unpack::{unpack, unzip};
 use creel_storage::{ALL, Entry, Place, Store, Variables, depot};
 use creel_wire::file::{File, Kind, Visibility};
-use creel_wire::socket::Address;
+use creel_wire::tls::Trust;
 use std::ffi::OsStr;
 use std::net::SocketAddr;
 use std::os::unix::ffi::OsStrExt;
@@ -46,11 +46,11 @@ struct Part {
 impl<'a> Source<'a> {
     pub fn find(
         file: &'a File,
-        depot: Option<(SocketAddr, depot::Pass)>,
+        depot: Option<(SocketAddr, Trust, depot::Pass)>,
         limits: Limits,
     ) -> io::Result<Self> {
         let (store, place) = match depot {
-            Some((address, pass)) => (depot::open(Address::Tcp(address), pass), None),
+            Some((address, trust, pass)) => (depot::open(trust.manager(address)?, pass), None),
             None => match Place::parse(&file.source.0)? {
                 Place::Folder(path) if path.is_relative() => {
                     return Err(refusal(format!("{path:?} is not an absolute path or a URL")));

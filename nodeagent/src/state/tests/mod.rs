@@ -60,8 +60,8 @@ impl Rig {
         change(&mut config);
         let identity = Identity {
             instance: 9,
-            uid: UID,
-            address: ([127, 0, 0, 1], 1).into(),
+            user: user(UID),
+            manager: String::new(),
             enforcement: Enforcement::Monitor,
             services: vec![("shuffle".into(), vec![80].into())],
         };
@@ -98,6 +98,15 @@ impl Rig {
         self.journal.extend(self.node.take_records());
         while let Some(command) = self.node.poll_command() {
             match command {
+                Command::Listen(conn, welcome) => {
+                    self.node.handle_listening(
+                        conn,
+                        &welcome,
+                        Ok(([127, 0, 0, 1], 1).into()),
+                        self.now,
+                    );
+                    self.node.finish_turn(self.now);
+                }
                 Command::Dial => self.dials += 1,
                 Command::Send(conn, bytes) => self.sent.entry(conn).or_default().extend(bytes),
                 Command::Reject(conn, why) => {
@@ -158,8 +167,12 @@ impl Rig {
         self.pass(1);
         assert_eq!(std::mem::take(&mut self.dials), 1);
         self.manager = self.new_conn();
-        self.node.handle_dialled(Ok(self.manager), self.now);
-        let welcome = Ok(Welcome { cluster, resources: vec!["disk".into(), "gpu".into()] });
+        self.node.handle_dialled(Ok((self.manager, Hello::Agent)), self.now);
+        let welcome = Ok(Welcome {
+            cluster,
+            resources: vec!["disk".into(), "gpu".into()],
+            ..Welcome::default()
+        });
         self.deliver(self.manager, |out| call::encode_reply::<Hello>(out, 0, &welcome));
         assert_eq!(self.frame(self.manager).unwrap().kind, Kind::Hello);
         match call::decode_call(&self.frame(self.manager)?.body).unwrap().1 {
@@ -183,6 +196,7 @@ impl Rig {
             key: KEY,
             depot: ([127, 0, 0, 1], 1).into(),
             log_store: None,
+            trust: Default::default(),
             grant_key: KEY,
             heartbeat_ms: 1000,
             expiry_ms,
@@ -279,7 +293,7 @@ fn key(index: u64) -> TaskKey {
 }
 
 fn user(uid: u32) -> User {
-    User { name: "ann".into(), uid }
+    User { name: format!("user{uid}"), uid }
 }
 
 fn code<T: std::fmt::Debug>(answer: Answer<T>) -> Code {

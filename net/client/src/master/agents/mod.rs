@@ -32,7 +32,7 @@ const HELLO_CALL: u64 = 0;
 #[derive(Debug)]
 pub(super) enum Command {
     Locate(NodeId),
-    Connect(NodeId, SocketAddr),
+    Connect(NodeId, SocketAddr, String),
     Send(NodeId, Vec<u8>),
     Close(NodeId),
     Tell(Event),
@@ -53,6 +53,8 @@ pub(super) enum Subject {
 #[derive(Debug, Default)]
 struct Agent {
     address: Option<SocketAddr>,
+    /// Its node's, which its certificate may bear.
+    name: String,
     /// Being located, or connected to.
     active: bool,
     connected: bool,
@@ -112,6 +114,7 @@ impl Agents {
             }
             return;
         }
+        agent.name.clone_from(&contact.name);
         let moved = agent.address.replace(contact.address) != Some(contact.address);
         if (agent.active || agent.unreachable.is_some()) && (moved || !agent.connected) {
             self.dial(node, now);
@@ -195,7 +198,10 @@ impl Agents {
         encode_call(&mut frames, HELLO_CALL, Hello::Node(self.token.clone()))
             .expect("a token that came in a frame fits in one");
         agent.calls.values().for_each(|(_, frame)| frames.extend_from_slice(frame));
-        self.commands.extend([Command::Connect(node, address), Command::Send(node, frames)]);
+        self.commands.extend([
+            Command::Connect(node, address, agent.name.clone()),
+            Command::Send(node, frames),
+        ]);
         let rewatch = agent.watched && agent.unreachable.is_none();
         self.set_deadline(node, Some(now + ANSWER_TIMEOUT));
         if rewatch {

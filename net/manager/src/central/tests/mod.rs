@@ -115,7 +115,10 @@ impl World {
 fn boot(config: Config, store: &mut MemoryStore, now: Now) -> Result<(Central, Vec<Desk>), String> {
     config.check().unwrap();
     let keys = [(); 3].map(|()| Key::generate().unwrap());
-    let fresh = Identity { cluster: 7, ..Identity::new(config.listen, OPERATOR, keys, now) };
+    let fresh = Identity {
+        cluster: 7,
+        ..Identity::new(crate::network::Presence::plain(config.listen), OPERATOR, keys, now)
+    };
     let machines = Machines::new(config, Stored::read(store.load().unwrap())?, fresh, now)?;
     store.commit(&machines.first_batch).unwrap();
     Ok((machines.central, machines.desks))

@@ -98,8 +98,6 @@ impl Config {
     /// Finds every setting that cannot work.
     pub fn check(&self) -> Result<(), ConfigErrors> {
         let found = &mut Findings { errors: Vec::new(), section: Section::Manager };
-        let unencrypted = "connections are not encrypted, so use a loopback address";
-        found.require(self.listen.ip().is_loopback(), "listen", unencrypted);
         let shards = (1..=MAX_SHARDS).contains(&self.shards);
         found.require(shards, "shards", format!("use from 1 to {MAX_SHARDS}"));
         let attempts = (1..=MAX_ATTEMPTS).contains(&self.max_attempts);

@@ -1,0 +1,146 @@
+//! What a user or an agent needs to reach a cluster from another machine, as one word of text.
+
+use crate::frame::{read_cbor, write_cbor};
+use crate::tls::Trust;
+use crate::token::Secret;
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
+use serde::{Deserialize, Serialize};
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+/// How the text starts. The digit is the format's version.
+const PREFIX: &str = "creel1.";
+/// Far more than an operator's chain of authorities takes.
+const MAX_TEXT_BYTES: u64 = 64 << 10;
+
+/// A token that the manager has issued and remembers: a user's delegation token, or a join token.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Bearer {
+    /// Names it in lists and in the audit log.
+    pub id: u64,
+    /// Proves it.
+    pub secret: Secret,
+}
+
+/// Who keeps a [`Login`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// A client or admin.
+    User,
+    /// An agent.
+    Agent,
+}
+
+impl Role {
+    /// Where its login is kept, in a folder that stands for the cluster on its machine.
+    pub fn file(self, dir: &Path) -> PathBuf {
+        dir.join(if self == Self::User { "login.token" } else { "agent.token" })
+    }
+}
+
+/// Where a cluster's managers are, how to know them, and what to show them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Login {
+    /// Each as `HOST:PORT`.
+    pub managers: Vec<String>,
+    /// How to know them.
+    pub trust: Trust,
+    /// Without one it is no secret, and its holder must log in some other way.
+    pub token: Option<Bearer>,
+}
+
+impl Login {
+    /// Its text, which is safe in a shell and as secret as its token.
+    pub fn to_text(&self) -> String {
+        let mut bytes = Vec::new();
+        write_cbor(&mut bytes, self);
+        format!("{PREFIX}{}", BASE64.encode(bytes))
+    }
+
+    /// Reads the text, however it was wrapped or quoted on its way. No error repeats any of it.
+    pub fn read(from: impl Read) -> io::Result<Self> {
+        let mut bytes = Vec::new();
+        from.take(MAX_TEXT_BYTES).read_to_end(&mut bytes)?;
+        // This also drops a byte order mark, and the zeros of UTF-16.
+        bytes.retain(|byte| byte.is_ascii_graphic() && !b"'\"".contains(byte));
+        let invalid = |why: &str| io::Error::new(ErrorKind::InvalidData, why);
+        let encoded = bytes.strip_prefix(PREFIX.as_bytes()).ok_or_else(|| match bytes[..] {
+            [] => invalid("the token is empty"),
+            [b'c', b'r', b'e', b'e', b'l', b'2'..=b'9', ..] => {
+                invalid("the token is a newer Creel's")
+            }
+            _ => invalid(&format!("a token starts with `{PREFIX}`, and this does not")),
+        })?;
+        let login = BASE64.decode(encoded).ok().and_then(|cbor| read_cbor::<Self>(&cbor).ok());
+        let login = login.filter(|login| !login.managers.is_empty());
+        login.ok_or_else(|| invalid("the token is cut short or altered; copy it again"))
+    }
+
+    /// The one that this user has saved in `dir`, if any.
+    pub fn load(dir: &Path, role: Role) -> io::Result<Option<Self>> {
+        let path = role.file(dir);
+        // Several users may share the folder of a cluster on their own machine.
+        let is_own = |found: &fs::Metadata| found.uid() == rustix::process::geteuid().as_raw();
+        let Some(found) = fs::metadata(&path).ok().filter(is_own) else { return Ok(None) };
+        let login = match found.mode() & 0o077 {
+            0 => File::open(&path).and_then(Self::read),
+            _ => Err(io::Error::other("other users may read it; `chmod 600` it")),
+        };
+        login.map(Some).map_err(|cause| io::Error::other(format!("cannot use {path:?}: {cause}")))
+    }
+
+    /// Saves it in `dir`, for this user alone, in place of any other.
+    pub fn save(&self, dir: &Path, role: Role) -> io::Result<()> {
+        let is_new = !dir.exists();
+        DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
+        // Users' work folders will lie beneath it.
+        if is_new && role == Role::Agent && rustix::process::geteuid().is_root() {
+            fs::set_permissions(dir, fs::Permissions::from_mode(0o711))?;
+        }
+        let fresh = role.file(dir).with_extension(std::process::id().to_string());
+        let mut file = File::options().write(true).create_new(true).mode(0o600).open(&fresh)?;
+        let saved = writeln!(file, "{}", self.to_text()).and_then(|()| file.sync_all());
+        saved
+            .and_then(|()| fs::rename(&fresh, role.file(dir)))
+            .inspect_err(|_| drop(fs::remove_file(&fresh)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn login() -> Login {
+        let token = Some(Bearer { id: 7, secret: Secret([9; 16]) });
+        Login { managers: vec!["alder:7400".into()], token, ..Login::default() }
+    }
+
+    #[test]
+    fn the_text_survives_being_pasted_and_no_error_shows_it() {
+        let text = login().to_text();
+        let (start, end) = text.split_at(30);
+        let pasted = format!("\u{feff} '{start}\r\n  {end}'\r\n\r\n");
+        assert_eq!(Login::read(pasted.as_bytes()).unwrap(), login());
+        for (bad, why) in
+            [(start, "cut short"), (end, "starts with"), ("", "empty"), ("creel2.a", "newer")]
+        {
+            let error = Login::read(bad.as_bytes()).unwrap_err().to_string();
+            assert!(error.contains(why) && (bad.is_empty() || !error.contains(bad)), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_saved_login_is_private_and_must_stay_so() {
+        let dir = tempfile::tempdir().unwrap();
+        login().save(dir.path(), Role::User).unwrap();
+        assert_eq!(Login::load(dir.path(), Role::User).unwrap(), Some(login()));
+        assert_eq!(Login::load(dir.path(), Role::Agent).unwrap(), None);
+        fs::set_permissions(Role::User.file(dir.path()), fs::Permissions::from_mode(0o644))
+            .unwrap();
+        assert!(Login::load(dir.path(), Role::User).unwrap_err().to_string().contains("chmod"));
+    }
+}
