@@ -54,7 +54,10 @@ fn kills_under_a_stream_of_jobs(shards: u16, kills: u64) {
     let mut cluster = Separate::new(shards);
     let (is_over, site) = (AtomicBool::new(false), cluster.path(""));
     let mut submit = cluster.command(&format!("run --detach -n {TASKS} --cpus 0.5 -- sh -c"));
-    submit.arg("t=$(echo $CONTAINER_ID | rev | cut -d_ -f3 | rev).$CREEL_TASK_INDEX; echo $t >>began; sleep 0.2; echo $t >>ended");
+    submit.arg(
+        "a=${CONTAINER_ID%_*_*}; t=${a##*_}.$CREEL_TASK_INDEX; \
+                echo $t >>began; sleep 0.2; echo $t >>ended",
+    );
     let lines = |name: &str| fs::read_to_string(site.join(name)).unwrap_or_default();
     let acknowledged = std::thread::scope(|scope| {
         let stream = scope.spawn(|| {

@@ -8,7 +8,7 @@ use crate::message::Berth;
 use crate::queues::Seat;
 use creel_wire::client::{Acls, AppState, AttemptReport, AttemptState, MasterSpec};
 use creel_wire::master::Survivor;
-use creel_wire::{AppId, Code, Error, NodeId, Outcome, Size, User};
+use creel_wire::{AppId, Code, ContainerNumber, Error, NodeId, Outcome, Size, User};
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -92,6 +92,11 @@ fn no_seat() -> Seat {
 impl App {
     pub fn is_decided(&self) -> bool {
         !matches!(self.state, AppState::Accepted | AppState::Running)
+    }
+
+    /// Whether a container is that of one of its masters.
+    pub fn is_master(&self, container: ContainerNumber) -> bool {
+        self.master.is_some() && container.counter() == 1
     }
 
     /// Its attempt with this number, if that still lasts.

@@ -3,10 +3,11 @@
 //! Nothing on the allocation path is kept back: a desk hears of starts and ends at once, and a
 //! task is stopped at once.
 
+use super::apps::Apps;
 use super::{Central, Command};
 use crate::message::Instruction;
 use creel_wire::agent::Order;
-use creel_wire::{Cause, Error, Exit};
+use creel_wire::{Cause, ContainerId, Error, Exit};
 use std::mem::take;
 
 /// What a command may depend on.
@@ -18,7 +19,10 @@ enum Basis {
     App(u32),
 }
 
-fn basis(command: &Command) -> Basis {
+fn basis(command: &Command, apps: &Apps) -> Basis {
+    let is_master = |id: &ContainerId| {
+        apps.table.get(&id.app.number).is_some_and(|app| app.is_master(id.number))
+    };
     use Instruction::{Answer, Attach, Begin, End};
     match command {
         Command::Instruct(
@@ -28,9 +32,7 @@ fn basis(command: &Command) -> Basis {
         Command::Order(_, Order::StartMaster(start)) => Basis::App(start.app.number),
         Command::Order(_, Order::FinishApp(app) | Order::ForgetApp(app)) => Basis::App(app.number),
         // A master's end must not overtake its start.
-        Command::Order(_, Order::Kill(id, _)) if id.number.counter() == 1 => {
-            Basis::App(id.app.number)
-        }
+        Command::Order(_, Order::Kill(id, _)) if is_master(id) => Basis::App(id.app.number),
         Command::Order(_, Order::Kill(..) | Order::ResizeContainer(..)) => Basis::Nothing,
         Command::Order(..) => Basis::Cluster,
         _ => Basis::Nothing,
@@ -42,7 +44,7 @@ impl Central {
     pub fn take_commands(&mut self) -> Vec<Command> {
         let mut ready = take(&mut self.released);
         for command in take(&mut self.commands) {
-            let round = match basis(&command) {
+            let round = match basis(&command, &self.apps) {
                 Basis::Nothing => 0,
                 Basis::Cluster => self.cluster_round(),
                 Basis::App(app) => self.app_round(app),
@@ -97,8 +99,7 @@ impl Central {
     pub(super) fn withdraw(&mut self, number: u32, error: Error) {
         self.saving.app_rounds.remove(&number);
         self.saving.withdrawn.insert(number);
-        let is_its =
-            |command: &mut Command| matches!(basis(command), Basis::App(app) if app == number);
+        let is_its = |command: &mut Command| matches!(basis(command, &self.apps), Basis::App(app) if app == number);
         let held = self.saving.held.values_mut().flat_map(|held| held.extract_if(.., is_its));
         let mut commands: Vec<_> = held.collect();
         commands.extend(self.commands.extract_if(.., is_its));

@@ -77,8 +77,7 @@ impl Central {
         let running =
             |&Held { container: ContainerId { app, number }, size, devices, .. }: &Held| {
                 let own = &self.apps.table[&app.number];
-                let is_master = own.master.is_some() && number.counter() == 1;
-                let role = if is_master { Role::Master } else { Role::Task };
+                let role = if own.is_master(number) { Role::Master } else { Role::Task };
                 let home = home(app.number, self.config.shards);
                 Running {
                     app: own.engine,

@@ -96,7 +96,11 @@ fn a_second_attempt_keeps_the_firsts_place() {
     rig.submit_many(ANN, 2, job(mib(1024), 64));
     let silent = Signal::Unresponsive { attempt: 1, why: "silent".into() };
     rig.central.on_signal(1, silent, Now::default());
-    assert_eq!(rig.begun(), [1, 1]);
+    assert_eq!(rig.begun(), [1], "the second is not yet stored");
+    rig.central.hurry();
+    rig.central.save_changes(Now::default());
+    rig.central.on_stored(u64::MAX);
+    assert_eq!(rig.begun(), [1]);
 }
 
 #[test]

@@ -102,7 +102,7 @@ fn a_blacklist_a_resize_and_the_numbers_of_names_outlast_the_manager() {
     on_clusters(config(), |world| {
         let app = world.run(ANN, "default", tasks(1));
         world.start_all(app);
-        let (grant, size) = (world.master(app).held[0], Size::new(2048, 2000));
+        let (grant, size) = (world.master(app).held[0], Size::new(512, 500));
         let resolve = |names: [&str; 2]| Resolve {
             session: app,
             nodes: names.map(Into::into).into(),
@@ -123,7 +123,7 @@ fn a_blacklist_a_resize_and_the_numbers_of_names_outlast_the_manager() {
         world.settle();
         world.recover();
         world.ask(app, tasks(1));
-        assert_eq!((world.held(app), world.report(app).used[1]), (1, 2000));
+        assert_eq!((world.held(app), world.report(app).used[1]), (1, 500));
         assert_eq!(world.call(app, resolve(["y", "x"])).unwrap().nodes, [before[1], before[0]]);
     });
 }

@@ -88,12 +88,27 @@ fn with_even_the_reserve_spent_an_ending_waits_and_submissions_are_refused_at_on
 
 #[test]
 fn a_forgotten_application_leaves_no_record_and_its_number_is_not_used_again() {
-    on_clusters(Config { max_finished_apps: 0, ..config() }, |world| {
-        let before = world.outside.store.load().unwrap().len();
+    on_clusters(Config { max_finished_apps: 1, ..config() }, |world| {
+        let first = world.submit(ANN, Submit::default());
+        let records = |world: &mut World| {
+            let keys = world
+                .outside
+                .store
+                .load()
+                .unwrap()
+                .into_keys()
+                .map(|key| String::from_utf8(key).unwrap());
+            keys.filter(|key| {
+                ["app/", "kit/", "checkpoint/"].iter().any(|kind| key.starts_with(kind))
+            })
+            .count()
+        };
         let app = world.submit(ANN, with_master(MASTER, Submit::default()));
         world.call(app, Checkpoint { session: app, state: vec![1].into() }).unwrap();
+        assert_eq!(records(world), 5);
         world.kill(app);
-        assert_eq!(world.outside.store.load().unwrap().len(), before + 1);
+        world.kill(first);
+        assert_eq!(records(world), 1);
         world.restart();
         assert_eq!(world.submit(ANN, Submit::default()), app + 1);
     });
