@@ -8,6 +8,7 @@ use std::os::fd::AsFd;
 use std::time::Duration;
 
 const BUFFER_BYTES: usize = 64 << 10;
+const LARGE_PIPE_BYTES: usize = 1 << 20;
 const REDRAW: Duration = Duration::from_millis(250);
 
 pub struct Console {
@@ -16,12 +17,14 @@ pub struct Console {
     stream: Stream,
     /// Where everything goes, if not each stream to its like.
     only: Option<Stream>,
+    /// Whether stdout has been asked to take more at once.
+    widened: bool,
     bar: Option<ProgressBar>,
 }
 
 impl Console {
     pub fn plain(only: Option<Stream>) -> Self {
-        Self { buffer: Vec::new(), stream: Stream::Stdout, only, bar: None }
+        Self { buffer: Vec::new(), stream: Stream::Stdout, only, widened: false, bar: None }
     }
 
     /// With a bar that counts `tasks`, if stderr is a terminal.
@@ -76,6 +79,10 @@ impl Sink for Console {
         }
         self.stream = stream;
         if is_large {
+            if !std::mem::replace(&mut self.widened, true) {
+                // It may be no pipe, and a refusal costs only speed.
+                let _ = rustix::pipe::fcntl_setpipe_size(io::stdout(), LARGE_PIPE_BYTES);
+            }
             return self.deliver(bytes);
         }
         self.buffer.extend_from_slice(bytes);

@@ -367,3 +367,15 @@ fn a_long_job_is_archived_and_deleted_as_it_goes() {
     assert_eq!(crate::site::sorted_numbers(&finish(run).ok()), Vec::from_iter(0..1200));
     assert_eq!(cluster.creel("logs 1").ok(), format!("0\n{}", numbers(1199)));
 }
+
+#[test]
+fn a_file_that_is_deleted_from_the_node_is_reported() {
+    let cluster = with_settings(1, "aggregate = false");
+    cluster.run("-n 2", "echo $CREEL_TASK_INDEX").ok();
+    fs::remove_file(files_under(cluster.dir().join("nodes/n/logs")).iter().min().unwrap()).unwrap();
+    let ran = cluster.creel("logs 1");
+    assert!(
+        ran.code == Some(1) && ran.out.ends_with("\n1\n") && ran.err.contains("task 0's stdout"),
+        "{ran:?}"
+    );
+}

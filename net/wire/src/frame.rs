@@ -99,7 +99,7 @@ pub fn encode(
     write: impl FnOnce(&mut Vec<u8>),
 ) -> Result<(), Error> {
     let start = out.len();
-    out.extend_from_slice(&[0, 0, 0, 0, VERSION, kind as u8, MAGIC[0], MAGIC[1]]);
+    out.extend_from_slice(&header(kind, 0));
     write(out);
     let length = out.len() - start - HEADER_BYTES;
     if length > MAX_BODY_BYTES {
@@ -108,6 +108,12 @@ pub fn encode(
     }
     out[start..start + 4].copy_from_slice(&(length as u32).to_le_bytes());
     Ok(())
+}
+
+/// The start of a frame whose body is sent apart.
+pub fn header(kind: Kind, length: u32) -> [u8; HEADER_BYTES] {
+    let [a, b, c, d] = length.to_le_bytes();
+    [a, b, c, d, VERSION, kind as u8, MAGIC[0], MAGIC[1]]
 }
 
 fn oversized(length: usize, limit: usize) -> Error {

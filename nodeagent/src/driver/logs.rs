@@ -39,7 +39,7 @@ impl Agent {
             LogCall::Read { app, open, request } => {
                 self.logs.read(conn, app, open, request, out, now)
             }
-            LogCall::Fetch(fetch) => self.logs.fetch(conn, fetch, out),
+            LogCall::Fetch(fetch) => self.logs.fetch(conn, fetch, &mut self.hub),
             LogCall::End => self.logs.stop_following(conn),
         }
     }

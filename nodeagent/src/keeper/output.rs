@@ -8,17 +8,18 @@ use super::message::{Notice, Run, Setup};
 use crate::folder::Layout;
 use crate::logs::disk::{SEGMENT_BYTES, Shelf};
 use creel_wire::logs::{LogName, Role, Stream};
+use rustix::pipe::{SpliceFlags, fcntl_setpipe_size, splice};
 use serde::{Deserialize, Serialize};
 use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter, Read};
 use std::ops::Range;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::FileExt;
 
 /// A user may have only so many pages of pipes, so only a stream that has had this much gets a
 /// large one.
 const LOUD_BYTES: u64 = 4 << 20;
-const LARGE_PIPE_BYTES: libc::c_int = 1 << 20;
+const LARGE_PIPE_BYTES: usize = 1 << 20;
 
 /// How much of each of a container's streams is kept.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -157,20 +158,15 @@ impl Capture {
         }
         self.cut();
         if (before + 1..=self.progress.length).contains(&LOUD_BYTES) {
-            // SAFETY: this command takes a number, and touches no memory. A refusal costs only speed.
-            unsafe { libc::fcntl(self.reader.as_raw_fd(), libc::F_SETPIPE_SZ, LARGE_PIPE_BYTES) };
+            // A refusal costs only speed.
+            let _ = fcntl_setpipe_size(&self.reader, LARGE_PIPE_BYTES);
         }
         Ok(waiting)
     }
 
     fn splice(&mut self, most: u64) -> io::Result<u64> {
-        let pipe = self.reader.as_raw_fd();
-        self.append(most, |file, offset, length| {
-            let (file, mut offset) = (file.as_raw_fd(), offset as libc::loff_t);
-            // SAFETY: both descriptors are open, and `offset` outlives the call.
-            let moved =
-                unsafe { libc::splice(pipe, std::ptr::null_mut(), file, &mut offset, length, 0) };
-            usize::try_from(moved).map_err(|_| io::Error::last_os_error())
+        self.append(most, |pipe, file, mut offset, length| {
+            Ok(splice(pipe, None, file, Some(&mut offset), length, SpliceFlags::empty())?)
         })
     }
 
@@ -178,7 +174,7 @@ impl Capture {
     fn append(
         &mut self,
         most: u64,
-        write: impl FnOnce(&File, u64, usize) -> io::Result<usize>,
+        write: impl FnOnce(&PipeReader, &File, u64, usize) -> io::Result<usize>,
     ) -> io::Result<u64> {
         let length = self.progress.length;
         let file = match &self.segment {
@@ -186,7 +182,8 @@ impl Capture {
             None => self.segment.insert(self.shelf.create(&self.name, length)?),
         };
         let room = SEGMENT_BYTES - length % SEGMENT_BYTES;
-        let written = write(file, length % SEGMENT_BYTES, most.min(room) as usize)? as u64;
+        let written =
+            write(&self.reader, file, length % SEGMENT_BYTES, most.min(room) as usize)? as u64;
         if written == 0 {
             return Err(io::ErrorKind::WriteZero.into());
         }
@@ -210,7 +207,8 @@ impl Capture {
             let line = format!("\n[creel: {} bytes could not be stored here]\n", self.unmarked);
             let mut rest = line.as_bytes();
             while !rest.is_empty() {
-                let write = |file: &File, offset, length| file.write_at(&rest[..length], offset);
+                let write =
+                    |_: &_, file: &File, offset, length| file.write_at(&rest[..length], offset);
                 rest = &rest[self.append(rest.len() as u64, write)? as usize..];
             }
             self.unmarked = 0;

@@ -101,23 +101,30 @@ impl Shelf {
     pub fn read(&self, name: &LogName, range: Range<u64>, out: &mut Vec<u8>) -> io::Result<()> {
         if let Stream::File(path) = &name.stream {
             let file = own_files::open(&self.own_folder(name.container), Path::new(&path.0))?;
-            return file.map_or(Ok(()), |file| read_at(&file, range, out).map(drop));
+            return file.map_or(Ok(()), |file| read_at(&file, range, out));
         }
-        let mut at = range.start;
+        let pieces = self.pieces(name, range)?;
+        pieces.into_iter().try_for_each(|(file, range)| read_at(&file, range, out))
+    }
+
+    /// The segments that have the start of a stream's `range`, each with its part of it.
+    pub fn pieces(&self, name: &LogName, range: Range<u64>) -> io::Result<Vec<(File, Range<u64>)>> {
+        let (mut pieces, mut at) = (Vec::new(), range.start);
         while at < range.end {
             let file = match File::open(self.segment(name, at)) {
                 // The first segment is never cut.
                 Err(cause) if cause.kind() == ErrorKind::NotFound && at >= SEGMENT_BYTES => break,
                 file => file?,
             };
-            let (offset, room) = (at % SEGMENT_BYTES, SEGMENT_BYTES - at % SEGMENT_BYTES);
-            let length = room.min(range.end - at);
-            if read_at(&file, offset..offset + length, out)? < length {
+            let offset = at % SEGMENT_BYTES;
+            let end = SEGMENT_BYTES.min(offset + (range.end - at));
+            if file.metadata()?.len() < end {
                 return Err(io::Error::other("its file on the node has been cut short"));
             }
-            at += length;
+            pieces.push((file, offset..end));
+            at += end - offset;
         }
-        Ok(())
+        Ok(pieces)
     }
 
     /// Adds what a keeper has stored and not reported.
@@ -218,10 +225,10 @@ fn parse(name: &str) -> Option<Entry> {
     })
 }
 
-/// Appends as much of `range` as the file has, and says how much that was.
-fn read_at(mut file: &File, range: Range<u64>, out: &mut Vec<u8>) -> io::Result<u64> {
+/// Appends as much of `range` as the file has.
+fn read_at(mut file: &File, range: Range<u64>, out: &mut Vec<u8>) -> io::Result<()> {
     let length = range.end - range.start;
     out.reserve(length as usize);
     file.seek(SeekFrom::Start(range.start))?;
-    Ok(file.take(length).read_to_end(out)? as u64)
+    file.take(length).read_to_end(out).map(drop)
 }

@@ -1,21 +1,26 @@
 //! Readers' calls.
 
 use super::app::Hold;
+use super::disk::{SEGMENT_BYTES, Shelf};
 use super::reader::Reader;
 use super::{Logs, Now};
 use crate::keeper::output::Taken;
 use crate::state::encode_notice;
 use creel_wire::frame::{self, Kind};
-use creel_wire::hub::ConnId;
+use creel_wire::hub::{ConnId, Hub};
 use creel_wire::logs::{FetchLogs, Listed, LogName, ReadLogs, Stream};
 use creel_wire::node::NodeNotice;
-use creel_wire::{AppId, ContainerId};
+use creel_wire::{AppId, Code, ContainerId, Error};
+use std::io;
+use std::ops::Range;
 use std::time::Duration;
 
 /// How often `LOG_DIRS` are looked at for a reader that follows files.
 pub const FILE_POLL: Duration = Duration::from_millis(250);
 /// A keeper hears of its reader's progress in steps of this size, which is less than any window.
 pub const TAKEN_STEP: u64 = 32 << 10;
+/// Smaller ranges are copied, so that many share one write.
+const LARGE_RANGE: u64 = 32 << 10;
 
 impl Logs {
     /// Starts to list, in place of whatever the connection was reading. `open` says that the
@@ -66,28 +71,31 @@ impl Logs {
         self.due.insert(conn);
     }
 
-    /// Appends the bytes that a reader asks for.
-    pub fn fetch(&mut self, conn: ConnId, fetch: FetchLogs, out: &mut Vec<u8>) {
+    /// Sends the bytes that a reader asks for.
+    pub fn fetch(&mut self, conn: ConnId, fetch: FetchLogs, hub: &mut Hub) {
         fetch.taken.into_iter().for_each(|(name, taken)| self.note_taken(conn, &name, taken));
-        let mut app = self.readers.get(&conn).and_then(|id| self.apps.get_mut(id));
+        let Some(app) = self.readers.get(&conn).and_then(|id| self.apps.get_mut(id)) else {
+            let why = Error::new(Code::NotFound, "nothing is listed on this connection");
+            return fetch.ranges.first().map_or((), |_| hub.reject(conn, why));
+        };
         // Before it can take what has been deleted for a cut.
-        if let Some(reader) = app.as_mut().and_then(|app| app.readers.get_mut(&conn)) {
+        if let (Some(reader), Some(out)) = (app.readers.get_mut(&conn), hub.output(conn)) {
             reader.send_archived(out);
         }
         for (name, range) in fetch.ranges {
-            let held = app.as_ref().and_then(|app| {
-                let held = app.info(&name)?.held.iter().find(|held| held.contains(&range.start))?;
-                Some((&app.shelf, range.start..range.end.clamp(range.start, held.end)))
-            });
-            let mut read = Ok(());
-            let body = |out: &mut Vec<u8>| {
-                read = held.map_or(Ok(()), |(shelf, range)| shelf.read(&name, range, out));
-            };
-            frame::encode(out, Kind::Output, body).expect("a fetch is far smaller than a frame");
-            if let (Err(cause), Some(app)) = (read, &app) {
-                let mut info = app.info(&name).expect("it was read").clone();
-                (info.held, info.loss) = (Vec::new(), Some(cause.to_string()));
-                encode_notice(out, &NodeNotice::Logs(vec![info]));
+            let mut held = app.info(&name).into_iter().flat_map(|info| &info.held);
+            let end = held.find(|held| held.contains(&range.start)).map_or(0, |held| held.end);
+            let range = range.start..range.end.min(end).max(range.start);
+            if let Err(cause) = send_range(&app.shelf, &name, range.clone(), hub, conn) {
+                app.change((name.role, name.container), |container| {
+                    let info = &mut container.log((name.role, name.container), name.stream).info;
+                    // Segments go whole, so that the rest are still counted by their starts.
+                    let start = range.start / SEGMENT_BYTES * SEGMENT_BYTES;
+                    info.cut(&(start..range.end.next_multiple_of(SEGMENT_BYTES)));
+                    info.loss = Some(cause.to_string());
+                });
+                // The reader calls again, and is then told of the loss.
+                return hub.close(conn, Error::new(Code::Unavailable, cause.to_string()));
             }
         }
     }
@@ -144,4 +152,30 @@ impl Logs {
     pub fn has_readers(&self) -> bool {
         !self.readers.is_empty()
     }
+}
+
+/// Sends one frame, with as much of the start of `range` as is on the disk.
+fn send_range(
+    shelf: &Shelf,
+    name: &LogName,
+    range: Range<u64>,
+    hub: &mut Hub,
+    conn: ConnId,
+) -> io::Result<()> {
+    let Some(out) = hub.output(conn) else { return Ok(()) };
+    if range.end - range.start < LARGE_RANGE || name.stream.index().is_none() {
+        let mut read = Ok(());
+        let body = |out: &mut Vec<u8>| {
+            if !range.is_empty() {
+                read = shelf.read(name, range, out);
+            }
+        };
+        let start = out.len();
+        frame::encode(out, Kind::Output, body).expect("a fetch is far smaller than a frame");
+        return read.inspect_err(|_| out.truncate(start));
+    }
+    let pieces = shelf.pieces(name, range)?;
+    let length: u64 = pieces.iter().map(|(_, range)| range.end - range.start).sum();
+    out.extend_from_slice(&frame::header(Kind::Output, length as u32));
+    pieces.into_iter().try_for_each(|(file, range)| hub.send_file(conn, &file, range))
 }

@@ -9,6 +9,7 @@
 mod connection;
 mod door;
 mod encryption;
+mod files;
 #[cfg(test)]
 mod tests;
 
