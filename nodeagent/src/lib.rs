@@ -26,7 +26,8 @@ mod machine;
 mod process;
 mod removal;
 mod service;
-mod state;
+#[doc(hidden)]
+pub mod state;
 
 pub use config::{Config, check_name};
 pub use driver::{Agent, Stopper};

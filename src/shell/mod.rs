@@ -26,7 +26,11 @@ const OUT_OF_MEMORY: i32 = 137;
 
 /// Runs the job that this process was launched as the master of.
 pub fn run() -> Result<()> {
-    let mut master = Master::from_env()?;
+    serve(Master::from_env()?)
+}
+
+/// Runs the job of a registered master.
+pub fn serve(mut master: Master) -> Result<()> {
     let (code, words) = match prepare(&master) {
         Ok((job, machine)) => drive(&mut master, &job, machine)?,
         // Another attempt would fare no better.

@@ -23,7 +23,7 @@ pub use batch::Batch;
 pub use error::Error;
 pub use file::FileStore;
 pub use memory::MemoryStore;
-pub use writer::{Report, Writer};
+pub use writer::{Report, Work, Writer};
 
 /// Every key with its value, in the order of the keys' bytes.
 pub type Contents = BTreeMap<Vec<u8>, Vec<u8>>;

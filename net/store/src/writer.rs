@@ -32,29 +32,39 @@ pub enum Report {
 ///
 /// Its queue has no bound: the caller knows how many batches are unanswered, and limits them.
 pub struct Writer {
-    running: Option<(Sender<Numbered>, JoinHandle<()>)>,
+    sender: Option<Sender<Numbered>>,
+    thread: Option<JoinHandle<()>>,
 }
 
 impl Writer {
     /// Starts the thread, which calls `report`.
     pub fn spawn(
-        mut store: Box<dyn Store>,
-        mut report: impl FnMut(Report) + Send + 'static,
+        store: Box<dyn Store>,
+        report: impl FnMut(Report) + Send + 'static,
     ) -> std::io::Result<Self> {
-        let (sender, inbox) = mpsc::channel();
-        let thread = thread::Builder::new().name("store".into()).spawn(move || {
-            let mut work =
-                Work { store: &mut *store, report: &mut report, inbox, waiting: VecDeque::new() };
+        let (mut writer, mut work) = Self::without_thread(store, report);
+        writer.thread = Some(thread::Builder::new().name("store".into()).spawn(move || {
             if let Err(error) = work.run() {
-                report(Report::Stopped(error));
+                (work.report)(Report::Stopped(error));
             }
-        })?;
-        Ok(Self { running: Some((sender, thread)) })
+        })?);
+        Ok(writer)
+    }
+
+    /// For a simulation, which does the thread's work when it chooses.
+    #[doc(hidden)]
+    pub fn without_thread(
+        store: Box<dyn Store>,
+        report: impl FnMut(Report) + Send + 'static,
+    ) -> (Self, Work) {
+        let (sender, inbox) = mpsc::channel();
+        let work = Work { store, report: Box::new(report), inbox, waiting: VecDeque::new() };
+        (Self { sender: Some(sender), thread: None }, work)
     }
 
     /// Queues `batch` without blocking. Numbers must rise. An empty batch serves as a barrier.
     pub fn send(&self, number: u64, batch: Batch) {
-        if let Some((sender, _)) = &self.running {
+        if let Some(sender) = &self.sender {
             // A thread that has gone has reported why.
             let _ = sender.send((number, batch));
         }
@@ -63,39 +73,59 @@ impl Writer {
 
 impl Drop for Writer {
     fn drop(&mut self) {
-        if let Some((sender, thread)) = self.running.take() {
-            drop(sender);
+        self.sender = None;
+        if let Some(thread) = self.thread.take() {
             let _ = thread.join();
         }
     }
 }
 
-struct Work<'a> {
-    store: &'a mut dyn Store,
-    report: &'a mut dyn FnMut(Report),
+/// What a [`Writer`]'s thread does.
+#[doc(hidden)]
+pub struct Work {
+    store: Box<dyn Store>,
+    report: Box<dyn FnMut(Report) + Send>,
     inbox: Receiver<Numbered>,
     waiting: VecDeque<Numbered>,
 }
 
-impl Work<'_> {
+impl Work {
     fn run(&mut self) -> Result<(), Error> {
         loop {
             if self.waiting.is_empty() {
                 let Ok(first) = self.inbox.recv() else { return Ok(()) };
                 self.waiting.push_back(first);
             }
-            self.waiting.extend(self.inbox.try_iter());
-            let (count, last, group) = self.group();
-            match self.store.commit(&group) {
-                Ok(()) => {
-                    self.waiting.drain(..count);
-                    (self.report)(Report::Durable(last));
-                }
-                Err(full @ Error::Full { .. }) if group.is_new_work() => self.refuse(count, &full),
+            self.gather();
+            match self.commit() {
                 Err(full @ Error::Full { .. }) => self.await_room(full)?,
-                Err(error) => return Err(error),
+                other => other?,
             }
         }
+    }
+
+    /// Takes in what has been sent, and returns whether anything waits.
+    pub fn gather(&mut self) -> bool {
+        self.waiting.extend(self.inbox.try_iter());
+        !self.waiting.is_empty()
+    }
+
+    /// Commits one group. After [`Error::Full`], what may not be refused still waits.
+    pub fn commit(&mut self) -> Result<(), Error> {
+        let (count, last, group) = self.group();
+        match self.store.commit(&group) {
+            Ok(()) => {
+                self.waiting.drain(..count);
+                (self.report)(Report::Durable(last));
+            }
+            Err(full @ Error::Full { .. }) if group.is_new_work() => self.refuse(count, &full),
+            Err(full @ Error::Full { .. }) => {
+                self.refuse(usize::MAX, &full);
+                return Err(full);
+            }
+            Err(error) => return Err(error),
+        }
+        Ok(())
     }
 
     /// The first batches as one, with how many they are and the last one's number.
@@ -127,7 +157,6 @@ impl Work<'_> {
     /// Waits until the next try. New work cannot pass what waits, so it is refused meanwhile.
     fn await_room(&mut self, full: Error) -> Result<(), Error> {
         let until = Instant::now() + RETRY;
-        self.refuse(usize::MAX, &full);
         while let Some(left) = until.checked_duration_since(Instant::now()) {
             match self.inbox.recv_timeout(left) {
                 Ok((number, batch)) if batch.is_new_work() => {

@@ -1,8 +1,12 @@
 //! The two kinds of socket, behind one type.
 
+#[doc(hidden)]
+pub mod simulated;
+
 use mio::event::Source;
 use mio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
 use rustix::fs::{Mode, OFlags};
+use simulated::{Handle, SYSTEM};
 use std::io::{self, Read, Write};
 use std::net::SocketAddr;
 use std::os::fd::AsRawFd;
@@ -48,11 +52,16 @@ pub enum Socket {
     Tcp(TcpStream),
     /// On this machine.
     Unix(UnixStream),
+    #[doc(hidden)]
+    Simulated(Handle),
 }
 
 impl Socket {
     /// Starts to connect. A TCP peer's refusal shows at the first read or write.
     pub fn connect(address: &Address) -> io::Result<Self> {
+        if let Some(system) = SYSTEM.get() {
+            return Ok(Self::Simulated(Handle(system.connect(address)?)));
+        }
         match address {
             Address::Tcp(address) | Address::Tls(address, _) => {
                 Self::tcp(TcpStream::connect(*address)?)
@@ -81,7 +90,11 @@ impl Socket {
 
     /// The user at the other end, where the kernel can name one.
     pub fn peer_uid(&self) -> Option<u32> {
-        let Self::Unix(stream) = self else { return None };
+        let stream = match self {
+            Self::Tcp(_) => return None,
+            Self::Unix(stream) => stream,
+            Self::Simulated(socket) => return Handle::system().peer_uid(socket.0),
+        };
         Some(rustix::net::sockopt::socket_peercred(stream).ok()?.uid.as_raw())
     }
 
@@ -89,6 +102,7 @@ impl Socket {
         match self {
             Self::Tcp(stream) => stream.read(buffer),
             Self::Unix(stream) => stream.read(buffer),
+            Self::Simulated(socket) => Handle::system().read(socket.0, buffer),
         }
     }
 
@@ -96,6 +110,7 @@ impl Socket {
         match self {
             Self::Tcp(stream) => stream,
             Self::Unix(stream) => stream,
+            Self::Simulated(socket) => socket,
         }
     }
 }
@@ -105,6 +120,10 @@ impl Write for Socket {
         match self {
             Self::Tcp(stream) => stream.write(bytes),
             Self::Unix(stream) => stream.write(bytes),
+            Self::Simulated(socket) => {
+                Handle::system().write(socket.0, bytes);
+                Ok(bytes.len())
+            }
         }
     }
 
@@ -112,6 +131,7 @@ impl Write for Socket {
         match self {
             Self::Tcp(stream) => stream.write_vectored(parts),
             Self::Unix(stream) => stream.write_vectored(parts),
+            Self::Simulated(_) => parts.iter().map(|part| self.write(part)).sum(),
         }
     }
 
@@ -127,11 +147,15 @@ pub(crate) enum Listener {
     Tcp(TcpListener),
     /// On this machine.
     Unix(UnixListener),
+    Simulated(Handle),
 }
 
 impl Listener {
     /// Listens, and gives the address with its port filled in. A Unix socket's file must not exist.
     pub(crate) fn bind(address: &Address) -> io::Result<(Self, Address)> {
+        if let Some(system) = SYSTEM.get() {
+            return Ok((Self::Simulated(Handle(system.listen(address)?)), address.clone()));
+        }
         match address {
             Address::Tcp(address) | Address::Tls(address, _) => {
                 let listener = TcpListener::bind(*address)?;
@@ -151,6 +175,9 @@ impl Listener {
         match self {
             Self::Tcp(listener) => Socket::tcp(listener.accept()?.0),
             Self::Unix(listener) => Ok(Socket::Unix(listener.accept()?.0)),
+            Self::Simulated(listener) => {
+                Ok(Socket::Simulated(Handle(Handle::system().accept(listener.0)?)))
+            }
         }
     }
 
@@ -158,6 +185,7 @@ impl Listener {
         match self {
             Self::Tcp(listener) => listener,
             Self::Unix(listener) => listener,
+            Self::Simulated(listener) => listener,
         }
     }
 }

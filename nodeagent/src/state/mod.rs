@@ -16,6 +16,7 @@ mod reports;
 mod tests;
 mod uplink;
 
+pub use app::Stage;
 pub use calls::encode_notice;
 pub use record::{Enrolment, Record};
 
