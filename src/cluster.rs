@@ -5,6 +5,8 @@ use anyhow::{Context, Result, anyhow, bail};
 use creel_client::{Client, Error};
 use creel_wire::Code;
 use creel_wire::client::{ClusterReport, GetCluster};
+use creel_wire::login::Role;
+use creel_wire::route::Route;
 use creel_wire::socket::MANAGER_ADDRESS;
 use rustix::io::{FdFlags, fcntl_setfd};
 use std::ffi::OsString;
@@ -14,6 +16,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 /// The exit code of a daemon whose folder another one holds: `EX_TEMPFAIL`.
@@ -36,9 +39,17 @@ pub fn folder(given: Option<OsString>) -> Result<PathBuf> {
     std::path::absolute(&dir).with_context(|| format!("cannot find {}", dir.display()))
 }
 
+/// The user that `--as` names, for every connection of this process.
+pub static ACTING_FOR: OnceLock<String> = OnceLock::new();
+
+/// Connects, with no help if there is no cluster.
+pub fn open(dir: &Path) -> Result<Client, Error> {
+    Client::connect_by(Route::find(dir, Role::User)?.acting_for(ACTING_FOR.get().cloned()))
+}
+
 /// Connects to ask about applications. The user's own cluster, which exits when idle, is started again.
 pub fn connect(dir: &Path) -> Result<Client> {
-    match Client::connect(dir) {
+    match open(dir) {
         Err(error) if is_gone(&error) && dir.join(START_LOCK).exists() => {
             Ok(connect_or_start(dir)?.0)
         }
@@ -48,7 +59,7 @@ pub fn connect(dir: &Path) -> Result<Client> {
 
 /// Connects to a cluster that must already be running.
 pub fn connect_running(dir: &Path) -> Result<Client> {
-    Client::connect(dir).map_err(|error| explain(dir, error))
+    open(dir).map_err(|error| explain(dir, error))
 }
 
 fn explain(dir: &Path, error: Error) -> anyhow::Error {
@@ -109,7 +120,7 @@ pub fn connect_or_start(dir: &Path) -> Result<(Client, ClusterReport)> {
 }
 
 fn probe(dir: &Path) -> Result<Option<(Client, ClusterReport)>> {
-    let found = Client::connect(dir).and_then(|mut client| {
+    let found = open(dir).and_then(|mut client| {
         let report = client.call(GetCluster {})?;
         Ok((client, report))
     });

@@ -7,6 +7,7 @@ mod cluster;
 mod config;
 mod daemon;
 mod import;
+mod login;
 mod output;
 mod report;
 mod run;
@@ -34,6 +35,9 @@ struct Cli {
     /// Report in JSON
     #[arg(long, global = true, help_heading = "Global options")]
     json: bool,
+    /// Act for this user, if you are a proxy user
+    #[arg(long = "as", global = true, value_name = "USER", help_heading = "Global options")]
+    acting_for: Option<String>,
     #[command(subcommand)]
     command: Command,
 }
@@ -62,6 +66,15 @@ enum Command {
     Nodes,
     /// List queues
     Queues,
+    /// Log in to a cluster on another machine, with a token from standard input
+    Login,
+    /// Cancel the saved login, and delete it
+    Logout(login::Logout),
+    /// Say whom the cluster takes you for
+    Whoami,
+    /// List, make, renew and cancel tokens
+    #[command(subcommand)]
+    Token(login::Command),
     /// Administer a running cluster
     #[command(subcommand)]
     Admin(admin::Command),
@@ -97,7 +110,13 @@ fn main() -> ExitCode {
     })
 }
 
-fn dispatch(Cli { dir, json, command }: Cli) -> Result<ExitCode> {
+fn dispatch(Cli { dir, json, acting_for, command }: Cli) -> Result<ExitCode> {
+    if let Some(user) = acting_for {
+        let is_for_cluster =
+            !matches!(command, Command::Daemon(_) | Command::Login | Command::Logout(_));
+        anyhow::ensure!(is_for_cluster, "this command cannot be run for another user");
+        cluster::ACTING_FOR.get_or_init(|| user);
+    }
     let (given, dir) = (dir.clone(), || cluster::folder(dir));
     match command {
         Command::Run(args) => return run::run(&dir()?, json, args),
@@ -113,6 +132,10 @@ fn dispatch(Cli { dir, json, command }: Cli) -> Result<ExitCode> {
         Command::Move(args) => report::move_app(&dir()?, json, args)?,
         Command::Priority(args) => report::set_priority(&dir()?, json, args)?,
         Command::Admin(command) => command.run(&dir()?, json)?,
+        Command::Login => login::log_in(&dir()?, json)?,
+        Command::Logout(args) => args.run(&dir()?, json)?,
+        Command::Whoami => login::who_am_i(&dir()?, json)?,
+        Command::Token(command) => command.run(&dir()?, json)?,
         Command::Import(args) => import::run(json, args)?,
         Command::Nodes => report::nodes(&dir()?, json)?,
         Command::Queues => report::queues(&dir()?, json)?,

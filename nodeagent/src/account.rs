@@ -18,11 +18,13 @@ impl Account {
     /// The account to become for a user's work: none if this process is not root, or the user is.
     /// It may wait for a directory server, so it is never called on the agent's own thread.
     pub fn for_work_of(user: &User) -> io::Result<Option<Self>> {
-        if !unistd::getuid().is_root() || user.uid == 0 {
+        if !unistd::getuid().is_root() || user.is_root() {
             return Ok(None);
         }
         let missing = || io::Error::other(format!("this node has no account {:?}", user.name));
-        let found = unistd::User::from_name(&user.name)?.ok_or_else(missing)?;
+        // A directory that ignores case would let a name stand for another user's account.
+        let found = unistd::User::from_name(&user.name)?.filter(|found| found.name == user.name);
+        let found = found.ok_or_else(missing)?;
         if found.uid.is_root() {
             return Err(io::Error::other(format!("on this node {:?} names root", user.name)));
         }

@@ -15,7 +15,7 @@ use std::path::Path;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Read the manager's configuration file again, and apply all its queues or none
+    /// Read the manager's configuration file again, and apply all its queues and access lists, or none
     RefreshQueues,
     /// Have a queue take no new application; those that it has run on
     StopQueue(Queue),
@@ -27,6 +27,8 @@ pub enum Command {
     Drain(nodes::Drain),
     /// Have drained nodes take work again
     Resume(nodes::Resume),
+    /// Print a command that joins nodes to the cluster, or logs a user in
+    Token(crate::login::Issue),
 }
 
 #[derive(clap::Args)]
@@ -41,6 +43,7 @@ impl Command {
         match self {
             Self::RefreshQueues => refresh(client, json),
             Self::RefreshNodes(refresh) => refresh.run(client, json),
+            Self::Token(issue) => issue.run(client, json),
             Self::Drain(drain) => drain.run(client, json),
             Self::Resume(resume) => resume.run(client, json),
             Self::StopQueue(Queue { queue }) => set_state(client, json, queue, QueueState::Stopped),

@@ -15,6 +15,7 @@ mod origins;
 mod problem;
 mod queues;
 mod quota;
+mod security;
 mod source;
 #[cfg(test)]
 mod tests;
@@ -94,6 +95,9 @@ impl Settings {
             manager::read_rules(section, config, &mut origins)
         });
         top.read("users", &mut (), |section| manager::read_users(section, config, &mut origins));
+        top.read("proxies", &mut (), |section| {
+            security::read_proxies(section, &mut config.security)
+        });
         for error in config.check().err().into_iter().flat_map(|errors| errors.0) {
             origins.report(source, error);
         }

@@ -10,7 +10,7 @@ pub use process::raise_open_files;
 use anyhow::{Context, Result};
 use creel_agent::Agent;
 use creel_manager::{Manager, StartError};
-use creel_wire::login::{Login, Role};
+use creel_wire::login::Role;
 use options::{FileOption, ManagerOptions, NodeOptions};
 use process::Daemon;
 use std::ffi::OsString;
@@ -82,7 +82,7 @@ pub struct ManagerArgs {
 /// The arguments of `creel agent`.
 #[derive(clap::Args)]
 pub struct AgentArgs {
-    /// Read a join token from stdin, as `creel admin token --agent` prints it, and keep it in the folder
+    /// Read a join token from stdin, as `creel admin token --agent` prints it, and trade it for the node's own
     #[arg(long)]
     join: bool,
     #[command(flatten)]
@@ -111,11 +111,7 @@ fn agent(dir: &Path, args: AgentArgs) -> Result<()> {
     let mut settings = args.file.load(dir)?;
     args.node.apply(&mut settings)?;
     if args.join {
-        let login =
-            Login::read(std::io::stdin()).context("cannot read the join token from stdin")?;
-        login
-            .save(dir, Role::Agent)
-            .with_context(|| format!("cannot keep the token in {dir:?}"))?;
+        crate::login::join(dir, &settings.agent.name)?;
     }
     serve_node(settings.agent)
 }

@@ -56,7 +56,7 @@ pub fn word(state: impl Serialize) -> String {
         .unwrap_or_default()
 }
 
-fn time(ms: u64) -> Timestamp {
+pub fn time(ms: u64) -> Timestamp {
     Timestamp::from_millisecond(ms as i64).unwrap_or_default()
 }
 
@@ -66,7 +66,7 @@ pub fn local_time(ms: u64) -> String {
 }
 
 /// A dash for nothing, so that no cell of a table is empty.
-fn or_dash(text: String) -> String {
+pub fn or_dash(text: String) -> String {
     if text.is_empty() { "-".into() } else { text }
 }
 

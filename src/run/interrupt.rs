@@ -1,7 +1,6 @@
 //! Turns Ctrl-C into the end of the job. A second one ends this process at once.
 
 use crate::terminal::say;
-use creel_client::Client;
 use creel_wire::AppId;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::flag;
@@ -53,7 +52,7 @@ impl Interrupts {
 
 /// Kills an application, and waits until its processes are gone.
 pub fn cancel(dir: &Path, app: AppId) {
-    let killed = Client::connect(dir).and_then(|mut client| client.kill(&app.to_string()));
+    let killed = crate::cluster::open(dir).and_then(|mut client| client.kill(&app.to_string()));
     if let Err(error) = killed {
         say(format_args!("cannot cancel {app}: {error}"));
     }

@@ -1,5 +1,6 @@
 //! `creel run`: submits a job to the bundled master, and follows it to its end.
 
+mod acls;
 mod files;
 mod interrupt;
 pub mod size;
@@ -69,6 +70,8 @@ pub struct Args {
     /// A name for reports [default: the command]
     #[arg(long)]
     name: Option<String>,
+    #[command(flatten)]
+    acls: acls::Args,
     /// Set a variable, on top of this environment
     #[arg(long, value_name = "K=V", value_parser = OsStringValueParser::new().try_map(variable))]
     env: Vec<(OsString, OsString)>,
@@ -207,8 +210,9 @@ fn submit(dir: &Path, args: &Args) -> Result<Submitted> {
             interrupts = Some(Interrupts::catch()?);
         }
         let (name, queue, label) = (args.name(), args.queue.clone(), args.label.clone());
+        let acls = args.acls.acls();
         let submit =
-            Submit { nonce, name, queue, label, priority, time_limit_ms, ..job.submission() };
+            Submit { nonce, name, queue, label, priority, time_limit_ms, acls, ..job.submission() };
         match client.call(submit) {
             Err(error) if cluster::is_gone(&error) && submits < SUBMITS => {}
             reply => return Ok(Submitted { client, app: reply?.app, interrupts }),

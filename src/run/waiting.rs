@@ -1,7 +1,6 @@
 //! Tells the user why a job has no task running: once for each reason that lasts.
 
 use crate::report::explain;
-use creel_client::Client;
 use creel_wire::AppId;
 use creel_wire::client::GetApp;
 use creel_wire::why::{Explanation, Reason};
@@ -22,7 +21,7 @@ pub fn watch(dir: PathBuf, app: AppId) -> Receiver<String> {
 
 fn keep_asking(dir: PathBuf, app: &str, words: &Sender<String>) -> anyhow::Result<()> {
     std::thread::sleep(INTERVAL);
-    let (mut client, mut teller) = (Client::connect(dir)?, Teller::default());
+    let (mut client, mut teller) = (crate::cluster::open(&dir)?, Teller::default());
     client.set_timeout(None);
     loop {
         // One container is the master's. A job with more mostly waits for its own tasks.

@@ -3,6 +3,7 @@
 use crate::cluster::Cluster;
 use crate::site::{PATIENCE, Site, eventually, is_alive};
 use creel_client::{Event, Master, Place, Request};
+use creel_wire::access::Acl;
 use creel_wire::admin::ResizeNode;
 use creel_wire::allocate::Grant;
 use creel_wire::client::{Acls, AppState, Submit};
@@ -77,7 +78,7 @@ pub fn start(
 
 fn registering_and_unregistering_show_in_reports(shards: u16) {
     let cluster = Cluster::new(shards, 1);
-    let acls = Acls { view: vec!["*".into()], modify: vec!["ops".into()] };
+    let acls = Acls { view: Acl::of(["*"]), modify: Acl::of(["ops"]) };
     let payload = b"plan".to_vec().into();
     let submit = Submit { nonce: 5, payload, acls: acls.clone(), ..Submit::default() };
     let credentials = cluster.client().call(submit.clone()).unwrap().credentials.unwrap();

@@ -18,6 +18,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod audit;
 pub mod bounds;
 mod central;
 mod claim;
@@ -35,9 +36,11 @@ mod network;
 pub mod queues;
 mod shard_thread;
 
+pub use audit::AUDIT_LOG;
 pub use config::{Acl, Config, ConfigError, ConfigErrors, Groups, Guarantee, Order, Placement};
 pub use config::{DEFAULT_RACK, DepotConfig, check_label, check_rack, is_in_word};
 pub use config::{Hosts, NodeLists, QueueConfig, Reload, Rule, Section, Topology, UserConfig};
+pub use config::{Proxy, Security};
 pub use creel_engine::Quota;
 pub use manager::{Manager, STATE_FILE, StartError, Stopper};
 pub use network::NetworkConfig;

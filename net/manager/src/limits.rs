@@ -27,6 +27,10 @@ pub const MAX_LABELS: usize = 1 << 10;
 pub const MAX_UNSEEN_NAMES: usize = 8;
 /// What a master that its submitter runs may send while its application waits to start.
 pub const MAX_EARLY_BYTES: usize = 4 << 20;
+/// The tokens that name one user.
+pub const MAX_USER_TOKENS: usize = 1000;
+/// The tokens of all users, and apart from those, of all agents.
+pub const MAX_TOKENS: usize = 100_000;
 
 /// Refuses an amount that is over its limit.
 pub(crate) fn within(what: &str, amount: usize, limit: usize) -> Result<(), Error> {

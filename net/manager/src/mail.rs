@@ -32,7 +32,7 @@ pub(crate) enum FrontMail {
     /// The topology script has spoken about the join with this call number.
     Rack(ConnId, u64, Box<Join>, Result<String, Error>),
     /// The system has spoken about a user's groups.
-    Groups(Arc<User>, std::io::Result<Vec<String>>),
+    Groups(User, std::io::Result<Vec<String>>),
     /// The settings have been read again, for the call with this number.
     Reloaded(ConnId, u64, Result<Box<Config>, String>),
     Stop,

@@ -116,8 +116,9 @@ impl Manager {
         let address = presence.address;
         let (clock, mailboxes) = (Clock::start(), Mailboxes::new(config.shards));
         let key = || Key::generate().map_err(failed("make a key"));
-        let (uid, keys) = (nix::unistd::geteuid().as_raw(), [key()?, key()?, key()?]);
-        let fresh = Identity::new(presence, uid, keys, clock.now());
+        let user = creel_wire::User::current().map_err(failed("look up its own user"))?;
+        let keys = [key()?, key()?, key()?];
+        let fresh = Identity::new(presence, user, keys, clock.now());
         let Machines { central, desks, first_batch } =
             Machines::new(config, stored, fresh, clock.now()).map_err(unusable)?;
         store.commit(&first_batch)?;

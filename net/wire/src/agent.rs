@@ -2,10 +2,12 @@
 //!
 //! A joined node's [`crate::report::Report`]s and its orders share one channel.
 
+use crate::access::Enroll;
 use crate::allocate::Grant;
 use crate::call::protocol;
 use crate::channel::Position;
 use crate::client::Credentials;
+use crate::login::Login;
 use crate::token::Key;
 use crate::{AppId, Cause, ContainerId, Exit, Launch, NodeId, Size, User};
 use serde::{Deserialize, Serialize};
@@ -14,6 +16,7 @@ use std::net::SocketAddr;
 protocol! {
     /// An agent's call.
     AgentCall {
+        Enroll -> Login,
         Join -> Joined,
         SetHealth -> (),
         Leave -> (),

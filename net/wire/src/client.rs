@@ -1,5 +1,7 @@
 //! Client to manager: submit, watch and kill applications, and look at the cluster.
 
+use crate::access::{Acl, CancelToken, IssueToken, Issued, ListTokens, RenewToken};
+use crate::access::{TokenReport, WhoAmI, You};
 use crate::admin::Drain;
 use crate::agent::Enforcement;
 use crate::call::protocol;
@@ -27,6 +29,11 @@ protocol! {
         ListNodes -> Vec<NodeReport>,
         ListQueues -> Vec<QueueReport>,
         GetCluster -> ClusterReport,
+        IssueToken -> Issued,
+        RenewToken -> TokenReport,
+        CancelToken -> Vec<u64>,
+        ListTokens -> Vec<TokenReport>,
+        WhoAmI -> You,
     }
 }
 
@@ -79,14 +86,14 @@ pub struct MasterSpec {
     pub keep_containers: bool,
 }
 
-/// Names of users, or `*` for all.
+/// Who has rights over an application, beside its submitter and admins.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Acls {
-    /// May read the logs.
-    pub view: Vec<String>,
-    /// May kill, and read the logs.
-    pub modify: Vec<String>,
+    /// May read its logs, and the whole of its report.
+    pub view: Acl,
+    /// May also kill it, move it and change its priority.
+    pub modify: Acl,
 }
 
 /// An accepted submission.
@@ -238,7 +245,8 @@ impl AppState {
 /// A sum of sizes.
 pub type Total = [u64; Size::RESOURCES];
 
-/// An application, as anyone may see it.
+/// An application. For a caller who may not read its logs, its name and tracking URL, its masters'
+/// hosts and ports, and all diagnostics are empty.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AppReport {
     /// Its id.

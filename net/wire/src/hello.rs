@@ -16,9 +16,11 @@ pub enum Hello {
     Client,
     /// An agent, to the manager's Unix socket, as the manager's own user or root.
     Agent,
-    /// A client or admin anywhere, with a delegation token.
+    /// A client or admin anywhere, with a login or a delegation token.
     RemoteClient(Bearer),
-    /// An agent anywhere, with a join token.
+    /// A client with a token or without, acting for the user with this name. Each call checks that it may.
+    Proxy(String, Option<Bearer>),
+    /// An agent anywhere, with a join token or its node's own.
     RemoteAgent(Bearer),
     /// A master, to the manager. The thread that schedules this application takes the connection.
     Master(MasterToken),

@@ -49,20 +49,3 @@ pub struct Launch {
     /// The node's auxiliary services that the application uses, each with what it is to be told.
     pub services: Vec<(String, ByteBuf)>,
 }
-
-/// Someone who submits work.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct User {
-    /// The account's name, or its number as text if it has none.
-    pub name: String,
-    /// The account's number on the manager's machine.
-    pub uid: u32,
-}
-
-impl User {
-    /// The user with this number on this machine. It may wait for a directory server.
-    pub fn of(uid: u32) -> Self {
-        let account = nix::unistd::User::from_uid(uid.into()).ok().flatten();
-        Self { name: account.map_or_else(|| uid.to_string(), |account| account.name), uid }
-    }
-}

@@ -4,13 +4,14 @@
 //!
 //! | Protocol | Calls | Fixed-layout frames |
 //! |---|---|---|
-//! | client to manager | [`client`], [`why`] | |
+//! | client to manager | [`client`], [`why`], [`access`] | |
 //! | admin to manager | [`admin`] | |
 //! | master to manager | [`master`] | [`allocate`] |
 //! | agent to manager | [`agent`] | [`report`] |
 //! | master to agent | [`node`] | |
 //! | anyone to depot | [`depot`] | |
 
+pub mod access;
 pub mod admin;
 pub mod agent;
 pub mod allocate;
@@ -38,10 +39,12 @@ pub mod socket;
 pub mod tls;
 pub mod token;
 pub mod units;
+mod user;
 pub mod why;
 
 pub use error::{Code, Error};
 pub use ids::{AppId, ContainerId, ContainerNumber, NodeId, RackId};
-pub use launch::{Launch, OsText, User};
+pub use launch::{Launch, OsText};
 pub use outcome::{Cause, Exit, Outcome, Usage};
 pub use size::Size;
+pub use user::User;

@@ -54,6 +54,11 @@ pub struct Login {
 }
 
 impl Login {
+    /// Why a local cluster has no login, and the remedy.
+    pub const NONE_IF_LOCAL: &str = "this cluster serves only its own machine, where nobody needs a \
+        token. To let others in, start its manager with `--listen 0.0.0.0:7400`, or set `listen` \
+        under [manager]; it then makes its own certificates";
+
     /// Its text, which is safe in a shell and as secret as its token.
     pub fn to_text(&self) -> String {
         let mut bytes = Vec::new();

@@ -15,6 +15,7 @@ pub struct Route {
     login: Option<Login>,
     /// Counts the calls that have failed, so that the next tries another manager or address.
     failures: usize,
+    acting_for: Option<String>,
 }
 
 impl Route {
@@ -25,7 +26,12 @@ impl Route {
 
     /// By a login that need not be saved, or else by the socket in `dir`.
     pub fn new(dir: &Path, role: Role, login: Option<Login>) -> Self {
-        Self { dir: dir.into(), role, login, failures: 0 }
+        Self { dir: dir.into(), role, login, failures: 0, acting_for: None }
+    }
+
+    /// The same way for a proxy user, who acts for the user with this name.
+    pub fn acting_for(self, user: Option<String>) -> Self {
+        Self { acting_for: user, ..self }
     }
 
     /// The folder that stands for the cluster on this machine.
@@ -60,6 +66,9 @@ impl Route {
     /// The first call on a connection.
     pub fn hello(&self) -> Hello {
         match (self.role, self.login.as_ref().and_then(|login| login.token.clone())) {
+            (Role::User, token) if let Some(user) = &self.acting_for => {
+                Hello::Proxy(user.clone(), token)
+            }
             (Role::User, None) => Hello::Client,
             (Role::Agent, None) => Hello::Agent,
             (Role::User, Some(token)) => Hello::RemoteClient(token),

@@ -123,11 +123,10 @@ impl Key {
 
     /// A token for agents.
     pub fn node_token(&self, app: AppId, attempt: u16, user: User, expires: u32) -> NodeToken {
-        let claims: [&[u8]; 5] = [
+        let claims: [&[u8]; 4] = [
             &app.cluster.to_le_bytes(),
             &attempt.to_le_bytes(),
             &expires.to_le_bytes(),
-            &user.uid.to_le_bytes(),
             user.name.as_bytes(),
         ];
         let proof = self.prove(Purpose::Node, app.number, &claims);
@@ -222,11 +221,11 @@ mod tests {
         assert!(Key(Secret([8; 16])).check_master(&master).is_err());
         assert!(KEY.check_master(&MasterToken { attempt: 2, ..master }).is_err());
 
-        let node = KEY.node_token(APP, 0, User { name: "a".into(), uid: 1 }, 100);
+        let node = KEY.node_token(APP, 0, User::new("a"), 100);
         assert_eq!(KEY.check_node(&node, 99), Ok(()));
         assert!(KEY.check_node(&node, 100).is_err());
         assert!(KEY.check_node(&NodeToken { attempt: 1, ..node.clone() }, 99).is_err());
-        let user = User { name: "a".into(), uid: 0 };
+        let user = User::new("root");
         assert!(KEY.check_node(&NodeToken { user, ..node }, 99).is_err());
     }
 }

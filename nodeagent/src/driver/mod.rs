@@ -116,7 +116,7 @@ impl Agent {
         let identity = Identity {
             instance,
             manager: route.to_string(),
-            user: creel_wire::User::of(rustix::process::geteuid().as_raw()),
+            user: creel_wire::User::current()?,
             enforcement: pool.enforcement(),
             services: services.describe(),
         };

@@ -1,8 +1,8 @@
 //! One fetched file on disk: a folder with the content and, once that is whole, a record of it.
 
-use creel_wire::AppId;
 use creel_wire::file::{File, Visibility};
 use creel_wire::frame::{read_cbor, write_cbor};
+use creel_wire::{AppId, User};
 use serde::{Deserialize, Serialize};
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
@@ -21,10 +21,10 @@ pub struct Place {
 }
 
 /// Who may use an entry.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Owner {
     All,
-    User(u32),
+    User(User),
     App(AppId),
 }
 
@@ -37,10 +37,10 @@ pub struct Key {
 }
 
 impl Key {
-    pub fn new(file: &File, uid: u32, app: AppId) -> Self {
+    pub fn new(file: &File, user: &User, app: AppId) -> Self {
         let owner = match file.visibility {
             Visibility::Public => Owner::All,
-            Visibility::Private => Owner::User(uid),
+            Visibility::Private => Owner::User(user.clone()),
             Visibility::Application => Owner::App(app),
         };
         Self { file: File { name: Default::default(), ..file.clone() }, owner }

@@ -25,8 +25,8 @@ impl Node {
         size: Size,
         launch: &Launch,
     ) -> Result<(), Error> {
-        let (node, User { name, uid }) = (&self.config.name, &self.identity.user);
-        if *uid != 0 && user.name != *name && !self.config.shared_account {
+        let (node, own @ User { name }) = (&self.config.name, &self.identity.user);
+        if !own.is_root() && user != own && !self.config.shared_account {
             let message = format!(
                 "node {node} runs only the work of its agent's user, {name:?}, not that of {:?}; run \
                  the agent as root, or set `shared_account` under [agent]",

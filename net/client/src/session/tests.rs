@@ -43,7 +43,7 @@ fn accept(session: &mut Session) {
         checkpoint: Default::default(),
         survivors: Vec::new(),
         nodes: Vec::new(),
-        node_token: KEY.node_token(APP, 1, User { name: "a".into(), uid: 1 }, 0),
+        node_token: KEY.node_token(APP, 1, User::new("a"), 0),
         heartbeat_ms: 1000,
     };
     let mut out = Vec::new();

@@ -15,7 +15,7 @@ use std::time::Duration;
 impl Central {
     pub fn submit(&mut self, user: &User, submit: Submit, now: Now) -> Result<Submitted, Error> {
         let runs_own_master = submit.master.is_none();
-        let number = match self.apps.by_nonce.get(&(user.uid, submit.nonce)) {
+        let number = match self.apps.by_nonce.get(&(user.clone(), submit.nonce)) {
             Some(&number) => number,
             None => self.admit(user, submit, now)?,
         };
@@ -52,6 +52,7 @@ impl Central {
         let Request { priority, time_limit, .. } = request;
         let asked = Asked { priority, time_limit, label: submit.label };
         let Submit { nonce, name, kind, master, payload, acls, tasks, .. } = submit;
+        self.memberships.note(&acls);
         let seat = self.queues.enter(&placed, &user.name, &mut self.engine);
         let leaf = &self.queues[seat.queue];
         let engine = self.engine.add_app(leaf.engine, seat.user).expect("the queue is a leaf");
@@ -101,9 +102,9 @@ impl Central {
         };
         self.apps.table.insert(number, app);
         self.apps.by_engine.insert(engine, number);
-        self.apps.latest.insert(user.uid, number);
+        self.apps.latest.insert(user.clone(), number);
         if nonce != 0 {
-            self.apps.by_nonce.insert((user.uid, nonce), number);
+            self.apps.by_nonce.insert((user.clone(), nonce), number);
         }
         let opening = Opening { engine, berth: self.berth(number), keep_containers };
         self.instruct(number, Instruction::Open(opening));
@@ -143,10 +144,11 @@ fn check_lengths(submit: &Submit) -> Result<(), Error> {
     within("the bytes in the label", submit.label.as_ref().map_or(0, String::len), MAX_TEXT_BYTES)?;
     within("the bytes in the payload", submit.payload.len(), MAX_BLOB_BYTES)?;
     within("the sizes announced", submit.will_ask.len(), MAX_LIST_ENTRIES)?;
-    for names in [&submit.acls.view, &submit.acls.modify] {
+    let (view, modify) = (&submit.acls.view, &submit.acls.modify);
+    for names in [&view.users, &view.groups, &modify.users, &modify.groups] {
         within("the names in an access list", names.len(), MAX_LIST_ENTRIES)?;
         let longest = names.iter().map(String::len).max().unwrap_or(0);
-        within("the bytes in a name in an access list", longest, MAX_TEXT_BYTES)?;
+        within("the bytes in a name in an access list", longest, crate::limits::MAX_NAME_BYTES)?;
     }
     submit.master.as_ref().map_or(Ok(()), check_master)
 }

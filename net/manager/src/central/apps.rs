@@ -1,4 +1,4 @@
-//! The record of applications, and who may do what with each.
+//! The record of applications.
 
 use super::Central;
 use super::time_limits::Start;
@@ -115,11 +115,11 @@ pub(super) struct Apps {
     pub last_number: u32,
     /// Oldest ending first.
     pub finished: VecDeque<u32>,
-    pub by_nonce: HashMap<(u32, u64), u32>,
+    pub by_nonce: HashMap<(User, u64), u32>,
     /// The unfinished ones.
     pub by_engine: HashMap<creel_engine::AppId, u32>,
     /// Each user's latest.
-    pub latest: HashMap<u32, u32>,
+    pub latest: HashMap<User, u32>,
 }
 
 impl Apps {
@@ -133,20 +133,13 @@ impl Apps {
     }
 }
 
-/// What someone wants to do with an application, beyond seeing its report.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Access {
-    View,
-    Modify,
-}
-
 impl Central {
     /// The number of the application that an id, a tail of an id, or `last` names.
     ///
     /// Digits alone are the whole number, so `1` never means `0011`.
     pub fn find_app(&self, user: &User, text: &str) -> Result<u32, Error> {
         let digits = text.rsplit('_').next().and_then(|digits| digits.parse::<u32>().ok());
-        let number = if text == "last" { self.apps.latest.get(&user.uid).copied() } else { digits };
+        let number = if text == "last" { self.apps.latest.get(user).copied() } else { digits };
         let in_cluster =
             |&number: &u32| !text.contains('_') || self.app_id(number).to_string().ends_with(text);
         let message = match number.filter(in_cluster) {
@@ -167,15 +160,8 @@ impl Central {
         Berth { queue: self.queues[seat.queue].engine, limits: limits.clone(), label: *label }
     }
 
-    pub(super) fn check_access(&self, user: &User, app: &App, access: Access) -> Result<(), Error> {
-        let listed = |names: &[String]| names.iter().any(|name| name == "*" || *name == user.name);
-        let allowed = user.uid == app.user.uid
-            || listed(&app.acls.modify)
-            || access == Access::View && listed(&app.acls.view)
-            || self.queues.administers(&self.person(user), app.seat.queue);
-        let verb = if access == Access::View { "read the logs of" } else { "change" };
-        let message =
-            || format!("{} may not {verb} {}, which is {}'s", user.name, app.id, app.user.name);
-        allowed.then_some(()).ok_or_else(|| Error::new(Code::Denied, message()))
+    /// The path of a remembered application's queue.
+    pub fn queue_of(&self, number: u32) -> &str {
+        &self.queues[self.apps.table[&number].seat.queue].config.path
     }
 }

@@ -115,12 +115,12 @@ impl Central {
             });
         }
         self.stop_app(number, Cause::Cancelled, error.message.clone());
-        let (uid, nonce) = (self.app(number).user.uid, self.app(number).nonce);
-        self.apps.by_nonce.remove(&(uid, nonce));
-        let mut theirs = self.apps.table.iter().rev().filter(|(_, app)| app.user.uid == uid);
+        let (user, nonce) = (self.app(number).user.clone(), self.app(number).nonce);
+        self.apps.by_nonce.remove(&(user.clone(), nonce));
+        let mut theirs = self.apps.table.iter().rev().filter(|(_, app)| app.user == user);
         match theirs.find(|(other, _)| !self.saving.withdrawn.contains(*other)) {
-            Some((&latest, _)) => self.apps.latest.insert(uid, latest),
-            None => self.apps.latest.remove(&uid),
+            Some((&latest, _)) => self.apps.latest.insert(user, latest),
+            None => self.apps.latest.remove(&user),
         };
         self.commands.push(Command::Withdrawn(number, error));
     }

@@ -5,6 +5,7 @@ use crate::Config;
 use crate::clock::Now;
 use crate::network::Presence;
 use creel_store::Batch;
+use creel_wire::User;
 use creel_wire::client::Managers;
 use creel_wire::socket::MANAGER_ADDRESS;
 use creel_wire::token::Key;
@@ -15,7 +16,8 @@ pub(crate) struct Identity {
     /// How many managers the cluster has had before this one.
     pub epoch: u64,
     pub presence: Presence,
-    pub uid: u32,
+    /// The manager's own.
+    pub user: User,
     pub master_key: Key,
     pub node_key: Key,
     /// Signs container tokens. It is never stored, so an earlier manager's are void.
@@ -24,9 +26,9 @@ pub(crate) struct Identity {
 
 impl Identity {
     /// That of a new cluster, with three random keys.
-    pub fn new(presence: Presence, uid: u32, keys: [Key; 3], now: Now) -> Self {
+    pub fn new(presence: Presence, user: User, keys: [Key; 3], now: Now) -> Self {
         let [master_key, node_key, grant_key] = keys;
-        Self { cluster: now.unix_ms(), epoch: 0, presence, uid, master_key, node_key, grant_key }
+        Self { cluster: now.unix_ms(), epoch: 0, presence, user, master_key, node_key, grant_key }
     }
 
     /// The same, as the next manager of a stored cluster.

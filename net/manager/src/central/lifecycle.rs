@@ -5,7 +5,7 @@
 //! attempt      Scheduled -> Launched -> Running -> Finished | Failed | Killed
 //! ```
 
-use super::apps::{Access, App, Kit};
+use super::apps::{App, Kit};
 use super::saving::Urgency;
 use super::{Central, Command, Timer};
 use crate::clock::Now;
@@ -144,7 +144,7 @@ impl Central {
     /// Kills an application, unless its outcome is already decided. Returns its number.
     pub fn kill(&mut self, user: &User, app: &str) -> Result<u32, Error> {
         let number = self.find_app(user, app)?;
-        self.check_access(user, &self.apps.table[&number], Access::Modify)?;
+
         self.stop_app(number, Cause::Cancelled, format!("killed by {}", user.name));
         Ok(number)
     }
@@ -220,7 +220,7 @@ impl Central {
             && let Some(oldest) = self.apps.finished.pop_front()
             && let Some(app) = self.apps.table.remove(&oldest)
         {
-            self.apps.by_nonce.remove(&(app.user.uid, app.nonce));
+            self.apps.by_nonce.remove(&(app.user.clone(), app.nonce));
             self.save(oldest, Urgency::Private);
             app.nodes.iter().for_each(|&node| self.order(node, Order::ForgetApp(app.id)));
         }

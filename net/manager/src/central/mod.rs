@@ -4,8 +4,10 @@
 //! access is written once. What must follow from a call is queued as [`Command`]s, and those
 //! that depend on a change are given out only when the store has it.
 
+mod access;
 mod admission;
 mod apps;
+mod caller;
 mod census;
 mod drains;
 mod exclusions;
@@ -30,12 +32,16 @@ mod saving;
 #[cfg(test)]
 mod tests;
 mod time_limits;
+mod tokens;
 mod traits;
 mod usage;
 mod why;
 
+pub(crate) use access::UserCall;
+pub(crate) use caller::{Agent, Caller, Proof};
 pub(crate) use identity::Identity;
 pub(crate) use records::Stored;
+pub(crate) use tokens::ended as token_ended;
 
 use crate::Config;
 use crate::clock::Now;
@@ -74,6 +80,8 @@ pub(crate) enum Command {
     Store(u64, creel_store::Batch),
     /// The submission of this application is refused after all.
     Withdrawn(u32, creel_wire::Error),
+    /// Close the connections that these tokens have opened.
+    TokensEnded(Vec<u64>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -104,6 +112,7 @@ pub(crate) struct Central {
     apps: apps::Apps,
     gate: gate::Gate,
     memberships: people::Memberships,
+    tokens: tokens::Tokens,
     timers: BTreeSet<(Duration, Timer)>,
     commands: Vec<Command>,
     /// Those that have waited for the store, and go before the others.
@@ -120,6 +129,7 @@ impl Central {
             apps: apps::Apps::default(),
             gate: gate::Gate::default(),
             memberships: people::Memberships::new(&config),
+            tokens: tokens::Tokens::default(),
             timers: BTreeSet::new(),
             commands: Vec::new(),
             released: Vec::new(),
@@ -187,6 +197,7 @@ impl Central {
 
     /// Acts on the deadlines that have passed.
     pub fn on_time(&mut self, now: Now) {
+        self.expire_tokens(now);
         while let Some(&(due, timer)) = self.timers.first()
             && due <= now.uptime
         {
@@ -207,6 +218,7 @@ impl Central {
             .map(|&(due, _)| due)
             .into_iter()
             .chain(self.saving.next_deadline())
+            .chain(self.tokens.next_look)
             .min()
     }
 
@@ -222,7 +234,7 @@ impl Central {
         self.commands.push(Command::Order(node, order));
     }
 
-    fn app_id(&self, number: u32) -> AppId {
+    pub fn app_id(&self, number: u32) -> AppId {
         AppId { cluster: self.identity.cluster, number }
     }
 

@@ -1,7 +1,7 @@
 //! Changing an application's queue or priority.
 
 use super::admission::check_needs;
-use super::apps::Access;
+
 use super::saving::Urgency;
 use super::{Central, Command};
 use crate::bounds::{Limits, Need, shortfalls};
@@ -149,7 +149,7 @@ impl Central {
     fn find_changeable(&self, user: &User, app: &str) -> Result<u32, Error> {
         let number = self.find_app(user, app)?;
         let app = &self.apps.table[&number];
-        self.check_access(user, app, Access::Modify)?;
+
         if app.is_decided() {
             return Err(Error::new(Code::Invalid, format!("{} has ended", app.id)));
         }

@@ -7,12 +7,14 @@
 //! | `queues` | the [`Override`]s of queues' states |
 //! | `app/N` | [`AppRecord`] |
 //! | `kit/N`, `checkpoint/N` | what its masters start from, until its outcome is decided |
+//! | `token/N`, `last-token` | a [`Token`] with its secret, and the last one's id |
 //! | `node/N` | [`NodeRecord`] |
 //! | `node-name/N`, `rack-name/N`, `label/N`, `model/N` | the name that has this number, from 0 |
 
 use super::apps::{App, Kit};
 use super::node_settings::NodeSettings;
 use super::nodes::Node;
+use super::tokens::{Token, Tokens};
 use crate::queues::Override;
 use creel_engine::Traits;
 use creel_store::Contents;
@@ -34,12 +36,14 @@ pub(super) const APP: &str = "app";
 pub(super) const KIT: &str = "kit";
 pub(super) const CHECKPOINT: &str = "checkpoint";
 pub(super) const NODE: &str = "node";
+pub(super) const TOKEN: &str = "token";
+pub(super) const LAST_TOKEN: &str = "last-token";
 /// The lists of names, in the order of `Nodes::name_lists`.
 pub(super) const NAMES: [&str; 4] = ["node-name", "rack-name", "label", "model"];
 
 /// Its digits are padded, so that keys sort as numbers do.
-pub(super) fn key(kind: &str, number: u32) -> String {
-    format!("{kind}/{number:010}")
+pub(super) fn key(kind: &str, number: impl Into<u64>) -> String {
+    format!("{kind}/{:010}", number.into())
 }
 
 pub(super) fn encode(value: &impl Serialize) -> Vec<u8> {
@@ -150,6 +154,7 @@ pub(crate) struct Stored {
     pub(super) apps: BTreeMap<u32, AppRecord>,
     pub(super) nodes: BTreeMap<NodeId, Node>,
     pub(super) names: [Vec<String>; NAMES.len()],
+    pub(super) tokens: Tokens,
 }
 
 impl Stored {
@@ -170,6 +175,8 @@ impl Stored {
             (CLUSTER, _) => self.cluster = Some(decode(value)?),
             (LAST, _) => self.last_number = decode(value)?,
             (QUEUES, _) => self.overrides = decode(value)?,
+            (LAST_TOKEN, _) => self.tokens.last_id = decode(value)?,
+            _ if key.starts_with(TOKEN) => self.tokens.insert(decode::<Token>(value)?),
             (APP, number) => drop(self.apps.insert(number, decode(value)?)),
             (KIT, number) => {
                 let Kit { master, payload, .. } = decode(value)?;

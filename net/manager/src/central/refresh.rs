@@ -7,7 +7,7 @@ use crate::clock::Now;
 use crate::message::Instruction;
 use creel_wire::admin::{Refreshed, SetQueueState};
 use creel_wire::client::QueueState;
-use creel_wire::{Code, Error, User};
+use creel_wire::{Code, Error};
 
 impl Central {
     /// Takes new settings for queues, users and placement: all of them, or none.
@@ -17,7 +17,7 @@ impl Central {
         let refreshed = self.queues.refresh(new, &mut self.engine);
         let refreshed =
             refreshed.map_err(|errors| Error::new(Code::Invalid, errors.to_string()))?;
-        self.memberships = super::people::Memberships::new(self.queues.config());
+        self.memberships.refresh(self.queues.config());
         let unfinished = self.apps.table.iter().filter(|(_, app)| !app.state.is_over());
         for number in Vec::from_iter(unfinished.map(|(&number, _)| number)) {
             self.leave_gate(number);
@@ -37,19 +37,9 @@ impl Central {
         self.instruct(number, Instruction::Reseat(berth));
     }
 
-    /// Stops or starts a queue, for one of its admins.
-    pub fn set_queue_state(
-        &mut self,
-        user: &User,
-        call: &SetQueueState,
-    ) -> Result<QueueState, Error> {
+    /// Stops or starts a queue.
+    pub fn set_queue_state(&mut self, call: &SetQueueState) -> Result<QueueState, Error> {
         let queue = self.queues.find(&call.queue)?;
-        if !self.queues.administers(&self.person(user), queue) {
-            let path = &self.queues[queue].config.path;
-            let message =
-                format!("{} is not an admin of queue {path}, nor of the cluster", user.name);
-            return Err(Error::new(Code::Denied, message));
-        }
         self.queues.set_stopped(queue, call.state != QueueState::Running)?;
         self.saving.queues = true;
         Ok(self.queues.state(queue))

@@ -12,7 +12,8 @@ use creel_wire::client::{AppState, AttemptState};
 impl Central {
     /// Takes in what a store held, before anything else. An error says why these settings cannot.
     pub fn restore(&mut self, stored: Stored, now: Now) -> Result<(), String> {
-        let Stored { cluster, last_number, overrides, apps, nodes, names } = stored;
+        let Stored { cluster, last_number, overrides, apps, nodes, names, tokens } = stored;
+        self.tokens = tokens;
         let Some(cluster) = cluster else { return Ok(()) };
         let unfinished = apps.values().filter(|record| !record.app.state.is_over()).count();
         let (old, new) = (&cluster.resources, &self.config.resources);
@@ -46,9 +47,10 @@ impl Central {
     fn restore_app(&mut self, record: AppRecord, is_orphan: bool, now: Now) {
         let AppRecord { mut app, queue, queue_is_made, has_started } = record;
         let (number, user) = (app.id.number, app.user.clone());
-        self.apps.latest.insert(user.uid, number);
+        self.apps.latest.insert(user.clone(), number);
+        self.memberships.note(&app.acls);
         if app.nonce != 0 {
-            self.apps.by_nonce.insert((user.uid, app.nonce), number);
+            self.apps.by_nonce.insert((user.clone(), app.nonce), number);
         }
         let seat = match is_orphan {
             _ if app.state.is_over() => Err(None),

@@ -120,9 +120,10 @@ impl Central {
         self.saving.begun + u64::from(self.has_changes())
     }
 
-    /// Whether nodes, names or queues have changed since the last round began.
+    /// Whether nodes, names, queues or tokens have changed since the last round began.
     pub(super) fn has_cluster_changes(&self) -> bool {
         self.saving.queues
+            || !self.tokens.changed.is_empty()
             || !self.nodes.changed.is_empty()
             || self.nodes.name_lists().map(<[_]>::len) != self.saving.stored_names
     }
@@ -184,6 +185,15 @@ impl Central {
         for id in take(&mut self.nodes.changed) {
             let record = NodeRecord::from(self.nodes.table[&id].clone());
             batch.put(key(records::NODE, id.0), encode(&record));
+        }
+        if !self.tokens.changed.is_empty() {
+            batch.put(records::LAST_TOKEN, encode(&self.tokens.last_id));
+        }
+        for id in take(&mut self.tokens.changed) {
+            match self.tokens.table.get(&id) {
+                Some(token) => batch.put(key(records::TOKEN, id), encode(token)),
+                None => batch.delete(key(records::TOKEN, id)),
+            };
         }
         if take(&mut self.saving.queues) {
             batch.put(records::QUEUES, encode(&self.queues.overrides()));

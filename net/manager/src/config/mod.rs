@@ -8,15 +8,18 @@ mod node_lists;
 mod queue;
 mod refresh;
 mod rule;
+mod security;
 
 pub use check::{ConfigError, ConfigErrors, Section};
 pub use creel_engine::{Guarantee, Order, Placement};
+pub use creel_wire::access::Acl;
 pub use depot::DepotConfig;
 pub use groups::Groups;
 pub use node_lists::{Hosts, NodeLists};
-pub use queue::{Acl, QueueConfig, UserConfig};
+pub use queue::{QueueConfig, UserConfig};
 pub use rule::Rule;
 pub(crate) use rule::{Variable, full_path};
+pub use security::{Proxy, Security};
 
 use crate::limits::MAX_NAME_BYTES;
 use std::collections::{BTreeMap, HashMap};
@@ -53,6 +56,8 @@ pub struct Config {
     pub groups: Groups,
     /// Who administers the cluster, beside root and the manager's own user.
     pub admins: Acl,
+    /// Tokens, proxy users and the audit log.
+    pub security: Security,
     /// How many applications one user may have running in the whole cluster.
     pub user_max_running: Option<u32>,
     /// The users whose limit is another than `user_max_running`.
@@ -113,6 +118,7 @@ impl Config {
             rules: Vec::new(),
             groups: Groups::System,
             admins: Acl::default(),
+            security: Security::default(),
             user_max_running: None,
             max_running_by_user: BTreeMap::new(),
             placement: Placement::First,
@@ -149,7 +155,8 @@ impl Config {
             |queue| std::iter::successors(Some(queue), |q: &&QueueConfig| q.template.as_deref());
         let queues = [&self.root].into_iter().chain(&self.queues).flat_map(templates);
         let acls = queues.flat_map(|queue| queue.submit.iter().chain([&queue.admin]));
-        acls.chain([&self.admins]).any(|acl| !acl.groups.is_empty())
+        let proxies = self.security.proxies.values().map(|proxy| &proxy.people);
+        acls.chain([&self.admins]).chain(proxies).any(|acl| !acl.groups.is_empty())
             || self.rules.iter().any(Rule::uses_groups)
     }
 }

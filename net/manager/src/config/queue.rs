@@ -1,6 +1,6 @@
 //! The settings of one queue.
 
-use super::{ANY, Guarantee, Order, lists};
+use super::{Acl, Guarantee, Order};
 use creel_engine::Quota;
 use hashbrown::HashSet;
 use std::collections::BTreeMap;
@@ -126,25 +126,4 @@ impl Default for UserConfig {
     fn default() -> Self {
         Self { weight: 1.0, maximum: None }
     }
-}
-
-/// Some people. `*` in either list is everyone, and the default is nobody.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Acl {
-    /// By their names.
-    pub users: Vec<String>,
-    /// By any of their groups.
-    pub groups: Vec<String>,
-}
-
-impl Acl {
-    /// Whether it has this user, who is in these groups.
-    pub fn includes(&self, user: &str, groups: &[String]) -> bool {
-        lists(&self.users, user) || lists_a_group(&self.groups, groups)
-    }
-}
-
-/// `*` also stands for someone who has no group.
-pub(super) fn lists_a_group(list: &[String], groups: &[String]) -> bool {
-    list.iter().any(|listed| listed == ANY || groups.contains(listed))
 }

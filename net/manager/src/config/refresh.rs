@@ -12,6 +12,7 @@ impl Config {
             rules,
             groups,
             admins,
+            security,
             user_max_running,
             max_running_by_user,
             shards,
@@ -43,7 +44,7 @@ impl Config {
             reload: _,
         } = new.clone();
         (self.root, self.queues, self.rules) = (root, queues, rules);
-        (self.groups, self.admins) = (groups, admins);
+        (self.groups, self.admins, self.security) = (groups, admins, security);
         (self.user_max_running, self.max_running_by_user) = (user_max_running, max_running_by_user);
         let differences = [
             ("shards", shards != self.shards),

@@ -1,7 +1,7 @@
 //! A placement rule, and the patterns that name its queue.
 
 use super::lists;
-use super::queue::lists_a_group;
+use creel_wire::access::lists_a_group;
 
 /// Sends the applications that meet all of its conditions to a queue, or refuses them. An empty
 /// list is no condition.

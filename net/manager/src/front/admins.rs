@@ -1,7 +1,8 @@
-//! Admins' calls, translated for the centre.
+//! Admins' calls, once they have been allowed, translated for the centre.
 
 use super::{Asker, Front};
 use crate::Config;
+use crate::audit::Entry;
 use crate::clock::Now;
 use crate::mail::{FrontMail, ShardMail};
 use creel_wire::admin::{AdminCall, Audit, AuditReport, RefreshQueues, ResizeNode};
@@ -17,44 +18,55 @@ pub(super) enum Refresh {
 }
 
 impl Front {
-    pub(super) fn on_admin_call(&mut self, asker: Asker, user: &User, call: AdminCall, now: Now) {
-        match (call, self.central.check_admin(user)) {
-            // A queue's own admins may do this too.
-            (AdminCall::SetQueueState(call), _) => {
-                let state = self.central.set_queue_state(user, &call);
-                self.reply::<SetQueueState>(asker, state);
+    /// Answers now or later, unless it refuses. A call whose outcome is not yet known takes its `entry`.
+    pub(super) fn on_admin_call(
+        &mut self,
+        asker: Asker,
+        user: &User,
+        call: AdminCall,
+        entry: &mut Option<Entry>,
+        now: Now,
+    ) -> Result<(), Error> {
+        match call {
+            AdminCall::SetQueueState(call) => {
+                let state = self.central.set_queue_state(&call)?;
+                self.reply::<SetQueueState>(asker, Ok(state));
             }
-            (_, Err(denied)) => self.reply::<Stop>(asker, Err(denied)),
-            (AdminCall::ResizeNode(resize), _) => {
-                let resized = self.central.resize_node(*resize, now);
-                self.reply::<ResizeNode>(asker, resized);
+            AdminCall::ResizeNode(resize) => {
+                self.central.resize_node(*resize, now)?;
+                self.reply::<ResizeNode>(asker, Ok(()));
             }
-            (AdminCall::DrainNodes(call), _) => {
-                let drained = self.central.drain(user, &call, now);
-                self.reply::<DrainNodes>(asker, drained);
+            AdminCall::DrainNodes(call) => {
+                self.central.drain(user, &call, now)?;
+                self.reply::<DrainNodes>(asker, Ok(()));
             }
-            (AdminCall::ResumeNodes(call), _) => {
-                let resumed = self.central.resume(&call, now);
-                self.reply::<ResumeNodes>(asker, resumed);
+            AdminCall::ResumeNodes(call) => {
+                self.central.resume(&call, now)?;
+                self.reply::<ResumeNodes>(asker, Ok(()));
             }
-            (AdminCall::RefreshQueues(_), _) => self.begin_refresh(asker, Refresh::Queues),
-            (AdminCall::RefreshNodes(call), _) => self.begin_refresh(asker, Refresh::Nodes(*call)),
-            (AdminCall::Audit(_), _) => self.reply::<Audit>(asker, Ok(self.audit())),
-            (AdminCall::Stop(_), _) => {
+            AdminCall::RefreshQueues(_) => self.begin_refresh(asker, Refresh::Queues, entry)?,
+            AdminCall::RefreshNodes(call) => {
+                self.begin_refresh(asker, Refresh::Nodes(*call), entry)?
+            }
+            AdminCall::Audit(_) => self.reply::<Audit>(asker, Ok(self.audit())),
+            AdminCall::Stop(_) => {
                 self.stopping = true;
                 self.reply::<Stop>(asker, Ok(()));
             }
         }
+        Ok(())
     }
 
-    fn begin_refresh(&mut self, asker: Asker, refresh: Refresh) {
-        match self.reload(asker) {
-            Ok(()) => {
-                self.refreshes.push_back(refresh);
-                self.hub.pause(asker.conn, true);
-            }
-            Err(error) => self.reply::<RefreshQueues>(asker, Err(error)),
-        }
+    fn begin_refresh(
+        &mut self,
+        asker: Asker,
+        refresh: Refresh,
+        entry: &mut Option<Entry>,
+    ) -> Result<(), Error> {
+        self.reload(asker)?;
+        self.refreshes.push_back((refresh, entry.take()));
+        self.hub.pause(asker.conn, true);
+        Ok(())
     }
 
     fn reload(&mut self, Asker { conn, call }: Asker) -> Result<(), Error> {
@@ -67,16 +79,20 @@ impl Front {
     pub(super) fn on_reloaded(&mut self, asker: Asker, new: Result<Box<Config>, String>, now: Now) {
         let new = new.map_err(|errors| Error::new(Code::Invalid, errors));
         self.hub.pause(asker.conn, false);
-        match self.refreshes.pop_front().expect("errands end in order") {
+        let (refresh, entry) = self.refreshes.pop_front().expect("errands end in order");
+        let entry = entry.unwrap_or_default();
+        match refresh {
             Refresh::Queues => {
                 let refreshed = new.and_then(|new| self.central.refresh(&new, now));
                 // Whatever is asked for after the reply must meet the new limits.
                 self.obey(now);
+                self.audit.record(entry.with(&refreshed), now);
                 self.reply::<RefreshQueues>(asker, refreshed);
             }
             Refresh::Nodes(call) => {
                 let refreshed =
                     new.map(|new| self.central.refresh_nodes(new.node_lists, &call, now));
+                self.audit.record(entry.with(&refreshed), now);
                 self.reply::<RefreshNodes>(asker, refreshed);
             }
         }

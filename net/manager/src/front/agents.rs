@@ -1,7 +1,10 @@
 //! The channels to agents: joins and reports in, orders out.
 
 use super::{Asker, Front};
+use crate::audit::Entry;
+use crate::central;
 use crate::clock::Now;
+use creel_wire::access::Enroll;
 use creel_wire::agent::{AgentCall, Join, Leave, Order, SetHealth};
 use creel_wire::channel::{Channel, Stamp};
 use creel_wire::client::NodeState;
@@ -46,6 +49,14 @@ impl Agents {
         self.by_node.remove(&node);
     }
 
+    pub fn nodes_on(&self, conn: ConnId) -> Vec<NodeId> {
+        self.by_node
+            .iter()
+            .filter(|(_, agent)| agent.conn == Some(conn))
+            .map(|(&id, _)| id)
+            .collect()
+    }
+
     fn check_joined(&mut self, conn: ConnId, node: NodeId) -> Result<(), Error> {
         let stranger = || Error::new(Code::Resync, "the node is not joined on this connection");
         self.on(conn, node).map(drop).ok_or_else(stranger)
@@ -57,8 +68,31 @@ impl Agents {
 }
 
 impl Front {
-    pub(super) fn on_agent_call(&mut self, asker: Asker, call: AgentCall, now: Now) {
+    pub(super) fn on_agent_call(
+        &mut self,
+        asker: Asker,
+        agent: central::Agent,
+        call: AgentCall,
+        now: Now,
+    ) {
+        let from = self.hub.ends(asker.conn).map(|[_, theirs]| theirs);
+        let entry = |action| Entry { token: agent.token(), from, ..Entry::new(action) };
+        if let denied @ Err(_) = self.central.authorize_agent(agent, &call, now) {
+            self.audit.record(entry("call").with(&denied), now);
+            return self.reply::<Leave>(asker, denied);
+        }
         match call {
+            AgentCall::Enroll(call) => {
+                let (parent, entry) = (agent.token().expect("it is allowed"), entry("enroll"));
+                let issued = super::tokens::new_secret()
+                    .and_then(|secret| self.central.enroll(parent, *call, secret, now));
+                let entry =
+                    issued.iter().fold(entry, |entry, issued| entry.on_token(&issued.token));
+                self.audit.record(entry.with(&issued), now);
+                self.note_change(asker.conn);
+                self.reply::<Enroll>(asker, issued.map(|issued| issued.login));
+            }
+
             AgentCall::Join(join) => {
                 if let Some((join, rack)) = self.topology.resolve(asker, join) {
                     self.finish_join(asker, *join, Ok(rack), now);

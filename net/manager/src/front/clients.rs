@@ -1,68 +1,79 @@
-//! Clients' calls, translated for the centre.
+//! Clients' calls, once they have been allowed, translated for the centre.
 
 use super::surveys::Question;
 use super::{Asker, Front};
+use crate::audit::Entry;
+use crate::central::Caller;
 use crate::clock::Now;
-use creel_wire::client::GetUploadAccess;
-use creel_wire::client::{ClientCall, GetApp, GetCluster, GetLogAccess, Kill, Move, Submit};
+use creel_wire::access::{CancelToken, IssueToken, ListTokens, RenewToken, WhoAmI};
+use creel_wire::client::{ClientCall, GetCluster, GetLogAccess, GetUploadAccess, Move};
 use creel_wire::{Error, User};
 
 impl Front {
-    pub(super) fn on_client_call(&mut self, asker: Asker, user: &User, call: ClientCall, now: Now) {
+    /// Answers now or later, unless it refuses. What a call makes is added to its `entry`.
+    pub(super) fn on_client_call(
+        &mut self,
+        asker: Asker,
+        caller: &Caller,
+        call: ClientCall,
+        entry: &mut Option<Entry>,
+        now: Now,
+    ) -> Result<(), Error> {
+        let user = &caller.user;
+        let find = |app: &str| self.central.find_app(user, app);
         match call {
-            ClientCall::Submit(submit) => match self.central.submit(user, *submit, now) {
-                Ok(submitted) => self.reply_to_submit(asker, submitted),
-                refused => self.reply::<Submit>(asker, refused),
-            },
-            ClientCall::Kill(kill) => match self.central.kill(user, &kill.app) {
-                Ok(app) if self.central.is_over(app) => self.ask(Question::App(asker, app), now),
-                Ok(app) => self.watches.await_end(app, asker),
-                Err(error) => self.reply::<Kill>(asker, Err(error)),
+            ClientCall::Submit(submit) => {
+                let submitted = self.central.submit(user, *submit, now)?;
+                let (app, queue) = (submitted.app, self.central.queue_of(submitted.app.number));
+                *entry = entry.take().map(|entry| entry.on(&app.to_string(), queue));
+                self.reply_to_submit(asker, submitted);
+            }
+            ClientCall::Kill(kill) => match self.central.kill(user, &kill.app)? {
+                app if self.central.is_over(app) => self.ask(Question::App(asker, app), now),
+                app => self.watches.await_end(app, asker),
             },
             ClientCall::Move(call) => {
-                let moved = self.move_app(user, &call, now);
-                self.ask_about(asker, moved, Question::App, now);
+                let app = self.move_app(user, &call, now)?;
+                self.ask(Question::App(asker, app), now);
             }
             ClientCall::SetPriority(call) => {
-                let changed = self.central.set_priority(user, &call, now);
-                self.ask_about(asker, changed, Question::App, now);
+                let app = self.central.set_priority(user, &call, now)?;
+                self.ask(Question::App(asker, app), now);
             }
-            ClientCall::Why(why) => {
-                self.ask_about(asker, self.central.find_app(user, &why.app), Question::Why, now)
-            }
-            ClientCall::GetApp(get) => {
-                self.ask_about(asker, self.central.find_app(user, &get.app), Question::App, now)
-            }
-            ClientCall::Watch(watch) => {
-                self.ask_about(asker, self.central.find_app(user, &watch.app), Question::Watch, now)
-            }
+            ClientCall::Why(why) => self.ask(Question::Why(asker, find(&why.app)?), now),
+            ClientCall::GetApp(get) => self.ask(Question::App(asker, find(&get.app)?), now),
+            ClientCall::Watch(watch) => self.ask(Question::Watch(asker, find(&watch.app)?), now),
             ClientCall::ListApps(list) => self.ask(Question::Apps(asker, list.after), now),
             ClientCall::ListNodes(list) => self.ask(Question::Nodes(asker, list.from), now),
             ClientCall::ListQueues(_) => self.ask(Question::Queues(asker), now),
             ClientCall::GetLogAccess(get) => {
-                self.reply::<GetLogAccess>(asker, self.central.log_access(user, get.app, now));
+                self.reply::<GetLogAccess>(asker, Ok(self.central.log_access(user, get.app, now)?));
             }
             ClientCall::GetUploadAccess(_) => {
                 self.reply::<GetUploadAccess>(asker, Ok(self.central.upload_access(user, now)));
             }
             ClientCall::GetCluster(_) => {
-                let report = self.central.cluster_report();
-                self.reply::<GetCluster>(asker, Ok(report));
+                self.reply::<GetCluster>(asker, Ok(self.central.cluster_report()));
             }
+            ClientCall::IssueToken(call) => {
+                let issued = self.issue_token(caller, *call, now)?;
+                *entry = entry.take().map(|entry| entry.on_token(&issued.token));
+                self.reply::<IssueToken>(asker, Ok(issued));
+            }
+            ClientCall::RenewToken(call) => {
+                let renewed = self.central.renew_token(call.id, now)?;
+                self.reply::<RenewToken>(asker, Ok(renewed));
+            }
+            ClientCall::CancelToken(call) => {
+                let ended = self.central.cancel_token(call.id);
+                self.reply::<CancelToken>(asker, Ok(ended));
+            }
+            ClientCall::ListTokens(list) => {
+                self.reply::<ListTokens>(asker, Ok(self.central.list_tokens(user, list.after)));
+            }
+            ClientCall::WhoAmI(_) => self.reply::<WhoAmI>(asker, Ok(self.central.who_is(caller))),
         }
-    }
-
-    fn ask_about(
-        &mut self,
-        asker: Asker,
-        app: Result<u32, Error>,
-        question: fn(Asker, u32) -> Question,
-        now: Now,
-    ) {
-        match app {
-            Ok(app) => self.ask(question(asker, app), now),
-            Err(error) => self.reply::<GetApp>(asker, Err(error)),
-        }
+        Ok(())
     }
 
     fn move_app(&mut self, user: &User, call: &Move, now: Now) -> Result<u32, Error> {

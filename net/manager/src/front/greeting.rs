@@ -1,12 +1,16 @@
 //! Learning who is on a new connection.
 
 use super::{Asker, Front, Peer};
+use crate::audit::Entry;
+use crate::central::{Agent, Caller};
+use crate::clock::Now;
 use crate::mail::ShardMail;
 use creel_wire::call::encode_reply;
 use creel_wire::hello::{Hello, Welcome};
 use creel_wire::hub::Connection;
+use creel_wire::login::Bearer;
 use creel_wire::{Code, Error, User};
-
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 impl Front {
@@ -16,15 +20,22 @@ impl Front {
         asker: Asker,
         uid: Option<u32>,
         hello: Hello,
+        now: Now,
     ) -> Result<(), Error> {
+        let from = self.hub.ends(asker.conn).map(|[_, theirs]| theirs);
         let peer = match hello {
-            Hello::Client => Peer::Client(self.user(uid)?),
+            Hello::Client => self.greet_client(uid, None, None, from, now)?,
+            Hello::RemoteClient(bearer) => self.greet_client(uid, Some(bearer), None, from, now)?,
+            Hello::Proxy(user, bearer) => self.greet_client(uid, bearer, Some(user), from, now)?,
             Hello::Agent => {
                 let user = self.user(uid)?;
-                self.central.check_agent(&user).map(|()| Peer::Agent)?
+                self.central.check_agent(&user).map(|()| Peer::Agent(Agent::Local))?
             }
-            Hello::RemoteClient(_) | Hello::RemoteAgent(_) => {
-                return Err(Error::new(Code::Unauthenticated, "the token is unknown"));
+            Hello::RemoteAgent(bearer) => {
+                let agent = self.central.greet_agent(&bearer, now)?;
+                let entry = Entry { token: Some(bearer.id), from, ..Entry::new("agent_login") };
+                self.audit.record(entry, now);
+                Peer::Agent(agent)
             }
             Hello::Master(token) => {
                 let shard = self.central.greet_master(&token)?;
@@ -45,14 +56,35 @@ impl Front {
                 ));
             }
         };
-        let is_agent = matches!(peer, Peer::Agent);
-        self.welcome(
-            asker,
-            if is_agent { self.central.welcome_agent() } else { self.central.welcome() },
-        );
+        let welcome = match peer {
+            Peer::Agent(Agent::Local | Agent::Enrolled(_)) => self.central.welcome_agent(),
+            _ => self.central.welcome(),
+        };
+        self.welcome(asker, welcome);
         self.clients += usize::from(matches!(peer, Peer::Client(_)));
         self.peers.insert(asker.conn, peer);
         Ok(())
+    }
+
+    fn greet_client(
+        &mut self,
+        uid: Option<u32>,
+        bearer: Option<Bearer>,
+        acting_for: Option<String>,
+        from: Option<SocketAddr>,
+        now: Now,
+    ) -> Result<Peer, Error> {
+        let own = match &bearer {
+            Some(bearer) => self.central.greet_user(bearer, from, now)?,
+            None => Caller::local(self.user(uid)?),
+        };
+        // Callers on the socket are not logged: every command is one, and the kernel has named it.
+        if bearer.is_some() {
+            self.audit.record(Entry::new("login").by(&own), now);
+        }
+        let caller = acting_for.map_or_else(|| Ok(own.clone()), |user| own.acting_for(&user));
+        let caller = caller.inspect_err(|_| self.central.hang_up(&own, now))?;
+        Ok(Peer::Client(Arc::new(caller)))
     }
 
     /// Welcomes a caller whom another thread will serve.
@@ -69,9 +101,16 @@ impl Front {
         }
     }
 
-    fn user(&mut self, uid: Option<u32>) -> Result<Arc<User>, Error> {
-        let unnamed = "only masters may call over TCP; use the socket in the cluster's folder";
+    fn user(&mut self, uid: Option<u32>) -> Result<User, Error> {
+        let unnamed = "a caller over TCP needs a token; `creel admin token` on the manager's \
+                       machine prints a command that logs in with one";
         let uid = uid.ok_or_else(|| Error::new(Code::Unauthenticated, unnamed))?;
-        Ok(self.users.entry(uid).or_insert_with(|| User::of(uid).into()).clone())
+        if !self.users.contains_key(&uid) {
+            let user = User::of_uid(uid).map_err(|cause| {
+                Error::new(Code::Unauthenticated, format!("cannot look up user {uid}: {cause}"))
+            })?;
+            self.users.insert(uid, user);
+        }
+        Ok(self.users[&uid].clone())
     }
 }

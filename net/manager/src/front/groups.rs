@@ -1,10 +1,13 @@
-//! Calls that wait while the system names their caller's groups, which may take it long.
+//! The one way in for users' calls: learn the caller's groups, check the call, act, and log it.
 //!
-//! A caller is not read while its call waits, so it can have only one, and its calls keep their order.
+//! The system may take long to name groups. A caller is not read while its call waits for that, so
+//! it can have only one waiting, and its calls keep their order.
 
 use super::errands::Errands;
 use super::{Asker, Front};
 use crate::Groups;
+use crate::audit::Entry;
+use crate::central::{Caller, UserCall};
 use crate::clock::Now;
 use crate::mail::{FrontMail, Mailboxes};
 use creel_wire::admin::{AdminCall, Stop};
@@ -14,16 +17,9 @@ use hashbrown::HashMap;
 use std::sync::Arc;
 
 #[derive(Debug)]
-pub(super) enum UserCall {
-    Client(ClientCall),
-    Admin(AdminCall),
-}
-
-#[derive(Debug)]
 pub(super) struct Lookups {
     errands: Errands,
-    /// By user id.
-    waiting: HashMap<u32, Vec<(Asker, UserCall)>>,
+    waiting: HashMap<User, Vec<(Asker, Arc<Caller>, UserCall)>>,
 }
 
 impl Lookups {
@@ -33,64 +29,69 @@ impl Lookups {
 }
 
 impl Front {
-    pub(super) fn on_user_call(&mut self, asker: Asker, user: Arc<User>, call: UserCall, now: Now) {
-        use ClientCall::{GetLogAccess, Kill, Move, SetPriority, Submit};
-        // Root's and the manager's own user's commands get through even if no lookup does.
-        let rests_on_groups = match &call {
-            UserCall::Client(Submit(_)) => true,
-            UserCall::Client(Kill(_) | Move(_) | SetPriority(_) | GetLogAccess(_))
-            | UserCall::Admin(_) => !self.central.is_privileged(&user),
-            UserCall::Client(_) => false,
-        };
-        if !(rests_on_groups && self.central.lacks_groups(&user, now)) {
-            return self.serve(asker, &user, call, now);
+    pub(super) fn on_user_call(&mut self, asker: Asker, by: Arc<Caller>, call: UserCall, now: Now) {
+        if !self.central.lacks_groups(&by, &call, now) {
+            return self.serve(asker, &by, call, now);
         }
-        let uid = user.uid;
+        let user = by.user.clone();
         let look_up = move || {
             let groups = Groups::System.of(&user.name);
             FrontMail::Groups(user, groups)
         };
-        if !self.lookups.waiting.contains_key(&uid)
+        if !self.lookups.waiting.contains_key(&by.user)
             && let Err(error) = self.lookups.errands.run(look_up)
         {
             return self.reply::<Stop>(asker, Err(error));
         }
-        self.lookups.waiting.entry(uid).or_default().push((asker, call));
+        self.lookups.waiting.entry(by.user.clone()).or_default().push((asker, by, call));
         self.hub.pause(asker.conn, true);
     }
 
-    /// A failure refuses the calls, since a rule may bar a group as well as admit one.
+    /// A failure refuses the calls that rest on groups, since a rule may bar one as well as admit one.
     pub(super) fn on_groups(
         &mut self,
         user: &User,
         groups: std::io::Result<Vec<String>>,
         now: Now,
     ) {
-        let learnt = groups.map(|groups| self.central.learn_groups(user.uid, groups, now));
-        for (asker, call) in self.lookups.waiting.remove(&user.uid).unwrap_or_default() {
+        let learnt = groups.map(|groups| self.central.learn_groups(user, groups, now));
+        for (asker, caller, call) in self.lookups.waiting.remove(user).unwrap_or_default() {
             self.hub.pause(asker.conn, false);
             match &learnt {
-                Ok(()) => self.serve(asker, user, call, now),
-                Err(cause) => {
+                Err(cause) if !call.is_open_to_all() => {
                     let message = format!("cannot look up the groups of {}: {cause}", user.name);
                     self.reply::<Stop>(asker, Err(Error::new(Code::Unavailable, message)));
                 }
+                _ => self.serve(asker, &caller, call, now),
             }
         }
     }
 
-    fn serve(&mut self, asker: Asker, user: &User, call: UserCall, now: Now) {
-        use ClientCall::{Kill, Move, SetPriority};
+    fn serve(&mut self, asker: Asker, caller: &Caller, call: UserCall, now: Now) {
+        use ClientCall::{CancelToken, IssueToken, Kill, Move, RenewToken, SetPriority};
         let may_change = match &call {
-            UserCall::Client(call) => matches!(call, Kill(_) | Move(_) | SetPriority(_)),
+            UserCall::Client(Kill(_) | Move(_) | SetPriority(_)) => true,
+            UserCall::Client(call) => {
+                matches!(call, IssueToken(_) | RenewToken(_) | CancelToken(_))
+            }
             UserCall::Admin(call) => !matches!(call, AdminCall::Audit(_) | AdminCall::Stop(_)),
         };
-        match call {
-            UserCall::Client(call) => self.on_client_call(asker, user, call, now),
-            UserCall::Admin(call) => self.on_admin_call(asker, user, call, now),
+        let app = |text: &str| match self.central.find_app(&caller.user, text) {
+            Ok(number) => self.central.app_id(number).to_string(),
+            Err(_) => text.into(),
+        };
+        let mut entry = Some(Entry::of(&call, app).by(caller));
+        let done = self.central.authorize(caller, &call, now).and_then(|()| match call {
+            UserCall::Client(call) => self.on_client_call(asker, caller, call, &mut entry, now),
+            UserCall::Admin(call) => self.on_admin_call(asker, &caller.user, call, &mut entry, now),
+        });
+        if let Some(entry) = entry {
+            self.audit.record(entry.with(&done), now);
         }
-        if may_change {
-            self.note_change(asker.conn);
+        match done {
+            Ok(()) if may_change => self.note_change(asker.conn),
+            Ok(()) => {}
+            refused => self.reply::<Stop>(asker, refused),
         }
     }
 }

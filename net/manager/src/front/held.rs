@@ -37,6 +37,10 @@ impl Held {
         }
     }
 
+    pub fn has_any(&self, conn: ConnId) -> bool {
+        self.parcels.contains_key(&conn)
+    }
+
     pub fn forget(&mut self, conn: ConnId) {
         self.parcels.remove(&conn);
         self.changes.remove(&conn);

@@ -10,21 +10,24 @@ mod groups;
 mod held;
 mod storing;
 mod surveys;
+mod tokens;
 mod topology;
 mod watches;
 
 pub(crate) use storing::{Ending, Writer};
 
-use crate::central::{Central, Command};
+use crate::audit::{AuditLog, Entry};
+use crate::central::{Agent, Caller, Central, Command, UserCall};
 use crate::clock::{Clock, Now};
 use crate::depot::Depot;
 use crate::mail::{self, FrontMail, Mailboxes, ShardMail};
 use crate::message::{Instruction, home};
 use creel_wire::call::{Call, decode_call, encode_reply};
+use creel_wire::client::AppReport;
 use creel_wire::frame::{Frame, Kind};
 use creel_wire::hub::{ConnId, Event, Hub};
 use creel_wire::{Code, Error, User};
-use groups::UserCall;
+
 use hashbrown::HashMap;
 use std::collections::VecDeque;
 use std::io;
@@ -36,8 +39,8 @@ use std::time::Duration;
 enum Peer {
     /// It has yet to say hello. The kernel may have named its user.
     Stranger(Option<u32>),
-    Client(Arc<User>),
-    Agent,
+    Client(Arc<Caller>),
+    Agent(Agent),
 }
 
 /// Where the answer to a call goes.
@@ -55,14 +58,17 @@ pub(crate) struct Front {
     mailboxes: Arc<Mailboxes>,
     clock: Clock,
     peers: HashMap<ConnId, Peer>,
-    users: HashMap<u32, Arc<User>>,
+    users: HashMap<u32, User>,
+    /// Connections whose tokens, with these ids, have ended.
+    dismissed: Vec<(ConnId, u64)>,
+    audit: AuditLog,
     clients: usize,
     agents: agents::Agents,
     topology: topology::Resolver,
     lookups: groups::Lookups,
     reloads: errands::Errands,
     /// One for each reload that is under way, in order.
-    refreshes: VecDeque<admins::Refresh>,
+    refreshes: VecDeque<(admins::Refresh, Option<Entry>)>,
     surveys: surveys::Surveys,
     watches: watches::Watches,
     /// By shard.
@@ -88,6 +94,8 @@ impl Front {
         Ok(Self {
             hub,
             topology: topology::Resolver::new(central.config.topology.clone(), mailboxes.clone())?,
+            audit: AuditLog::start(central.config.dir.clone())?,
+            dismissed: Vec::new(),
             lookups: groups::Lookups::new(mailboxes.clone()),
             reloads: errands::Errands::new("creel-reload", mailboxes.clone()),
             refreshes: VecDeque::new(),
@@ -159,6 +167,8 @@ impl Front {
         self.central.save_changes(now);
         self.obey(now);
         self.release_replies();
+        self.close_dismissed();
+        self.audit.flush(self.central.security().audit_size);
 
         if self.depot.next_sweep() <= now.uptime {
             self.depot.sweep(self.central.census(now), now);
@@ -179,14 +189,17 @@ impl Front {
             Event::Accepted(conn, uid) => drop(self.peers.insert(conn, Peer::Stranger(uid))),
             Event::Frame(conn, frame) => {
                 if let Err(breach) = self.on_frame(conn, &frame, now) {
+                    self.audit_breach(conn, &breach, now);
                     self.hub.reject(conn, breach);
                 }
             }
             Event::Closed(conn, _) => {
                 self.held.forget(conn);
                 self.watches.catch_up(conn, now);
-                self.clients -=
-                    usize::from(matches!(self.peers.remove(&conn), Some(Peer::Client(_))));
+                if let Some(Peer::Client(caller)) = self.peers.remove(&conn) {
+                    self.central.hang_up(&caller, now);
+                    self.clients -= 1;
+                }
             }
             Event::Drained(conn) => self.watches.catch_up(conn, now),
             Event::Ready(_) => {}
@@ -205,24 +218,26 @@ impl Front {
         match (self.peers[&conn].clone(), kind) {
             (Peer::Stranger(uid), Kind::Hello) => {
                 let (asker, hello) = numbered(conn, decode_call(body)?);
-                self.greet(asker, uid, hello)?;
+                self.greet(asker, uid, hello, now)?;
             }
             (Peer::Stranger(_), _) => {
                 return Err(Error::new(Code::Unauthenticated, "the first frame must be a hello"));
             }
-            (Peer::Client(user), Kind::ClientCall) => {
+            (Peer::Client(caller), Kind::ClientCall) => {
                 let (asker, call) = numbered(conn, decode_call(body)?);
-                self.on_user_call(asker, user, UserCall::Client(call), now);
+                self.on_user_call(asker, caller, UserCall::Client(call), now);
             }
-            (Peer::Client(user), Kind::AdminCall) => {
+            (Peer::Client(caller), Kind::AdminCall) => {
                 let (asker, call) = numbered(conn, decode_call(body)?);
-                self.on_user_call(asker, user, UserCall::Admin(call), now);
+                self.on_user_call(asker, caller, UserCall::Admin(call), now);
             }
-            (Peer::Agent, Kind::AgentCall) => {
+            (Peer::Agent(agent), Kind::AgentCall) => {
                 let (asker, call) = numbered(conn, decode_call(body)?);
-                self.on_agent_call(asker, call, now);
+                self.on_agent_call(asker, agent, call, now);
             }
-            (Peer::Agent, Kind::Report) => self.on_report(conn, body, now)?,
+            (Peer::Agent(Agent::Local | Agent::Enrolled(_)), Kind::Report) => {
+                self.on_report(conn, body, now)?
+            }
             _ => {
                 return Err(Error::malformed(format!(
                     "this connection may not send a frame of kind {kind:?}"
@@ -230,6 +245,26 @@ impl Front {
             }
         }
         Ok(())
+    }
+
+    fn audit_breach(&mut self, conn: ConnId, breach: &Error, now: Now) {
+        let from = self.hub.ends(conn).map(|[_, theirs]| theirs);
+        let entry = match self.peers.get(&conn) {
+            Some(Peer::Client(caller)) => Entry::new("call").by(caller),
+            Some(Peer::Agent(agent)) => Entry { token: agent.token(), ..Entry::new("call") },
+            Some(Peer::Stranger(Some(uid))) => Entry {
+                user: self.users.get(uid).map(|user| user.name.clone()),
+                ..Entry::new("login")
+            },
+            _ => Entry::new("login"),
+        };
+        self.audit.record(Entry { from, ..entry }.with::<()>(&Err(breach.clone())), now);
+    }
+
+    /// Leaves out of a report what the user on a connection may not see.
+    fn censor(&self, conn: ConnId, report: AppReport) -> Option<AppReport> {
+        let Some(Peer::Client(caller)) = self.peers.get(&conn) else { return None };
+        Some(self.central.censor(&caller.user, report))
     }
 
     /// Carries out the centre's commands.
@@ -254,6 +289,7 @@ impl Front {
                 Command::AppProgressed(app) => self.watches.schedule(app, false, now),
                 Command::Store(number, batch) => self.writer.0.send(number, batch),
                 Command::Withdrawn(app, error) => self.held.refuse(app, &error),
+                Command::TokensEnded(ids) => self.on_tokens_ended(ids),
                 Command::AppOver(report) => self.on_app_over(*report),
             }
         }

@@ -68,7 +68,7 @@ impl Front {
             Some(cause) => Error::new(Code::Unavailable, cause.to_string()),
             None => Error::new(Code::Shutdown, "it was stopped"),
         };
-        for (&conn, _) in self.peers.iter().filter(|(_, peer)| !matches!(peer, Peer::Agent)) {
+        for (&conn, _) in self.peers.iter().filter(|(_, peer)| !matches!(peer, Peer::Agent(_))) {
             self.hub.reject(conn, farewell.clone());
         }
         self.hub.flush();

@@ -123,7 +123,8 @@ impl Front {
         let report = |app| central.app_report(app, loads.first()?);
         match (*question, &**survey) {
             (Question::App(asker, app) | Question::Watch(asker, app), _) => {
-                let report = report(app).ok_or_else(forgotten);
+                let report = report(app).and_then(|report| self.censor(asker.conn, report));
+                let report = report.ok_or_else(forgotten);
                 if let (Question::Watch(..), Ok(report)) = (question, &report)
                     && !report.state.is_over()
                 {
@@ -143,7 +144,8 @@ impl Front {
                 let page = apps
                     .iter()
                     .zip(loads)
-                    .filter_map(|(app, load)| central.app_summary(app.0, load));
+                    .filter_map(|(app, load)| central.app_summary(app.0, load))
+                    .filter_map(|report| self.censor(asker.conn, report));
                 self.reply::<ListApps>(asker, Ok(page.collect()));
             }
             (Question::Nodes(asker, _), Survey::Nodes(nodes)) => {

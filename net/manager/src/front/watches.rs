@@ -162,13 +162,13 @@ impl Front {
     }
 
     fn notify(&mut self, watchers: &[ConnId], report: &AppReport) {
-        let mut notice = Vec::new();
-        let encoded = frame::encode(&mut notice, Kind::AppNotice, |out| write_cbor(out, report));
         for &conn in watchers {
-            match (&encoded, self.output(conn)) {
-                (Ok(()), Some(out)) => out.extend_from_slice(&notice),
-                (Err(oversized), _) => self.hub.reject(conn, oversized.clone()),
-                (Ok(()), None) => {}
+            if let Some(report) = self.censor(conn, report.clone())
+                && let Some(out) = self.output(conn)
+                && let Err(oversized) =
+                    frame::encode(out, Kind::AppNotice, |out| write_cbor(out, &report))
+            {
+                self.hub.reject(conn, oversized);
             }
         }
     }

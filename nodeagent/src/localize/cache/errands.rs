@@ -38,15 +38,15 @@ pub struct Failure {
 #[derive(Debug)]
 pub struct Turns {
     share: usize,
-    /// By uid. A file that no longer waits is passed over.
-    lines: BTreeMap<u32, VecDeque<Key>>,
+    /// A file that no longer waits is passed over.
+    lines: BTreeMap<User, VecDeque<Key>>,
     running: HashMap<Place, Running>,
 }
 
 #[derive(Debug)]
 struct Running {
     key: Key,
-    uid: u32,
+    user: User,
     held: Option<Place>,
 }
 
@@ -56,18 +56,19 @@ impl Turns {
     }
 
     /// The next file of the user who has the fewest under way.
-    fn next(&mut self) -> Option<(u32, Key)> {
-        let load = |uid: u32| self.running.values().filter(|running| running.uid == uid).count();
-        let (least, uid) = self.lines.keys().map(|&uid| (load(uid), uid)).min()?;
+    fn next(&mut self) -> Option<(User, Key)> {
+        let load = |user| self.running.values().filter(|running| &running.user == user).count();
+        let (least, user) = self.lines.keys().map(|user| (load(user), user)).min()?;
+        let user = user.clone();
         if least >= self.share || self.running.len() >= MAX_FETCHES {
             return None;
         }
-        let line = self.lines.get_mut(&uid)?;
+        let line = self.lines.get_mut(&user)?;
         let key = line.pop_front()?;
         if line.is_empty() {
-            self.lines.remove(&uid);
+            self.lines.remove(&user);
         }
-        Some((uid, key))
+        Some((user, key))
     }
 }
 
@@ -154,16 +155,18 @@ impl Cache {
     }
 
     pub(super) fn start_errands(&mut self) {
-        while let Some((uid, key)) = self.turns.next() {
+        while let Some((user, key)) = self.turns.next() {
             let place = Place { number: self.ticks + 1, disk: self.next_disk() };
             let held = self.usable_copies(&key).next_back();
             let first = self.shelves.get_mut(&key).and_then(|shelf| shelf.errands.front_mut());
-            let Some(errand) = first.filter(|e| e.place.is_none() && e.user.uid == uid) else {
+            let Some(errand) = first.filter(|e| e.place.is_none() && e.user == user) else {
                 continue;
             };
             (errand.place, self.ticks) = (Some(place), place.number);
-            let (app, user, launch) = (errand.app, errand.user.clone(), errand.launch.clone());
-            self.turns.running.insert(place, Running { key: key.clone(), uid, held });
+            let (app, launch) = (errand.app, errand.launch.clone());
+            self.turns
+                .running
+                .insert(place, Running { key: key.clone(), user: user.clone(), held });
             let held = held.map(|held| {
                 let entry = self.entry(held);
                 entry.holders += 1;
@@ -190,7 +193,7 @@ impl Cache {
     /// Puts a file in the line of the user whose errand for it is next.
     fn line_up(&mut self, key: &Key) {
         if let Some(errand) = self.shelves[key].errands.front() {
-            self.turns.lines.entry(errand.user.uid).or_default().push_back(key.clone());
+            self.turns.lines.entry(errand.user.clone()).or_default().push_back(key.clone());
         }
     }
 

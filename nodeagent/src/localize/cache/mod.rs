@@ -146,7 +146,7 @@ impl Cache {
         self.holds.insert(container, vec![None; launch.files.len()]);
         self.waiters.insert(container, Waiter { job, missing: launch.files.len() });
         for (index, file) in launch.files.iter().enumerate() {
-            let key = Key::new(file, user.uid, app);
+            let key = Key::new(file, &user, app);
             if let Some(place) = self.copy_for(&key, app) {
                 self.give(container, index, place);
             } else if let Some(cause) = self.recent_failure(&key, app, now) {
@@ -164,7 +164,7 @@ impl Cache {
         held.into_iter().flatten().for_each(|place| self.let_go(place));
         let Some(Waiter { job, .. }) = self.waiters.remove(&container) else { return };
         for file in &job.launch.files {
-            self.withdraw(&Key::new(file, job.run.user.uid, container.app), container);
+            self.withdraw(&Key::new(file, &job.run.user, container.app), container);
         }
         self.start_errands();
     }

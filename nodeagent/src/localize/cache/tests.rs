@@ -41,7 +41,7 @@ impl Rig {
             File { name: source.into(), source: source.into(), visibility, ..File::default() }
         };
         let launch = Launch { files: sources.split(' ').map(file).collect(), ..Launch::default() };
-        let user = User { name: String::new(), uid: id.app.number / 10 };
+        let user = User::new((id.app.number / 10).to_string());
         let run = Run::new(id, user, Size::default()).into();
         self.cache.acquire(Job { launch: launch.into(), run }, self.now);
         self.commands()
@@ -202,7 +202,8 @@ fn entries_are_spread_over_the_good_disks() {
 fn what_adopted_containers_may_use_is_held() {
     let mut rig = Rig::new(1);
     let found = |(number, (source, of)): (u64, (&str, u32))| {
-        let key = Key::new(&File { source: source.into(), ..File::default() }, 0, app(of));
+        let key =
+            Key::new(&File { source: source.into(), ..File::default() }, &User::new("0"), app(of));
         (Place { number, disk: 0 }, Record { key, content: content(), apps: vec![app(of)] })
     };
     let found = (1..).zip([("a", 1), ("b", 2), ("c", 2)]).map(found).collect();

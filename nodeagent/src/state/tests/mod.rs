@@ -293,7 +293,7 @@ fn key(index: u64) -> TaskKey {
 }
 
 fn user(uid: u32) -> User {
-    User { name: format!("user{uid}"), uid }
+    User::new(format!("user{uid}"))
 }
 
 fn code<T: std::fmt::Debug>(answer: Answer<T>) -> Code {

@@ -163,7 +163,7 @@ impl World {
         (self.blacklist, self.updates) = Default::default();
         let contacts = (0..self.nodes.len() as u32).map(|id| self.contact(NodeId(id)));
         let survivors = self.containers.iter();
-        let (app, user) = (AppId { cluster: 1, number: 1 }, User { name: String::new(), uid: 0 });
+        let (app, user) = (AppId { cluster: 1, number: 1 }, User::new("a"));
         let registered = Registered {
             epoch: 0,
             queue: String::new(),

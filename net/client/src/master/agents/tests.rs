@@ -19,7 +19,7 @@ struct Rig {
 
 impl Rig {
     fn new() -> Self {
-        let (app, user) = (AppId { cluster: 1, number: 1 }, User { name: "a".into(), uid: 1 });
+        let (app, user) = (AppId { cluster: 1, number: 1 }, User::new("a"));
         let token = Key(Secret::default()).node_token(app, 1, user, 0);
         Self { agents: Agents::new(token), now: Instant::now() }
     }

@@ -1,8 +1,20 @@
 //! Who may read an application's logs, and who may kill it.
 
 use super::*;
+use crate::central::{Caller, UserCall};
 use creel_wire::admin::SetQueueState;
-use creel_wire::client::{Acls, QueueState, SetPriority};
+use creel_wire::client::{Acls, ClientCall, GetLogAccess, Kill, QueueState, SetPriority};
+
+impl Rig {
+    fn may(&self, uid: u32, call: UserCall) -> Result<(), Code> {
+        let caller = Caller::local(user(uid));
+        self.central.authorize(&caller, &call, Now::default()).map_err(|error| error.code)
+    }
+}
+
+fn client(call: impl Into<ClientCall>) -> UserCall {
+    UserCall::Client(call.into())
+}
 
 #[test]
 fn owners_admins_and_the_listed_have_access_and_nobody_else() {
@@ -18,17 +30,15 @@ fn owners_admins_and_the_listed_have_access_and_nobody_else() {
         (BOB, "u100 U1002 u*", "u10022 1002", false, false),
     ] {
         let case = format!("{caller} with view {view:?} and modify {modify:?}");
-        let names = |list: &str| list.split_whitespace().map(String::from).collect();
+        let names = |list: &str| Acl::of(list.split_whitespace());
         let acls = Acls { view: names(view), modify: names(modify) };
         let mut rig = Rig::new(config());
         let app = rig.submit(ANN, Submit { acls, ..Submit::default() });
         let verdict = |allowed: bool| allowed.then_some(()).ok_or(Code::Denied);
 
-        let read = rig.central.log_access(&user(caller), rig.central.app_id(app), Now::default());
-        assert_eq!(read.map(drop).map_err(|error| error.code), verdict(may_read), "{case}");
-        let killed = rig.central.kill(&user(caller), "1");
-        assert_eq!(killed.map(drop).map_err(|error| error.code), verdict(may_kill), "{case}");
-        assert_eq!(rig.central.app(app).state == AppState::Finishing, may_kill, "{case}");
+        let app = rig.central.app_id(app);
+        assert_eq!(rig.may(caller, client(GetLogAccess { app })), verdict(may_read), "{case}");
+        assert_eq!(rig.may(caller, client(Kill { app: "1".into() })), verdict(may_kill), "{case}");
     }
 }
 
@@ -61,7 +71,7 @@ fn listed_admins_administer_but_may_not_be_agents() {
     let mut rig = Rig::new(Config { admins: only(BOB), ..config() });
     rig.submit(ANN, Submit::default());
     assert_eq!(rig.central.check_admin(&user(BOB)), Ok(()));
-    assert_eq!(rig.central.kill(&user(BOB), "1"), Ok(1));
+    assert_eq!(rig.may(BOB, client(Kill { app: "1".into() })), Ok(()));
     assert_refused(rig.central.check_agent(&user(BOB)), Code::Denied, &["u1002"]);
 }
 
@@ -74,16 +84,11 @@ fn a_queues_admin_changes_only_what_is_beneath_it() {
     }
     let outcomes = ["1", "2"].map(|app| {
         let call = SetPriority { app: app.into(), priority: 3 };
-        let changed = rig.central.set_priority(&user(BOB), &call, Now::default());
-        [changed, rig.central.kill(&user(BOB), app)].map(|done| done.map_err(|error| error.code))
+        [client(call), client(Kill { app: app.into() })].map(|call| rig.may(BOB, call))
     });
-    assert_eq!(outcomes, [[Ok(1); 2], [Err(Code::Denied); 2]]);
+    assert_eq!(outcomes, [[Ok(()); 2], [Err(Code::Denied); 2]]);
     let stop = |queue: &str| SetQueueState { queue: queue.into(), state: QueueState::Stopped };
-    assert_eq!(rig.central.set_queue_state(&user(BOB), &stop("leaf")), Ok(QueueState::Draining));
-    assert_refused(
-        rig.central.set_queue_state(&user(BOB), &stop("other")),
-        Code::Denied,
-        &["root.other"],
-    );
+    let stopped = ["leaf", "other"].map(|queue| rig.may(BOB, UserCall::Admin(stop(queue).into())));
+    assert_eq!(stopped, [Ok(()), Err(Code::Denied)]);
     assert!(rig.central.check_admin(&user(BOB)).is_err());
 }

@@ -43,7 +43,7 @@ const ANN: u32 = 1001;
 const BOB: u32 = 1002;
 
 fn user(uid: u32) -> User {
-    User { name: format!("u{uid}"), uid }
+    User::new(if uid == ROOT { "root".into() } else { format!("u{uid}") })
 }
 
 fn config() -> Config {
@@ -117,7 +117,7 @@ fn boot(config: Config, store: &mut MemoryStore, now: Now) -> Result<(Central, V
     let keys = [(); 3].map(|()| Key::generate().unwrap());
     let fresh = Identity {
         cluster: 7,
-        ..Identity::new(crate::network::Presence::plain(config.listen), OPERATOR, keys, now)
+        ..Identity::new(crate::network::Presence::plain(config.listen), user(OPERATOR), keys, now)
     };
     let machines = Machines::new(config, Stored::read(store.load().unwrap())?, fresh, now)?;
     store.commit(&machines.first_batch).unwrap();

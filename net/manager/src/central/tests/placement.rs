@@ -49,19 +49,21 @@ fn a_refused_submission_makes_no_queue() {
 
 #[test]
 fn the_systems_groups_are_wanted_only_if_a_setting_has_any_and_then_go_stale() {
-    let (ann, now) = (user(ANN), Now::default());
-    assert!(!Rig::new(config()).central.lacks_groups(&ann, now));
+    let (ann, now) = (crate::central::Caller::local(user(ANN)), Now::default());
+    let submit = crate::central::UserCall::Client(Submit::default().into());
+    assert!(!Rig::new(config()).central.lacks_groups(&ann, &submit, now));
     let mut rig = Rig::new(with_queues([QueueConfig { submit: Some(group("ml")), ..queue("ml") }]));
-    assert!(rig.central.lacks_groups(&ann, now));
-    rig.central.learn_groups(ANN, vec!["staff".into(), "ml".into()], now);
-    rig.central.learn_groups(BOB, vec!["staff".into()], now);
+    assert!(rig.central.lacks_groups(&ann, &submit, now));
+    rig.central.learn_groups(&user(ANN), vec!["staff".into(), "ml".into()], now);
+    rig.central.learn_groups(&user(BOB), vec!["staff".into()], now);
     assert_eq!(rig.submit(ANN, to("ml")), 1);
     assert_refused(
         rig.central.submit(&user(BOB), to("ml"), now),
         Code::Denied,
         &["u1002", "root.ml"],
     );
-    let after = |seconds| rig.central.lacks_groups(&ann, Now { uptime: seconds * SECOND, ..now });
+    let after =
+        |seconds| rig.central.lacks_groups(&ann, &submit, Now { uptime: seconds * SECOND, ..now });
     assert_eq!([1, 60].map(after), [false, true]);
 }
 
@@ -70,7 +72,7 @@ fn a_stopped_queue_drains_and_takes_nothing_until_it_is_started() {
     on_clusters(config(), |world| {
         let set = |world: &mut World, state| {
             let call = SetQueueState { queue: "default".into(), state };
-            world.central.set_queue_state(&user(OPERATOR), &call).unwrap()
+            world.central.set_queue_state(&call).unwrap()
         };
         let app = world.run(ANN, "default", tasks(1));
         assert_eq!(set(world, QueueState::Stopped), QueueState::Draining);

@@ -141,7 +141,7 @@ fn reports_nonces_and_admins_changes_are_as_they_were() {
             .unwrap();
         world
             .central
-            .set_queue_state(root, &SetQueueState { queue: "a".into(), state: QueueState::Stopped })
+            .set_queue_state(&SetQueueState { queue: "a".into(), state: QueueState::Stopped })
             .unwrap();
         let drain =
             DrainNodes { nodes: vec!["n1".into()], within_ms: None, reason: "a fan".into() };

@@ -177,6 +177,8 @@ impl World {
 
     pub fn move_app(&mut self, uid: u32, app: u32, queue: &str) -> Result<(), Error> {
         let call = Move { app: app.to_string(), queue: queue.into() };
+        let asked = crate::central::UserCall::Client(call.clone().into());
+        self.central.authorize(&crate::central::Caller::local(user(uid)), &asked, self.now)?;
         let (plan, survey) = self.central.plan_move(&user(uid), &call, self.now)?;
         let loads = survey.map(|survey| self.survey(&survey)).unwrap_or_default();
         self.central.finish_move(plan, &loads, self.now)?;

@@ -1,0 +1,111 @@
+//! `creel login` and `creel logout`, and the commands about tokens.
+
+mod issue;
+mod join;
+mod tokens;
+
+pub use issue::Issue;
+pub use join::join;
+pub use tokens::Command;
+
+use crate::cluster;
+use crate::report::{local_time, print_json};
+use crate::terminal::say;
+use anyhow::{Context, Result, bail};
+use creel_client::{Client, Error};
+use creel_wire::Code;
+use creel_wire::access::{CancelToken, TokenKind, WhoAmI, You};
+use creel_wire::login::{Login, Role};
+use creel_wire::route::Route;
+use serde_json::json;
+use std::io::{self, BufRead, IsTerminal, Read, Write};
+use std::path::Path;
+
+/// Reads a login from standard input, tries it, and only then saves it.
+pub fn log_in(dir: &Path, json: bool) -> Result<()> {
+    let login = read_login()?;
+    if login.token.is_none() {
+        bail!("this names a cluster and no user; `creel admin token --user NAME` makes a login");
+    }
+    let you = connect(dir, &login)?.call(WhoAmI {})?;
+    let file = Role::User.file(dir);
+    login.save(dir, Role::User).with_context(|| format!("cannot save {}", file.display()))?;
+    if json {
+        return Ok(print_json(&describe(&you))?);
+    }
+    let until = you.token.and_then(|token| match token.kind {
+        TokenKind::Login => token.max_ms,
+        _ => token.expires_ms,
+    });
+    let until = until.map(|ms| format!(", until {} at most", local_time(ms))).unwrap_or_default();
+    say(format_args!("logged in to {} as {}{until}", login.managers.join(", "), you.user));
+    Ok(())
+}
+
+fn read_login() -> io::Result<Login> {
+    let mut input = io::stdin().lock();
+    if !input.is_terminal() {
+        return Login::read(input);
+    }
+    say("paste the token, and press Enter");
+    let mut line = Vec::new();
+    input.by_ref().take(1 << 16).read_until(b'\n', &mut line)?;
+    Login::read(&line[..])
+}
+
+fn connect(dir: &Path, login: &Login) -> creel_client::Result<Client> {
+    Client::connect_by(Route::new(dir, Role::User, Some(login.clone())))
+}
+
+#[derive(clap::Args)]
+pub struct Logout {
+    /// Delete the saved login, and leave its token as it is
+    #[arg(long)]
+    forget: bool,
+}
+
+impl Logout {
+    /// A login whose token could not be cancelled is kept, so that this can be tried again.
+    pub fn run(self, dir: &Path, json: bool) -> Result<()> {
+        let file = Role::User.file(dir);
+        let cancelled = if self.forget { Vec::new() } else { cancel_saved(dir)? };
+        let was_saved = match std::fs::remove_file(&file) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => false,
+            gone => gone.map(|()| true).with_context(|| format!("cannot delete {file:?}"))?,
+        };
+        match json {
+            true => print_json(&json!({"logged_out": was_saved, "cancelled": cancelled}))?,
+            false if !was_saved => say(format_args!("no login is saved in {}", dir.display())),
+            false if cancelled.is_empty() => say("logged out"),
+            false => say(format_args!("logged out, and cancelled {}", tokens::named(&cancelled))),
+        }
+        Ok(())
+    }
+}
+
+fn cancel_saved(dir: &Path) -> Result<Vec<u64>> {
+    const REMEDY: &str = "cannot cancel the token; `creel logout --forget` only deletes it";
+    let Some(login) = Login::load(dir, Role::User).context(REMEDY)? else { return Ok(Vec::new()) };
+    let Some(id) = login.token.as_ref().map(|token| token.id) else { return Ok(Vec::new()) };
+    match connect(dir, &login).and_then(|mut client| client.call(CancelToken { id })) {
+        Err(Error::Disconnected(why) | Error::Refused(why))
+            if why.code == Code::Unauthenticated =>
+        {
+            Ok(Vec::new())
+        }
+        cancelled => cancelled.context(REMEDY),
+    }
+}
+
+/// Prints whom the cluster takes the user for.
+pub fn who_am_i(dir: &Path, json: bool) -> Result<()> {
+    let you = cluster::connect(dir)?.call(WhoAmI {})?;
+    match json {
+        true => Ok(print_json(&describe(&you))?),
+        false => Ok(writeln!(io::stdout(), "{}", crate::terminal::printable(&you.user))?),
+    }
+}
+
+fn describe(You { user, real_user, token, .. }: &You) -> serde_json::Value {
+    json!({"user": user, "real_user": real_user, "token": token.as_ref().map(tokens::describe)})
+}
