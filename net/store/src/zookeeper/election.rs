@@ -18,11 +18,6 @@ use super::{roster, settings};
 use crate::Error;
 use crate::changes::take_number;
 
-/// Below this, a pause of the scheduler or of ZooKeeper's disk would depose a healthy manager.
-const SHORTEST_TIMEOUT: Duration = Duration::from_millis(500);
-/// ZooKeeper takes the timeout as 31 bits of milliseconds, and grants far less.
-const LONGEST_TIMEOUT: Duration = Duration::from_secs(3600);
-
 /// One manager's part in the election. Share it between threads, but not with an async one.
 pub struct Election {
     runtime: Arc<Runtime>,
@@ -36,7 +31,7 @@ impl Election {
     /// Reads the credential and starts the thread that talks to ZooKeeper. It connects to nothing yet.
     pub fn new(settings: Settings) -> Result<Self, Error> {
         let unavailable = |cause| Error::Unavailable { place: settings.place(), cause };
-        if !(SHORTEST_TIMEOUT..=LONGEST_TIMEOUT).contains(&settings.session_timeout) {
+        if !settings::TIMEOUTS.contains(&settings.session_timeout) {
             return Err(unavailable("the session timeout must be from 500ms to 1h".into()));
         }
         let credential = match &settings.access {
@@ -64,12 +59,24 @@ impl Election {
         me: &Candidate,
         on_end: impl FnOnce() + Send + 'static,
     ) -> Result<Option<(Term, ZooKeeperStore)>, Error> {
+        self.campaign_with(me, |_| {}, on_end)
+    }
+
+    /// Likewise, and shows `watch` the roster at each pulse of the active manager, and an empty one
+    /// when ZooKeeper is lost.
+    pub fn campaign_with(
+        &self,
+        me: &Candidate,
+        mut watch: impl FnMut(Roster),
+        on_end: impl FnOnce() + Send + 'static,
+    ) -> Result<Option<(Term, ZooKeeperStore)>, Error> {
         while !self.withdrawn.load(Relaxed) {
+            watch(Roster::default());
             let Some(session) = self.connect()? else {
                 tracing::warn!("{} does not answer; still trying", self.settings.place());
                 continue;
             };
-            match self.stand_by(session, me) {
+            match self.stand_by(session, me, &mut watch) {
                 Ok(Some(hold)) => {
                     let store = ZooKeeperStore::new(hold.clone(), self.settings.limit);
                     return Ok(Some((Term::begin(hold, on_end)?, store)));
@@ -101,7 +108,12 @@ impl Election {
     }
 
     /// Campaigns for as long as `session` lasts.
-    fn stand_by(&self, session: Session, me: &Candidate) -> Result<Option<Arc<Hold>>, Error> {
+    fn stand_by(
+        &self,
+        session: Session,
+        me: &Candidate,
+        watch: &mut dyn FnMut(Roster),
+    ) -> Result<Option<Arc<Hold>>, Error> {
         self.prepare(&session)?;
         session.transact(
             Duration::MAX,
@@ -116,7 +128,10 @@ impl Election {
             if fence.holder == session.id {
                 return Ok(Hold::confirm(session, fence.epoch, version));
             }
-            self.await_chance(&session, fence, version)?;
+            watch(roster::read(&session)?);
+            if !self.withdrawn.load(Relaxed) {
+                self.await_chance(&session, fence, version)?;
+            }
         }
         Ok(None)
     }

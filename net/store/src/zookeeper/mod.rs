@@ -11,6 +11,7 @@
 //! |---|---|
 //! | `fence` | The format, the epoch, the active manager's session, and its chosen successor's. |
 //! | `active` | Ephemeral. The active manager's timeout in milliseconds, set again ten times in each. |
+//! | `candidates` | The names of the managers, a line each, those that are down included. |
 //! | `candidates/SESSION` | Ephemeral. A manager's name, a line feed, and its address. |
 //! | `head` | The number of the log's first piece, the number after its last, and a count of writes. |
 //! | `log/NUMBER` | 4 bytes of CRC-32 (of the number and the rest), 1 if the next piece continues this one or else 0, and up to 512 KiB of changes. |
@@ -41,7 +42,7 @@ pub mod testing;
 pub use election::Election;
 pub use lease::Lease;
 pub use roster::{Candidate, Roster};
-pub use settings::{Access, Settings};
+pub use settings::{Access, Settings, TIMEOUTS};
 pub use store::ZooKeeperStore;
 pub use term::Term;
 

@@ -20,6 +20,8 @@ pub struct Roster {
     pub active: Option<Candidate>,
     /// The others, those that have waited longest first.
     pub standbys: Vec<Candidate>,
+    /// The names that an active manager has last [remembered](super::Term::remember).
+    pub remembered: Vec<String>,
 }
 
 impl Candidate {
@@ -73,7 +75,12 @@ pub(super) fn read(session: &Session) -> Result<Roster, Error> {
     let active = session.get(ACTIVE)?.map(|(_, stat)| stat.ephemeral_owner as u64);
     let all = candidates(session)?;
     let standbys = standbys(&all, active).into_iter().map(|(_, candidate)| candidate).collect();
+    let (names, _) = session.get(CANDIDATES)?.unzip();
     Ok(Roster {
+        remembered: String::from_utf8_lossy(&names.unwrap_or_default())
+            .lines()
+            .map(Into::into)
+            .collect(),
         active: all.into_iter().find(|(id, _)| Some(*id) == active).map(|(_, it)| it),
         standbys,
     })

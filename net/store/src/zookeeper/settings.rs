@@ -6,6 +6,11 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+/// The session timeouts that can work. Below them, a pause of the scheduler or of ZooKeeper's disk
+/// would depose a healthy manager. ZooKeeper takes 31 bits of milliseconds, and grants far less.
+pub const TIMEOUTS: std::ops::RangeInclusive<Duration> =
+    Duration::from_millis(500)..=Duration::from_secs(3600);
+
 /// Who may read and change the state. It holds the cluster's keys, so there is no default.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Access {
@@ -48,7 +53,8 @@ impl Settings {
         (servers.replace(char::is_whitespace, ""), if root.is_empty() { "/creel" } else { root })
     }
 
-    pub(super) fn place(&self) -> String {
+    /// How messages name it.
+    pub fn place(&self) -> String {
         let (servers, root) = self.split();
         format!("ZooKeeper at {servers}{root}")
     }

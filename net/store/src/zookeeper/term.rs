@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::fence::{Fence, NOBODY};
 use super::lease::{self, Lease};
 use super::session::{Outcome, Session, Step};
-use super::{ACTIVE, Candidate, FENCE, roster};
+use super::{ACTIVE, CANDIDATES, Candidate, FENCE, Roster, roster};
 use crate::Error;
 use crate::changes::numbers;
 
@@ -110,6 +110,22 @@ impl Term {
         self.hold.lease.clone()
     }
 
+    /// How long this manager may be silent: what was asked for, unless ZooKeeper allows less.
+    pub fn timeout(&self) -> Duration {
+        self.hold.session.timeout
+    }
+
+    /// Who is active and who stands by.
+    pub fn roster(&self) -> Result<Roster, Error> {
+        roster::read(&self.hold.session)
+    }
+
+    /// Stores the names of the cluster's managers, so that one that is down is not forgotten.
+    pub fn remember(&self, names: &[String]) -> Result<(), Error> {
+        let step = Step::Set(CANDIDATES, names.join("\n").into(), None);
+        self.hold.transact(self.timeout(), vec![step]).map(drop)
+    }
+
     /// Ends the term in favour of the standby called `name`, or else the one that has waited longest,
     /// and returns it. If there is no such standby, returns `None`, and the term goes on.
     pub fn hand_over(&self, name: Option<&str>) -> Result<Option<Candidate>, Error> {
@@ -126,7 +142,8 @@ impl Term {
         named.map(|_| Some(candidate))
     }
 
-    fn resign(&self) {
+    /// Ends the term.
+    pub fn resign(&self) {
         self.hold.end();
         self.keeper.unpark();
     }

@@ -109,8 +109,11 @@ fn the_role_moves_to_the_named_standby_and_the_old_store_is_fenced() {
     let mut a = win(&settings, "a");
     a.store.commit(&put("k", "a")).unwrap();
     let (b, c) = (stand_by(&settings, "b"), stand_by(&settings, "c"));
-    let expected =
-        Roster { active: Some(candidate("a")), standbys: vec![candidate("b"), candidate("c")] };
+    let expected = Roster {
+        active: Some(candidate("a")),
+        standbys: vec![candidate("b"), candidate("c")],
+        remembered: vec![],
+    };
     assert_eq!(roster(&settings), expected);
 
     assert_eq!(a.term.hand_over(Some("nobody")), Ok(None));
@@ -123,7 +126,7 @@ fn the_role_moves_to_the_named_standby_and_the_old_store_is_fenced() {
     assert_eq!((c.term.epoch(), c.store.load().unwrap()), (2, contents(&[("k", "a")])));
     assert_eq!(
         roster(&settings),
-        Roster { active: Some(candidate("c")), standbys: vec![candidate("b")] }
+        Roster { active: Some(candidate("c")), standbys: vec![candidate("b")], remembered: vec![] }
     );
 
     drop(c);
@@ -147,7 +150,10 @@ fn a_silent_manager_has_lost_its_lease_before_another_takes_over() {
     assert!(matches!(a.store.commit(&put("k", "late")), Err(Error::Fenced { .. })));
     a.ended.recv().unwrap();
     assert_eq!(b.store.load().unwrap(), contents(&[("k", "a")]));
-    assert_eq!(roster(&settings), Roster { active: Some(candidate("b")), standbys: vec![] });
+    assert_eq!(
+        roster(&settings),
+        Roster { active: Some(candidate("b")), standbys: vec![], remembered: vec![] }
+    );
 }
 
 #[test]

@@ -12,11 +12,18 @@ const IDLE_BUFFER_BYTES: usize = 1 << 20;
 /// The most that a caller may send before it is trusted: a handshake, a hello, and a read beyond.
 const MAX_STRANGER_BYTES: usize = 128 << 10;
 
+/// Asked before every write to a connection. While it says no, what would be written is dropped.
+pub trait Guard: std::fmt::Debug + Send + Sync {
+    /// Whether bytes may leave now.
+    fn allows(&self) -> bool;
+}
+
 /// A socket with what has been read from it and what waits to be written. It can move between hubs.
 #[derive(Debug)]
 pub struct Connection {
     pub(super) socket: Socket,
     pub(super) encryption: Option<Encryption>,
+    pub(super) guard: Option<std::sync::Arc<dyn Guard>>,
     /// What it has sent while untrusted.
     stranger_bytes: usize,
     /// The largest body that it may send until then.
@@ -39,6 +46,7 @@ impl Connection {
         Self {
             socket,
             encryption: session.map(Encryption::new),
+            guard: None,
             stranger_bytes: 0,
             stranger_body_bytes: MAX_HELLO_BYTES,
             input: BytesMut::new(),
@@ -85,6 +93,9 @@ impl Connection {
     pub(super) fn drain(&mut self) -> io::Result<bool> {
         let before = self.written;
         while self.backlog() > 0 {
+            if self.guard.as_ref().is_some_and(|guard| !guard.allows()) {
+                return Err(ErrorKind::PermissionDenied.into());
+            }
             let bytes = &self.output[self.written..];
             let written = match &mut self.encryption {
                 Some(encryption) => encryption.write(bytes, &mut self.socket),

@@ -1,6 +1,6 @@
 //! Accepting callers, and the limit on those who have yet to say who they are.
 
-use super::{ConnId, Connection, Event, HELLO_TIMEOUT, Hub, LISTENERS};
+use super::{ConnId, Connection, Event, Guard, HELLO_TIMEOUT, Hub, LISTENERS};
 use crate::socket::{Address, Listener};
 use crate::tls::Certificate;
 use crate::{Code, Error};
@@ -61,6 +61,23 @@ impl Hub {
     /// use on any other.
     pub fn binding(&mut self, id: ConnId) -> Option<[u8; 32]> {
         self.open(id)?.0.encryption.as_ref()?.binding()
+    }
+
+    /// Puts a connection under a guard, which goes with it to any other hub.
+    pub fn guard(&mut self, id: ConnId, guard: Arc<dyn Guard>) {
+        if let Some((connection, _)) = self.open(id) {
+            connection.guard = Some(guard);
+        }
+    }
+
+    /// Sends whole frames to every caller who is trusted.
+    pub fn broadcast(&mut self, frames: &[u8]) {
+        for index in 0..self.slots.len() {
+            let id = self.slots[index].id;
+            if self.open(id).is_some_and(|(peer, _)| peer.accepted && peer.trusted) {
+                self.output(id).expect("it is open").extend_from_slice(frames);
+            }
+        }
     }
 
     /// Closes every listener. Those who have been accepted stay.

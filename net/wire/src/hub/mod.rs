@@ -13,7 +13,7 @@ mod files;
 #[cfg(test)]
 mod tests;
 
-pub use connection::Connection;
+pub use connection::{Connection, Guard};
 pub use door::{CROWDED_HELLO_TIMEOUT, MAX_STRANGERS};
 
 use crate::frame::{self, Frame, Kind};
