@@ -5,7 +5,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use creel_client::{Client, Error};
 use creel_wire::Code;
 use creel_wire::client::{ClusterReport, GetCluster};
-use creel_wire::login::Role;
+use creel_wire::login::{Login, Role};
 use creel_wire::route::Route;
 use creel_wire::socket::MANAGER_ADDRESS;
 use rustix::io::{FdFlags, fcntl_setfd};
@@ -44,7 +44,10 @@ pub static ACTING_FOR: OnceLock<String> = OnceLock::new();
 
 /// Connects, with no help if there is no cluster.
 pub fn open(dir: &Path) -> Result<Client, Error> {
-    Client::connect_by(Route::find(dir, Role::User)?.acting_for(ACTING_FOR.get().cloned()))
+    crate::login::kerberos::keep_fresh(dir, Login::load(dir, Role::User)?, |login| {
+        let route = Route::new(dir, Role::User, login);
+        Client::connect_by(route.acting_for(ACTING_FOR.get().cloned()))
+    })
 }
 
 /// Connects to ask about applications. The user's own cluster, which exits when idle, is started again.

@@ -42,6 +42,7 @@ pub fn read<'a>(
         table.read(key, time, value::duration);
     }
     super::security::read(&mut table, &mut config.security);
+    table.read("kerberos", &mut config.kerberos, super::kerberos::read);
     super::depot::read(&mut table, &mut config.depot);
     let topology = match (table.take("topology_file"), table.take("topology_script")) {
         (Some(_), Some(script)) => Some(Err(script.error("topology_file is set too; keep one"))),

@@ -9,6 +9,7 @@ mod depot;
 mod document;
 mod groups;
 mod hosts;
+mod kerberos;
 mod manager;
 pub mod network;
 mod origins;

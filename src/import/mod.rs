@@ -8,6 +8,7 @@ mod capacity;
 mod catalogue;
 mod draft;
 mod fair;
+mod kerberos;
 mod node_lists;
 mod properties;
 mod quota;
@@ -59,6 +60,7 @@ fn convert(path: &Path) -> Result<Import> {
     let scheduler = Scheduler::choose(&properties, &mut sources, &ledger)?;
     site::convert(&properties, &mut draft);
     node_lists::convert(&properties, &sources.folder, &mut draft.manager);
+    kerberos::convert(&properties, sources.core.as_ref(), &ledger, &mut draft.manager);
     let access = Access::of_cluster(&properties, &mut draft.manager);
     let largest = site::max_container(&properties, &mut draft.root);
     match &scheduler {

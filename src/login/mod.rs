@@ -2,6 +2,7 @@
 
 mod issue;
 mod join;
+pub mod kerberos;
 mod tokens;
 
 pub use issue::Issue;
@@ -11,7 +12,7 @@ pub use tokens::Command;
 use crate::cluster;
 use crate::report::{local_time, print_json};
 use crate::terminal::say;
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use creel_client::{Client, Error};
 use creel_wire::Code;
 use creel_wire::access::{CancelToken, TokenKind, WhoAmI, You};
@@ -21,12 +22,17 @@ use serde_json::json;
 use std::io::{self, BufRead, IsTerminal, Read, Write};
 use std::path::Path;
 
-/// Reads a login from standard input, tries it, and only then saves it.
+/// Reads a login from standard input, tries it, and only then saves it. One with no token gets it
+/// from a Kerberos ticket, and need be given only once.
 pub fn log_in(dir: &Path, json: bool) -> Result<()> {
-    let login = read_login()?;
-    if login.token.is_none() {
-        bail!("this names a cluster and no user; `creel admin token --user NAME` makes a login");
-    }
+    let saved = Login::load(dir, Role::User).ok().flatten();
+    let login = match saved.filter(|saved| saved.kerberos.is_some()) {
+        Some(saved) if io::stdin().is_terminal() || io::stdin().lock().fill_buf()?.is_empty() => {
+            Login { token: None, ..saved }
+        }
+        _ => read_login()?,
+    };
+    let login = if login.token.is_some() { login } else { kerberos::log_in(dir, &login)? };
     let you = connect(dir, &login)?.call(WhoAmI {})?;
     let file = Role::User.file(dir);
     login.save(dir, Role::User).with_context(|| format!("cannot save {}", file.display()))?;

@@ -25,6 +25,7 @@ mod gangs;
 mod gpus;
 mod guards;
 mod health;
+mod kerberos;
 mod labels;
 mod local;
 mod logs;

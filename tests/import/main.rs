@@ -3,6 +3,7 @@
 mod capacity;
 mod fair;
 mod files;
+mod kerberos;
 mod site;
 
 use serde_json::Value;

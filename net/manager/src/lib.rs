@@ -37,6 +37,7 @@ pub mod queues;
 mod shard_thread;
 
 pub use audit::AUDIT_LOG;
+pub use config::KerberosConfig;
 pub use config::{Acl, Config, ConfigError, ConfigErrors, Groups, Guarantee, Order, Placement};
 pub use config::{DEFAULT_RACK, DepotConfig, check_label, check_rack, is_in_word};
 pub use config::{Hosts, NodeLists, QueueConfig, Reload, Rule, Section, Topology, UserConfig};

@@ -3,6 +3,7 @@
 use crate::manager::failed;
 use crate::{Config, StartError};
 use creel_trust::Certificates;
+use creel_trust::kerberos::Acceptor;
 use creel_wire::hub::Hub;
 use creel_wire::socket::{Address, MANAGER_SOCKET};
 use creel_wire::tls::Trust;
@@ -26,7 +27,10 @@ pub struct NetworkConfig {
 impl Config {
     /// Whether the cluster's TCP is TLS.
     pub fn is_encrypted(&self) -> bool {
-        self.network.tls || self.network.own.is_some() || !self.listen.ip().is_loopback()
+        self.network.tls
+            || self.kerberos.is_some()
+            || self.network.own.is_some()
+            || !self.listen.ip().is_loopback()
     }
 }
 
@@ -40,12 +44,14 @@ pub(crate) struct Presence {
     pub certificates: Option<Certificates>,
     /// The cluster's own, once it has needed any. Logins rest on them, so they are kept for good.
     pub made: Option<Certificates>,
+    /// What checks Kerberos tickets.
+    pub acceptor: Option<Acceptor>,
 }
 
 impl Presence {
     /// That of a cluster on one machine.
     pub fn plain(address: SocketAddr) -> Self {
-        Self { address, name: address.to_string(), certificates: None, made: None }
+        Self { address, name: address.to_string(), certificates: None, made: None, acceptor: None }
     }
 
     /// Listens for TCP, on the last manager's port if any will do and that is free, and in the folder.
@@ -67,6 +73,10 @@ impl Presence {
             }
             None => None,
         };
+        let advertise = config.network.advertise.as_deref();
+        let acceptor = config.kerberos.as_ref().map(|kerberos| kerberos.open(advertise));
+        let acceptor =
+            acceptor.transpose().map_err(io::Error::other).map_err(failed("set up Kerberos"))?;
         let mut listen =
             |address| hub.listen_tcp(address, certificates.as_ref().map(|all| &all.manager));
         let last = last_port.filter(|_| config.listen.port() == 0);
@@ -78,7 +88,7 @@ impl Presence {
         hub.listen(&Address::Manager(config.dir.clone()))
             .and_then(|_| fs::set_permissions(&socket, Permissions::from_mode(0o666)))
             .map_err(failed(format!("listen on {}", socket.display())))?;
-        let mut presence = Self { certificates, made, ..Self::plain((ip, port).into()) };
+        let mut presence = Self { certificates, made, acceptor, ..Self::plain((ip, port).into()) };
         if host.parse::<IpAddr>().is_err() {
             presence.name = format!("{host}:{port}");
         }

@@ -20,6 +20,8 @@ pub enum Hello {
     RemoteClient(Bearer),
     /// A client with a token or without, acting for the user with this name. Each call checks that it may.
     Proxy(String, Option<Bearer>),
+    /// A client with a Kerberos ticket; see [`crate::login::kerberos`].
+    Kerberos,
     /// An agent anywhere, with a join token or its node's own.
     RemoteAgent(Bearer),
     /// A master, to the manager. The thread that schedules this application takes the connection.

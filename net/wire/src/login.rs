@@ -1,5 +1,7 @@
 //! What a user or an agent needs to reach a cluster from another machine, as one word of text.
 
+pub mod kerberos;
+
 use crate::frame::{read_cbor, write_cbor};
 use crate::tls::Trust;
 use crate::token::Secret;
@@ -51,6 +53,9 @@ pub struct Login {
     pub trust: Trust,
     /// Without one it is no secret, and its holder must log in some other way.
     pub token: Option<Bearer>,
+    /// How a ticket gets a token. A login that an admin has made for someone has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kerberos: Option<kerberos::Kerberos>,
 }
 
 impl Login {

@@ -19,6 +19,8 @@ pub(crate) struct Caller {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Proof {
     Kernel,
+    /// A Kerberos ticket.
+    Ticket,
     Login(u64),
     Delegation(u64),
 }
@@ -31,7 +33,7 @@ impl Caller {
     /// The id of the token that it has shown.
     pub fn token(&self) -> Option<u64> {
         match self.proof {
-            Proof::Kernel => None,
+            Proof::Kernel | Proof::Ticket => None,
             Proof::Login(id) | Proof::Delegation(id) => Some(id),
         }
     }

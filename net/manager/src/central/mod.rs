@@ -14,6 +14,7 @@ mod exclusions;
 mod gate;
 mod holding;
 mod identity;
+mod kerberos;
 mod lifecycle;
 mod masters;
 mod membership;
@@ -158,6 +159,7 @@ impl Central {
         creel_wire::login::Login {
             managers: vec![presence.name.clone()],
             trust: presence.trust(),
+            kerberos: self.kerberos_offer().filter(|_| token.is_none()),
             token,
         }
     }

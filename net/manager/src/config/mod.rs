@@ -4,6 +4,7 @@ mod check;
 mod depot;
 mod engine;
 mod groups;
+mod kerberos;
 mod node_lists;
 mod queue;
 mod refresh;
@@ -15,6 +16,7 @@ pub use creel_engine::{Guarantee, Order, Placement};
 pub use creel_wire::access::Acl;
 pub use depot::DepotConfig;
 pub use groups::Groups;
+pub use kerberos::KerberosConfig;
 pub use node_lists::{Hosts, NodeLists};
 pub use queue::{QueueConfig, UserConfig};
 pub use rule::Rule;
@@ -58,6 +60,8 @@ pub struct Config {
     pub admins: Acl,
     /// Tokens, proxy users and the audit log.
     pub security: Security,
+    /// How people log in with tickets, if they may.
+    pub kerberos: Option<KerberosConfig>,
     /// How many applications one user may have running in the whole cluster.
     pub user_max_running: Option<u32>,
     /// The users whose limit is another than `user_max_running`.
@@ -119,6 +123,7 @@ impl Config {
             groups: Groups::System,
             admins: Acl::default(),
             security: Security::default(),
+            kerberos: None,
             user_max_running: None,
             max_running_by_user: BTreeMap::new(),
             placement: Placement::First,

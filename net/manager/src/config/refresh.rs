@@ -1,6 +1,6 @@
 //! Which settings a running manager can take anew.
 
-use super::Config;
+use super::{Config, KerberosConfig};
 
 impl Config {
     /// Takes from `new` what a refresh can change, and gives the keys of the rest that differ.
@@ -13,6 +13,7 @@ impl Config {
             groups,
             admins,
             security,
+            kerberos,
             user_max_running,
             max_running_by_user,
             shards,
@@ -48,6 +49,7 @@ impl Config {
         (self.user_max_running, self.max_running_by_user) = (user_max_running, max_running_by_user);
         let differences = [
             ("shards", shards != self.shards),
+            ("the keytab or principal", KerberosConfig::refresh(&mut self.kerberos, kerberos)),
             ("listen", listen != self.listen),
             ("the settings of the network", network != self.network),
             ("placement", placement != self.placement),

@@ -27,6 +27,7 @@ impl Front {
             Hello::Client => self.greet_client(uid, None, None, from, now)?,
             Hello::RemoteClient(bearer) => self.greet_client(uid, Some(bearer), None, from, now)?,
             Hello::Proxy(user, bearer) => self.greet_client(uid, bearer, Some(user), from, now)?,
+            Hello::Kerberos => return self.negotiate(asker),
             Hello::Agent => {
                 let user = self.user(uid)?;
                 self.central.check_agent(&user).map(|()| Peer::Agent(Agent::Local))?

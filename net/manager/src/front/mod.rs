@@ -8,12 +8,14 @@ mod errands;
 mod greeting;
 mod groups;
 mod held;
+mod kerberos;
 mod storing;
 mod surveys;
 mod tokens;
 mod topology;
 mod watches;
 
+pub(crate) use kerberos::Verdict;
 pub(crate) use storing::{Ending, Writer};
 
 use crate::audit::{AuditLog, Entry};
@@ -39,6 +41,10 @@ use std::time::Duration;
 enum Peer {
     /// It has yet to say hello. The kernel may have named its user.
     Stranger(Option<u32>),
+    /// It is to send a Kerberos ticket that is bound to this.
+    Negotiating([u8; 32]),
+    /// It has sent that, and may send no more.
+    Spent,
     Client(Arc<Caller>),
     Agent(Agent),
 }
@@ -66,6 +72,7 @@ pub(crate) struct Front {
     agents: agents::Agents,
     topology: topology::Resolver,
     lookups: groups::Lookups,
+    tickets: kerberos::Tickets,
     reloads: errands::Errands,
     /// One for each reload that is under way, in order.
     refreshes: VecDeque<(admins::Refresh, Option<Entry>)>,
@@ -97,6 +104,7 @@ impl Front {
             audit: AuditLog::start(central.config.dir.clone())?,
             dismissed: Vec::new(),
             lookups: groups::Lookups::new(mailboxes.clone()),
+            tickets: kerberos::Tickets::new(mailboxes.clone()),
             reloads: errands::Errands::new("creel-reload", mailboxes.clone()),
             refreshes: VecDeque::new(),
             central,
@@ -147,6 +155,7 @@ impl Front {
                     self.finish_join(Asker { conn, call }, *join, rack, now)
                 }
                 FrontMail::Groups(user, groups) => self.on_groups(&user, groups, now),
+                FrontMail::Ticket(verdict) => self.on_ticket(*verdict, now),
                 FrontMail::Reloaded(conn, call, new) => {
                     self.on_reloaded(Asker { conn, call }, new, now);
                     self.note_change(conn);
@@ -219,6 +228,10 @@ impl Front {
             (Peer::Stranger(uid), Kind::Hello) => {
                 let (asker, hello) = numbered(conn, decode_call(body)?);
                 self.greet(asker, uid, hello, now)?;
+            }
+            (Peer::Negotiating(binding), Kind::Hello) => {
+                let (asker, call) = numbered(conn, decode_call(body)?);
+                self.check_ticket(asker, binding, call)?;
             }
             (Peer::Stranger(_), _) => {
                 return Err(Error::new(Code::Unauthenticated, "the first frame must be a hello"));

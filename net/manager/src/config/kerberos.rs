@@ -1,0 +1,38 @@
+//! How people log in with Kerberos.
+
+use creel_trust::kerberos::{Acceptor, Error, Principal, Rules};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+/// The manager as a Kerberos service.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct KerberosConfig {
+    /// The file with its keys.
+    pub keytab: PathBuf,
+    /// Its name, in which `_HOST` stands for its host's. The realm may be left out.
+    pub principal: String,
+    /// Which user each principal is.
+    pub rules: Arc<Rules>,
+}
+
+impl KerberosConfig {
+    /// The defaults: the principal `creel/_HOST`, and no rules.
+    pub fn new(keytab: PathBuf) -> Self {
+        Self { keytab, principal: "creel/_HOST".into(), rules: Arc::default() }
+    }
+
+    /// Checks the keytab. The host is the one that is advertised, or else this machine.
+    pub(crate) fn open(&self, advertise: Option<&str>) -> Result<Acceptor, Error> {
+        let own = rustix::system::uname();
+        let host = advertise.map_or_else(|| own.nodename().to_string_lossy(), Into::into);
+        Acceptor::new(&self.keytab, &Principal::on_host(&self.principal, &host))
+    }
+
+    /// Takes the rules of `new`, and says whether anything else differs.
+    pub(super) fn refresh(own: &mut Option<Self>, new: Option<Self>) -> bool {
+        if let Some((own, new)) = own.as_mut().zip(new.as_ref()) {
+            own.rules = new.rules.clone();
+        }
+        *own != new
+    }
+}
