@@ -66,6 +66,14 @@ fn a_manager_keeps_a_cluster_full_over_the_wire() {
     let args = "--wire --nodes 200 --seconds 0.05 --shards 2 --connections 3";
     let report = report(args, "connections");
     assert!(report["shards"] == 2 && report["connections"] == 3, "{report}");
+    assert_eq!(report["tls"], false);
+    assert_full(&report);
+}
+
+#[test]
+fn the_same_load_runs_over_tls() {
+    let report = report("--wire --tls --nodes 200 --seconds 0.05", "connections");
+    assert_eq!(report["tls"], true);
     assert_full(&report);
 }
 
@@ -113,6 +121,7 @@ fn a_bad_option_is_named() {
         ("--seconds nan", "from 0.001 to 3600"),
         ("--seconds 3601", "from 0.001 to 3600"),
         ("--connections 2", "--wire"),
+        ("--tls", "--wire"),
         ("--wire --connections 0", "--connections"),
         ("--latency --weighted", "cannot be used with"),
         ("--trace t.csv --wire", "cannot be used with"),

@@ -29,6 +29,9 @@ pub struct Args {
     /// Go through a manager, over loopback TCP and with tokens, from another process
     #[arg(long)]
     wire: bool,
+    /// Encrypt the masters' connections, as a cluster across machines does
+    #[arg(long, requires = "wire")]
+    tls: bool,
     /// How many shards schedule
     #[arg(long, default_value_t = 1, value_parser = value_parser!(u16).range(1..=MAX_SHARDS as i64))]
     shards: u16,

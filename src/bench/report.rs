@@ -19,6 +19,9 @@ pub struct Report {
     nodes: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
     connections: Option<u16>,
+    /// Whether the manager had its masters use TLS.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tls: Option<bool>,
     seconds: f64,
     asks_per_s: u64,
     /// How many containers were held at the end.

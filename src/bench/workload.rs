@@ -70,12 +70,14 @@ pub fn config(args: &Args, dir: PathBuf) -> Config {
         false => guaranteed(leaf_path(leaf), LEAVES),
     });
     let queues = organisations.chain(leaves).collect();
-    Config {
+    let mut config = Config {
         shards: args.shards.into(),
         queues,
         locality_delay: Duration::ZERO,
         ..Config::new(dir)
-    }
+    };
+    config.network.tls = args.tls;
+    config
 }
 
 /// One random ask, for one container.

@@ -33,10 +33,13 @@ pub fn load(dir: &Path, args: &Args) -> Result<Report> {
     let key = nodes::join(dir, args.nodes, Default::default())?;
     let mut masters = masters::Masters::register(&mut client, key, args)?;
     let audit = |client: &mut Client| client.call(Audit {}).map(|audit| audit.faults);
-    if args.latency {
+    let mut report = if args.latency {
         let waits = masters.latency(args)?;
-        return Ok(Report::of_waits(args, &waits, audit(&mut client)?));
-    }
-    let (demand, time) = masters.throughput(args)?;
-    Ok(Report::of_demand(args, &[&demand], time, audit(&mut client)?))
+        Report::of_waits(args, &waits, audit(&mut client)?)
+    } else {
+        let (demand, time) = masters.throughput(args)?;
+        Report::of_demand(args, &[&demand], time, audit(&mut client)?)
+    };
+    report.tls = Some(client.welcome().trust.is_encrypted());
+    Ok(report)
 }
