@@ -1,14 +1,15 @@
 //! What a container token costs the manager that signs it and the agent that checks it.
 #![allow(missing_docs, reason = "criterion's macros make an undocumented function")]
 
-use creel_wire::Size;
 use creel_wire::allocate::Grant;
-use creel_wire::token::Key;
+use creel_wire::token::{Grantee, Key, Keyring};
+use creel_wire::{Size, User};
 use criterion::{Criterion, criterion_group, criterion_main};
 use std::hint::black_box;
 
 fn tokens(criterion: &mut Criterion) {
     let key = Key::generate().unwrap();
+    let (keys, to) = (Keyring::from(key), Grantee::new(1, &User::new("alice")));
     let mut grant = Grant {
         ask: 1.into(),
         container: 2.into(),
@@ -19,11 +20,11 @@ fn tokens(criterion: &mut Criterion) {
         proof: Default::default(),
     };
     criterion.bench_function("sign", |bencher| {
-        bencher.iter(|| key.sign_grant(1, black_box(&mut grant)));
+        bencher.iter(|| key.sign_grant(to, black_box(&mut grant)));
     });
-    key.sign_grant(1, &mut grant);
+    key.sign_grant(to, &mut grant);
     criterion.bench_function("check", |bencher| {
-        bencher.iter(|| key.check_grant(1, black_box(&grant), 0).unwrap());
+        bencher.iter(|| keys.check_grant(to, black_box(&grant), 0).unwrap());
     });
 }
 

@@ -8,7 +8,7 @@ use crate::terminal::say;
 use anyhow::{Result, bail};
 use creel_client::{Client, Error};
 use creel_wire::Code;
-use creel_wire::admin::{RefreshQueues, Refreshed, SetQueueState};
+use creel_wire::admin::{RefreshQueues, Refreshed, RollKeys, Rolled, SetQueueState};
 use creel_wire::client::QueueState;
 use serde_json::json;
 use std::path::Path;
@@ -27,6 +27,8 @@ pub enum Command {
     Drain(nodes::Drain),
     /// Have drained nodes take work again
     Resume(nodes::Resume),
+    /// Replace the keys that sign tokens, without disturbing running work
+    RollKeys,
     /// Print a command that joins nodes to the cluster, or logs a user in
     Token(crate::login::Issue),
 }
@@ -41,6 +43,7 @@ impl Command {
     pub fn run(self, dir: &Path, json: bool) -> Result<()> {
         let client = connect_running(dir)?;
         match self {
+            Self::RollKeys => roll_keys(client, json),
             Self::RefreshQueues => refresh(client, json),
             Self::RefreshNodes(refresh) => refresh.run(client, json),
             Self::Token(issue) => issue.run(client, json),
@@ -70,6 +73,18 @@ fn refresh(mut client: Client, json: bool) -> Result<()> {
     let changes: String =
         changes.map(|(how, paths)| format!("; {how} {}", paths.join(", "))).collect();
     say(format_args!("the queues are refreshed{changes}"));
+    Ok(())
+}
+
+fn roll_keys(mut client: Client, json: bool) -> Result<()> {
+    let Rolled { generation, grace_ms } = client.call(RollKeys {})?;
+    if json {
+        return Ok(print_json(&json!({"generation": generation, "grace_ms": grace_ms}))?);
+    }
+    let seconds = grace_ms.div_ceil(1000);
+    say(format_args!(
+        "the keys have rolled to generation {generation}; the old ones end in {seconds}s"
+    ));
     Ok(())
 }
 

@@ -90,7 +90,7 @@ fn a_pass_opens_only_what_it_names() {
     assert_eq!(upload_as(&cluster, fetch("bob"), b"one").unwrap_err().kind(), PermissionDenied);
 
     let altered = DepotToken { scope: Scope::Uploads("../ann".into()), ..token(&cluster) };
-    let expired = agent.0.key.depot_token(altered.scope.clone(), 1);
+    let expired = agent.0.keys.node.newest.depot_token(altered.scope.clone(), 1);
     let prolonged = DepotToken { expires: u32::MAX, ..expired.clone() };
     for token in [altered, expired, prolonged] {
         assert_eq!(refusal(Pass::Token(token), &one), PermissionDenied);
@@ -211,8 +211,12 @@ fn in_a_shared_folder_retention_deletes_only_this_clusters_archives() {
     kept.iter().for_each(|path| put(&*store, path, b"kept").unwrap());
     for app in [running, finished] {
         let (address, url) = (Address::Tcp(agent.0.depot), agent.0.log_store.as_deref());
-        put(&*depot::log_writer(address, &agent.0.key, url, app, 0).unwrap(), ARCHIVE, b"log")
-            .unwrap();
+        put(
+            &*depot::log_writer(address, &agent.0.keys.node.newest, url, app, 0).unwrap(),
+            ARCHIVE,
+            b"log",
+        )
+        .unwrap();
     }
     kill(&cluster, finished);
     assert!(await_expiry(&cluster, finished).ends_with("after keep_logs, 0.05s"));

@@ -25,7 +25,7 @@ impl Agent {
     }
 
     pub fn pass(&self, scope: Scope) -> Pass {
-        Pass::Token(self.0.key.depot_token(scope, u32::MAX))
+        Pass::Token(self.0.keys.node.newest.depot_token(scope, u32::MAX))
     }
 
     pub fn open(&self, pass: Pass) -> Box<dyn Store> {

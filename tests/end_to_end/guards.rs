@@ -186,7 +186,7 @@ fn expired_token(cluster: &Cluster, like: &NodeToken) -> NodeToken {
     let join = Join::new(name, 1, address, capacity);
     let joined = exchange(&mut stream, join);
     exchange(&mut stream, Leave { node: joined.node });
-    joined.key.node_token(like.app, like.attempt, like.user.clone(), 1)
+    joined.keys.node.newest.node_token(like.app, like.attempt, like.user.clone(), 1)
 }
 
 fn an_altered_container_token_starts_nothing(shards: u16) {

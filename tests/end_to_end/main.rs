@@ -26,6 +26,7 @@ mod gpus;
 mod guards;
 mod health;
 mod kerberos;
+mod keys;
 mod labels;
 mod local;
 mod logs;

@@ -26,17 +26,29 @@ impl std::ops::Deref for Separate {
 impl Separate {
     /// Each node has four cores.
     pub fn new(shards: u16) -> Self {
+        Self::with_config(shards, "[manager]\nmax_finished_apps = 100000")
+    }
+
+    pub fn with_config(shards: u16, config: &str) -> Self {
         let mut cluster = Self { site: Site::new(), shards, manager: None, agents: Vec::new() };
-        std::fs::write(cluster.path("creel.toml"), "[manager]\nmax_finished_apps = 100000")
-            .unwrap();
+        std::fs::write(cluster.path("creel.toml"), config).unwrap();
         cluster.start_manager();
-        for name in ["n-1", "n-2"] {
-            cluster.agents.push(cluster.daemon(&format!("agent --name {name} --cpus 4 --mem 8G")));
-        }
+        cluster.agents = vec![cluster.agent(0), cluster.agent(1)];
         eventually("the nodes", || {
             (cluster.client().call(GetCluster {}).unwrap().nodes == 2).then_some(())
         });
         cluster
+    }
+
+    fn agent(&self, index: usize) -> Child {
+        self.daemon(&format!("agent --name n-{} --cpus 4 --mem 8G", index + 1))
+    }
+
+    /// Kills an agent and starts another, and does not wait for that.
+    pub fn restart_agent(&mut self, index: usize) {
+        signal(self.agents[index].id(), Signal::KILL);
+        self.agents[index].wait().unwrap();
+        self.agents[index] = self.agent(index);
     }
 
     fn daemon(&self, args: &str) -> Child {

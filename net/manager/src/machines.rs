@@ -22,10 +22,15 @@ impl Machines {
         let identity = stored.cluster.iter().fold(fresh, Identity::after);
         let (engine, shards) =
             Cluster::new(config.engine(), Standard).expect("the settings are checked");
-        let desks = shards.into_iter().map(|shard| Desk::new(shard, &config, &identity)).collect();
         let first_batch = identity.record(&config);
         let mut central = Central::new(config, identity, engine);
+        let desk = |shard| {
+            let keys = central.subscribe_to_keys();
+            Desk::new(shard, &central.config, &central.identity, keys)
+        };
+        let desks = shards.into_iter().map(desk).collect();
         central.restore(stored, now)?;
+        central.resume_keys(now);
         Ok(Self { central, desks, first_batch })
     }
 }

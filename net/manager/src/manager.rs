@@ -115,10 +115,10 @@ impl Manager {
             crate::network::Presence::establish(&mut hub, &config, last_port, made.flatten())?;
         let address = presence.address;
         let (clock, mailboxes) = (Clock::start(), Mailboxes::new(config.shards));
-        let key = || Key::generate().map_err(failed("make a key"));
+        let seed = Key::generate().map_err(failed("make a key"))?;
         let user = creel_wire::User::current().map_err(failed("look up its own user"))?;
-        let keys = [key()?, key()?, key()?];
-        let fresh = Identity::new(presence, user, keys, clock.now());
+
+        let fresh = Identity::new(presence, user, seed, clock.now());
         let Machines { central, desks, first_batch } =
             Machines::new(config, stored, fresh, clock.now()).map_err(unusable)?;
         store.commit(&first_batch)?;
@@ -131,8 +131,13 @@ impl Manager {
                 claim.publish(address).map_err(failed(format!("write its address in {dir}")))?
             }
         }
-        let depot =
-            Depot::open(&config.dir, &config.depot, identity.cluster, identity.node_key, clock);
+        let depot = Depot::open(
+            &config.dir,
+            &config.depot,
+            identity.cluster,
+            identity.ring.node_keys(),
+            clock,
+        );
         let depot = depot.map_err(failed(format!("open the depot in {dir}")))?;
         let thread = |(index, desk)| ShardThread::new(index, desk, mailboxes.clone(), clock);
         let shard_threads: io::Result<Vec<_>> = desks.into_iter().enumerate().map(thread).collect();

@@ -6,6 +6,7 @@ use creel_wire::allocate::Grant;
 use creel_wire::client::NodeContact;
 use creel_wire::hub::ConnId;
 use creel_wire::master::{MasterCall, MasterNotice, Registered, Survivor};
+use creel_wire::token::{Grantee, Key, Keyring};
 use creel_wire::{Cause, ContainerNumber, Exit, NodeId, Outcome, Size};
 use std::sync::Arc;
 use std::time::Duration;
@@ -76,6 +77,7 @@ pub(crate) enum Instruction {
 #[derive(Debug)]
 pub(crate) struct Opening {
     pub engine: creel_engine::AppId,
+    pub grantee: Grantee,
     pub berth: Berth,
     pub keep_containers: bool,
 }
@@ -118,6 +120,16 @@ pub(crate) enum Bulletin {
     Nodes(Arc<[NodeContact]>),
     /// The drains of these nodes, which are in order, have reached their deadlines.
     Overdue(Arc<[NodeId]>),
+}
+
+/// From the centre to every desk, ahead of all else.
+#[derive(Clone, Debug)]
+pub(crate) enum Rekey {
+    Masters(Keyring),
+    /// The key from which each node's is made.
+    Grants(Key),
+    /// A node is about to be in the engine, in this incarnation.
+    Node(NodeId, u32),
 }
 
 /// From an application's desk to the centre.

@@ -14,7 +14,8 @@ protocol! {
         RefreshNodes -> NodesRefreshed,
         RefreshQueues -> Refreshed,
         SetQueueState -> QueueState,
-        Audit -> AuditReport,
+        RollKeys -> Rolled,
+Audit -> AuditReport,
         Stop -> (),
     }
 }
@@ -101,6 +102,19 @@ pub struct SetQueueState {
     pub queue: String,
     /// [`QueueState::Running`] starts it, and either other state stops it.
     pub state: QueueState,
+}
+
+/// Replaces the keys of all signed tokens. The answer comes once the new ones sign.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RollKeys {}
+
+/// A roll of the keys.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Rolled {
+    /// How many sets of keys the cluster has had.
+    pub generation: u64,
+    /// How much longer the old ones are good.
+    pub grace_ms: u64,
 }
 
 /// Checks the engine's invariants.

@@ -8,7 +8,7 @@ use crate::call::protocol;
 use crate::channel::Position;
 use crate::client::Credentials;
 use crate::login::Login;
-use crate::token::Key;
+use crate::token::Keyring;
 use crate::{AppId, Cause, ContainerId, Exit, Launch, NodeId, Size, User};
 use serde::{Deserialize, Serialize};
 use std::net::SocketAddr;
@@ -19,6 +19,7 @@ protocol! {
         Enroll -> Login,
         Join -> Joined,
         SetHealth -> (),
+HoldKeys -> (),
         Leave -> (),
     }
 }
@@ -125,8 +126,8 @@ pub struct Joined {
     /// Where the manager's end of the channel stands. It sends again the orders after that, and
     /// the agent reports again what may not have arrived.
     pub position: Position,
-    /// Checks node tokens, and makes the depot's.
-    pub key: Key,
+    /// Checks tokens.
+    pub keys: NodeKeys,
     /// Where any process of the node reaches the manager's depot.
     pub depot: SocketAddr,
     /// How to know it.
@@ -134,12 +135,34 @@ pub struct Joined {
     pub trust: crate::tls::Trust,
     /// The path or URL where logs go, if not to the depot.
     pub log_store: Option<String>,
-    /// Checks container tokens. Each start of the manager makes a new one, which voids the old.
-    pub grant_key: Key,
+
     /// The longest that the agent should go without a report.
     pub heartbeat_ms: u32,
     /// How long a silent node takes to be counted lost.
     pub expiry_ms: u32,
+}
+
+/// The keys that a node holds.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NodeKeys {
+    /// Rises with each change, while one manager runs.
+    pub serial: u64,
+    /// They check node tokens, and the newest makes the depot's.
+    pub node: Keyring,
+    /// They check container tokens, and are this node's alone. They are new when it joins and is
+    /// not resumed, and at each start of a manager.
+    pub grant: Keyring,
+    /// Counts the times that keys which may have been stolen were dropped.
+    pub purges: u64,
+}
+
+/// Answers [`Order::Keys`]. The manager signs with new keys once every node has.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HoldKeys {
+    /// The node.
+    pub node: NodeId,
+    /// That of the keys which it now holds.
+    pub serial: u64,
 }
 
 /// Takes a node out at once, rather than after its silence.
@@ -165,6 +188,8 @@ pub enum Order {
     Resize(Size),
     /// A started container has a new size, with the same GPUs. One that has ended is ignored.
     ResizeContainer(ContainerId, Size),
+    /// These replace its keys, unless it holds later ones.
+    Keys(Box<NodeKeys>),
     /// Unnumbered: the node is not joined on this connection, so its report was ignored.
     Resync,
 }

@@ -77,6 +77,8 @@ pub struct Registered {
     /// The running nodes that hold a survivor or may know the outcome of an earlier task. For a
     /// master that registers `again`, the application's nodes that have left or closed.
     pub nodes: Vec<NodeContact>,
+    /// Replaces the token that it registered with.
+    pub master_token: MasterToken,
     /// Names this master to agents.
     pub node_token: NodeToken,
     /// The longest that the master should go without sending a frame.
@@ -229,7 +231,9 @@ pub enum MasterNotice {
     },
     /// Nodes have left, or come back.
     Nodes(Vec<NodeContact>),
-    /// Replaces the node token, well before that expires.
+    /// Replaces the master token, for later hellos and registrations.
+    MasterToken(MasterToken),
+    /// Replaces the node token, before that expires or its key does.
     NodeToken(NodeToken),
     /// Unnumbered: the session is not registered on this connection, so its frame was ignored.
     Resync,

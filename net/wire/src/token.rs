@@ -1,12 +1,13 @@
 //! Tokens: claims with one short keyed hash (SipHash-2-4, 128 bits) that only key holders can make.
 //!
 //! The manager alone holds the key of master tokens. It shares a second key with its agents, for
-//! node, container and depot tokens. Keys are made afresh at each start, so an earlier manager's are void.
+//! node and depot tokens, and one with each agent for its container tokens. Keys roll, so a token is
+//! made with a [`Key`] and checked with a [`Keyring`].
 
 use crate::allocate::Grant;
 use crate::depot::{Pass, Scope};
 use crate::frame::write_cbor;
-use crate::{AppId, Code, Error, User};
+use crate::{AppId, Code, Error, NodeId, User};
 use serde::{Deserialize, Serialize};
 use siphasher::sip128::{Hasher128, SipHasher24};
 use std::fmt;
@@ -79,16 +80,33 @@ pub struct DepotToken {
     pub proof: Secret,
 }
 
-/// Keeps a hash made for one kind of token from passing as another.
-#[derive(Clone, Copy)]
-enum Purpose {
+/// Whom a container token is for. The name of the application's user is in it as a short hash, so
+/// that a node token for another user, which any agent could make, does not go with it.
+#[derive(Clone, Copy, Debug)]
+pub struct Grantee(u64);
+
+impl Grantee {
+    /// The application with this number, which is that user's.
+    pub fn new(app: u32, user: &User) -> Self {
+        let name = Key(Secret::default()).hash(0, &[user.name.as_bytes()]).0;
+        Self(u64::from(u32::from_le_bytes(name.as_chunks().0[0])) << 32 | u64::from(app))
+    }
+}
+
+/// Keeps a hash made for one kind of token, or a key, from passing as another.
+#[derive(Clone, Copy, Debug)]
+pub enum Use {
+    /// Master tokens.
     Master = 1,
+    /// Node tokens.
     Node = 2,
+    /// Container tokens.
     Container = 3,
+    /// Depot tokens.
     Depot = 4,
 }
 
-/// Makes and checks tokens.
+/// Makes tokens.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Key(pub Secret);
 
@@ -100,10 +118,25 @@ impl Key {
         Ok(Self(Secret(bytes)))
     }
 
+    /// A key that tells nothing of this one, nor of any other made from it. This one must sign no token.
+    pub fn derive(&self, purpose: Use, number: u64) -> Self {
+        Self(self.prove(purpose, 0, &[&number.to_le_bytes()]))
+    }
+
+    /// The key of one node's container tokens. A node that joins anew may have lost the record of
+    /// which are used, so it gets another.
+    pub fn of_node(&self, node: NodeId, incarnation: u32) -> Self {
+        self.derive(Use::Container, u64::from(incarnation) << 32 | u64::from(node.0))
+    }
+
+    fn prove(&self, purpose: Use, app: u32, claims: &[&[u8]]) -> Secret {
+        self.hash((purpose as u64) << 32 | u64::from(app), claims)
+    }
+
     #[inline(always)]
-    fn prove(&self, purpose: Purpose, app: u32, claims: &[&[u8]]) -> Secret {
+    fn hash(&self, subject: u64, claims: &[&[u8]]) -> Secret {
         let mut hasher = SipHasher24::new_with_key(&self.0.0);
-        hasher.write(&((purpose as u64) << 32 | u64::from(app)).to_le_bytes());
+        hasher.write(&subject.to_le_bytes());
         for claim in claims {
             hasher.write(claim);
         }
@@ -113,12 +146,7 @@ impl Key {
     /// The token of an attempt's master.
     pub fn master_token(&self, app: AppId, attempt: u16) -> MasterToken {
         let claims: [&[u8]; 2] = [&app.cluster.to_le_bytes(), &attempt.to_le_bytes()];
-        MasterToken { app, attempt, proof: self.prove(Purpose::Master, app.number, &claims) }
-    }
-
-    /// Checks that this key made the token. Whether its attempt still lasts is the caller's to check.
-    pub fn check_master(&self, token: &MasterToken) -> Result<(), Error> {
-        genuine("master", self.master_token(token.app, token.attempt).proof == token.proof)
+        MasterToken { app, attempt, proof: self.prove(Use::Master, app.number, &claims) }
     }
 
     /// A token for agents.
@@ -129,58 +157,86 @@ impl Key {
             &expires.to_le_bytes(),
             user.name.as_bytes(),
         ];
-        let proof = self.prove(Purpose::Node, app.number, &claims);
+        let proof = self.prove(Use::Node, app.number, &claims);
         NodeToken { app, attempt, user, expires, proof }
-    }
-
-    /// Checks a node token at `now`, in seconds since 1970.
-    pub fn check_node(&self, token: &NodeToken, now: u32) -> Result<(), Error> {
-        let expected = self.node_token(token.app, token.attempt, token.user.clone(), token.expires);
-        genuine("node", expected.proof == token.proof)?;
-        current("node", token.expires, now)
     }
 
     /// A token for the depot.
     pub fn depot_token(&self, scope: Scope, expires: u32) -> DepotToken {
         let mut claims = expires.to_le_bytes().to_vec();
         write_cbor(&mut claims, &scope);
-        DepotToken { scope, expires, proof: self.prove(Purpose::Depot, 0, &[&claims]) }
+        DepotToken { scope, expires, proof: self.prove(Use::Depot, 0, &[&claims]) }
     }
 
-    /// Checks a pass to the depot at `now`, in seconds since 1970.
+    /// Makes a grant into its own container token. The key must be its node's, and sign nothing else.
+    #[inline]
+    pub fn sign_grant(&self, grantee: Grantee, grant: &mut Grant) {
+        grant.proof = self.hash(grantee.0, &[grant.claims()]);
+    }
+}
+
+/// The keys whose tokens are good now. Times are in seconds since 1970.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Keyring {
+    /// The last to be made.
+    pub newest: Key,
+    /// The others, newest first.
+    pub older: Vec<Key>,
+}
+
+impl From<Key> for Keyring {
+    fn from(newest: Key) -> Self {
+        Self { newest, older: Vec::new() }
+    }
+}
+
+impl Keyring {
+    /// Checks a master token. Whether its attempt still lasts is the caller's to check.
+    pub fn check_master(&self, token: &MasterToken) -> Result<(), Error> {
+        self.genuine("master", token.proof, |key| key.master_token(token.app, token.attempt).proof)
+    }
+
+    /// Checks a node token.
+    pub fn check_node(&self, token: &NodeToken, now: u32) -> Result<(), Error> {
+        let NodeToken { app, attempt, ref user, expires, proof } = *token;
+        self.genuine("node", proof, |key| {
+            key.node_token(app, attempt, user.clone(), expires).proof
+        })?;
+        current("node", expires, now)
+    }
+
+    /// Checks a pass to the depot.
     pub fn check_pass(&self, pass: &Pass, now: u32) -> Result<(), Error> {
         match pass {
             Pass::ReadLogs(token) => self.check_node(token, now),
             Pass::Token(DepotToken { scope, expires, proof }) => {
-                genuine("depot", self.depot_token(scope.clone(), *expires).proof == *proof)?;
+                self.genuine("depot", *proof, |key| {
+                    key.depot_token(scope.clone(), *expires).proof
+                })?;
                 current("depot", *expires, now)
             }
         }
     }
 
-    /// Makes a grant to application number `app` into its own container token.
-    #[inline]
-    pub fn sign_grant(&self, app: u32, grant: &mut Grant) {
-        grant.proof = self.prove(Purpose::Container, app, &[grant.claims()]);
-    }
-
-    /// Checks a container token at `now`, in seconds since 1970. The agent also checks that it
-    /// names this node and has not been used.
-    pub fn check_grant(&self, app: u32, grant: &Grant, now: u32) -> Result<(), Error> {
-        genuine(
-            "container",
-            self.prove(Purpose::Container, app, &[grant.claims()]) == grant.proof,
-        )?;
+    /// Checks a container token. The agent also checks that it has not been used.
+    pub fn check_grant(&self, grantee: Grantee, grant: &Grant, now: u32) -> Result<(), Error> {
+        self.genuine("container", grant.proof, |key| key.hash(grantee.0, &[grant.claims()]))?;
         current("container", grant.expires.get(), now)
     }
-}
 
-fn genuine(kind: &str, matches: bool) -> Result<(), Error> {
-    if matches {
-        return Ok(());
+    fn genuine(
+        &self,
+        kind: &str,
+        shown: Secret,
+        proof: impl Fn(&Key) -> Secret,
+    ) -> Result<(), Error> {
+        if [&self.newest].into_iter().chain(&self.older).any(|key| proof(key) == shown) {
+            return Ok(());
+        }
+        let message =
+            format!("the {kind} token is forged or altered, or its key is no longer good");
+        Err(Error::new(Code::Unauthenticated, message))
     }
-    let message = format!("the {kind} token is forged, altered, or from an earlier manager");
-    Err(Error::new(Code::Unauthenticated, message))
 }
 
 fn current(kind: &str, expires: u32, now: u32) -> Result<(), Error> {
@@ -199,33 +255,44 @@ mod tests {
     const KEY: Key = Key(Secret([7; 16]));
     const APP: AppId = AppId { cluster: 5, number: 1 };
 
+    fn ring() -> Keyring {
+        Keyring { newest: Key(Secret([9; 16])), older: vec![KEY] }
+    }
+
+    fn to(app: u32, user: &str) -> Grantee {
+        Grantee::new(app, &User::new(user))
+    }
+
     #[test]
     fn a_container_token_covers_every_claim() {
         let mut grant = Grant { expires: 100.into(), ..Grant::new_zeroed() };
-        KEY.sign_grant(1, &mut grant);
-        assert_eq!(KEY.check_grant(1, &grant, 99), Ok(()));
-        assert!(KEY.check_grant(1, &grant, 100).unwrap_err().message.contains("expired"));
-        assert!(KEY.check_grant(2, &grant, 99).is_err());
+        KEY.sign_grant(to(1, "a"), &mut grant);
+        assert_eq!(ring().check_grant(to(1, "a"), &grant, 99), Ok(()));
+        assert!(
+            ring().check_grant(to(1, "a"), &grant, 100).unwrap_err().message.contains("expired")
+        );
+        assert!(ring().check_grant(to(2, "a"), &grant, 99).is_err());
+        assert!(ring().check_grant(to(1, "root"), &grant, 99).is_err());
         // The first eight bytes are the ask's id, which is the master's own business.
         for byte in 8..size_of::<Grant>() {
             let mut altered = grant;
             altered.as_mut_bytes()[byte] ^= 1;
-            assert!(KEY.check_grant(1, &altered, 99).is_err(), "byte {byte}");
+            assert!(ring().check_grant(to(1, "a"), &altered, 99).is_err(), "byte {byte}");
         }
     }
 
     #[test]
     fn master_and_node_tokens_cannot_be_altered() {
         let master = KEY.master_token(APP, 1);
-        assert_eq!(KEY.check_master(&master), Ok(()));
-        assert!(Key(Secret([8; 16])).check_master(&master).is_err());
-        assert!(KEY.check_master(&MasterToken { attempt: 2, ..master }).is_err());
+        assert_eq!(ring().check_master(&master), Ok(()));
+        assert!(Keyring::from(Key(Secret([8; 16]))).check_master(&master).is_err());
+        assert!(ring().check_master(&MasterToken { attempt: 2, ..master }).is_err());
 
         let node = KEY.node_token(APP, 0, User::new("a"), 100);
-        assert_eq!(KEY.check_node(&node, 99), Ok(()));
-        assert!(KEY.check_node(&node, 100).is_err());
-        assert!(KEY.check_node(&NodeToken { attempt: 1, ..node.clone() }, 99).is_err());
+        assert_eq!(ring().check_node(&node, 99), Ok(()));
+        assert!(ring().check_node(&node, 100).is_err());
+        assert!(ring().check_node(&NodeToken { attempt: 1, ..node.clone() }, 99).is_err());
         let user = User::new("root");
-        assert!(KEY.check_node(&NodeToken { user, ..node }, 99).is_err());
+        assert!(ring().check_node(&NodeToken { user, ..node }, 99).is_err());
     }
 }

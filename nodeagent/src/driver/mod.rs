@@ -306,6 +306,10 @@ impl Agent {
                 self.join_files(&joined);
                 self.logs.join(&joined, now);
             }
+            Command::DepotKey(key) => {
+                self.files.set_key(key);
+                self.logs.set_key(key);
+            }
             Command::Enrol(enrolment) => self.services.enrol(&enrolment),
             Command::CloseApp(app) => {
                 self.services.close(app);

@@ -102,7 +102,11 @@ impl Files {
     }
 
     pub fn join(&mut self, joined: &Joined) {
-        self.depot = Some((joined.depot, joined.trust.clone(), joined.key));
+        self.depot = Some((joined.depot, joined.trust.clone(), joined.keys.node.newest));
+    }
+
+    pub fn set_key(&mut self, key: token::Key) {
+        self.depot.iter_mut().for_each(|depot| depot.2 = key);
     }
 
     pub fn check(&mut self, launch: &Rc<Launch>) -> Result<(), creel_wire::Error> {

@@ -118,10 +118,14 @@ impl Logs {
         others.for_each(|path| self.janitor.discard(path));
     }
 
+    pub fn set_key(&mut self, key: creel_wire::token::Key) {
+        self.destination.iter_mut().for_each(|destination| destination.key = key);
+    }
+
     pub fn join(&mut self, joined: &Joined, now: Now) {
         let depot = joined.trust.manager(joined.depot).expect("the agent has called that manager");
         let log_store = joined.log_store.clone();
-        self.destination = Some(Destination { depot, key: joined.key, log_store });
+        self.destination = Some(Destination { depot, key: joined.keys.node.newest, log_store });
         for id in self.apps.keys().copied().collect::<Vec<_>>() {
             self.apps.entry(id).and_modify(|app| app.failures = app.failures.min(1));
             self.schedule(id, now);

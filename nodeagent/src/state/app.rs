@@ -26,6 +26,9 @@ pub struct Standing {
     /// Whether the driver has been told that it is finished and has no container left.
     pub closed: bool,
     pub forgotten: bool,
+    /// The latest expiry among the used tokens whose records have been dropped.
+    #[serde(default)]
+    pub spent: u32,
     /// Of all its containers here.
     pub usage: Usage,
 }
@@ -160,6 +163,8 @@ impl Node {
     pub(super) fn tidy(&mut self, id: AppId, now: Now) {
         let is_done = |app: &&mut App| app.standing.finished && app.live == 0;
         let Some(app) = self.apps.get_mut(&id).filter(is_done) else { return };
+        let expiries = app.containers.values().map(|container| container.expires);
+        app.standing.spent = expiries.fold(app.standing.spent, u32::max);
         (app.containers, app.tasks, app.services) = Default::default();
         let standing = &mut app.standing;
         if standing.ran && !std::mem::replace(&mut standing.closed, true) {
@@ -175,8 +180,8 @@ impl Node {
     /// Arranges to drop a record about which no order will come.
     pub(super) fn may_lapse(&mut self, id: AppId, now: Now) {
         if let Some(app) = self.apps.get_mut(&id).filter(|app| !app.standing.ran) {
-            app.lapses =
-                now.unix + if app.standing.forgotten { STATUS_SECONDS } else { FENCE_SECONDS };
+            let kept = if app.standing.forgotten { STATUS_SECONDS } else { FENCE_SECONDS };
+            app.lapses = app.standing.spent.max(now.unix + kept);
             self.lapses.push(Reverse((app.lapses, Lapse::App(id))));
         }
     }
@@ -192,8 +197,10 @@ impl Node {
             self.lapses.pop();
             match lapse {
                 Lapse::Container(id) => {
-                    if let Some(app) = self.apps.get_mut(&id.app) {
-                        app.containers.remove(&id.number);
+                    if let Some(app) = self.apps.get_mut(&id.app)
+                        && let Some(container) = app.containers.remove(&id.number)
+                    {
+                        app.standing.spent = app.standing.spent.max(container.expires);
                     }
                 }
                 Lapse::App(id) => {

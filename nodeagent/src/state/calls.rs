@@ -11,7 +11,7 @@ use creel_wire::node::{
     ContainerStatus, EndLogs, FetchLogs, ForgetTasks, GetContainers, GetServices, NodeCall,
     NodeNotice, ReadLogs, Start, StartContainers, StopContainers, TaskKey, WatchTasks,
 };
-use creel_wire::token::NodeToken;
+use creel_wire::token::{Grantee, NodeToken};
 use creel_wire::{AppId, Cause, Code, ContainerId, ContainerNumber, Error, Launch};
 use std::rc::Rc;
 
@@ -36,7 +36,7 @@ pub struct Deferred {
 /// A caller that has shown a good node token.
 #[derive(Debug)]
 pub struct Peer {
-    token: Rc<NodeToken>,
+    pub token: Rc<NodeToken>,
     watching: bool,
 }
 
@@ -110,7 +110,7 @@ impl Node {
             return Err(Error::new(Code::Unauthenticated, "this is an agent: show a node token"));
         };
         let absent = || Error::new(Code::Unavailable, "this node has yet to join a cluster");
-        self.uplink.member.as_ref().ok_or_else(absent)?.key.check_node(&token, now.unix)?;
+        self.uplink.member.as_ref().ok_or_else(absent)?.keys.node.check_node(&token, now.unix)?;
         let app = self.app(token.app);
         check_fence(app, &token)?;
         app.peers.push(conn);
@@ -213,11 +213,14 @@ impl Node {
         if known.is_some_and(|container| container.task == task) {
             return Ok(());
         }
-        member.grant_key.check_grant(id.app.number, &grant, now.unix)?;
+
         if grant.node.get() != member.node.0 {
             let message = format!("{id} was granted on another node than {}", self.config.name);
             return Err(Error::new(Code::Unauthenticated, message));
         }
+        // A clock that is set back must not revive a token whose record has been dropped.
+        let time = now.unix.max(app.standing.spent);
+        member.keys.grant.check_grant(Grantee::new(id.app.number, &token.user), &grant, time)?;
         if known.is_some() {
             let message = format!("the token of {id} has been used, for another task");
             return Err(Error::new(Code::Unauthenticated, message));

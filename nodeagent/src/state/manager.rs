@@ -181,7 +181,9 @@ impl Node {
             self.disown(cluster, now);
             self.kill_all(Cause::Disowned, now);
         }
+        let purges = self.uplink.member.as_ref().map(|member| member.keys.purges);
         self.uplink.joined(conn, cluster, joined, now.instant);
+        self.dismiss_stale_peers(purges, now);
         self.reports.rewind();
         let live = self.inventory(cluster).into_iter().filter(|held| held.exit.is_none());
         live.for_each(|held| self.reports.started(held.container));
@@ -227,6 +229,7 @@ impl Node {
             Order::ForgetApp(app) => self.forget_app(app, now),
             Order::Resize(capacity) => self.resize(capacity, now),
             Order::ResizeContainer(container, size) => self.resize_container(container, size),
+            Order::Keys(keys) => self.take_keys(*keys, now),
             Order::Resync => {}
         }
     }

@@ -9,6 +9,7 @@ mod app;
 mod calls;
 mod containers;
 mod devices;
+mod keys;
 mod manager;
 mod record;
 mod reports;
@@ -65,6 +66,8 @@ pub enum Command {
     Resize(ContainerId, Size),
     /// The node has joined, for the first time or again.
     Joined(Box<Joined>),
+    /// From now on this key makes the passes to the depot.
+    DepotKey(creel_wire::token::Key),
     /// An application is over, and its last container here has ended.
     CloseApp(AppId),
     /// Tell an auxiliary service of an application, whose containers follow.

@@ -2,7 +2,7 @@
 
 use super::Command;
 use super::reports::Reports;
-use creel_wire::agent::Joined;
+use creel_wire::agent::{Joined, NodeKeys};
 
 use creel_wire::NodeId;
 use creel_wire::call::{Call, encode_call};
@@ -10,7 +10,7 @@ use creel_wire::channel::Channel;
 use creel_wire::frame::Kind;
 use creel_wire::hub::ConnId;
 use creel_wire::report::Report;
-use creel_wire::token::Key;
+
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
@@ -43,8 +43,7 @@ pub enum Link {
 pub struct Membership {
     pub cluster: u64,
     pub node: NodeId,
-    pub key: Key,
-    pub grant_key: Key,
+    pub keys: NodeKeys,
     pub channel: Channel,
     pub expiry: Duration,
     /// Whether the manager has spoken within the expiry, and so may still count the node as running.
@@ -118,8 +117,7 @@ impl Uplink {
         self.member = Some(Membership {
             cluster,
             node: joined.node,
-            key: joined.key,
-            grant_key: joined.grant_key,
+            keys: joined.keys.clone(),
             channel: Channel::opposite(joined.node.0, joined.position),
             expiry: Duration::from_millis(joined.expiry_ms.into()),
             alive: true,

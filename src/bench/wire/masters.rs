@@ -8,8 +8,8 @@ use anyhow::{Context, Result, bail};
 use creel_client::{Client, Driver, Place, Request, SessionEvent, SessionId, registration};
 use creel_wire::allocate::{Grant, Update};
 use creel_wire::client::Submit;
-use creel_wire::token::Key;
-use creel_wire::{ContainerNumber, NodeId};
+use creel_wire::token::{Grantee, Keyring};
+use creel_wire::{ContainerNumber, NodeId, User};
 use std::collections::HashMap;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -21,11 +21,13 @@ const GRANTS_PER_CHECK: u64 = 64;
 pub struct Masters {
     driver: Driver,
     sessions: Vec<SessionId>,
-    key: Key,
+    /// By node.
+    keys: Vec<Keyring>,
+    user: User,
 }
 
 impl Masters {
-    pub fn register(client: &mut Client, key: Key, args: &Args) -> Result<Self> {
+    pub fn register(client: &mut Client, keys: Vec<Keyring>, args: &Args) -> Result<Self> {
         let (mut driver, mut links, mut sessions) = (Driver::new()?, HashMap::new(), Vec::new());
         for app in 0..APPS {
             let submit =
@@ -37,9 +39,7 @@ impl Masters {
             let link = links
                 .entry(app % usize::from(args.connections))
                 .or_insert_with(|| driver.link(credentials.managers));
-            let session = driver.open(*link, registration(credentials.token));
-            driver.session(session).forgo_resync();
-            sessions.push(session);
+            sessions.push(driver.open(*link, registration(credentials.token)));
         }
         let mut waiting = APPS;
         while waiting > 0 {
@@ -48,7 +48,7 @@ impl Masters {
                 waiting -= usize::from(matches!(expect_news(event)?, SessionEvent::Registered(_)));
             }
         }
-        Ok(Self { driver, sessions, key })
+        Ok(Self { driver, sessions, keys, user: User::current()? })
     }
 
     #[inline]
@@ -77,8 +77,8 @@ impl Masters {
     /// Checks a token as an agent would.
     fn check(&mut self, app: usize, grant: &Grant) -> Result<()> {
         let number = self.driver.session(self.sessions[app]).number();
-        Ok(self.key.check_grant(
-            number,
+        Ok(self.keys[grant.node.get() as usize].check_grant(
+            Grantee::new(number, &self.user),
             grant,
             SystemTime::UNIX_EPOCH.elapsed()?.as_secs() as u32,
         )?)

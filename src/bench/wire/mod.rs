@@ -30,8 +30,8 @@ pub fn serve(args: &Args) -> Result<ExitCode> {
 
 pub fn load(dir: &Path, args: &Args) -> Result<Report> {
     let mut client = crate::cluster::connect_running(dir)?;
-    let key = nodes::join(dir, args.nodes, Default::default())?;
-    let mut masters = masters::Masters::register(&mut client, key, args)?;
+    let keys = nodes::join(dir, args.nodes, Default::default())?;
+    let mut masters = masters::Masters::register(&mut client, keys, args)?;
     let audit = |client: &mut Client| client.call(Audit {}).map(|audit| audit.faults);
     let mut report = if args.latency {
         let waits = masters.latency(args)?;

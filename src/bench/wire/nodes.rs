@@ -10,7 +10,7 @@ use creel_wire::hello::Hello;
 use creel_wire::hub::{ConnId, Event, Hub};
 use creel_wire::report::Report;
 use creel_wire::socket::Address;
-use creel_wire::token::Key;
+use creel_wire::token::Keyring;
 use std::collections::HashMap;
 use std::net::Ipv4Addr;
 use std::path::Path;
@@ -24,17 +24,25 @@ struct Fleet {
     conn: ConnId,
     joined: u32,
     last: Option<Joined>,
+    keys: Vec<Keyring>,
     next_node: u32,
     next_beat: Instant,
 }
 
 /// Joins nodes numbered from 0, which then live as long as the manager, with what each holds.
-/// Returns the key of container tokens.
-pub fn join(dir: &Path, nodes: u32, mut held: HashMap<u32, Vec<Held>>) -> Result<Key> {
+/// Returns their keys of container tokens.
+pub fn join(dir: &Path, nodes: u32, mut held: HashMap<u32, Vec<Held>>) -> Result<Vec<Keyring>> {
     let mut hub = Hub::new()?;
     let conn = hub.connect(&Address::Manager(dir.into()))?;
-    let mut fleet =
-        Fleet { hub, conn, joined: 0, last: None, next_node: 0, next_beat: Instant::now() };
+    let mut fleet = Fleet {
+        hub,
+        conn,
+        joined: 0,
+        last: None,
+        keys: Vec::new(),
+        next_node: 0,
+        next_beat: Instant::now(),
+    };
     encode_call(fleet.output()?, 0, Hello::Agent)?;
     for node in 0..nodes {
         let (name, rack) = (format!("node{node}"), Some(format!("/rack{}", node / RACK_NODES)));
@@ -47,10 +55,10 @@ pub fn join(dir: &Path, nodes: u32, mut held: HashMap<u32, Vec<Held>>) -> Result
             fleet.turn()?;
         }
     }
-    let key = fleet.last.as_ref().context("no node joined")?.grant_key;
+    let keys = std::mem::take(&mut fleet.keys);
     // If the manager goes, the masters' connections say so.
     std::thread::spawn(move || while fleet.turn().is_ok() {});
-    Ok(key)
+    Ok(keys)
 }
 
 impl Fleet {
@@ -75,8 +83,9 @@ impl Fleet {
             match event {
                 Event::Frame(_, frame) if frame.kind == Kind::Reply => {
                     if let (1, reply) = split(&frame.body)? {
-                        (self.last, self.joined) =
-                            (Some(decode_reply::<Join>(reply)?), self.joined + 1);
+                        let joined = decode_reply::<Join>(reply)?;
+                        self.keys.push(joined.keys.grant.clone());
+                        (self.last, self.joined) = (Some(joined), self.joined + 1);
                     }
                 }
                 Event::Closed(_, why) => bail!("the manager closed the nodes' connection: {why}"),

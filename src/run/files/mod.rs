@@ -7,7 +7,7 @@ use creel_client::Client;
 use creel_storage::{Place, depot};
 use creel_wire::client::GetUploadAccess;
 use creel_wire::file::{self, File, Format, Kind, Visibility};
-use creel_wire::socket::Address;
+
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -66,21 +66,27 @@ impl Files {
     pub fn send(&self, client: &mut Client) -> Result<Vec<File>> {
         let send = |(file, path): &(File, Option<PathBuf>)| {
             let Some(path) = path else { return Ok(file.clone()) };
-            let pass = depot::Pass::Token(client.call(GetUploadAccess {})?);
-            upload(client.address()?, pass, file, path)
-                .with_context(|| format!("cannot send {path:?}"))
+            upload(client, file, path).with_context(|| format!("cannot send {path:?}"))
         };
         self.0.iter().map(send).collect()
     }
 }
 
-fn upload(manager: Address, pass: depot::Pass, file: &File, path: &Path) -> Result<File> {
+fn upload(client: &mut Client, file: &File, path: &Path) -> Result<File> {
     let (content, kind) = match path.is_dir() {
         true => (pack::folder(path)?, Kind::Archive(Format::Tar)),
         false => (fs::File::open(path)?, file.kind.clone()),
     };
     let executable = content.metadata()?.mode() & 0o100 != 0;
-    let sent = depot::upload(manager, pass, content)?;
+    let mut send = || {
+        let pass = depot::Pass::Token(client.call(GetUploadAccess {})?);
+        anyhow::Ok(depot::upload(client.address()?, pass, &content))
+    };
+    let sent = match send()? {
+        // The pass's key may have been dropped while a large file was hashed.
+        Err(cause) if cause.kind() == std::io::ErrorKind::PermissionDenied => send()?,
+        sent => sent,
+    }?;
     let source = File::upload_source(&sent.hash, &own_name(path).unwrap_or_default());
     Ok(File { source, kind, executable, size: Some(sent.size), ..file.clone() })
 }

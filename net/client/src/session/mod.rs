@@ -56,7 +56,7 @@ pub struct Session {
     calls: Calls,
     /// That of the manager with which it last registered.
     epoch: Option<u64>,
-    ledger: Option<Ledger>,
+    ledger: Ledger,
     heartbeat: Option<Duration>,
     register: Register,
     unregister: Option<Unregister>,
@@ -76,20 +76,14 @@ impl Session {
             last_ask: 0,
             calls: Calls::default(),
             epoch: None,
-            ledger: Some(Ledger::default()),
+            ledger: Ledger::default(),
             heartbeat: None,
             register,
             unregister: None,
         }
     }
 
-    /// Keeps no record of asks and containers, and so ends if the manager restarts. This is for a load
-    /// generator, whose one thread does the work of thousands of masters.
-    pub fn forgo_resync(&mut self) {
-        self.ledger = None;
-    }
-
-    /// The attempt's token.
+    /// The attempt's token, which changes when the manager's keys roll.
     pub fn token(&self) -> &MasterToken {
         &self.register.token
     }
@@ -125,9 +119,7 @@ impl Session {
             models: request.models.0.into(),
         };
         self.outbox.asks.push(ask);
-        if let Some(ledger) = &mut self.ledger {
-            ledger.ask(ask, &self.outbox.places[self.outbox.places.len() - usize::from(places)..]);
-        }
+        self.ledger.ask(ask, &self.outbox.places[self.outbox.places.len() - usize::from(places)..]);
         AskId(self.last_ask)
     }
 
@@ -136,7 +128,7 @@ impl Session {
     pub fn change(&mut self, ask: AskId, by: i64) {
         let change = Change { ask: ask.0.into(), by: by.into() };
         self.outbox.changes.push(change);
-        self.ledger.iter_mut().for_each(|ledger| ledger.change(change));
+        self.ledger.change(change);
     }
 
     /// Withdraws what an ask still waits for. Grants that are already on their way still arrive.
@@ -149,7 +141,7 @@ impl Session {
     #[inline]
     pub fn release(&mut self, container: ContainerNumber) {
         self.outbox.releases.push(container.0.into());
-        self.ledger.iter_mut().for_each(|ledger| ledger.release(container));
+        self.ledger.release(container);
     }
 
     /// Sets the progress, from 0 to 1. Each new hundredth is sent at once, and less than that with
@@ -239,8 +231,8 @@ impl Session {
                 let length = records.len();
                 let batch = Batch::check(records)?;
                 let fresh = self.receive(&stamp, length)?;
-                if fresh && let Some(ledger) = &mut self.ledger {
-                    ledger.update(&batch.records());
+                if fresh {
+                    self.ledger.update(&batch.records());
                 }
                 Ok((fresh || !numbered).then_some(SessionEvent::Update(batch)))
             }
@@ -298,10 +290,10 @@ impl Session {
             calls::UNREGISTER => Some(self.end(reply.decode::<Unregister>())),
             _ => {
                 let Kept { lasting, is_own, .. } = self.calls.answer(reply.id)?;
-                if let Some((call, ledger)) = lasting.zip(self.ledger.as_mut())
+                if let Some(call) = lasting
                     && reply.decode::<Unregister>().is_ok()
                 {
-                    ledger.accept(call);
+                    self.ledger.accept(call);
                 }
                 (!is_own).then_some(SessionEvent::Reply(reply))
             }
@@ -310,21 +302,19 @@ impl Session {
 
     fn open(&mut self, registered: Registered) -> Result<SessionEvent, Error> {
         self.state = State::Open;
+        self.register.token.clone_from(&registered.master_token);
         self.owes_frame |= self.must_resend;
         self.heartbeat = Some(Duration::from_millis(registered.heartbeat_ms.max(1).into()));
-        let session = self.number();
-        match (self.epoch.replace(registered.epoch), &mut self.ledger) {
-            (None, ledger) => {
-                if let Some(ledger) = ledger {
-                    registered.survivors.iter().for_each(|s| ledger.hold(s.container, s.node));
-                }
+        let (session, ledger) = (self.number(), &mut self.ledger);
+        match self.epoch.replace(registered.epoch) {
+            None => {
+                registered.survivors.iter().for_each(|s| ledger.hold(s.container, s.node));
                 Ok(SessionEvent::Registered(Box::new(registered)))
             }
-            (Some(epoch), _) if epoch == registered.epoch => {
+            Some(epoch) if epoch == registered.epoch => {
                 Ok(SessionEvent::NodeToken(registered.node_token))
             }
-            (_, None) => Err(Error::new(Code::Shutdown, "the manager has restarted")),
-            (_, Some(ledger)) => {
+            Some(_) => {
                 (self.channel, self.outbox) = (Channel::new(session), ledger.outbox());
                 self.calls.begin_with(session, ledger.calls(session))?;
                 let Registered { node_token, nodes, .. } = registered;
@@ -334,7 +324,7 @@ impl Session {
     }
 
     fn handle_notice(&mut self, notice: MasterNotice) -> Option<SessionEvent> {
-        self.ledger.iter_mut().for_each(|ledger| ledger.notice(&notice));
+        self.ledger.notice(&notice);
         Some(match notice {
             MasterNotice::Refused { ask, error } => SessionEvent::Refused(AskId(ask), error),
             MasterNotice::Preempting { containers, notice_ms } => {
@@ -343,6 +333,10 @@ impl Session {
             MasterNotice::Spared { containers } => SessionEvent::Spared(containers),
             MasterNotice::Resized { container, size } => SessionEvent::Resized(container, size),
             MasterNotice::Nodes(nodes) => SessionEvent::Nodes(nodes),
+            MasterNotice::MasterToken(token) => {
+                self.register.token = token;
+                return None;
+            }
             MasterNotice::NodeToken(token) => SessionEvent::NodeToken(token),
             // The reply to the unregister says whether it was that which ended the attempt.
             MasterNotice::Shutdown(_) if self.state == State::Unregistering => return None,

@@ -43,6 +43,7 @@ fn accept(session: &mut Session) {
         checkpoint: Default::default(),
         survivors: Vec::new(),
         nodes: Vec::new(),
+        master_token: KEY.master_token(APP, 1),
         node_token: KEY.node_token(APP, 1, User::new("a"), 0),
         heartbeat_ms: 1000,
     };

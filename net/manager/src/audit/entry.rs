@@ -92,6 +92,7 @@ impl Entry {
                     QueueState::Running => did("start_queue").on(&call.queue, ""),
                     _ => did("stop_queue").on(&call.queue, ""),
                 },
+                A::RollKeys(_) => did("roll_keys"),
                 A::Audit(_) => did("check_engine"),
                 A::Stop(_) => did("stop"),
             },

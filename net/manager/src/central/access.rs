@@ -56,7 +56,7 @@ impl UserCall {
                 A::SetQueueState(call) => Right::Queue(&call.queue),
                 A::ResizeNode(_) | A::DrainNodes(_) | A::ResumeNodes(_) => Right::Cluster,
                 A::RefreshNodes(_) | A::RefreshQueues(_) => Right::Cluster,
-                A::Audit(_) | A::Stop(_) => Right::Cluster,
+                A::RollKeys(_) | A::Audit(_) | A::Stop(_) => Right::Cluster,
             },
         }
     }
@@ -134,7 +134,13 @@ impl Central {
                 format!("this is the token of node {node:?}; under another name, join again")
             }),
             // A node's later calls count only on the connection that it joined by.
-            (AgentCall::Join(_) | AgentCall::SetHealth(_) | AgentCall::Leave(_), _) => Ok(()),
+            (
+                AgentCall::Join(_)
+                | AgentCall::SetHealth(_)
+                | AgentCall::HoldKeys(_)
+                | AgentCall::Leave(_),
+                _,
+            ) => Ok(()),
         }
     }
 

@@ -5,7 +5,7 @@ use super::apps::{App, Asked, Kit};
 use crate::bounds::{Bounds, Limits, Need};
 use crate::clock::Now;
 use crate::limits::{MAX_ATTEMPTS, MAX_BLOB_BYTES, MAX_LIST_ENTRIES, MAX_TEXT_BYTES, within};
-use crate::message::{Instruction, Opening};
+use crate::message::Instruction;
 use crate::queues::Request;
 use creel_engine::Selector;
 use creel_wire::client::{AppState, MasterSpec, Submit, Submitted};
@@ -106,7 +106,7 @@ impl Central {
         if nonce != 0 {
             self.apps.by_nonce.insert((user.clone(), nonce), number);
         }
-        let opening = Opening { engine, berth: self.berth(number), keep_containers };
+        let opening = self.opening(number, keep_containers);
         self.instruct(number, Instruction::Open(opening));
         let begin = self.add_attempt(number);
         if master_size.is_none() {

@@ -4,10 +4,11 @@ use super::Central;
 use super::time_limits::Start;
 use super::usage::Meter;
 use crate::bounds::{Limits, Need};
-use crate::message::Berth;
+use crate::message::{Berth, Opening};
 use crate::queues::Seat;
 use creel_wire::client::{Acls, AppState, AttemptReport, AttemptState, MasterSpec};
 use creel_wire::master::Survivor;
+use creel_wire::token::Grantee;
 use creel_wire::{AppId, Code, ContainerNumber, Error, NodeId, Outcome, Size, User};
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
@@ -134,6 +135,12 @@ impl Apps {
 }
 
 impl Central {
+    pub(super) fn opening(&self, number: u32, keep_containers: bool) -> Opening {
+        let App { engine, ref user, .. } = self.apps.table[&number];
+        let (grantee, berth) = (Grantee::new(number, user), self.berth(number));
+        Opening { engine, grantee, berth, keep_containers }
+    }
+
     /// The number of the application that an id, a tail of an id, or `last` names.
     ///
     /// Digits alone are the whole number, so `1` never means `0011`.

@@ -23,12 +23,14 @@ fn basis(command: &Command, apps: &Apps) -> Basis {
     let is_master = |id: &ContainerId| {
         apps.table.get(&id.app.number).is_some_and(|app| app.is_master(id.number))
     };
-    use Instruction::{Answer, Attach, Begin, End};
+    use Instruction::{Answer, Attach, Begin, End, Notify};
     match command {
         Command::Instruct(
             app,
             End { .. } | Begin { attempt: 2.., .. } | Attach(..) | Answer(..),
         ) => Basis::App(*app),
+        // New tokens must not overtake the old ones in the answer to a registration.
+        Command::Instruct(app, Notify(_)) => Basis::App(*app),
         Command::Order(_, Order::StartMaster(start)) => Basis::App(start.app.number),
         Command::Order(_, Order::FinishApp(app) | Order::ForgetApp(app)) => Basis::App(app.number),
         // A master's end must not overtake its start.

@@ -1,5 +1,6 @@
 //! What a cluster keeps for life, and what each start of its manager makes anew.
 
+use super::keys::Ring;
 use super::records::{self, ClusterRecord};
 use crate::Config;
 use crate::clock::Now;
@@ -18,35 +19,34 @@ pub(crate) struct Identity {
     pub presence: Presence,
     /// The manager's own.
     pub user: User,
-    pub master_key: Key,
-    pub node_key: Key,
-    /// Signs container tokens. It is never stored, so an earlier manager's are void.
-    pub grant_key: Key,
+    /// Every key that this manager makes comes from it. It is never stored or sent.
+    pub seed: Key,
+    pub ring: Ring,
 }
 
 impl Identity {
-    /// That of a new cluster, with three random keys.
-    pub fn new(presence: Presence, user: User, keys: [Key; 3], now: Now) -> Self {
-        let [master_key, node_key, grant_key] = keys;
-        Self { cluster: now.unix_ms(), epoch: 0, presence, user, master_key, node_key, grant_key }
+    /// That of a new cluster, from a random key.
+    pub fn new(presence: Presence, user: User, seed: Key, now: Now) -> Self {
+        let ring = Ring::new(&seed, now);
+        Self { cluster: now.unix_ms(), epoch: 0, presence, user, seed, ring }
     }
 
     /// The same, as the next manager of a stored cluster.
     pub fn after(self, last: &ClusterRecord) -> Self {
-        let ClusterRecord { id: cluster, epoch, master_key, node_key, .. } = *last;
-        Self { cluster, epoch: epoch + 1, master_key, node_key, ..self }
+        // Nothing that holds a token outlasts a manager that ends with its nodes.
+        let ring = if last.ends_with_nodes { self.ring } else { last.ring.clone() };
+        Self { cluster: last.id, epoch: last.epoch + 1, ring, ..self }
     }
 
     /// What must be durable before this manager says anything.
     pub fn record(&self, config: &Config) -> Batch {
-        let Self { cluster: id, epoch, master_key, node_key, .. } = *self;
+        let Self { cluster: id, epoch, .. } = *self;
         let (resources, ends_with_nodes) = (config.resources.clone(), config.ends_with_nodes);
         let (port, certificates) = (self.presence.address.port(), self.presence.made.clone());
         let record = ClusterRecord {
             id,
             epoch,
-            master_key,
-            node_key,
+            ring: self.ring.clone(),
             port,
             certificates,
             resources,

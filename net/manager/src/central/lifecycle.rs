@@ -25,7 +25,7 @@ impl Central {
     pub(super) fn credentials(&self, app: u32, attempt: u16) -> Credentials {
         Credentials {
             managers: self.identity.managers(&self.config),
-            token: self.identity.master_key.master_token(self.app_id(app), attempt),
+            token: self.master_token(app, attempt),
             shard: home(app, self.config.shards) as u16,
         }
     }

@@ -24,7 +24,7 @@ impl Central {
             // Its own manager may be restarting, and have left this port.
             return Err(Error::new(Code::Unavailable, "this manager is another cluster's"));
         }
-        self.identity.master_key.check_master(token)?;
+        self.identity.ring.master_keys().check_master(token)?;
         self.check_attempt(token.app.number, token.attempt)?;
         Ok(home(token.app.number, self.config.shards))
     }
@@ -137,6 +137,7 @@ impl Central {
             checkpoint: unless_known(&app.kit.checkpoint),
             survivors,
             nodes: nodes.into_iter().map(|node| self.nodes.contact(node)).collect(),
+            master_token: self.master_token(number, token.attempt),
             node_token: self.node_token(number, token.attempt, now),
             heartbeat_ms: self.config.heartbeat.as_millis() as u32,
             epoch: self.identity.epoch,
@@ -202,11 +203,15 @@ impl Central {
 
     pub fn upload_access(&self, user: &User, now: Now) -> DepotToken {
         let expires = now.token_expiry(NODE_TOKEN_LIFETIME);
-        self.identity.node_key.depot_token(Scope::Uploads(user.name.clone()), expires)
+        self.identity.ring.node_key().depot_token(Scope::Uploads(user.name.clone()), expires)
     }
 
-    fn node_token(&self, number: u32, attempt: u16, now: Now) -> NodeToken {
+    pub(super) fn master_token(&self, number: u32, attempt: u16) -> MasterToken {
+        self.identity.ring.master_key().master_token(self.app_id(number), attempt)
+    }
+
+    pub(super) fn node_token(&self, number: u32, attempt: u16, now: Now) -> NodeToken {
         let (app, expires) = (&self.apps.table[&number], now.token_expiry(NODE_TOKEN_LIFETIME));
-        self.identity.node_key.node_token(app.id, attempt, app.user.clone(), expires)
+        self.identity.ring.node_key().node_token(app.id, attempt, app.user.clone(), expires)
     }
 }

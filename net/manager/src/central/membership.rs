@@ -75,6 +75,7 @@ impl Central {
         for app in join.apps {
             self.note_presence(app, id);
         }
+        self.include_in_roll(id);
         Ok(self.joined(id, resumed))
     }
 
@@ -87,6 +88,7 @@ impl Central {
         now: Now,
     ) -> Vec<Result<(), creel_engine::Error>> {
         let Node { rack, capacity, traits, .. } = node;
+        self.key_node(id, node.incarnation);
         self.nodes.put(id, node);
         // Together, so that no shard finds a closed node open for a moment, or a busy one empty.
         let adopted = self.engine.together(|engine| {
@@ -136,11 +138,11 @@ impl Central {
             rack: self.nodes.contact(node).rack,
             resumed,
             position: Default::default(),
-            key: self.identity.node_key,
+            keys: self.keys_of(node),
             depot: self.identity.presence.address,
             trust: self.identity.presence.trust(),
             log_store: self.config.depot.log_store.clone(),
-            grant_key: self.identity.grant_key,
+
             heartbeat_ms: self.config.heartbeat.as_millis() as u32,
             expiry_ms: self.config.node_expiry.as_millis() as u32,
         }
@@ -153,6 +155,7 @@ impl Central {
         if !self.account_for(id, false) {
             self.engine.remove_node(creel_engine::NodeId(id.0)).expect(AGREED);
         }
+        self.excuse_from_roll(id);
         self.commands.push(Command::Disconnect(id));
         if state == NodeState::Lost {
             tracing::warn!("node {} is lost", self.nodes.names.name(id.0));

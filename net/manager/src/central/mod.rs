@@ -15,6 +15,7 @@ mod gate;
 mod holding;
 mod identity;
 mod kerberos;
+mod keys;
 mod lifecycle;
 mod masters;
 mod membership;
@@ -81,6 +82,8 @@ pub(crate) enum Command {
     Store(u64, creel_store::Batch),
     /// The submission of this application is refused after all.
     Withdrawn(u32, creel_wire::Error),
+    /// From now on these check the passes to the depot.
+    DepotKeys(creel_wire::token::Keyring),
     /// Close the connections that these tokens have opened.
     TokensEnded(Vec<u64>),
 }
@@ -120,6 +123,7 @@ pub(crate) struct Central {
     released: Vec<Command>,
     saving: saving::Saving,
     roll: roll::Roll,
+    rolling: keys::Rolling,
 }
 
 impl Central {
@@ -136,6 +140,7 @@ impl Central {
             released: Vec::new(),
             saving: saving::Saving::default(),
             roll: roll::Roll::default(),
+            rolling: keys::Rolling::default(),
             config,
             identity,
             engine,
@@ -212,6 +217,7 @@ impl Central {
                 Timer::TimeLimit { app } => self.on_time_limit(app),
             }
         }
+        self.tend_keys(now);
     }
 
     pub fn next_deadline(&self) -> Option<Duration> {
@@ -220,6 +226,7 @@ impl Central {
             .map(|&(due, _)| due)
             .into_iter()
             .chain(self.saving.next_deadline())
+            .chain(self.next_key_deadline())
             .chain(self.tokens.next_look)
             .min()
     }

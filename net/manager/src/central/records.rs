@@ -12,6 +12,7 @@
 //! | `node-name/N`, `rack-name/N`, `label/N`, `model/N` | the name that has this number, from 0 |
 
 use super::apps::{App, Kit};
+use super::keys::Ring;
 use super::node_settings::NodeSettings;
 use super::nodes::Node;
 use super::tokens::{Token, Tokens};
@@ -21,7 +22,7 @@ use creel_store::Contents;
 use creel_wire::agent::Enforcement;
 use creel_wire::client::NodeState;
 use creel_wire::frame::{read_cbor, write_cbor};
-use creel_wire::token::Key;
+
 use creel_wire::{NodeId, RackId, Size};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_bytes::ByteBuf;
@@ -65,8 +66,7 @@ fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
 pub(crate) struct ClusterRecord {
     pub id: u64,
     pub epoch: u64,
-    pub master_key: Key,
-    pub node_key: Key,
+    pub ring: Ring,
     pub port: u16,
     pub certificates: Option<creel_trust::Certificates>,
     pub resources: Vec<String>,
@@ -205,6 +205,9 @@ impl Stored {
 
     /// Checks that what one record names is in another.
     fn check(&self) -> Result<(), String> {
+        if self.cluster.as_ref().is_some_and(|cluster| !cluster.ring.is_whole()) {
+            return Err(format!("the record {CLUSTER:?} lacks the key that signs"));
+        }
         let [node_names, racks, ..] = self.names.each_ref().map(Vec::len);
         let is_named = |id: &NodeId, node: &Node| {
             (id.0 as usize) < node_names && (node.rack.0 as usize) < racks

@@ -6,7 +6,7 @@ use super::saving::Urgency;
 use super::{Central, Timer};
 use crate::bounds::Limits;
 use crate::clock::Now;
-use crate::message::{Instruction, Opening};
+use crate::message::Instruction;
 use creel_wire::client::{AppState, AttemptState};
 
 impl Central {
@@ -93,7 +93,7 @@ impl Central {
         self.enter_gate(number);
         self.set_time_limit(number, time_limit);
 
-        let opening = Opening { engine, berth: self.berth(number), keep_containers };
+        let opening = self.opening(number, keep_containers);
         self.instruct(number, Instruction::Open(opening));
         self.instruct(number, Instruction::Restore { nodes, is_launched: master.is_some() });
         if is_decided {

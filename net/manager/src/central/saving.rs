@@ -59,6 +59,7 @@ pub(super) struct Saving {
     apps: BTreeSet<u32>,
     checkpoints: BTreeSet<u32>,
     pub queues: bool,
+    pub keys: bool,
     pub stored_names: [usize; records::NAMES.len()],
     is_urgent: bool,
     due: Option<Duration>,
@@ -120,9 +121,10 @@ impl Central {
         self.saving.begun + u64::from(self.has_changes())
     }
 
-    /// Whether nodes, names, queues or tokens have changed since the last round began.
+    /// Whether nodes, names, keys, queues or tokens have changed since the last round began.
     pub(super) fn has_cluster_changes(&self) -> bool {
         self.saving.queues
+            || self.saving.keys
             || !self.tokens.changed.is_empty()
             || !self.nodes.changed.is_empty()
             || self.nodes.name_lists().map(<[_]>::len) != self.saving.stored_names
@@ -174,7 +176,8 @@ impl Central {
     }
 
     fn cluster_changes(&mut self) -> Batch {
-        let mut batch = Batch::new();
+        let has_keys = take(&mut self.saving.keys);
+        let mut batch = if has_keys { self.identity.record(&self.config) } else { Batch::new() };
         let lists = records::NAMES.iter().zip(self.nodes.name_lists());
         for ((kind, names), stored) in lists.zip(&mut self.saving.stored_names) {
             for (number, name) in names.iter().enumerate().skip(*stored) {

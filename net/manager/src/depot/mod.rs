@@ -16,14 +16,14 @@ use crate::clock::{Clock, Now};
 use creel_engine::Mailbox;
 use creel_wire::depot::Pass;
 use creel_wire::hub::Connection;
-use creel_wire::token::Key;
+use creel_wire::token::Keyring;
 use lobby::{Lobby, Mail};
 use std::fs::{self, DirBuilder};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Mutex, MutexGuard};
 // The one atomic is a time that stands alone.
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread::{Builder, JoinHandle};
@@ -37,7 +37,7 @@ const SWEPT: &str = "swept";
 /// What the depot's threads share.
 struct Shared {
     folder: PathBuf,
-    key: Key,
+    keys: Mutex<Keyring>,
     clock: Clock,
     uploads: uploads::Uploads,
     logs: logs::Logs,
@@ -60,7 +60,7 @@ impl Depot {
         dir: &Path,
         config: &DepotConfig,
         cluster: u64,
-        key: Key,
+        keys: Keyring,
         clock: Clock,
     ) -> io::Result<Self> {
         let folder = dir.join(FOLDER);
@@ -71,7 +71,7 @@ impl Depot {
             uploads: uploads::Uploads::new(&folder, config)?,
             logs: logs::Logs::new(&folder, config, cluster)?,
             folder,
-            key,
+            keys: Mutex::new(keys),
             clock,
             lobby: Mailbox::default(),
             quiet_since: AtomicU64::new(0),
@@ -90,6 +90,10 @@ impl Depot {
         }
         self.shared.quiet_since.fetch_max(self.shared.uptime_ms(), Relaxed);
         Ok(())
+    }
+
+    pub fn set_keys(&self, keys: Keyring) {
+        *self.shared.keys() = keys;
     }
 
     pub fn adopt(&self, connection: Connection, pass: Pass) {
@@ -137,7 +141,11 @@ impl std::fmt::Debug for Depot {
 
 impl Shared {
     fn check(&self, pass: &Pass) -> Result<(), creel_wire::Error> {
-        self.key.check_pass(pass, self.clock.now().unix.as_secs() as u32)
+        self.keys().check_pass(pass, self.clock.now().unix.as_secs() as u32)
+    }
+
+    fn keys(&self) -> MutexGuard<'_, Keyring> {
+        self.keys.lock().expect("a check cannot panic")
     }
 
     fn uptime_ms(&self) -> u64 {

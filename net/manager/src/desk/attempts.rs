@@ -56,7 +56,7 @@ impl Desk {
             survivors: inherited
                 .map(|(container, record)| Survivor { container, node: record.node })
                 .collect(),
-            session: Session::new(app),
+            session: Session::new(app, books.grantee),
         });
         launched.iter().for_each(|master| self.roll.look_for(books, master, ports));
     }

@@ -8,6 +8,7 @@ use crate::bounds::{Bounds, Need};
 use crate::message::{Berth, Caller, Opening};
 use creel_engine::{AppId, AskId};
 use creel_wire::master::{MasterCall, Survivor};
+use creel_wire::token::Grantee;
 use creel_wire::{ContainerNumber, Size};
 use hashbrown::HashMap;
 use std::hash::Hash;
@@ -17,6 +18,7 @@ use std::time::Duration;
 pub(super) struct Books {
     pub number: u32,
     pub engine: AppId,
+    pub grantee: Grantee,
     pub berth: Berth,
     /// The most that its limits leave one container.
     pub ceiling: Size,
@@ -81,10 +83,11 @@ pub(super) struct Outstanding {
 
 impl Books {
     pub fn new(number: u32, opening: Opening, bounds: &Bounds, epoch: u16) -> Self {
-        let Opening { engine, berth, keep_containers } = opening;
+        let Opening { engine, grantee, berth, keep_containers } = opening;
         Self {
             number,
             engine,
+            grantee,
             ceiling: bounds.ceiling(&berth.limits),
             berth,
             inherits: keep_containers,

@@ -37,7 +37,7 @@ impl Desk {
     /// Takes a call whose session has its home here. Every call gets one answer, or ends its connection.
     pub fn on_call(&mut self, caller: Caller, call: MasterCall, now: Now, ports: &mut impl Ports) {
         if let MasterCall::Register(register) = &call
-            && let Err(forged) = self.master_key.check_master(&register.token)
+            && let Err(forged) = self.keys.check_master(&register.token)
         {
             return ports.reject(caller.link, forged);
         }

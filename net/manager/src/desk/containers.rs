@@ -48,8 +48,7 @@ impl Desk {
         let deadline = next_second(now.uptime + self.container_expiry) + 1;
         let expires = now.token_expiry(self.container_expiry).into();
         // Taken application by application, so that each one's books come into the cache once.
-        let Self { output, grant_order: order, shelf, shard, grant_key, resources, tokens, .. } =
-            self;
+        let Self { output, grant_order: order, shelf, shard, keys, resources, tokens, .. } = self;
         order.extend((0..).zip(&output.grants).map(|(at, grant)| (grant.app.index() as u32, at)));
         order.sort_unstable();
         for run in order.chunk_by(|a, b| a.0 == b.0) {
@@ -97,7 +96,7 @@ impl Desk {
                 let attempt = books.attempt.as_mut().expect("it took the grant");
                 if is_master {
                     attempt.heard = Some(now.uptime);
-                    grant_key.sign_grant(books.number, &mut token);
+                    keys.sign(books.grantee, std::slice::from_mut(&mut token));
                     ports.signal(books.number, Signal::MasterGranted(token));
                 } else {
                     attempt.session.grants.push(token);
@@ -105,7 +104,7 @@ impl Desk {
             }
             if let Some(Books { attempt: Some(attempt), engine, .. }) = books {
                 let headroom = || shard.headroom(*engine).unwrap_or_default();
-                attempt.session.flush(headroom, *resources, grant_key, ports);
+                attempt.session.flush(headroom, *resources, keys, ports);
                 attempt.session.give_back(tokens);
             }
         }

@@ -39,7 +39,7 @@ impl Desk {
                     if let Some(attempt) = &mut books.attempt {
                         // No master may hear of a container before its grant.
                         let headroom = || self.shard.headroom(books.engine).unwrap_or_default();
-                        attempt.session.flush(headroom, self.resources, &self.grant_key, ports);
+                        attempt.session.flush(headroom, self.resources, &self.keys, ports);
                         attempt.session.notify(&notice, ports);
                     }
                 }

@@ -12,6 +12,7 @@ mod books;
 mod calls;
 mod containers;
 mod evictions;
+mod keys;
 mod past;
 mod resize;
 mod restart;
@@ -22,14 +23,14 @@ use crate::Config;
 use crate::bounds::Bounds;
 use crate::central::Identity;
 use crate::clock::Now;
-use crate::message::{Bulletin, Caller, Instruction, Link, Signal};
+use crate::message::{Bulletin, Caller, Instruction, Link, Rekey, Signal};
 use books::{Books, Shelf};
 use creel_engine::{Output, Shard};
 use creel_wire::allocate::Grant;
 use creel_wire::master::MasterNotice;
-use creel_wire::token::Key;
+
 use creel_wire::{Cause, Error};
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 /// How a desk reaches masters and the centre.
@@ -48,8 +49,7 @@ pub(crate) struct Desk {
     pub shard: Shard,
     shelf: Shelf,
     bounds: Arc<Bounds>,
-    master_key: Key,
-    grant_key: Key,
+    keys: keys::Keys,
     epoch: u16,
     roll: restart::Roll,
     /// The applications whose masters were asked for in this turn.
@@ -68,13 +68,17 @@ pub(crate) struct Desk {
 }
 
 impl Desk {
-    pub fn new(shard: Shard, config: &Config, identity: &Identity) -> Self {
+    pub fn new(
+        shard: Shard,
+        config: &Config,
+        identity: &Identity,
+        keys: mpsc::Receiver<Rekey>,
+    ) -> Self {
         Self {
             shard,
             shelf: Shelf::default(),
             bounds: Arc::default(),
-            master_key: identity.master_key,
-            grant_key: identity.grant_key,
+            keys: keys::Keys::new(keys),
             epoch: identity.epoch as u16,
             roll: restart::Roll::default(),
             begun: Vec::new(),
@@ -193,6 +197,7 @@ impl Desk {
             self.unpark(now, ports);
         }
         self.shard.step(now.uptime, &mut self.output);
+        self.keys.catch_up();
         self.take_adoptions(ports);
         self.take_grants(now, ports);
         self.begun.drain(..).for_each(|app| ports.signal(app, Signal::Weighed));
@@ -202,7 +207,7 @@ impl Desk {
             let (app, engine) = (books.number, books.engine);
             if let Some(attempt) = &mut books.attempt {
                 let headroom = || self.shard.headroom(engine).unwrap_or_default();
-                attempt.session.flush(headroom, self.resources, &self.grant_key, ports);
+                attempt.session.flush(headroom, self.resources, &self.keys, ports);
             } else if books.closing && books.containers.is_empty() && !books.awaits_containers() {
                 self.shelf.close(app);
                 ports.signal(app, Signal::Drained);

@@ -1,13 +1,14 @@
 //! An attempt's channel to its master, and what waits to be sent on it at the end of the turn.
 
 use super::Ports;
+use super::keys::Keys;
 use crate::message::Link;
 use creel_engine::Totals;
 use creel_wire::allocate::{Change, Completion, Grant, Update};
 use creel_wire::channel::Channel;
 use creel_wire::frame::{Kind, write_cbor};
 use creel_wire::master::MasterNotice;
-use creel_wire::token::Key;
+use creel_wire::token::Grantee;
 use creel_wire::{ContainerNumber, Error, Exit};
 
 /// With the longest notes, this many of every kind of record fit one frame.
@@ -17,7 +18,7 @@ const KEPT_RECORDS: usize = 4 << 10;
 
 #[derive(Debug)]
 pub(super) struct Session {
-    app: u32,
+    grantee: Grantee,
     pub channel: Channel,
     /// Where the master last registered.
     pub link: Option<Link>,
@@ -32,10 +33,10 @@ pub(super) struct Session {
 }
 
 impl Session {
-    pub fn new(app: u32) -> Self {
+    pub fn new(app: u32, grantee: Grantee) -> Self {
         let (link, grants, changes, completions, notes, failure) = Default::default();
         Self {
-            app,
+            grantee,
             channel: Channel::new(app),
             link,
             grants,
@@ -89,7 +90,7 @@ impl Session {
         &mut self,
         headroom: impl FnOnce() -> Totals,
         resources: usize,
-        key: &Key,
+        keys: &Keys,
         ports: &mut impl Ports,
     ) {
         let has_news =
@@ -97,8 +98,7 @@ impl Session {
         let Some(link) = self.link.filter(|_| has_news || self.owes_beat) else { return };
         let headroom = headroom().0.map(|amount| (amount as u64).into());
         let Self { grants, changes, completions, notes, .. } = self;
-        // In a loop of their own, the hashes overlap.
-        grants.iter_mut().for_each(|grant| key.sign_grant(self.app, grant));
+        keys.sign(self.grantee, grants);
         let rest = Update { headroom: &headroom[..resources], grants, changes, completions, notes };
         let sent = match has_news {
             true => send_all(&mut self.channel, rest, ports.output(link)),

@@ -6,7 +6,7 @@ use crate::audit::Entry;
 use crate::clock::Now;
 use crate::mail::{FrontMail, ShardMail};
 use creel_wire::admin::{AdminCall, Audit, AuditReport, RefreshQueues, ResizeNode};
-use creel_wire::admin::{DrainNodes, RefreshNodes, ResumeNodes, SetQueueState, Stop};
+use creel_wire::admin::{DrainNodes, RefreshNodes, ResumeNodes, RollKeys, SetQueueState, Stop};
 use creel_wire::{Code, Error, User};
 use std::sync::{Arc, Barrier, mpsc};
 
@@ -48,6 +48,7 @@ impl Front {
             AdminCall::RefreshNodes(call) => {
                 self.begin_refresh(asker, Refresh::Nodes(*call), entry)?
             }
+            AdminCall::RollKeys(_) => self.rolls.push((asker, self.central.roll_keys(now)?)),
             AdminCall::Audit(_) => self.reply::<Audit>(asker, Ok(self.audit())),
             AdminCall::Stop(_) => {
                 self.stopping = true;
@@ -55,6 +56,14 @@ impl Front {
             }
         }
         Ok(())
+    }
+
+    pub(super) fn answer_rolls(&mut self) {
+        let done = self.rolls.extract_if(.., |(_, roll)| self.central.has_rolled(roll));
+        for (asker, roll) in Vec::from_iter(done) {
+            self.note_change(asker.conn);
+            self.reply::<RollKeys>(asker, Ok(roll));
+        }
     }
 
     fn begin_refresh(

@@ -5,7 +5,7 @@ use crate::audit::Entry;
 use crate::central;
 use crate::clock::Now;
 use creel_wire::access::Enroll;
-use creel_wire::agent::{AgentCall, Join, Leave, Order, SetHealth};
+use creel_wire::agent::{AgentCall, HoldKeys, Join, Leave, Order, SetHealth};
 use creel_wire::channel::{Channel, Stamp};
 use creel_wire::client::NodeState;
 use creel_wire::frame::{Kind, write_cbor};
@@ -103,6 +103,11 @@ impl Front {
                 let set =
                     joined.map(|()| self.central.set_health(health.node, health.problem, now));
                 self.reply::<SetHealth>(asker, set);
+            }
+            AgentCall::HoldKeys(held) => {
+                let joined = self.agents.check_joined(asker.conn, held.node);
+                let noted = joined.map(|()| self.central.on_keys_held(held.node, held.serial));
+                self.reply::<HoldKeys>(asker, noted);
             }
             AgentCall::Leave(leave) => {
                 let joined = self.agents.check_joined(asker.conn, leave.node);

@@ -76,6 +76,8 @@ pub(crate) struct Front {
     reloads: errands::Errands,
     /// One for each reload that is under way, in order.
     refreshes: VecDeque<(admins::Refresh, Option<Entry>)>,
+    /// Admins whose new keys have yet to sign.
+    rolls: Vec<(Asker, creel_wire::admin::Rolled)>,
     surveys: surveys::Surveys,
     watches: watches::Watches,
     /// By shard.
@@ -116,6 +118,7 @@ impl Front {
             users: HashMap::new(),
             clients: 0,
             agents: agents::Agents::default(),
+            rolls: Vec::new(),
             surveys: surveys::Surveys::default(),
             watches: watches::Watches::default(),
             idle_since: None,
@@ -168,6 +171,7 @@ impl Front {
             self.on_event(event, now);
         }
         self.central.on_time(now);
+        self.answer_rolls();
         self.obey(now);
         self.send_due_notices(now);
         self.check_reasons(now);
@@ -303,6 +307,7 @@ impl Front {
                 Command::Store(number, batch) => self.writer.0.send(number, batch),
                 Command::Withdrawn(app, error) => self.held.refuse(app, &error),
                 Command::TokensEnded(ids) => self.on_tokens_ended(ids),
+                Command::DepotKeys(keys) => self.depot.set_keys(keys),
                 Command::AppOver(report) => self.on_app_over(*report),
             }
         }

@@ -27,7 +27,7 @@ fn a_start_waits_for_its_own_gpu_though_another_is_free() {
     for (counter, thousandths) in [(2, 600), (3, 400), (4, 500)] {
         let size = Size([10, 0, 0, thousandths, 0, 0, 0, 0]);
         let mut grant = Grant { devices: 0b10.into(), ..rig.grant(counter, size) };
-        KEY.sign_grant(APP.number, &mut grant);
+        KEY.sign_grant(grantee(APP.number, UID), &mut grant);
         rig.start_grant(master, grant, None).unwrap();
     }
     rig.exit(3, Cause::Exited, 0);

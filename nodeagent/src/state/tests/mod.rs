@@ -1,13 +1,14 @@
 //! The state machine against a scripted manager and masters, in virtual time.
 
 mod containers;
+mod keys;
 mod membership;
 mod restart;
 mod tokens;
 
 use super::*;
 use bytes::BytesMut;
-use creel_wire::agent::{AgentCall, Join, Joined, Order};
+use creel_wire::agent::{AgentCall, Join, Joined, NodeKeys, Order};
 use creel_wire::allocate::Grant;
 use creel_wire::call::{self, Call};
 use creel_wire::channel::{Channel, Stamp};
@@ -15,7 +16,7 @@ use creel_wire::frame::{self, Frame, Kind};
 use creel_wire::hello::{Hello, Welcome};
 use creel_wire::node::{Start, StartContainers, TaskKey};
 use creel_wire::report::Report;
-use creel_wire::token::{Key, Secret};
+use creel_wire::token::{Grantee, Key, Secret};
 use creel_wire::{Code, ContainerNumber, Exit, NodeId, User};
 use zerocopy::FromZeros;
 
@@ -51,6 +52,8 @@ struct Rig {
     enrolled: Vec<Vec<u8>>,
     journal: Vec<Record>,
     usage: Option<(u64, u64)>,
+    /// What the next join is given.
+    keys: NodeKeys,
 }
 
 impl Rig {
@@ -84,6 +87,7 @@ impl Rig {
             enrolled: Vec::new(),
             journal: Vec::new(),
             usage: None,
+            keys: NodeKeys { serial: 0, node: KEY.into(), grant: KEY.into(), purges: 0 },
         }
     }
 
@@ -121,6 +125,7 @@ impl Rig {
                 Command::Trust(_)
                 | Command::Resize(..)
                 | Command::Joined(_)
+                | Command::DepotKey(_)
                 | Command::CloseApp(_)
                 | Command::Warn(..)
                 | Command::Logs(..) => {}
@@ -193,11 +198,11 @@ impl Rig {
             rack,
             resumed,
             position: self.channel.position(),
-            key: KEY,
+            keys: self.keys.clone(),
             depot: ([127, 0, 0, 1], 1).into(),
             log_store: None,
             trust: Default::default(),
-            grant_key: KEY,
+
             heartbeat_ms: 1000,
             expiry_ms,
         });
@@ -265,7 +270,7 @@ impl Rig {
             size: size.into(),
             ..Grant::new_zeroed()
         };
-        KEY.sign_grant(APP.number, &mut grant);
+        KEY.sign_grant(grantee(APP.number, UID), &mut grant);
         grant
     }
 
@@ -294,6 +299,10 @@ fn key(index: u64) -> TaskKey {
 
 fn user(uid: u32) -> User {
     User::new(format!("user{uid}"))
+}
+
+fn grantee(app: u32, uid: u32) -> Grantee {
+    Grantee::new(app, &user(uid))
 }
 
 fn code<T: std::fmt::Debug>(answer: Answer<T>) -> Code {

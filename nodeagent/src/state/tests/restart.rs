@@ -6,7 +6,7 @@ use creel_wire::Usage;
 use creel_wire::node::{ForgetTasks, GetServices, WatchTasks};
 
 /// Runs a test twice: from the records of each turn, and from a snapshot.
-fn both_ways(test: impl Fn(&dyn Fn(&mut Rig, &[u64]) -> Join)) {
+pub fn both_ways(test: impl Fn(&dyn Fn(&mut Rig, &[u64]) -> Join)) {
     for from_snapshot in [false, true] {
         test(&|rig, adopted| {
             let records =

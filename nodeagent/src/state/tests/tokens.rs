@@ -29,9 +29,9 @@ fn each_start_in_a_batch_has_its_own_result() {
     let mut elsewhere = Grant { node: 4.into(), ..rig.grant(3, CORE) };
     let mut expired = Grant { expires: rig.now.unix.into(), ..rig.grant(4, CORE) };
     let mut foreign = rig.grant(5, CORE);
-    KEY.sign_grant(APP.number, &mut elsewhere);
-    KEY.sign_grant(APP.number, &mut expired);
-    KEY.sign_grant(APP.number + 1, &mut foreign);
+    KEY.sign_grant(grantee(APP.number, UID), &mut elsewhere);
+    KEY.sign_grant(grantee(APP.number, UID), &mut expired);
+    KEY.sign_grant(grantee(APP.number + 1, UID), &mut foreign);
     let grants = [altered, elsewhere, expired, foreign, rig.grant(6, CORE)];
     let containers = grants.map(|grant| Start { grant, task: None, env: Vec::new() }).into();
     let results = rig.call(master, StartContainers { launch: Launch::default(), containers });
@@ -87,7 +87,10 @@ fn a_reader_changes_nothing() {
 fn only_the_agents_own_user_runs_anything() {
     let mut rig = Rig::new();
     let master = rig.hello(1, UID + 1).unwrap();
-    assert_eq!(code(rig.start(master, 2, None)), Code::Denied);
+    let mut grant = rig.grant(2, CORE);
+    assert_eq!(code(rig.start_grant(master, grant, None)), Code::Unauthenticated);
+    KEY.sign_grant(grantee(APP.number, UID + 1), &mut grant);
+    assert_eq!(code(rig.start_grant(master, grant, None)), Code::Denied);
     for (counter, uid) in [(1, UID + 1), (3, UID)] {
         let manager = std::net::SocketAddr::from(([127, 0, 0, 1], 2));
         let token = KEY.master_token(APP, 1);

@@ -175,6 +175,7 @@ impl World {
                 .map(|(&container, &(node, _))| Survivor { container, node })
                 .collect(),
             nodes: contacts.filter(|node| node.state == NodeState::Running).collect(),
+            master_token: Key(Secret::default()).master_token(app, self.attempt),
             node_token: Key(Secret::default()).node_token(app, self.attempt, user, 0),
             heartbeat_ms: 1000,
         };

@@ -3,9 +3,10 @@
 use super::*;
 use creel_store::Batch;
 use creel_wire::Exit;
-use creel_wire::agent::Held;
+use creel_wire::agent::{Held, NodeKeys};
 use creel_wire::allocate::Grant;
 use creel_wire::report::{Report, Started};
+use creel_wire::token::Grantee;
 use std::collections::{BTreeMap, VecDeque};
 
 #[derive(Default)]
@@ -21,8 +22,8 @@ pub struct Outside {
 }
 
 pub struct Agent {
-    join: Join,
-    pub grant_key: Key,
+    pub join: Join,
+    pub keys: NodeKeys,
     pub is_away: bool,
 }
 
@@ -62,9 +63,21 @@ impl World {
     pub fn enrol(&mut self, join: Join) {
         let rack = format!("/{}", join.name);
         let joined = self.central.join(join.clone(), &rack, |_| true, self.now).unwrap();
-        self.outside
-            .agents
-            .insert(joined.node, Agent { join, grant_key: joined.grant_key, is_away: false });
+        self.outside.agents.insert(joined.node, Agent { join, keys: joined.keys, is_away: false });
+    }
+
+    /// Whether a grant's agent would take it, were it the first time.
+    pub fn is_startable(&self, app: u32, grant: &Grant) -> bool {
+        let grantee = Grantee::new(app, &self.central.apps.table[&app].user);
+        let keys = &self.outside.agents[&grant.node_id()].keys;
+        keys.grant.check_grant(grantee, grant, self.now.unix.as_secs() as u32).is_ok()
+    }
+
+    pub fn give_keys(&mut self, node: NodeId, keys: NodeKeys) {
+        if let Some(agent) = self.outside.agents.get_mut(&node).filter(|agent| !agent.is_away) {
+            self.central.on_keys_held(node, keys.serial);
+            agent.keys = keys;
+        }
     }
 
     /// An agent starts a container, and says so if it can.

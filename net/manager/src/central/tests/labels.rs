@@ -149,7 +149,7 @@ fn tokens_name_the_devices_on_a_node_of_the_model() {
         let held = world.master(app).held.clone();
         let placed = held.iter().map(|grant| (grant.node.get(), grant.devices.get()));
         assert_eq!(Vec::from_iter(placed), [(5, 0b01), (5, 0b10), (4, 0b11)]);
-        assert_eq!(world.central.identity.grant_key.check_grant(app, &held[0], 0), Ok(()));
+        assert!(world.is_startable(app, &held[0]));
         let report = world.central.node_report(NodeId(5), &Default::default());
         assert_eq!((report.label, report.gpu_model.as_deref()), (None, Some("A100")));
     });

@@ -7,6 +7,7 @@ mod crash;
 mod finished;
 mod gangs;
 mod gate;
+mod keys;
 mod labels;
 mod limits;
 mod moves;
@@ -114,10 +115,10 @@ impl World {
 /// A manager that starts on what a store holds.
 fn boot(config: Config, store: &mut MemoryStore, now: Now) -> Result<(Central, Vec<Desk>), String> {
     config.check().unwrap();
-    let keys = [(); 3].map(|()| Key::generate().unwrap());
+    let seed = Key::generate().unwrap();
     let fresh = Identity {
         cluster: 7,
-        ..Identity::new(crate::network::Presence::plain(config.listen), user(OPERATOR), keys, now)
+        ..Identity::new(crate::network::Presence::plain(config.listen), user(OPERATOR), seed, now)
     };
     let machines = Machines::new(config, Stored::read(store.load().unwrap())?, fresh, now)?;
     store.commit(&machines.first_batch).unwrap();

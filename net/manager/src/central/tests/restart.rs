@@ -36,7 +36,7 @@ fn started_containers_stay_unstarted_ones_expire_and_asks_go_on_exactly() {
         assert_eq!((report.containers, report.pending, world.held(app)), (16, 0, 16));
         let last = world.master(app).held[15].container_number();
         assert_eq!((last.epoch(), world.outside.killed.len()), (1, 1));
-        assert!(world.central.identity.grant_key.check_grant(app, &held[15], 0).is_err());
+        assert!(!world.is_startable(app, &held[15]));
     });
 }
 

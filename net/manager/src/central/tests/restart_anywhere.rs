@@ -37,9 +37,9 @@ impl Job {
         for grant in master.held.clone() {
             let (known, age) = self.seen.entry(grant.container_number()).or_insert((grant, None));
             assert_eq!(known.proof, grant.proof, "a container's number came twice");
-            let key = world.outside.agents[&grant.node_id()].grant_key;
+
             match age {
-                None if key.check_grant(app, &grant, 0).is_ok() => world.launch(app, &grant),
+                None if world.is_startable(app, &grant) => world.launch(app, &grant),
                 None => continue,
                 Some(3) => world.exit(app, &grant, 0),
                 Some(_) => {}

@@ -312,6 +312,7 @@ impl World {
                 self.outside.killed.push(ContainerId { app, number });
                 self.report_end(node, ContainerId { app, number }, exit);
             }
+            Command::Order(node, Order::Keys(keys)) => self.give_keys(node, *keys),
             Command::Order(_, order) => self.orders.push(order),
             _ => {}
         }

@@ -128,6 +128,10 @@ impl Central {
             family.extend(self.tokens.children(parent));
             next += 1;
         }
+        let mut tokens = family.iter().filter_map(|id| self.tokens.table.get(id));
+        if tokens.any(|token| token.report.kind == TokenKind::Node) {
+            self.suspect_keys();
+        }
         family.iter().for_each(|&id| self.tokens.remove(id));
         self.commands.push(Command::TokensEnded(family.clone()));
         family
