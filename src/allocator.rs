@@ -1,32 +1,33 @@
-//! The program's allocator: mimalloc where speed counts, and the C library's where size does.
+//! The program's allocator: mimalloc where throughput counts, and the C library's elsewhere.
 //!
 //! mimalloc spreads a few small objects over a page for each size, and asks for huge pages. That
-//! would more than double each of a node's thousand keepers, and add 6 MiB to an idle agent.
+//! would more than double each of a node's thousand keepers, add 6 MiB to an idle agent, and slow
+//! the start of every short command.
 
 use mimalloc::MiMalloc;
 use rustix::fs::{Mode, OFlags};
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::LazyLock;
 
-/// The commands that stay resident on every node.
-const SMALL: [&str; 3] = ["agent", crate::daemon::ATTACHED_AGENT, creel_agent::keeper::ARGUMENT];
+/// The commands that schedule.
+const BUSY: [&str; 4] = ["manager", "up", "bench", "sim"];
 
 /// Settled at the first allocation, which comes before the arguments can be parsed.
-static IS_SMALL: LazyLock<bool> = LazyLock::new(|| {
+static IS_BUSY: LazyLock<bool> = LazyLock::new(|| {
     let mut line = [0; 4096];
     let file = rustix::fs::open(c"/proc/self/cmdline", OFlags::CLOEXEC, Mode::empty());
     let length = file.and_then(|file| rustix::io::read(file, &mut line)).unwrap_or(0);
-    is_small(&line[..length])
+    is_busy(&line[..length])
 });
 
 /// Each word of `line` ends with a NUL.
-fn is_small(line: &[u8]) -> bool {
+fn is_busy(line: &[u8]) -> bool {
     let mut words = line.split(|&byte| byte == 0).skip(1);
     while let Some(word) = words.next() {
         match word {
             b"--dir" => drop(words.next()),
             [b'-', ..] => {}
-            command => return SMALL.iter().any(|small| small.as_bytes() == command),
+            command => return BUSY.iter().any(|busy| busy.as_bytes() == command),
         }
     }
     false
@@ -41,7 +42,7 @@ macro_rules! forward {
         unsafe fn $method(&self, $($argument: $type),*) $(-> $result)? {
             // SAFETY: the caller keeps the same contract.
             unsafe {
-                if *IS_SMALL { System.$method($($argument),*) } else { MiMalloc.$method($($argument),*) }
+                if *IS_BUSY { MiMalloc.$method($($argument),*) } else { System.$method($($argument),*) }
             }
         }
     };
@@ -59,8 +60,8 @@ unsafe impl GlobalAlloc for Allocator {
 mod tests {
     #[test]
     fn only_the_command_decides() {
-        let is_small = |line: &str| super::is_small(line.replace(' ', "\0").as_bytes());
-        assert!(["creel keeper ", "creel --json --dir run agent "].into_iter().all(is_small));
-        assert!(!["creel --dir agent manager ", "creel run agent ", ""].into_iter().any(is_small));
+        let is_busy = |line: &str| super::is_busy(line.replace(' ', "\0").as_bytes());
+        assert!(["creel up ", "creel --json --dir run manager "].into_iter().all(is_busy));
+        assert!(!["creel --dir up agent ", "creel run manager ", ""].into_iter().any(is_busy));
     }
 }

@@ -88,15 +88,19 @@ enum Command {
     Bench(bench::Args),
     #[command(flatten)]
     Daemon(daemon::Command),
-    #[command(hide = true)]
-    ShellMaster,
 }
 
 fn main() -> ExitCode {
-    // Before the parser leaves holes in the heap, across whose pages every keeper would then write.
-    if std::env::args_os().nth(1).is_some_and(|word| word == creel_agent::keeper::ARGUMENT) {
-        let kept = creel_agent::keeper::run().inspect_err(|e| terminal::say(format_args!("{e}")));
-        return kept.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    // The parser would slow every job's start, and leave holes in the heap across whose pages every
+    // keeper would then write.
+    let internal = match std::env::args_os().nth(1).as_deref().and_then(|word| word.to_str()) {
+        Some(creel_agent::keeper::ARGUMENT) => Some(creel_agent::keeper::run().map_err(Into::into)),
+        Some(shell::ARGUMENT) => Some(shell::run()),
+        _ => None,
+    };
+    if let Some(ran) = internal {
+        let ran = ran.inspect_err(|error| terminal::say(format_args!("{error:#}")));
+        return ran.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }
     let cli = Cli::parse();
     // These two exit with a job's code, so their own failures need one that jobs seldom use.
@@ -140,7 +144,6 @@ fn dispatch(Cli { dir, json, acting_for, command }: Cli) -> Result<ExitCode> {
         Command::Nodes => report::nodes(&dir()?, json)?,
         Command::Queues => report::queues(&dir()?, json)?,
         Command::Daemon(command) => return command.run(given),
-        Command::ShellMaster => shell::run()?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -111,7 +111,7 @@ fn flags_override_the_file_and_given_memory_is_each_nodes() {
 fn each_mistake_names_its_line_and_remedy() {
     for (text, line, remedy) in [
         ("[manager]\n\nshard = 2", 3, "did you mean shards?"),
-        ("[manager]\nzzz = 2", 2, "use listen, shards"),
+        ("[manager]\nzzz = 2", 2, "use listen, advertise"),
         ("[Agent]", 1, "did you mean agent?"),
         ("shards = 2", 1, "goes under [manager]"),
         ("[[queues]]\nname = 'a'", 1, "[queues.research]"),

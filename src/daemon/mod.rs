@@ -20,7 +20,7 @@ use std::process::ExitCode;
 use tracing::info;
 
 /// The hidden command that runs [`attached_agent`].
-pub const ATTACHED_AGENT: &str = "attached-agent";
+const ATTACHED_AGENT: &str = "attached-agent";
 const SYSTEM_FOLDER: &str = "/var/lib/creel";
 
 /// The commands that serve.

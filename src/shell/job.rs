@@ -33,7 +33,7 @@ impl Job {
     /// The submission that has the bundled master run this job.
     pub fn submission(&self) -> Submit {
         let launch =
-            Launch { command: vec!["shell-master".into()], bundled: true, ..Launch::default() };
+            Launch { command: vec![super::ARGUMENT.into()], bundled: true, ..Launch::default() };
         let master =
             MasterSpec { launch, size: MASTER_SIZE, max_attempts: None, keep_containers: true };
         Submit {

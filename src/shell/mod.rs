@@ -17,6 +17,9 @@ use creel_wire::node::Start;
 use machine::{Command, Machine};
 use std::time::Instant;
 
+/// The argument with which this program is the bundled master.
+pub const ARGUMENT: &str = "shell-master";
+
 /// The exit code of a job that failed, or could not be run, for a reason other than its command's.
 /// `timeout`, `env` and `docker run` use the same.
 pub const FAILURE: i32 = 125;
