@@ -35,6 +35,8 @@ mod message;
 mod network;
 pub mod queues;
 mod shard_thread;
+#[doc(hidden)]
+pub mod simulated;
 
 pub use audit::AUDIT_LOG;
 pub use config::KerberosConfig;

@@ -9,12 +9,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 /// The thread that commits, whose reports come to the front as mail.
-pub(crate) struct Writer(pub(super) creel_store::Writer);
+pub(crate) struct Writer(pub creel_store::Writer);
 
 impl Writer {
     pub fn spawn(store: Box<dyn Store>, mailboxes: Arc<Mailboxes>) -> io::Result<Self> {
-        let report = move |report| mailboxes.front.send(FrontMail::Stored(report));
-        creel_store::Writer::spawn(store, report).map(Self)
+        creel_store::Writer::spawn(store, Self::reporter(mailboxes)).map(Self)
+    }
+
+    pub fn reporter(mailboxes: Arc<Mailboxes>) -> impl FnMut(Report) + Send {
+        move |report| mailboxes.front.send(FrontMail::Stored(report))
     }
 }
 

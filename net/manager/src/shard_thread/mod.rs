@@ -21,7 +21,7 @@ use switchboard::Switchboard;
 #[derive(Debug)]
 pub(crate) struct ShardThread {
     index: usize,
-    desk: Desk,
+    pub desk: Desk,
     board: Switchboard,
     mailboxes: Arc<Mailboxes>,
     clock: Clock,
@@ -46,16 +46,21 @@ impl ShardThread {
 
     pub fn run(mut self) -> io::Result<()> {
         loop {
-            let may_sleep = self.mailboxes.shards[self.index].may_sleep();
-            let due = if may_sleep { self.desk.next_turn() } else { Some(Duration::ZERO) };
-            self.board.hub.wait(self.clock.until(due))?;
-            if self.turn(self.clock.now()).is_break() {
+            self.sleep()?;
+            if self.turn().is_break() {
                 return Ok(());
             }
         }
     }
 
-    fn turn(&mut self, now: Now) -> ControlFlow<()> {
+    pub fn sleep(&mut self) -> io::Result<()> {
+        let may_sleep = self.mailboxes.shards[self.index].may_sleep();
+        let due = if may_sleep { self.desk.next_turn() } else { Some(Duration::ZERO) };
+        self.board.hub.wait(self.clock.until(due))
+    }
+
+    pub fn turn(&mut self) -> ControlFlow<()> {
+        let now = self.clock.now();
         self.read_mail(now)?;
         while let Some(event) = self.board.hub.next_event() {
             match event {

@@ -17,7 +17,7 @@ pub use connection::{Connection, Guard};
 pub use door::{CROWDED_HELLO_TIMEOUT, MAX_STRANGERS};
 
 use crate::frame::{self, Frame, Kind};
-use crate::socket::{Address, Socket};
+use crate::socket::{Address, Socket, simulated};
 use crate::{Code, Error};
 use mio::{Events, Interest, Poll, Registry, Token, Waker};
 use std::collections::VecDeque;
@@ -242,10 +242,7 @@ impl Hub {
             let until = due.saturating_duration_since(Instant::now());
             timeout = Some(timeout.map_or(until, |timeout| timeout.min(until)));
         }
-        let mut ready = std::mem::replace(&mut self.ready, Events::with_capacity(0));
-        let polled = self.poll.poll(&mut ready, timeout);
-        ready.iter().for_each(|event| self.on_ready(event));
-        self.ready = ready;
+        let polled = self.poll(timeout);
         if self.next_sweep.is_some_and(|sweep| sweep <= Instant::now()) {
             self.sweep();
         }
@@ -286,16 +283,33 @@ impl Hub {
         }
     }
 
-    fn on_ready(&mut self, event: &mio::event::Event) {
-        match event.token().0 {
-            ..OWN_TOKENS => self.events.push_back(Event::Ready(event.token())),
+    fn poll(&mut self, timeout: Option<Duration>) -> io::Result<()> {
+        if let Some(system) = simulated::SYSTEM.get() {
+            for (token, is_closed) in system.wait(timeout) {
+                self.on_ready(token, true, is_closed);
+            }
+            return Ok(());
+        }
+        let mut ready = std::mem::replace(&mut self.ready, Events::with_capacity(0));
+        let polled = self.poll.poll(&mut ready, timeout);
+        for event in &ready {
+            let is_closed = event.is_read_closed() || event.is_error();
+            self.on_ready(event.token(), event.is_readable(), is_closed);
+        }
+        self.ready = ready;
+        polled
+    }
+
+    fn on_ready(&mut self, token: Token, is_readable: bool, is_closed: bool) {
+        match token.0 {
+            ..OWN_TOKENS => self.events.push_back(Event::Ready(token)),
             WAKER => {}
             token @ LISTENERS..CONNECTIONS => self.accept(token - LISTENERS),
             token => {
                 let id = self.slots[token - CONNECTIONS].id;
                 let Some((connection, _)) = self.open(id) else { return };
-                connection.peer_closed |= event.is_read_closed() || event.is_error();
-                connection.readable |= event.is_readable() || connection.peer_closed;
+                connection.peer_closed |= is_closed;
+                connection.readable |= is_readable || connection.peer_closed;
                 if connection.readable {
                     self.queue_reader(id);
                 }
