@@ -102,7 +102,14 @@ fn main() -> ExitCode {
         let ran = ran.inspect_err(|error| terminal::say(format_args!("{error:#}")));
         return ran.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| {
+// The parser's message would repeat the token.
+if std::env::args_os().any(|arg| creel_wire::login::Login::is_text(arg.as_encoded_bytes())) {
+terminal::say("a token goes on standard input, where other users cannot see it: `echo TOKEN | creel login`");
+std::process::exit(2);
+}
+error.exit()
+});
     // These two exit with a job's code, so their own failures need one that jobs seldom use.
     let is_job = matches!(cli.command, Command::Run(_) | Command::Wait(_));
     dispatch(cli).unwrap_or_else(|error| {

@@ -51,6 +51,8 @@ pub struct Config {
     pub gpus_detected: bool,
     /// Whether an agent that is not root runs everybody's work, all under its own account.
     pub shared_account: bool,
+    /// Which accounts a root agent runs work as.
+    pub accounts: crate::account::Accounts,
     /// The time from SIGTERM to SIGKILL, for a launch that gives none.
     pub grace: Duration,
     /// How long a keeper waits for another container before it exits.
@@ -93,6 +95,7 @@ impl Config {
             gpu_names: std::env::var(VISIBLE_GPUS).ok().map(|list| split_names(&list)),
             gpus_detected: false,
             shared_account: false,
+            accounts: Default::default(),
             grace: Duration::from_secs(5),
             keeper_idle: Duration::from_secs(30),
             pass_env: PASS_ENV.map(Into::into).into(),

@@ -75,7 +75,9 @@ impl Settings {
             shown: vec![error.downcast().expect("it is a problem")],
             omitted: 0,
         })?;
-        self.with_text(path, &text)
+        let mut settings = self.with_text(path, &text)?;
+        security::resolve(&mut settings.manager.security);
+        Ok(settings)
     }
 
     fn with_text(mut self, path: &Path, text: &str) -> Result<Self, Problems> {

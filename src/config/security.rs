@@ -22,6 +22,7 @@ pub fn read(table: &mut Table, security: &mut Security) {
             time => Ok(time),
         });
     }
+    table.read("protected_users", &mut security.protected_users, value::names(r#"["alice"]"#));
     let bytes =
         |text: &str| units::parse_memory(text).map(|mib| mib.max(1).saturating_mul(1 << 20));
     table.read(
@@ -45,27 +46,41 @@ pub fn read_proxies(section: &Setting, security: &mut Security) -> Result<()> {
         let mut proxy = Proxy::default();
         table.read("users", &mut proxy.people.users, value::names(r#"["alice"]"#));
         table.read("groups", &mut proxy.people.groups, value::names(r#"["ml"]"#));
-        table.read("hosts", &mut proxy.hosts, hosts);
+        table.read("hosts", &mut (), |setting| hosts(setting, &mut proxy));
         table.finish("setting of a proxy user (a name with a dot needs quotes)");
         security.proxies.insert(heading.key.into(), proxy);
     }
     Ok(())
 }
 
-fn hosts(setting: &Setting) -> Result<Vec<IpNet>> {
-    let found = value::names(HOSTS)(setting)?.into_iter().map(|host| {
-        networks(&host).map_err(|cause| setting.error(format!("cannot find {host:?}: {cause}")))
-    });
-    Ok(found.collect::<Result<Vec<_>>>()?.concat())
+fn hosts(setting: &Setting, proxy: &mut Proxy) -> Result<()> {
+    for host in value::names(HOSTS)(setting)? {
+        let is_name = host.contains(char::is_alphabetic) && !host.contains(['/', ':', '*']);
+        match host.parse().or_else(|_| host.parse::<IpAddr>().map(IpNet::from)) {
+            Ok(network) => proxy.hosts.push(network),
+            _ if is_name => proxy.host_names.push(host),
+            _ if host == "*" => {
+                proxy.hosts.extend([IpNet::V4(Default::default()), IpNet::V6(Default::default())])
+            }
+            _ => {
+                return Err(setting.error(format!("{host:?} is no host or network; write {HOSTS}")));
+            }
+        }
+    }
+    Ok(())
 }
 
-/// A name stands for the addresses that it has when the file is read.
-fn networks(host: &str) -> std::io::Result<Vec<IpNet>> {
-    if host == "*" {
-        return Ok(vec![IpNet::V4(Default::default()), IpNet::V6(Default::default())]);
-    } else if host.contains('/') {
-        return Ok(vec![host.parse().map_err(std::io::Error::other)?]);
+/// Finds the addresses that proxy users' hosts have now. One that has none admits nobody, and is no
+/// reason to keep a manager from starting.
+pub fn resolve(security: &mut Security) {
+    for (user, Proxy { hosts, host_names, .. }) in &mut security.proxies {
+        for name in host_names {
+            match (name.as_str(), 0).to_socket_addrs() {
+                Ok(found) => hosts.extend(found.map(|found| IpNet::from(found.ip()))),
+                Err(cause) => crate::terminal::say(format_args!(
+                    "{user} cannot act for others from {name:?} until a refresh finds it: {cause}"
+                )),
+            }
+        }
     }
-    let network = |address: IpAddr| address.to_canonical().into();
-    Ok((host, 0).to_socket_addrs()?.map(|found| network(found.ip())).collect())
 }

@@ -117,6 +117,7 @@ pub struct Draft {
     pub root: Section,
     /// Beneath the root, parents first.
     pub queues: Vec<Section>,
+    pub proxies: Vec<Section>,
     users: BTreeMap<String, Section>,
 }
 
@@ -128,7 +129,15 @@ pub struct Line {
 impl Draft {
     pub fn new() -> Self {
         let [manager, agent, root] = ["manager", "agent", "queues"].map(|n| Section::new(n, None));
-        Self { manager, agent, root, rules: Vec::new(), queues: Vec::new(), users: BTreeMap::new() }
+        Self {
+            manager,
+            agent,
+            root,
+            rules: Vec::new(),
+            queues: Vec::new(),
+            proxies: Vec::new(),
+            users: BTreeMap::new(),
+        }
     }
 
     /// Limits one user's running applications in the whole cluster.
@@ -144,7 +153,10 @@ impl Draft {
         if !resources.is_empty() {
             self.manager.imply("resources", Vec::from_iter(resources));
         }
-        let tables = [self.manager, self.agent].into_iter().chain(self.users.into_values());
+        let tables = [self.manager, self.agent]
+            .into_iter()
+            .chain(self.users.into_values())
+            .chain(self.proxies);
         let used = |section: &Section| !section.entries.is_empty();
         let headed = |section: Section| (format!("[{}]", section.name), section);
         let sections = (tables.filter(used).map(headed))

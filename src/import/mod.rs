@@ -11,6 +11,7 @@ mod fair;
 mod kerberos;
 mod node_lists;
 mod properties;
+mod proxies;
 mod quota;
 mod report;
 mod rules;
@@ -61,6 +62,7 @@ fn convert(path: &Path) -> Result<Import> {
     site::convert(&properties, &mut draft);
     node_lists::convert(&properties, &sources.folder, &mut draft.manager);
     kerberos::convert(&properties, sources.core.as_ref(), &ledger, &mut draft.manager);
+    proxies::convert(&properties, &mut draft);
     let access = Access::of_cluster(&properties, &mut draft.manager);
     let largest = site::max_container(&properties, &mut draft.root);
     match &scheduler {

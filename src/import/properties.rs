@@ -24,10 +24,16 @@ struct Written<'a> {
 }
 
 impl Properties {
-    /// Later files override earlier ones. `background` only lends its values to variables.
+    /// Later files override earlier ones. `background` lends its values to variables, and gives
+    /// only its proxy users.
     pub fn new(files: &[Element], background: Option<&Element>, ledger: &Ledger) -> Self {
         let lent = background.map(|file| in_force([file], &Ledger::default())).unwrap_or_default();
-        let written = in_force(files, ledger);
+        let mut written = in_force(files, ledger);
+        for (key, property) in
+            lent.iter().filter(|(key, _)| key.starts_with(super::proxies::HADOOP))
+        {
+            written.entry(key).or_insert(Written { ..*property });
+        }
         let lookup = |key: &str| written.get(key).or(lent.get(key)).map(|found| found.value);
         let mut room = MAX_EXPANSION_MIB << 20;
         let settings = written.values().map(|property| {

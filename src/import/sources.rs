@@ -16,7 +16,7 @@ pub struct Sources {
     pub folder: PathBuf,
     pub is_whole_folder: bool,
     pub properties: Vec<Element>,
-    /// `core-site.xml`, which may have the values of variables.
+    /// `core-site.xml`, which may have proxy users and the values of variables.
     pub core: Option<Element>,
     /// An allocation file that was given by itself.
     pub allocations: Option<Element>,

@@ -14,7 +14,7 @@ struct Shared {
 
 impl Shared {
     fn new() -> Self {
-        let home = Home::new("", "keeper_idle = '1h'");
+        let home = Home::new("", "keeper_idle = '1h'\nsystem_users = ['daemon']");
         for (folder, mode) in [("", 0o755), ("cluster", 0o711), ("closed", 0o700), ("open", 0o777)]
         {
             fs::create_dir_all(home.path(folder)).unwrap();
@@ -144,6 +144,13 @@ fn a_folder_does_not_pass_from_one_user_to_another() {
 fn a_user_without_an_account_is_told_so() {
     let (code, stdout, stderr) = Shared::new().run("54321", &[], &["id"]);
     assert!(code != 0 && stdout.is_empty() && stderr.contains("no account \"54321\""), "{stderr}");
+}
+
+#[test]
+#[ignore = "needs root; run .ci/root"]
+fn a_system_account_runs_nothing_unless_it_is_listed() {
+    let (code, stdout, stderr) = Shared::new().run("bin", &[], &["id"]);
+    assert!(code != 0 && stdout.is_empty() && stderr.contains("system_users"), "{stderr}");
 }
 
 #[test]

@@ -159,8 +159,8 @@ fn bad_tokens_cost_only_their_connection(shards: u16) {
         for (port, hello, code, words) in [
             (manager, Hello::Master(forged.clone()), refused, "forged"),
             (manager, Hello::Master(over.token), Code::Shutdown, "expired"),
-            (manager, Hello::Client, refused, "socket"),
-            (manager, Hello::Agent, refused, "socket"),
+            (manager, Hello::Client, refused, "needs a token"),
+            (manager, Hello::Agent, refused, "needs a token"),
             (manager, Hello::Node(reader), refused, "this is the manager"),
             (agent, Hello::Node(promoted), refused, "forged"),
             (agent, Hello::Node(expired), refused, "expired"),

@@ -12,6 +12,7 @@ macro_rules! on_one_shard_and_four {
     };
 }
 
+mod access;
 mod attempts;
 mod by_hand;
 mod cluster;

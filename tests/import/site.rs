@@ -44,6 +44,28 @@ fn the_daemons_settings_are_carried_and_the_rest_explained() {
 }
 
 #[test]
+fn proxy_users_come_from_core_site_unless_yarn_overrides_them() {
+    let core = "hue.hosts=gateway.invalid, 10.0.4.0/24
+        hue.groups=*
+        oozie.web.hosts=*
+        oozie.web.users=ann
+        hive.users=*";
+    let yarn = format!(
+        "{FIFO}
+         resourcemanager.proxyuser.oozie.web.users=ann,bob
+         resourcemanager.delegation.token.max-lifetime=2592000000"
+    );
+    import(&[("core-site.xml", crate::properties("hadoop.proxyuser.", core)), site(&yarn)])
+        .is(r#"
+        manager.delegation_life = "30d"
+        queues.default.order = "fifo"
+        proxies.hue = { groups = ["*"], hosts = ["gateway.invalid", "10.0.4.0/24"] }
+        proxies."oozie.web" = { users = ["ann", "bob"], hosts = ["*"] }"#)
+        .says("hadoop.proxyuser.oozie.web.users", "not needed", "overrides")
+        .says("hive.users", "not needed", "nobody");
+}
+
+#[test]
 fn only_the_scheduler_in_use_is_read() {
     let (queues, pools) =
         (capacity("root.queues=c\nroot.c.capacity=100"), fair(r#"<queue name="f"/>"#));

@@ -71,6 +71,11 @@ impl Login {
         format!("{PREFIX}{}", BASE64.encode(bytes))
     }
 
+    /// Whether this starts as a login's text does.
+    pub fn is_text(word: &[u8]) -> bool {
+        word.starts_with(PREFIX.as_bytes())
+    }
+
     /// Reads the text, however it was wrapped or quoted on its way. No error repeats any of it.
     pub fn read(from: impl Read) -> io::Result<Self> {
         let mut bytes = Vec::new();

@@ -70,6 +70,8 @@ pub enum Request {
 pub struct Run {
     pub container: ContainerId,
     pub user: User,
+    /// The lowest number that the user's account may have.
+    pub min_uid: u32,
     pub size: Size,
     /// Its task's index.
     pub task: Option<u64>,
@@ -89,7 +91,19 @@ impl Run {
     /// One with nothing of its own yet.
     pub fn new(container: ContainerId, user: User, size: Size) -> Self {
         let (task, disk, links, patience, env, output, credentials) = Default::default();
-        Self { container, user, size, task, disk, links, patience, env, output, credentials }
+        Self {
+            container,
+            user,
+            min_uid: u32::MAX,
+            size,
+            task,
+            disk,
+            links,
+            patience,
+            env,
+            output,
+            credentials,
+        }
     }
 }
 

@@ -36,7 +36,8 @@ impl Tenant {
         if rustix::process::getuid().is_root() {
             rights::drop_keys();
         }
-        let rights = Account::for_work_of(&run.user)?.as_ref().map(Rights::of).transpose()?;
+        let rights =
+            Account::for_work_of(&run.user, run.min_uid)?.as_ref().map(Rights::of).transpose()?;
         Ok(Self { app, rights, home: None })
     }
 

@@ -50,6 +50,7 @@ pub(crate) enum Fate {
 pub(crate) struct Files {
     pub cache: Cache,
     settings: Settings,
+    accounts: crate::account::Accounts,
     disks: Vec<Layout>,
     janitor: Janitor,
     waker: Arc<Waker>,
@@ -85,6 +86,7 @@ impl Files {
         Ok(Self {
             cache: Cache::new(&config.files, folder.disks.len(), last_number),
             settings: config.files.clone(),
+            accounts: config.accounts.clone(),
             disks: folder.disks.clone(),
             janitor: folder.janitor.clone(),
             waker,
@@ -182,6 +184,7 @@ impl Files {
         let held = held.map(|(place, record)| (self.folder(place), record));
         let request = Request {
             file: key.file.clone(),
+            min_uid: self.accounts.floor(&user),
             user,
             env,
             limits: Limits { max_bytes: *max_bytes, max_entries: *max_entries },

@@ -133,6 +133,7 @@ impl Node {
                 self.occupy(size, gpus);
                 job.run.env.push(("NM_PORT".into(), self.port.to_string().into()));
                 (job.run.size, job.run.patience) = (size, patience);
+                job.run.min_uid = self.config.accounts.floor(&job.run.user);
                 self.commands.push_back(Command::Launch(job));
             } else {
                 self.waiting.push_back(job);

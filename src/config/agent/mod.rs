@@ -34,6 +34,8 @@ pub fn read(section: &Setting, settings: &mut Settings, has_manager: bool) -> Re
     );
     let files = super::network::files(&mut table, ["certificate", "private_key"]);
     config.certificate = files.map(|files| files.map(Into::into));
+    table.read("min_uid", &mut config.accounts.min_uid, value::count::<u32>);
+    table.read("system_users", &mut config.accounts.system_users, value::names(r#"["hive"]"#));
     table.read("shared_account", &mut config.shared_account, value::switch);
     table.read("disks", &mut config.disks, |setting| {
         let disks = setting.list(r#"["/disk1", "/disk2"]"#)?;

@@ -50,7 +50,7 @@ impl Entry {
     }
 
     pub fn on_token(self, token: &TokenReport) -> Self {
-        let detail = format!("{:?} {}", token.kind, token.owner);
+        let detail = format!("{} {}", format!("{:?}", token.kind).to_lowercase(), token.owner);
         self.on(&format!("token {}", token.id), detail.trim_end())
     }
 

@@ -194,7 +194,9 @@ impl Central {
 
     /// A number names whoever has no account, and so may stand for someone else on each machine.
     fn is_ordinary(&self, user: &User) -> bool {
-        !self.is_privileged(user) && !user.name.bytes().all(|byte| byte.is_ascii_digit())
+        !self.is_privileged(user)
+            && !self.security().protected_users.contains(&user.name)
+            && !user.name.bytes().all(|byte| byte.is_ascii_digit())
     }
 
     fn check_issue(&self, caller: &Caller, call: &IssueToken) -> Result<(), Error> {

@@ -20,6 +20,8 @@ pub struct Security {
     pub delegation_life: Duration,
     /// How long a join token takes new nodes.
     pub join_life: Duration,
+    /// Those whom, like root, no admin or proxy user may stand in for.
+    pub protected_users: Vec<String>,
     /// By the proxy user's name.
     pub proxies: BTreeMap<String, Proxy>,
     /// How many bytes the audit log's files may take together.
@@ -34,6 +36,7 @@ impl Default for Security {
             delegation_renewal: DAY,
             delegation_life: 7 * DAY,
             join_life: DAY,
+            protected_users: Vec::new(),
             proxies: BTreeMap::new(),
             audit_size: 1 << 30,
         }
@@ -47,4 +50,6 @@ pub struct Proxy {
     pub people: Acl,
     /// From where. The manager's own socket counts as 127.0.0.1.
     pub hosts: Vec<IpNet>,
+    /// The hosts that the settings give by name. Whoever reads those adds their addresses to `hosts`.
+    pub host_names: Vec<String>,
 }

@@ -35,6 +35,7 @@ const MAX_CAUSE_BYTES: usize = 16 << 10;
 pub(super) struct Request {
     pub file: File,
     pub user: User,
+    pub min_uid: u32,
     pub env: Vec<(OsText, OsText)>,
     pub limits: Limits,
     /// For an upload.
@@ -70,13 +71,13 @@ pub fn run() -> io::Result<()> {
 }
 
 fn fetch(request: Request) -> io::Result<Outcome> {
-    let Request { file, user, env, limits, depot, held } = request;
+    let Request { file, user, min_uid, env, limits, depot, held } = request;
     let is_public = file.visibility == Visibility::Public;
     let here = std::fs::File::open(".")?;
     // Only the agent can write to the folders above it, which the account may not get through.
     let held = held.filter(|(folder, _)| std::env::set_current_dir(&folder.0).is_ok());
     // What everybody will trust is made by an account that no submitter controls.
-    let account = if is_public { nobody() } else { Account::for_work_of(&user)? };
+    let account = if is_public { nobody() } else { Account::for_work_of(&user, min_uid)? };
     if let Some(account) = account {
         std::os::unix::fs::fchown(&here, Some(account.uid.as_raw()), Some(account.gid.as_raw()))?;
         account.assume()?;

@@ -20,6 +20,7 @@ mod resize;
 mod restart;
 mod restart_anywhere;
 mod storing;
+mod tokens;
 mod why;
 mod world;
 

@@ -1,0 +1,102 @@
+//! The lives of tokens.
+
+use super::{Secured, login_for};
+use crate::cluster::Cluster;
+use crate::site::{eventually, finish, signal};
+use creel_wire::Code;
+use creel_wire::access::{CancelToken, IssueToken, ListTokens, WhoAmI};
+use creel_wire::client::NodeState;
+use creel_wire::hello::Hello;
+use rustix::process::Signal;
+use std::os::unix::fs::PermissionsExt;
+
+#[test]
+fn a_user_logs_in_by_the_printed_command_and_out_again() {
+    let cluster = Secured::new("");
+    let command = cluster.creel("admin token --user ann --note laptop").ok();
+    let mut shell = cluster.program("/bin/sh");
+    shell.env("PATH", cluster.path("")).env("CREEL_DIR", "ann").args(["-c", &command]);
+    assert!(finish(shell.spawn().unwrap()).err.contains("as ann"));
+    let saved = cluster.path("ann/login.token");
+    assert_eq!(saved.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(cluster.by("ann", "whoami").ok(), "ann\n");
+
+    cluster.login("bob");
+    let second = cluster.by("ann", "token new --json").json();
+    let own = cluster.by("ann", "token list --json").json();
+    assert_eq!((own.as_array().unwrap().len(), &own[0]["note"]), (2, &"laptop".into()));
+    assert_eq!((&own[1]["parent"], &own[1]["maximum"]), (&1.into(), &own[0]["maximum"]));
+    cluster.by("ann", "token renew 3").ok();
+    cluster.by("ann", "token cancel 2").fails(1, &["neither the owner"]);
+
+    assert_eq!(cluster.by("ann", "logout --json").json()["cancelled"], serde_json::json!([1, 3]));
+    assert!(!saved.exists());
+    let again = cluster.feed("ann", "login", second["token"].as_str().unwrap());
+    finish(again).fails(1, &["token 3", "cancelled"]);
+    finish(cluster.feed("ann", "login", &cluster.text("--agent"))).fails(1, &["an agent's"]);
+    assert!(!saved.exists());
+}
+
+#[test]
+fn bad_names_and_local_clusters_are_explained() {
+    let local = Cluster::new(1, 1);
+    for whom in ["--agent", "--user ann", "--public"] {
+        local.creel(&format!("admin token {whom}")).fails(1, &["--listen"]);
+    }
+    local.creel("admin token --user ../ann").fails(1, &["cannot name a user"]);
+}
+
+#[test]
+fn cancelling_and_expiry_close_open_connections() {
+    let cluster = Secured::new("");
+    let token = cluster.login("ann");
+    let mut line = cluster.with(&token);
+    cluster.client().call(CancelToken { id: token.id }).unwrap();
+    assert_eq!(line.receive().unwrap_err().code, Code::Unauthenticated);
+
+    // On a busy machine a short life may end before the hello.
+    let mut lives = (8..18).map(|power| Some(1 << power));
+    let open = lives.find_map(|life_ms| {
+        let token = cluster.issue(IssueToken { life_ms, ..login_for("ann") });
+        cluster.dial(Hello::RemoteClient(token)).ok()
+    });
+    assert_eq!(open.unwrap().receive().unwrap_err().code, Code::Unauthenticated);
+}
+
+#[test]
+fn an_open_connection_keeps_its_login_until_it_closes() {
+    let cluster = Secured::new("login_idle = '1s'");
+    let open = || cluster.dial(Hello::RemoteClient(cluster.login("ann"))).ok();
+    let mut line = eventually("a login", open);
+    let first = line.call(WhoAmI {}).unwrap().token.unwrap();
+    let listed = || cluster.client().call(ListTokens { after: first.id - 1 }).unwrap().pop();
+    eventually("a renewal", || (listed().unwrap().expires_ms > first.expires_ms).then_some(()));
+    line.call(WhoAmI {}).unwrap();
+    drop(line);
+    eventually("the expiry", || listed().is_none().then_some(()));
+}
+
+#[test]
+fn a_node_comes_back_on_its_own_token_until_its_join_token_is_cancelled() {
+    let cluster = Secured::new("");
+    let await_state = |state| {
+        let nodes = || cluster.client().nodes().unwrap();
+        eventually("the node", || nodes().get(1).filter(|n| n.contact.state == state).map(drop))
+    };
+    let agent = cluster.feed("far", "agent --join --name far", &cluster.text("--agent"));
+    await_state(NodeState::Running);
+    signal(agent.id(), Signal::TERM);
+    finish(agent).ok();
+    await_state(NodeState::Shutdown);
+
+    finish(cluster.feed("far", "agent --name other", "")).fails(1, &["token of node \"far\""]);
+    let expired = cluster.text("--agent --life 1ms");
+    eventually("the expiry", || (!cluster.creel("token list").ok().contains("\n3 ")).then_some(()));
+    finish(cluster.feed("new", "agent --join", &expired)).fails(1, &["expired"]);
+    let agent = cluster.feed("far", "agent --join --name far", &expired);
+    await_state(NodeState::Running);
+
+    assert!(cluster.creel("token cancel 1").err.contains("tokens 1, 2"));
+    assert_eq!(cluster.client().nodes().unwrap()[1].contact.state, NodeState::Lost);
+    finish(agent).fails(1, &["token 2", "cancelled"]);
+}
