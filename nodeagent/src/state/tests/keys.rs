@@ -39,6 +39,7 @@ fn both_keys_work_in_a_roll_and_the_old_one_ends_with_its_connections() {
     let new = rig.greet_with(NEW).unwrap();
     assert_eq!(rig.start(old, 3, None), Ok(()));
 
+    rig.rejected.clear();
     assert_eq!(rig.give(keys(2, &[], 0)), 2);
     assert_eq!(Vec::from_iter(rig.rejected.keys()), [&old]);
     assert_eq!(code(rig.greet_with(KEY)), Code::Unauthenticated);
@@ -47,8 +48,9 @@ fn both_keys_work_in_a_roll_and_the_old_one_ends_with_its_connections() {
     NEW.sign_grant(grantee(APP.number, UID), &mut grant);
     assert_eq!(rig.start_grant(new, grant, None), Ok(()));
 
+    rig.rejected.clear();
     rig.give(keys(3, &[], 1));
-    assert_eq!((rig.rejected[&reader].code, rig.rejected.len()), (Code::Unavailable, 2));
+    assert_eq!((rig.rejected[&reader].code, rig.rejected.len()), (Code::Unavailable, 1));
     assert!(rig.stopped.is_empty());
 }
 
