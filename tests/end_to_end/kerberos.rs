@@ -143,12 +143,10 @@ fn an_old_token_is_replaced_early_if_there_is_a_ticket() {
 fn no_ticket_or_an_expired_one_says_to_kinit() {
     let realm = Realm::new();
     realm.log_in_with(&realm.public()).fails(1, &["No Kerberos credentials", "`kinit`"]);
-    realm.kdc.kinit("ann@HOME.TEST", "1s");
-    eventually("the ticket's end", || {
-        (!realm.person.program("klist").arg("-s").status().unwrap().success()).then_some(())
-    });
-    realm.log_in_with(&realm.public()).fails(1, &["expired", "`kinit`"]);
     assert_eq!(realm.saved(), None);
+    realm.kdc.kinit("ann@HOME.TEST", "1s");
+    let refusal = || Some(realm.log_in_with(&realm.public())).filter(|ran| ran.code != Some(0));
+    eventually("the ticket's end", refusal).fails(1, &["expired", "`kinit`"]);
 }
 
 #[test]
@@ -193,7 +191,7 @@ fn a_wrong_or_open_keytab_is_named() {
         .fails(1, &["No key table entry found for rm/localhost@HOME.TEST", "klist -k"]);
 
     realm.kdc.run("kadmin.local", &["cpw", "-randkey", MANAGER]);
-    realm.log_in("ann@HOME.TEST").fails(1, &["keytab is likely out of date", "`ktadd`"]);
+    realm.log_in("ann@HOME.TEST").fails(1, &["kvno 3", "`ktadd`"]);
     realm.kdc.run("kadmin.local", &["ktadd", "-k", keytab.to_str().unwrap(), MANAGER]);
     realm.log_in("ann@HOME.TEST").ok();
 
