@@ -63,6 +63,14 @@ impl Fault {
         Self::FullStore,
         Self::Drain,
     ];
+
+    /// Whether it can keep a live master from being heard.
+    fn holds_up(self) -> bool {
+        matches!(
+            self,
+            Self::HalfCut | Self::Partition | Self::Delay | Self::Freeze | Self::FullStore
+        )
+    }
 }
 
 /// The end of a fault.
@@ -119,13 +127,17 @@ impl World {
         let hosts = node::host(self.nodes.len());
         let host = self.rng.choice([MANAGER_HOST, node::host(number)]).expect("there are two");
         let (until, node, rng) = (kernel::now() + time, &mut self.nodes[number], &mut self.rng);
-        if matches!(fault, Fault::KillAgent | Fault::Reboot) && !node.has_agent() {
-            return false;
+        match fault {
+            Fault::KillManager | Fault::StopManager if self.manager.is_none() => return false,
+            Fault::KillAgent | Fault::StopAgent | Fault::Reboot if !node.has_agent() => {
+                return false;
+            }
+            _ => {}
         }
         kernel::note(format_args!("FAULT {fault:?}: node {number} or host {host}, for {time:?}"));
         match fault {
-            Fault::KillManager => return self.kill_manager(),
-            Fault::StopManager => return self.manager.as_ref().map(|it| (it.stop)()).is_some(),
+            Fault::KillManager => self.kill_manager(),
+            Fault::StopManager => self.manager.iter().for_each(|manager| (manager.stop)()),
             Fault::KillAgent => {
                 node.kill_agent();
                 self.repair_after(time, Repair::Agent(number));
@@ -172,10 +184,7 @@ impl World {
                 self.hire("admin".into(), move || Person::new(&dir).drain(number, within, time));
             }
         }
-        if matches!(
-            fault,
-            Fault::Partition | Fault::Delay | Fault::Freeze | Fault::FullStore | Fault::ClockJump
-        ) {
+        if fault.holds_up() {
             self.referee.roughen();
         }
         true

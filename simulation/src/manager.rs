@@ -1,6 +1,6 @@
 //! The shipped manager's threads, and its disk.
 
-use crate::kernel::{self, Ending, MANAGER_HOST, Program, ThreadId, some_time};
+use crate::kernel::{self, MANAGER_HOST, Program, ThreadId, some_time};
 use creel_engine::ShardAudit;
 use creel_manager::Config;
 use creel_manager::simulated::{Parts, Shard};
@@ -68,10 +68,5 @@ impl Manager {
             panic!("the engine's audit finds {fault}");
         }
         held
-    }
-
-    /// Loses all that is not committed.
-    pub fn kill(self) {
-        kernel::end(Ending::Killed, self);
     }
 }

@@ -6,7 +6,7 @@ use crate::referee::Referee;
 use creel_client::{Client, Error, Result};
 use creel_wire::Size;
 use creel_wire::admin::{DrainNodes, ResumeNodes};
-use creel_wire::client::{ListQueues, NodeState};
+use creel_wire::client::{ListQueues, NodeReport, NodeState};
 use std::path::Path;
 use std::time::Duration;
 
@@ -38,6 +38,10 @@ impl<'a> Person<'a> {
     /// Submits a job, perhaps kills it, and waits for its end.
     pub fn run(&mut self, number: usize, job: &Job, referee: &Referee) {
         sleep(job.at);
+        // A cluster rightly fails what the nodes that it has heard of could never hold.
+        while !job.fits_any_node() && !referee.have_all_joined() {
+            sleep(PAUSE);
+        }
         let submitted = self.insist(|client| {
             let submitted = client.call(job.submission(number));
             if let Err(Error::Refused(_)) = submitted {
@@ -75,9 +79,12 @@ impl<'a> Person<'a> {
             assert!(app.state.is_over(), "{} was over, and is now {:?}", app.id, app.state);
             referee.report(&app);
         }
-        for node in self.insist(Client::nodes) {
-            let is_idle = node.contact.state == NodeState::Running && node.used == Size::default();
-            assert!(is_idle, "the manager has {node:?}");
+        // A node may have yet to learn that it was lost.
+        let is_idle = |node: &NodeReport| {
+            node.contact.state == NodeState::Running && node.used == Size::default()
+        };
+        while !self.insist(Client::nodes).iter().all(is_idle) {
+            sleep(PAUSE);
         }
         for queue in self.insist(|client| client.call(ListQueues {})) {
             assert!(

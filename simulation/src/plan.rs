@@ -104,6 +104,10 @@ impl Job {
         }
     }
 
+    pub fn fits_any_node(&self) -> bool {
+        self.size == cores(1) && !self.gang
+    }
+
     /// As `creel run` would send it. Its name, and the last word of each command, is its number.
     pub fn submission(&self, number: usize) -> Submit {
         let Self { size, retries, fail_fast, gang, .. } = *self;

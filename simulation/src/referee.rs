@@ -32,6 +32,7 @@ struct Process {
 #[derive(Clone, Debug, Default)]
 struct Standing {
     heard: Duration,
+    has_joined: bool,
     /// The last time at which the manager may have counted it lost. It is the end of time until the
     /// node next joins.
     doubted: Option<Duration>,
@@ -132,12 +133,17 @@ impl Referee {
         self.facts.borrow_mut().nodes[node].doubted = Some(Duration::MAX);
     }
 
-    pub fn join(&self, node: usize, is_resumed: bool) {
+    pub fn have_all_joined(&self) -> bool {
+        self.facts.borrow().nodes.iter().all(|node| node.has_joined)
+    }
+
+    /// A node has the answer to a join that it `asked` for then.
+    pub fn join(&self, node: usize, is_resumed: bool, asked: Duration) {
         self.hear_manager(node);
-        let doubted = &mut self.facts.borrow_mut().nodes[node].doubted;
+        let Standing { heard, has_joined, doubted } = &mut self.facts.borrow_mut().nodes[node];
         let was_doubted = *doubted == Some(Duration::MAX);
         assert!(is_resumed || was_doubted, "node {node} lost its place with no cause");
-        *doubted = (*doubted).min(Some(kernel::now()));
+        (*heard, *has_joined, *doubted) = (asked, true, (*doubted).min(Some(kernel::now())));
     }
 
     /// Takes in a new process. For a task, gives how long it runs and its exit code.
@@ -154,7 +160,10 @@ impl Referee {
         facts.review_nodes();
         facts.name(job, id.app);
         let fate = task.map(|task| {
-            self.check_repeat(facts, id, job, task);
+            // A lost node may start what it accepted long ago.
+            if facts.nodes[node].doubted != Some(Duration::MAX) {
+                self.check_repeat(facts, id, job, task);
+            }
             let (time, failures) = self.plan.jobs[job].tasks[task as usize];
             (time, (facts.failures(job, task) < failures).into())
         });
@@ -208,6 +217,7 @@ impl Referee {
             Cause::Drained => facts.counts.contains_key("fault: Drain"),
             Cause::Cancelled => job.kill.is_some(),
             Cause::Released => job.gang,
+            Cause::Disowned => may_end_early,
             Cause::AppEnded => may_end_early || process.task.is_none() && facts.is_rough,
             _ => false,
         };

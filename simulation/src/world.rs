@@ -2,7 +2,7 @@
 
 use crate::Counts;
 use crate::faults::{Repair, Storm};
-use crate::kernel::{self, CLIENT_HOST, Program, ThreadId};
+use crate::kernel::{self, CLIENT_HOST, Ending, Program, ThreadId};
 use crate::manager::Manager;
 use crate::node::Node;
 use crate::people::Person;
@@ -158,13 +158,11 @@ impl World {
         }
     }
 
-    /// Returns whether there was one.
-    pub fn kill_manager(&mut self) -> bool {
-        let Some(manager) = self.manager.take() else { return false };
-        manager.kill();
+    /// It loses all that is not committed.
+    pub fn kill_manager(&mut self) {
+        kernel::end(Ending::Killed, self.manager.take());
         self.referee.set_manager(false);
         let time = self.outage();
         self.repair_after(time, Repair::Manager);
-        true
     }
 }

@@ -88,17 +88,21 @@ impl Kernel {
         let told = if rng.bool() { near } else { far };
         self.note(format_args!("cut #{}", near.min(far)));
         for id in [near, far] {
-            self.lose_some(id);
             self.network.sockets[id].is_gone = true;
-            if both || id == told {
+        }
+        // What is lost would be sent again, and answered with a reset.
+        let has_lost = [self.lose_some(far), self.lose_some(near)];
+        for (id, has_lost) in [near, far].into_iter().zip(has_lost) {
+            if both || has_lost || id == told {
                 self.post(id, Packet::End);
             }
         }
     }
 
-    fn lose_some(&mut self, to: usize) {
+    /// Returns whether it has lost any.
+    fn lose_some(&mut self, to: usize) -> bool {
         let Socket { coming, rng, .. } = &mut self.network.sockets[to];
-        coming.truncate(rng.usize(..=coming.len()));
+        coming.drain(rng.usize(..=coming.len())..).count() > 0
     }
 
     fn open(&mut self, host: Host, peer: usize, is_local: bool) -> usize {
@@ -152,7 +156,7 @@ impl Kernel {
                 Packet::Bytes(bytes) if socket.owner.is_some() || !socket.is_gone => {
                     socket.arrived.extend(bytes);
                 }
-                Packet::Bytes(_) => {}
+                Packet::Bytes(_) => self.post(peer, Packet::End),
                 Packet::End => socket.has_ended = true,
             }
         }

@@ -29,6 +29,8 @@ pub struct Agent {
     /// What it has recorded and has yet to tell a keeper, and so would take with it in a crash.
     launches: Vec<(Instant, Job)>,
     stops: Vec<ContainerId>,
+    /// When it last asked to join.
+    asked: Duration,
     pub is_told_to_stop: bool,
     rng: Rng,
 }
@@ -64,7 +66,7 @@ impl Agent {
             node.recover(records, &machine.keepers.held(), now());
             node
         });
-        let (hub, (launches, stops, is_told_to_stop)) =
+        let (hub, (launches, stops, asked, is_told_to_stop)) =
             (Hub::new().expect("a hub"), Default::default());
         let address = (kernel::address(host, machine.disk.port), false);
         let mut agent = Self {
@@ -76,6 +78,7 @@ impl Agent {
             address,
             launches,
             stops,
+            asked,
             is_told_to_stop,
             rng,
         };
@@ -160,6 +163,7 @@ impl Agent {
                 if !std::mem::replace(is_listening, true) {
                     self.hub.listen_tcp(*address, None).expect("its port is free");
                 }
+                self.asked = kernel::now();
                 self.node.handle_listening(conn, &welcome, Ok(*address), now);
             }
             Command::Send(conn, bytes) => {
@@ -179,7 +183,7 @@ impl Agent {
                     None => self.stops.push(id),
                 }
             }
-            Command::Joined(joined) => referee.join(self.number, joined.resumed),
+            Command::Joined(joined) => referee.join(self.number, joined.resumed, self.asked),
             // Logs, files, services and limits are not simulated.
             _ => {}
         }

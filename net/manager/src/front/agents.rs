@@ -22,6 +22,8 @@ struct Agent {
     conn: Option<ConnId>,
     channel: Channel,
     orders: Vec<Order>,
+    /// The instance that last claimed its name, and the frame that it was then sent to show life by.
+    challenge: Option<(u64, u64)>,
 }
 
 /// The agent of every joined node.
@@ -41,8 +43,8 @@ impl Agents {
     }
 
     pub fn connect(&mut self, node: NodeId) {
-        self.by_node
-            .insert(node, Agent { conn: None, channel: Channel::new(node.0), orders: Vec::new() });
+        let (conn, orders, challenge) = Default::default();
+        self.by_node.insert(node, Agent { conn, channel: Channel::new(node.0), orders, challenge });
     }
 
     pub fn disconnect(&mut self, node: NodeId) {
@@ -129,16 +131,19 @@ impl Front {
         if !self.peers.contains_key(&asker.conn) {
             return;
         }
+        let (instance, mut holder) = (join.instance, None);
         let connected = |node| {
-            self.agents
-                .by_node
-                .get(&node)
-                .and_then(|agent| agent.conn)
-                .is_some_and(|conn| self.peers.contains_key(&conn))
+            let conn = self.agents.by_node.get(&node).and_then(|agent| agent.conn);
+            holder = conn.filter(|conn| self.peers.contains_key(conn)).map(|conn| (node, conn));
+            holder.is_some()
         };
         let joined = rack.and_then(|rack| self.central.join(join, &rack, connected, now));
         let mut joined = match joined {
             Ok(joined) => joined,
+            Err(_) if holder.is_some_and(|holder| !self.has_shown_life(holder, instance)) => {
+                let unsure = "the last agent of this name may still be running";
+                return self.reply::<Join>(asker, Err(Error::new(Code::Unavailable, unsure)));
+            }
             refused => return self.reply::<Join>(asker, refused),
         };
         self.obey(now);
@@ -149,6 +154,21 @@ impl Front {
             creel_wire::call::encode_reply::<Join>(out, asker.call, &Ok(joined));
             out.extend_from_slice(&orders);
         }
+    }
+
+    /// Whether a node's agent has answered since a rival claimed its name. An open connection proves
+    /// nothing: a machine that loses power closes none, and may be back before its node expires.
+    fn has_shown_life(&mut self, (node, conn): (NodeId, ConnId), rival: u64) -> bool {
+        let agent = self.agents.on(conn, node).expect("it holds the name");
+        if let Some((_, frame)) = agent.challenge.filter(|challenge| challenge.0 == rival) {
+            return agent.channel.position().acknowledged >= frame;
+        }
+        if let Some(out) = self.held.output(&mut self.hub, conn)
+            && agent.channel.send(out, Kind::Orders, |out| write_cbor::<[Order]>(out, &[])).is_ok()
+        {
+            agent.challenge = Some((rival, agent.channel.sent()));
+        }
+        false
     }
 
     pub(super) fn on_report(&mut self, conn: ConnId, body: &[u8], now: Now) -> Result<(), Error> {
@@ -171,7 +191,8 @@ impl Front {
     pub(super) fn send_orders(&mut self) {
         let mut void = Vec::new();
         while let Some(node) = self.agents.with_orders.pop() {
-            let Some(Agent { conn, channel, orders }) = self.agents.by_node.get_mut(&node) else {
+            let Some(Agent { conn, channel, orders, .. }) = self.agents.by_node.get_mut(&node)
+            else {
                 continue;
             };
             let out =
