@@ -246,9 +246,15 @@ fn an_idle_manager_stays_for_an_upload_and_then_goes() {
 #[test]
 fn a_place_where_no_logs_can_go_is_refused_in_the_settings() {
     let site = Site::new();
-    for (place, cause) in
-        [("logs", "start with /"), ("https://host/", "web server"), ("gs://a", "schemes")]
-    {
+    let open = site.path("open");
+    fs::create_dir(&open).unwrap();
+    fs::set_permissions(&open, std::os::unix::fs::PermissionsExt::from_mode(0o1777)).unwrap();
+    for (place, cause) in [
+        (open.to_str().unwrap(), "everybody"),
+        ("logs", "start with /"),
+        ("https://host/", "web server"),
+        ("gs://a", "schemes"),
+    ] {
         fs::write(site.path("creel.toml"), format!("[manager]\nlog_store = {place:?}")).unwrap();
         site.creel("check creel.toml").fails(1, &["log_store", cause]);
     }

@@ -2,6 +2,7 @@
 
 use creel_storage::Place;
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
@@ -31,6 +32,10 @@ impl DepotConfig {
         let why = match Place::parse(url)? {
             Place::Web(_) => "logs cannot be written to a web server",
             Place::Folder(path) if path.is_relative() => "a path for logs must start with /",
+            // A user could make an application's folder first, as their own or as a link.
+            Place::Folder(path) if path.metadata().is_ok_and(|found| found.mode() & 0o2 != 0) => {
+                "a folder for logs must not be writable by everybody (try chmod o-w)"
+            }
             place => return Ok(place),
         };
         Err(io::Error::new(io::ErrorKind::InvalidInput, why))
