@@ -379,3 +379,18 @@ fn a_file_that_is_deleted_from_the_node_is_reported() {
         "{ran:?}"
     );
 }
+
+#[test]
+#[ignore = "needs root; run .ci/root"]
+fn floods_neither_fill_a_small_disk_nor_cost_an_attached_run_a_byte() {
+    let site = crate::site::Site::new();
+    let script = "mkdir small; mount -t tmpfs -o size=64m small small
+        export CREEL_DIR=$PWD/small/cluster
+        ./creel run -- head -c 200M /dev/zero | wc -c
+        ./creel run -n 8 --cpus 0.25 -- sh -c 'yes $(seq 1000) | head -n 10000' | wc -l
+        ./creel wait $(./creel run --detach -- head -c 200M /dev/urandom)
+        ./creel run -- echo well";
+    let ran = finish(site.program("unshare").args(["-m", "sh", "-ec", script]).spawn().unwrap());
+    assert_eq!(ran.ok(), format!("{}\n80000\nwell\n", 200 * MIB));
+    site.await_no_process();
+}

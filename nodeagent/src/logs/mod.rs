@@ -5,6 +5,7 @@
 
 mod aggregate;
 mod app;
+mod budget;
 mod container;
 pub(crate) mod disk;
 mod own_files;
@@ -20,6 +21,7 @@ use crate::folder::{Folder, Janitor, Layout};
 use crate::keeper::output::{Progress, Taken, Terms};
 use crate::state::Now;
 use app::{App, Hold, Writer};
+use budget::Budget;
 use creel_wire::agent::Joined;
 use creel_wire::hub::ConnId;
 use creel_wire::logs::Role;
@@ -29,13 +31,8 @@ use disk::Shelf;
 use hashbrown::{HashMap, HashSet};
 use std::io;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 use uploader::{Destination, Uploader};
-
-/// How far a new container may write ahead of its attached reader while the node is short of room.
-const CROWDED_WINDOW: u64 = 2 * serve::TAKEN_STEP;
-/// How soon after logs have grown their total is checked.
-const ROOM_CHECK: Duration = Duration::from_millis(100);
 
 #[derive(Debug)]
 pub(crate) struct Logs {
@@ -55,8 +52,7 @@ pub(crate) struct Logs {
     uploader: Option<Uploader>,
     /// When an application next needs attention.
     alarm: Option<Instant>,
-    /// Whether the logs take over half of what they may.
-    crowded: bool,
+    budget: Budget,
     leaving: bool,
 }
 
@@ -79,7 +75,7 @@ impl Logs {
             destination: None,
             uploader: None,
             alarm: None,
-            crowded: false,
+            budget: Budget::new(&config.logs),
             leaving: false,
         })
     }
@@ -134,8 +130,10 @@ impl Logs {
 
     /// Returns what the container's keeper is to keep.
     pub fn begin(&mut self, id: ContainerId, role: Role, attached: bool, now: Now) -> Terms {
-        let (half, expected) = (self.settings.half_log(), now.instant + self.settings.attach_wait);
-        let window = if self.crowded { CROWDED_WINDOW } else { half };
+        self.measure_disk(now);
+        let writers = self.apps.values().map(|app| app.writers.len() as u64).sum::<u64>() + 1;
+        let (half, window) = (self.budget.half_log(), self.budget.window(writers));
+        let expected = now.instant + self.settings.attach_wait;
         let app = self.app(id.app, now);
         let first = attached && app.hold == Hold::Never;
         if first {
@@ -150,8 +148,14 @@ impl Logs {
     }
 
     pub fn progress(&mut self, id: ContainerId, progress: Progress, now: Now) {
-        self.change(id.app, |app| app.progress(id.number, progress));
-        self.wake_at(now.instant + ROOM_CHECK);
+        let mut grown = 0;
+        self.change(id.app, |app| {
+            let before = app.bytes;
+            app.progress(id.number, progress);
+            grown = app.bytes.saturating_sub(before);
+        });
+        let wait = self.budget.grow(grown);
+        self.wake_at(now.instant + wait);
     }
 
     pub fn warn(&mut self, id: ContainerId, warning: String) {

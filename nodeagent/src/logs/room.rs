@@ -10,11 +10,20 @@ use std::time::Duration;
 
 /// How soon after the logs pass half their bound they are archived.
 const EARLY_ARCHIVE: Duration = Duration::from_secs(1);
-const DROPPED: &str = "the node's logs had reached `max_per_node`";
+const DROPPED: &str = "the node's logs had reached `max_per_node`, or half of their disk's room";
 
 impl Logs {
     pub(super) fn bytes(&self) -> u64 {
         self.apps.values().map(|app| app.bytes).sum()
+    }
+
+    pub(super) fn measure_disk(&mut self, now: Now) {
+        if self.budget.is_stale(now.instant) {
+            // Some network file systems report no size, and a broken disk is the health check's.
+            let disk = rustix::fs::statvfs(&self.layout.0).ok().filter(|disk| disk.f_blocks > 0);
+            let free = disk.map_or(u64::MAX, |disk| disk.f_bavail.saturating_mul(disk.f_frsize));
+            self.budget.measure(self.bytes(), free, now.instant);
+        }
     }
 
     /// Deletes what is safe and, unless room is `short`, what no reader may still want.
@@ -53,7 +62,8 @@ impl Logs {
 
     /// Brings the node's logs within their bound, by the means that lose least.
     pub(super) fn make_room(&mut self, now: Now) {
-        let bound = self.settings.node_bytes();
+        self.measure_disk(now);
+        let bound = self.budget.bound();
         if self.bytes() > bound / 2 {
             for id in self.apps.keys().copied().collect::<Vec<_>>() {
                 self.sweep(id, true);
@@ -69,7 +79,7 @@ impl Logs {
             self.cut_largest(&mut excess);
             self.drop_stranded(excess);
         }
-        self.crowded = self.bytes() > bound / 2;
+        self.budget.checked(self.bytes());
     }
 
     fn cut_largest(&mut self, excess: &mut u64) {

@@ -13,8 +13,8 @@ use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 
 /// The depot leaves this much of its disk free, or a twentieth if that is less, so that the
-/// manager can still store its state.
-const RESERVE_BYTES: u64 = 256 << 20;
+/// manager can still store its state, and a node on the same disk stays healthy.
+const RESERVE_BYTES: u64 = 1 << 30;
 
 /// Answers a call, and gives the connection back if it can take another.
 pub(super) fn serve(
