@@ -182,15 +182,23 @@ fn files_are_fetched_with_the_users_rights_and_public_ones_are_nobodys_to_change
         assert!(code == 126 && stderr.contains("cannot fetch"), "{source}: {stderr}");
     }
 
-    let (_, copy, stderr) = run("daemon", "private", "own", "grep -q text f/a; readlink f");
-    assert!(copy.starts_with('/'), "{stderr}");
-    let peek = format!("cat {}/a || echo closed", copy.trim());
+    let cached = |name: &str| {
+        let entries = fs::read_dir(shared.home.path("cluster/nodes/n/files")).unwrap();
+        let mut copies = entries.map(|entry| entry.unwrap().path().join("data").join(name));
+        copies.find(|copy| copy.join("a").exists()).unwrap().display().to_string()
+    };
+    assert_eq!(run("daemon", "private", "own", "cat f/a").1, "text\n");
+    let peek = format!("cat {}/a || echo closed", cached("own"));
     assert_eq!(shared.script("nobody", &peek), "closed\n");
 
     write("common/a", 0o644);
-    let script = "chmod u+w f/ f/a || cat f/a; stat -Lc '%U %a' f f/a; readlink f";
-    let [first, second] = ["nobody", "daemon"].map(|user| run(user, "public", "common", script).1);
-    assert!(first.starts_with("text\nroot 555\nroot 444\n/"), "{first}");
+    let script = "cat f/a; chmod u+w f/a && echo spoilt >f/a || true";
+    let [first, second] = ["nobody", "daemon"].map(|user| {
+        assert_eq!(run(user, "public", "common", script).1, "text\n");
+        cached("common")
+    });
     assert_eq!(first, second);
+    let script = format!("cd {first}; chmod u+w . a || cat a; stat -c '%U %a' . a");
+    assert_eq!(shared.script("nobody", &script), "text\nroot 555\nroot 444\n");
     assert_eq!(shared.run("daemon", &["--file", "own/a"], &["cat", "a"]).1, "text\n");
 }

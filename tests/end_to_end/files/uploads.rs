@@ -45,6 +45,26 @@ fn a_folder_keeps_its_modes_and_links_and_is_read_only() {
 }
 
 #[test]
+fn tools_see_folders_and_large_files_as_such_and_a_vast_folder_is_a_link() {
+    let cluster = Cluster::new(1, 1);
+    let large = vec![b'x'; 1 << 20];
+    for name in ["large", "d/sub/large"] {
+        write(&cluster, name, &large, 0o644);
+    }
+    write(&cluster, "d/a", "hello\n", 0o644);
+    let script = "find . -type f | sort; cp -r d ~/saved";
+    assert_eq!(
+        cluster.run("--file d --file large", script).ok(),
+        "./d/a\n./d/sub/large\n./large\n"
+    );
+    assert!(!cluster.path("saved").is_symlink());
+    assert_eq!(cluster.read("saved/a"), "hello\n");
+
+    (0..1001).for_each(|number| write(&cluster, format!("vast/{number}"), "", 0o644));
+    assert_eq!(cluster.run("--file vast", "test -L vast && ls vast/ | wc -l").ok(), "1001\n");
+}
+
+#[test]
 fn unchanged_content_is_fetched_once_and_changed_or_spoilt_content_again() {
     let cluster = Cluster::new(1, 1);
     let run = |script| cluster.run("--file d", script).ok();
