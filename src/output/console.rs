@@ -3,6 +3,8 @@
 use super::{Sink, Source};
 use creel_wire::logs::Stream;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::{Errno, retry_on_intr};
 use std::io;
 use std::os::fd::AsFd;
 use std::time::Duration;
@@ -51,7 +53,20 @@ impl Console {
         let (stdout, stderr) = (io::stdout(), io::stderr());
         let out = if self.stream == Stream::Stderr { stderr.as_fd() } else { stdout.as_fd() };
         while !bytes.is_empty() {
-            bytes = &bytes[rustix::io::retry_on_intr(|| rustix::io::write(out, bytes))?..];
+            match retry_on_intr(|| rustix::io::write(out, bytes)) {
+                Ok(written) => bytes = &bytes[written..],
+                // Whoever shares the descriptor, as Node and ssh do, may have made it non-blocking.
+                Err(Errno::AGAIN) => {
+                    retry_on_intr(|| poll(&mut [PollFd::new(&out, PollFlags::OUT)], None))?;
+                }
+                Err(cause) => {
+                    let name = if self.stream == Stream::Stderr { "stderr" } else { "stdout" };
+                    return Err(io::Error::new(
+                        cause.kind(),
+                        format!("cannot write to {name}: {cause}"),
+                    ));
+                }
+            }
         }
         Ok(())
     }

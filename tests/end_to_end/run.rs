@@ -186,3 +186,17 @@ fn a_terminal_gets_a_progress_bar(shards: u16) {
     fs::write(cluster.path("seen"), "").unwrap();
     assert_eq!(finish(run).ok(), "ran\n".repeat(4));
 }
+
+#[test]
+fn output_waits_for_a_pipe_that_does_not_block_and_a_full_one_is_named() {
+    let cluster = Cluster::new(1, 1);
+    let (mut reader, writer) = std::io::pipe().unwrap();
+    rustix::io::ioctl_fionbio(&writer, true).unwrap();
+    let run = cluster.command("run -- head -c 8M /dev/zero").stdout(writer).spawn().unwrap();
+    assert_eq!(std::io::copy(&mut reader, &mut std::io::sink()).unwrap(), 8 << 20);
+    finish(run).ok();
+
+    let full = fs::File::options().write(true).open("/dev/full").unwrap();
+    let logs = cluster.command("logs last").stdout(full).spawn().unwrap();
+    finish(logs).fails(1, &["cannot write to stdout", "No space"]);
+}
