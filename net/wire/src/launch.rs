@@ -42,6 +42,8 @@ pub struct Launch {
     pub dir: Option<OsText>,
     /// Milliseconds from SIGTERM to SIGKILL, in place of the agent's default.
     pub grace_ms: Option<u32>,
+    /// In place of the agent's.
+    pub umask: Option<u32>,
     /// Whether an attached reader will follow the output, and must get all of it.
     pub attached: bool,
     /// What the node fetches first.

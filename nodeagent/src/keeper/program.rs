@@ -46,6 +46,7 @@ pub struct Program {
     env: ByteBuf,
     pub dir: Option<OsText>,
     pub grace_ms: Option<u32>,
+    umask: Option<u32>,
 }
 
 /// A program that has been found, with one container's variables.
@@ -77,6 +78,7 @@ impl Program {
             env: environment(env)?.into(),
             dir: launch.dir.clone(),
             grace_ms: launch.grace_ms,
+            umask: launch.umask,
         })
     }
 
@@ -106,12 +108,12 @@ impl Command<'_> {
         let env = Vec::from_iter(shared.chain(strings(own)));
         let mut args = Vec::from_iter(strings(&program.args));
         let c_file = CString::new(file.as_os_str().as_bytes()).expect("its parts have no NUL");
-        let mut started = spawn(&c_file, &args, &env, context);
+        let mut started = spawn(&c_file, &args, &env, program.umask, context);
         if started == Err(Failure::Exec(Errno::NOEXEC))
             && acting(context.rights, || is_plain_script(file)) == Ok(true)
         {
             args.splice(..1, [c"sh", c"--", &c_file]);
-            started = spawn(c"/bin/sh", &args, &env, context);
+            started = spawn(c"/bin/sh", &args, &env, program.umask, context);
         }
         let unready = |errno| cannot_run(format!("the node cannot prepare its process: {errno}"));
         started.map_err(|failure| match failure {

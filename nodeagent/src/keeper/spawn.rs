@@ -37,6 +37,7 @@ struct Plan<'a> {
     program: &'a CStr,
     args: Vec<*const c_char>,
     env: Vec<*const c_char>,
+    umask: Option<u32>,
     context: &'a Context<'a>,
     parent: Pid,
     /// Set by the child.
@@ -49,12 +50,20 @@ pub fn spawn(
     program: &CStr,
     args: &[&CStr],
     env: &[&CStr],
+    umask: Option<u32>,
     context: &Context<'_>,
 ) -> Result<Pid, Failure> {
     let pointers = |list: &[&CStr]| list.iter().map(|s| s.as_ptr()).chain([ptr::null()]).collect();
     let parent = rustix::process::getpid();
-    let mut plan =
-        Plan { program, args: pointers(args), env: pointers(env), context, parent, failure: None };
+    let mut plan = Plan {
+        program,
+        args: pointers(args),
+        env: pointers(env),
+        umask,
+        context,
+        parent,
+        failure: None,
+    };
     // On this thread's stack, every page of it would be touched and stay.
     let mut stack = Box::<[u128]>::new_uninit_slice(STACK_BYTES / 16);
     let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
@@ -74,6 +83,9 @@ pub fn spawn(
 extern "C" fn child(plan: *mut c_void) -> c_int {
     // SAFETY: `spawn` passes its `Plan`, which nothing else touches meanwhile.
     let plan = unsafe { &mut *plan.cast::<Plan>() };
+    if let Some(umask) = plan.umask {
+        rustix::process::umask(rustix::fs::Mode::from_raw_mode(umask));
+    }
     if let Err(errno) = prepare(plan.context) {
         plan.failure = Some(Failure::Prepare(errno));
     } else if rustix::process::getppid() == Some(plan.parent) {
