@@ -22,6 +22,8 @@ pub const AUDIT_LOG: &str = "audit.log";
 const VERSION: u8 = 1;
 /// How many lines may wait for a slow disk. More are counted and dropped, and the cluster goes on.
 const MAX_WAITING: usize = 1 << 16;
+/// Lines gather for this long after a write, so that a busy front seldom has to wake the thread.
+const REST: std::time::Duration = std::time::Duration::from_millis(10);
 
 #[derive(Debug, Serialize)]
 struct Line {
@@ -146,5 +148,6 @@ fn write(dir: &Path, batches: &Receiver<Batch>, waiting: &AtomicUsize) {
             }
         }
         waiting.fetch_sub(lines.len(), Relaxed);
+        std::thread::sleep(REST);
     }
 }
