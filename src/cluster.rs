@@ -4,10 +4,11 @@ use crate::terminal::say;
 use anyhow::{Context, Result, anyhow, bail};
 use creel_client::{Client, Error};
 use creel_wire::Code;
+use creel_wire::access::{CancelToken, IssueToken};
 use creel_wire::client::{ClusterReport, GetCluster};
 use creel_wire::login::{Login, Role};
 use creel_wire::route::Route;
-use creel_wire::socket::MANAGER_ADDRESS;
+use creel_wire::socket::{Address, MANAGER_ADDRESS};
 use rustix::io::{FdFlags, fcntl_setfd};
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder, File};
@@ -42,9 +43,34 @@ pub fn folder(given: Option<OsString>) -> Result<PathBuf> {
 /// The user that `--as` names, for every connection of this process.
 pub static ACTING_FOR: OnceLock<String> = OnceLock::new();
 
+/// The login that [`roaming`] has taken, for every later connection of this process.
+static BORROWED: OnceLock<Login> = OnceLock::new();
+
+/// Does long work with a client that can follow a failover. A manager's socket leads to only that
+/// manager, so there it takes a token for the while. If it gets none, it makes do with the socket.
+pub fn roaming<T>(
+    dir: &Path,
+    mut client: Client,
+    work: impl FnOnce(Client) -> Result<T>,
+) -> Result<T> {
+    let is_tied =
+        !client.welcome().managers.is_empty() && matches!(client.address()?, Address::Manager(_));
+    let call = IssueToken { note: "a command that follows a job".into(), ..IssueToken::default() };
+    let Some(Ok(issued)) = is_tied.then(|| client.call(call)) else { return work(client) };
+    drop(client);
+    BORROWED.get_or_init(|| issued.login);
+    let done = work(connect_running(dir)?);
+    if !done.as_ref().is_err_and(|error| error.downcast_ref().is_some_and(is_gone)) {
+        // One that is left expires by itself, and nobody else has it.
+        let _ = open(dir).and_then(|mut client| client.call(CancelToken { id: issued.token.id }));
+    }
+    done
+}
+
 /// Connects, with no help if there is no cluster.
 pub fn open(dir: &Path) -> Result<Client, Error> {
-    crate::login::kerberos::keep_fresh(dir, Login::load(dir, Role::User)?, |login| {
+    let login = Login::load(dir, Role::User)?.or_else(|| BORROWED.get().cloned());
+    crate::login::kerberos::keep_fresh(dir, login, |login| {
         let route = Route::new(dir, Role::User, login);
         Client::connect_by(route.acting_for(ACTING_FOR.get().cloned()))
     })

@@ -41,6 +41,7 @@ pub fn read_body(kind: Kind, body: &[u8], channel: &mut Channel) -> Result<(), E
         Kind::AppNotice => message::<AppReport>(body),
         Kind::NodeNotice => message::<NodeNotice>(body),
         Kind::Output => Ok(()),
+        Kind::Managers => message::<Vec<String>>(body),
     }
 }
 

@@ -1,5 +1,6 @@
 //! `creel admin`: changes to a running cluster.
 
+mod managers;
 mod nodes;
 
 use crate::cluster::connect_running;
@@ -29,6 +30,10 @@ pub enum Command {
     Resume(nodes::Resume),
     /// Replace the keys that sign tokens, without disturbing running work
     RollKeys,
+    /// List the managers, and which is active
+    Managers,
+    /// Have a standby take over from the active manager; jobs run on
+    Failover(managers::Failover),
     /// Print a command that joins nodes to the cluster, or logs a user in
     Token(crate::login::Issue),
 }
@@ -41,17 +46,21 @@ pub struct Queue {
 
 impl Command {
     pub fn run(self, dir: &Path, json: bool) -> Result<()> {
-        let client = connect_running(dir)?;
+        let client = || connect_running(dir);
         match self {
-            Self::RollKeys => roll_keys(client, json),
-            Self::RefreshQueues => refresh(client, json),
-            Self::RefreshNodes(refresh) => refresh.run(client, json),
-            Self::Token(issue) => issue.run(client, json),
-            Self::Drain(drain) => drain.run(client, json),
-            Self::Resume(resume) => resume.run(client, json),
-            Self::StopQueue(Queue { queue }) => set_state(client, json, queue, QueueState::Stopped),
+            Self::Managers => managers::list(dir, json),
+            Self::Failover(failover) => failover.run(dir, json),
+            Self::RollKeys => roll_keys(client()?, json),
+            Self::RefreshQueues => refresh(client()?, json),
+            Self::RefreshNodes(refresh) => refresh.run(client()?, json),
+            Self::Token(issue) => issue.run(client()?, json),
+            Self::Drain(drain) => drain.run(client()?, json),
+            Self::Resume(resume) => resume.run(client()?, json),
+            Self::StopQueue(Queue { queue }) => {
+                set_state(client()?, json, queue, QueueState::Stopped)
+            }
             Self::StartQueue(Queue { queue }) => {
-                set_state(client, json, queue, QueueState::Running)
+                set_state(client()?, json, queue, QueueState::Running)
             }
         }
     }

@@ -44,6 +44,8 @@ pub fn read<'a>(
     }
     super::security::read(&mut table, &mut config.security);
     table.read("kerberos", &mut config.kerberos, super::kerberos::read);
+    table.read("zookeeper", &mut config.standby, super::standby::read);
+    table.read("depot", &mut config.depot_place, super::standby::depot);
     super::depot::read(&mut table, &mut config.depot);
     let topology = match (table.take("topology_file"), table.take("topology_script")) {
         (Some(_), Some(script)) => Some(Err(script.error("topology_file is set too; keep one"))),

@@ -18,6 +18,7 @@ mod queues;
 mod quota;
 mod security;
 mod source;
+mod standby;
 #[cfg(test)]
 mod tests;
 mod text;

@@ -22,6 +22,8 @@ pub fn read(table: &mut Table, config: &mut Config) {
         value::text("a host name or address in quotes"),
     );
     table.read("tls", &mut network.tls, value::switch);
+    let name = value::text("a host name in quotes");
+    table.read("certificate_name", &mut network.certificate_name, name);
     network.own = files(table, ["certificate", "private_key", "authority"]);
 }
 

@@ -9,7 +9,7 @@ pub use process::raise_open_files;
 
 use anyhow::{Context, Result};
 use creel_agent::Agent;
-use creel_manager::{Manager, StartError};
+use creel_manager::{Config, Manager, Standby, StartError};
 use creel_wire::login::Role;
 use options::{FileOption, ManagerOptions, NodeOptions};
 use process::Daemon;
@@ -97,6 +97,14 @@ fn manager(dir: &Path, args: ManagerArgs) -> Result<()> {
     args.manager.apply(&mut config)?;
     let mut daemon = Daemon::begin(None)?;
     raise_open_files();
+    if config.standby.is_some() {
+        let standby = std::sync::Arc::new(start_with(Standby::new, config)?);
+        let stopper = standby.clone();
+        daemon.stop_with(move || stopper.stop());
+        standby.run()?;
+        info!("manager has stopped");
+        return Ok(());
+    }
     let manager = start_manager(config)?;
     let stopper = manager.stopper();
     daemon.stop_with(move || stopper.stop());
@@ -144,9 +152,13 @@ fn serve_node(mut config: creel_agent::Config) -> Result<()> {
     Ok(agent.run(|| drop(writeln!(std::io::stdout())))?)
 }
 
-fn start_manager(config: creel_manager::Config) -> Result<Manager> {
+fn start_manager(config: Config) -> Result<Manager> {
+    start_with(Manager::start, config)
+}
+
+fn start_with<T>(start: fn(Config) -> Result<T, StartError>, config: Config) -> Result<T> {
     let dir = config.dir.clone();
-    Manager::start(config).map_err(|error| match error {
+    start(config).map_err(|error| match error {
         StartError::AlreadyRunning => anyhow::Error::new(error).context(format!(
             "a cluster is already running in {dir:?}; use it, or name another folder with --dir"
         )),

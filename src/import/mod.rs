@@ -19,6 +19,7 @@ mod scheduler;
 mod setting;
 mod site;
 mod sources;
+mod standby;
 #[cfg(test)]
 mod tests;
 pub mod xml;
@@ -63,6 +64,7 @@ fn convert(path: &Path) -> Result<Import> {
     node_lists::convert(&properties, &sources.folder, &mut draft.manager);
     kerberos::convert(&properties, sources.core.as_ref(), &ledger, &mut draft.manager);
     proxies::convert(&properties, &mut draft);
+    standby::convert(&properties, &mut draft.manager);
     let access = Access::of_cluster(&properties, &mut draft.manager);
     let largest = site::max_container(&properties, &mut draft.root);
     match &scheduler {

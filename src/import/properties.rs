@@ -25,13 +25,13 @@ struct Written<'a> {
 
 impl Properties {
     /// Later files override earlier ones. `background` lends its values to variables, and gives
-    /// only its proxy users.
+    /// only its proxy users and ZooKeeper.
     pub fn new(files: &[Element], background: Option<&Element>, ledger: &Ledger) -> Self {
         let lent = background.map(|file| in_force([file], &Ledger::default())).unwrap_or_default();
         let mut written = in_force(files, ledger);
-        for (key, property) in
-            lent.iter().filter(|(key, _)| key.starts_with(super::proxies::HADOOP))
-        {
+        for (key, property) in lent.iter().filter(|(key, _)| {
+            key.starts_with(super::proxies::HADOOP) || super::standby::SHARED_KEYS.contains(key)
+        }) {
             written.entry(key).or_insert(Written { ..*property });
         }
         let lookup = |key: &str| written.get(key).or(lent.get(key)).map(|found| found.value);

@@ -33,7 +33,7 @@ fn exchange(dir: &Path, login: &Login, user: Option<&str>) -> Result<Login> {
     let (mut spare_tries, has_standby) = (1, login.managers.len() > 1);
     loop {
         let timeout = if has_standby { SHARED_TIMEOUT } else { HELLO_TIMEOUT };
-        let error = match Line::open(&route, timeout) {
+        let error = match Line::open(&mut route, timeout) {
             Ok((line, principal)) => match line.authenticate(login, pattern, &principal, user) {
                 Ok(login) => return Ok(login),
                 Err(error) => error.downcast::<Error>()?,
@@ -45,7 +45,6 @@ fn exchange(dir: &Path, login: &Login, user: Option<&str>) -> Result<Login> {
         if error.code != Code::Unavailable || since.elapsed() > PATIENCE {
             return Err(error.into());
         }
-        route.try_another();
         std::thread::sleep(PAUSE);
     }
 }
@@ -92,9 +91,9 @@ struct Line {
 
 impl Line {
     /// Also gives the manager's principal.
-    fn open(route: &Route, timeout: Duration) -> Result<(Self, String), Error> {
+    fn open(route: &mut Route, timeout: Duration) -> Result<(Self, String), Error> {
         let mut hub = Hub::new().map_err(unavailable)?;
-        let conn = route.address().and_then(|address| hub.connect(&address));
+        let conn = route.dial(&mut hub);
         let mut line = Self { conn: conn.map_err(unavailable)?, hub };
         line.call(Negotiate, timeout).map(|principal| (line, principal))
     }

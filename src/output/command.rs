@@ -51,6 +51,13 @@ fn container(text: &str) -> Result<(String, ContainerNumber), &'static str> {
 }
 
 pub fn logs(dir: &Path, json: bool, args: Args) -> Result<ExitCode> {
+    match cluster::connect(dir)? {
+        client if args.follow => cluster::roaming(dir, client, |client| show(client, json, args)),
+        client => show(client, json, args),
+    }
+}
+
+fn show(client: creel_client::Client, json: bool, args: Args) -> Result<ExitCode> {
     let Args { target, follow, task, master, container, stderr, file, tail, list } = args;
     let stream = file.map(|path| Stream::File(path.into())).or(stderr.then_some(Stream::Stderr));
     let request = ReadLogs {
@@ -62,7 +69,7 @@ pub fn logs(dir: &Path, json: bool, args: Args) -> Result<ExitCode> {
         stream: stream.clone(),
         files: list,
     };
-    let mut logs = cluster::connect(dir)?.logs(&target.id, request)?;
+    let mut logs = client.logs(&target.id, request)?;
     let app = logs.report().id;
     if let Some((text, number)) = &container {
         let id = ContainerId { app, number: *number }.to_string();

@@ -94,12 +94,13 @@ pub fn status(dir: &Path, json: bool, target: Target) -> Result<()> {
 }
 
 pub fn wait(dir: &Path, json: bool, target: Target) -> Result<ExitCode> {
-    let mut client = connect(dir)?;
-    let app = client.wait(&target.id)?;
-    if json {
-        print_app(&app, client.welcome())?;
-    }
-    Ok(conclude(&app))
+    crate::cluster::roaming(dir, connect(dir)?, |mut client| {
+        let app = client.wait(&target.id)?;
+        if json {
+            print_app(&app, client.welcome())?;
+        }
+        Ok(conclude(&app))
+    })
 }
 
 pub fn kill(dir: &Path, json: bool, target: Target) -> Result<()> {

@@ -163,13 +163,19 @@ pub fn run(dir: &Path, json: bool, args: Args) -> Result<ExitCode> {
     };
     let caught = interrupts.cancel_on_signal(dir.to_owned(), app);
     let welcome = client.welcome().clone();
-    let last = follow(dir, client, app, Console::new(json, args.tasks), args.tasks);
+    let last = cluster::roaming(dir, client, |client| {
+        let last = follow(dir, client, app, Console::new(json, args.tasks), args.tasks);
+        // Output that cannot be delivered ends the job, as it would a local command.
+        last.inspect_err(|error| {
+            if !error.downcast_ref().is_some_and(cluster::is_gone) {
+                interrupt::cancel(dir, app)
+            }
+        })
+    });
     let (last, dropped) = last.map_err(|error| {
         if error.downcast_ref().is_some_and(cluster::is_gone) {
             return anyhow!("the cluster in {} stopped before {app} ended", dir.display());
         }
-        // Output that cannot be delivered ends the job, as it would a local command.
-        interrupt::cancel(dir, app);
         error
     })?;
     if json {

@@ -5,6 +5,7 @@ mod fair;
 mod files;
 mod kerberos;
 mod site;
+mod standby;
 
 use serde_json::Value;
 use std::fs;

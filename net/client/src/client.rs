@@ -25,7 +25,7 @@ const WATCH_BYTES: usize = 128;
 /// A connection to a cluster's manager. On the manager's machine the kernel tells it who is calling,
 /// and elsewhere the token that `creel login` has saved does.
 ///
-/// If the manager crashes, it waits for the next and goes on: watches, and all calls but a stop, a
+/// If the manager crashes, it waits for the next and goes on: watches, and all calls but a stop, a failover, a
 /// submit with no nonce and a change to `last`, which fail as [`Error::Disconnected`].
 ///
 /// ```no_run
@@ -254,7 +254,9 @@ impl Client {
     pub(crate) fn sleep(&mut self, timeout: Option<Duration>) -> Result<()> {
         self.redial();
         let redial_at = self.outage.as_ref().and_then(|outage| outage.redial_at);
-        let redial = redial_at.map(|at| at.saturating_duration_since(Instant::now()));
+        let now = Instant::now();
+        let due = redial_at.into_iter().chain(self.route.look(&mut self.hub, now)).min();
+        let redial = due.map(|at| at.saturating_duration_since(now));
         // Having just given up is news too.
         let news = self.outage.take_if(|_| self.closed.is_some()).map(|_| Duration::ZERO);
         Ok(self.hub.wait([timeout, redial, news].into_iter().flatten().min())?)
@@ -271,7 +273,7 @@ impl Client {
 
     /// Takes in an event of the manager's connection, and gives back any other.
     pub(crate) fn handle(&mut self, event: Event) -> Option<Event> {
-        match event {
+        match self.route.filter(&mut self.hub, event)? {
             Event::Frame(id, frame) if Some(id) == self.manager => {
                 if let Err(breach) = self.handle_frame(frame) {
                     self.hub.reject(id, breach);
@@ -287,6 +289,8 @@ impl Client {
         match frame.kind {
             Kind::Reply => self.handle_reply(Reply::read(frame.body)?)?,
             Kind::AppNotice => self.handle_notice(read_cbor(&frame.body)?),
+            // It has come by the Unix socket, which leads to no other manager.
+            Kind::Managers => {}
             kind => return Err(crate::unexpected(kind)),
         }
         Ok(())

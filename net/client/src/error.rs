@@ -22,6 +22,9 @@ pub enum Error {
         /// What the system said.
         cause: io::Error,
     },
+    /// The manager in the cluster's folder is not the active one.
+    #[error("{0}")]
+    Standby(creel_wire::standby::Referral),
     /// The request was refused. The connection is still good.
     #[error(transparent)]
     Refused(#[from] creel_wire::Error),

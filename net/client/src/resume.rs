@@ -12,9 +12,8 @@ use std::io::{self, ErrorKind};
 use std::time::{Duration, Instant};
 
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
-/// How long a manager on another machine has to answer a hello, and how long if there are others.
+/// How long a manager on another machine has to answer a hello.
 const HELLO_TIMEOUT: Duration = Duration::from_secs(10);
-const SHARED_HELLO_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long a new client waits for one of several managers to become the active one.
 const ELECTION_PATIENCE: Duration = Duration::from_secs(20);
 /// The ids of calls that the client makes by itself. The caller's count up from 1.
@@ -53,7 +52,8 @@ impl Unanswered {
             Some(_) => true,
             None => {
                 let call = decode_call::<AdminCall>(&self.frame[HEADER_BYTES..]);
-                self.kind == Kind::AdminCall && !matches!(call, Ok((_, AdminCall::Stop(_))))
+                self.kind == Kind::AdminCall
+                    && !matches!(call, Ok((_, AdminCall::Stop(_) | AdminCall::Failover(_))))
             }
         }
     }
@@ -64,14 +64,19 @@ impl Client {
     pub(crate) fn greet(&mut self) -> crate::Result<()> {
         let place = self.route.to_string();
         if self.route.login().is_none() {
-            self.manager = Some(self.dial().map_err(|cause| match cause.kind() {
-                ErrorKind::NotFound | ErrorKind::ConnectionRefused => {
-                    crate::Error::NoManager(self.route.dir().into())
-                }
-                _ => crate::Error::Connect { place, cause },
-            })?);
+            self.manager =
+                Some(self.route.dial(&mut self.hub).map_err(|cause| match cause.kind() {
+                    ErrorKind::NotFound | ErrorKind::ConnectionRefused => {
+                        crate::Error::NoManager(self.route.dir().into())
+                    }
+                    _ => crate::Error::Connect { place, cause },
+                })?);
             self.welcome = self.call(self.route.hello())?;
-            return Ok(());
+            return self
+                .welcome
+                .referral
+                .take()
+                .map_or(Ok(()), |to| Err(crate::Error::Standby(to)));
         }
         let (since, why) = (Instant::now(), Error::new(Code::Unavailable, ""));
         self.outage = Some(Outage { since, why, redial_at: Some(since) });
@@ -91,10 +96,6 @@ impl Client {
         self.route.login().is_some_and(|login| login.managers.len() > 1)
     }
 
-    fn dial(&mut self) -> io::Result<creel_wire::hub::ConnId> {
-        self.hub.connect(&self.route.address()?)
-    }
-
     /// The connection to the manager has ended, or could not be made again.
     pub(crate) fn handle_loss(&mut self, why: Error) {
         let now = Instant::now();
@@ -111,7 +112,6 @@ impl Client {
         let down = now - outage.since;
         let is_expected =
             self.route.login().is_some() || self.route.dir().join(MANAGER_ADDRESS).exists();
-        self.route.try_another();
         if !is_crash || !is_expected || self.welcome.cluster == 0 && down >= self.patience {
             self.closed = Some(why);
         } else if down >= self.patience {
@@ -131,11 +131,10 @@ impl Client {
         if let Some(conn) = self.manager {
             return self.hub.close(conn, Error::new(Code::Unavailable, "it did not answer"));
         }
-        match self.dial() {
+        match self.route.dial(&mut self.hub) {
             Ok(conn) => {
-                let timeout = if self.has_standby() { SHARED_HELLO_TIMEOUT } else { HELLO_TIMEOUT };
                 let outage = self.outage.as_mut().expect("a call was due");
-                outage.redial_at = self.route.login().map(|_| Instant::now() + timeout);
+                outage.redial_at = self.route.login().map(|_| Instant::now() + HELLO_TIMEOUT);
                 self.manager = Some(conn);
                 if let Some(out) = self.hub.output(conn) {
                     encode_call(out, HELLO_AGAIN, self.route.hello()).expect("a hello is short");
@@ -147,6 +146,10 @@ impl Client {
 
     /// Repeats the watches and the unanswered calls, for a manager that has answered the new hello.
     pub(crate) fn resume(&mut self, welcome: Welcome) -> Result<(), Error> {
+        if let Some(referral) = welcome.referral {
+            return Err(Error::new(Code::Shutdown, referral.to_string()));
+        }
+        self.route.welcomed(&welcome)?;
         let cluster = welcome.cluster;
         if ![0, cluster].contains(&self.welcome.cluster) {
             return Err(Error::new(Code::Shutdown, "another cluster has taken its folder"));

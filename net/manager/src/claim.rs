@@ -1,7 +1,8 @@
 //! A manager's hold on its cluster's folder, and what it keeps there for others to find it by.
 
 use crate::manager::{StartError, failed};
-use creel_wire::socket::{MANAGER_ADDRESS, MANAGER_SOCKET};
+use creel_wire::hub::Hub;
+use creel_wire::socket::{Address, MANAGER_ADDRESS, MANAGER_SOCKET};
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::io::{self, Write};
 use std::net::SocketAddr;
@@ -30,6 +31,16 @@ impl Claim {
         let claim = Self { dir: dir.into(), _lock: lock };
         claim.remove(MANAGER_SOCKET);
         Ok(claim)
+    }
+
+    /// Listens in the folder, in place of any earlier listener of this manager's.
+    pub fn listen(&self, hub: &mut Hub) -> Result<(), StartError> {
+        self.remove(MANAGER_SOCKET);
+        // The folder's mode decides who may call. The kernel then says who did.
+        let socket = self.dir.join(MANAGER_SOCKET);
+        hub.listen(&Address::Manager(self.dir.clone()))
+            .and_then(|_| fs::set_permissions(&socket, Permissions::from_mode(0o666)))
+            .map_err(failed(format!("listen on {}", socket.display())))
     }
 
     /// Says where masters reach the manager, and so also that it is expected back after a crash.

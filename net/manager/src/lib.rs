@@ -37,13 +37,17 @@ pub mod queues;
 mod shard_thread;
 #[doc(hidden)]
 pub mod simulated;
+mod standby;
 
 pub use audit::AUDIT_LOG;
 pub use config::KerberosConfig;
 pub use config::{Acl, Config, ConfigError, ConfigErrors, Groups, Guarantee, Order, Placement};
 pub use config::{DEFAULT_RACK, DepotConfig, check_label, check_rack, is_in_word};
+pub use config::{DepotPlace, StandbyConfig};
 pub use config::{Hosts, NodeLists, QueueConfig, Reload, Rule, Section, Topology, UserConfig};
 pub use config::{Proxy, Security};
 pub use creel_engine::Quota;
+pub use creel_store::zookeeper;
 pub use manager::{Manager, STATE_FILE, StartError, Stopper};
 pub use network::NetworkConfig;
+pub use standby::Standby;

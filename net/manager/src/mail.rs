@@ -37,6 +37,8 @@ pub(crate) enum FrontMail {
     Ticket(Box<crate::front::Verdict>),
     /// The settings have been read again, for the call with this number.
     Reloaded(ConnId, u64, Result<Box<Config>, String>),
+    /// ZooKeeper has said who the managers are.
+    Managers(Result<Vec<creel_wire::standby::ManagerReport>, creel_store::Error>),
     Stop,
 }
 
@@ -55,6 +57,8 @@ pub(crate) enum ShardMail {
     Relayed(Vec<(Link, Frame)>),
     /// What another thread has to say on a connection here.
     Output(ConnId, Relay),
+    /// A frame for every master.
+    Broadcast(Arc<[u8]>),
     Stop,
 }
 

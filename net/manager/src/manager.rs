@@ -9,6 +9,7 @@ use crate::machines::Machines;
 use crate::front::{Ending, Front, Writer};
 use crate::mail::{FrontMail, Mailboxes};
 use crate::shard_thread::ShardThread;
+use crate::standby::Office;
 use crate::{Config, ConfigErrors};
 use creel_store::{FileStore, Store};
 use creel_wire::hub::Hub;
@@ -35,6 +36,9 @@ pub enum StartError {
     /// A setting cannot work.
     #[error(transparent)]
     Config(#[from] ConfigErrors),
+    /// The settings do not suit this way of running.
+    #[error("{0}")]
+    Unfit(String),
     /// The store cannot be read or written.
     #[error(transparent)]
     Store(#[from] creel_store::Error),
@@ -85,8 +89,13 @@ impl Manager {
     /// this returns.
     pub fn start(config: Config) -> Result<Self, StartError> {
         config.check()?;
+        if config.standby.is_some() {
+            let why = "only `creel manager` runs a manager that has [manager.zookeeper]";
+            return Err(StartError::Unfit(why.into()));
+        }
         let (claim, path) = (Claim::take(&config.dir)?, config.dir.join(STATE_FILE));
-        Self::serve(config, claim, Box::new(FileStore::open(&path)?), &path.display().to_string())
+        let store = Box::new(FileStore::open(&path)?);
+        Self::serve(config, claim.into(), store, &path.display().to_string(), None)
     }
 
     /// Likewise on another store, which messages call `place`.
@@ -97,23 +106,30 @@ impl Manager {
     ) -> Result<Self, StartError> {
         config.check()?;
         let claim = Claim::take(&config.dir)?;
-        Self::serve(config, claim, store, place)
+        Self::serve(config, claim.into(), store, place, None)
     }
 
-    fn serve(
+    /// With an `office`, it has standbys, and stops when its term is over.
+    pub(crate) fn serve(
         config: Config,
-        claim: Claim,
+        claim: Arc<Claim>,
         mut store: Box<dyn Store>,
         place: &str,
+        office: Option<Arc<Office>>,
     ) -> Result<Self, StartError> {
         let unusable = |cause| StartError::State { place: place.into(), cause };
         let stored = Stored::read(store.load()?).map_err(unusable)?;
         let mut hub = Hub::new().map_err(failed("make an event loop"))?;
         let (last_port, made) =
             stored.cluster.as_ref().map(|last| (last.port, last.certificates.clone())).unzip();
-        let presence =
+        let mut presence =
             crate::network::Presence::establish(&mut hub, &config, last_port, made.flatten())?;
-        let address = presence.address;
+        claim.listen(&mut hub)?;
+        if let Some(office) = &office {
+            presence.managers = office.survey()?.into_iter().map(|manager| manager.name).collect();
+            presence.takeover = office.timeout();
+        }
+        let (address, is_alone) = (presence.address, office.is_none());
         let (clock, mailboxes) = (Clock::start(), Mailboxes::new(config.shards));
         let seed = Key::generate().map_err(failed("make a key"))?;
         let user = creel_wire::User::current().map_err(failed("look up its own user"))?;
@@ -131,20 +147,16 @@ impl Manager {
                 claim.publish(address).map_err(failed(format!("write its address in {dir}")))?
             }
         }
-        let depot = Depot::open(
-            &config.dir,
-            &config.depot,
-            identity.cluster,
-            identity.ring.node_keys(),
-            clock,
-        );
-        let depot = depot.map_err(failed(format!("open the depot in {dir}")))?;
+        let home = config.depot_home();
+        let depot =
+            Depot::open(home, &config.depot, identity.cluster, identity.ring.node_keys(), clock);
+        let depot = depot.map_err(failed(format!("open the depot in {}", home.display())))?;
         let thread = |(index, desk)| ShardThread::new(index, desk, mailboxes.clone(), clock);
         let shard_threads: io::Result<Vec<_>> = desks.into_iter().enumerate().map(thread).collect();
         let shard_threads = shard_threads.map_err(failed("make an event loop"))?;
         let writer = Writer::spawn(store, mailboxes.clone()).map_err(failed("start a thread"))?;
         let front = Front::new(hub, central, depot, writer, mailboxes.clone(), clock);
-        let front = front.map_err(failed("make an event loop"))?;
+        let front = front.map_err(failed("make an event loop"))?.in_office(office);
 
         let (threads, failure) = (Vec::new(), Arc::<OnceLock<_>>::default());
         let mut manager =
@@ -152,7 +164,7 @@ impl Manager {
         manager.spawn("creel-front".into(), move || {
             match front.run()? {
                 Ending { failure: Some(cause), .. } => drop(failure.set(cause)),
-                Ending { has_work: false, .. } => claim.retract(),
+                Ending { has_work: false, .. } if is_alone => claim.retract(),
                 Ending { .. } => {}
             }
             Ok(())

@@ -5,13 +5,11 @@ use crate::{Config, StartError};
 use creel_trust::Certificates;
 use creel_trust::kerberos::Acceptor;
 use creel_wire::hub::Hub;
-use creel_wire::socket::{Address, MANAGER_SOCKET};
 use creel_wire::tls::Trust;
-use std::fs::{self, Permissions};
 use std::io;
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
+use std::time::Duration;
 
 /// How other machines reach a manager.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -22,6 +20,8 @@ pub struct NetworkConfig {
     pub tls: bool,
     /// The PEM files of the operator's own certificate, its key, and the authority of every server's.
     pub own: Option<[PathBuf; 3]>,
+    /// The name in that certificate, if not the advertised one.
+    pub certificate_name: Option<String>,
 }
 
 impl Config {
@@ -29,6 +29,7 @@ impl Config {
     pub fn is_encrypted(&self) -> bool {
         self.network.tls
             || self.kerberos.is_some()
+            || self.standby.is_some()
             || self.network.own.is_some()
             || !self.listen.ip().is_loopback()
     }
@@ -46,53 +47,68 @@ pub(crate) struct Presence {
     pub made: Option<Certificates>,
     /// What checks Kerberos tickets.
     pub acceptor: Option<Acceptor>,
+    /// If it has standbys, every manager's name, and how long it may be silent.
+    pub managers: Vec<String>,
+    pub takeover: Duration,
 }
 
 impl Presence {
     /// That of a cluster on one machine.
     pub fn plain(address: SocketAddr) -> Self {
-        Self { address, name: address.to_string(), certificates: None, made: None, acceptor: None }
+        let (certificates, made, acceptor, managers, takeover) = Default::default();
+        Self {
+            address,
+            name: address.to_string(),
+            certificates,
+            made,
+            acceptor,
+            managers,
+            takeover,
+        }
     }
 
-    /// Listens for TCP, on the last manager's port if any will do and that is free, and in the folder.
+    /// All that the settings give, which is all but a free port and the cluster's own certificates.
+    pub fn plan(config: &Config) -> Result<Self, StartError> {
+        let NetworkConfig { advertise, own, certificate_name, .. } = &config.network;
+        let ip = reachable(config).map_err(failed("find this machine's address"))?;
+        let host = advertise.clone().unwrap_or_else(|| ip.to_string());
+        let subject = certificate_name.as_ref().unwrap_or(&host);
+        let certificates = own.as_ref().map(|files| read(files, subject, ip)).transpose();
+        let certificates = certificates.map_err(failed("use the operator's certificate"))?;
+        let acceptor = config.kerberos.as_ref().map(|kerberos| kerberos.open(advertise.as_deref()));
+        let acceptor =
+            acceptor.transpose().map_err(io::Error::other).map_err(failed("set up Kerberos"))?;
+        let planned = Self { certificates, acceptor, ..Self::plain((ip, 0).into()) };
+        Ok(planned.on_port(config.listen.port(), config))
+    }
+
+    fn on_port(mut self, port: u16, config: &Config) -> Self {
+        self.address.set_port(port);
+        let host = config.network.advertise.as_ref().filter(|it| it.parse::<IpAddr>().is_err());
+        self.name = host.map_or_else(|| self.address.to_string(), |host| format!("{host}:{port}"));
+        self
+    }
+
+    /// Listens for TCP, on the last manager's port if any will do and that is free.
     pub fn establish(
         hub: &mut Hub,
         config: &Config,
         last_port: Option<u16>,
-        mut made: Option<Certificates>,
+        made: Option<Certificates>,
     ) -> Result<Self, StartError> {
-        let ip = reachable(config).map_err(failed("find this machine's address"))?;
-        let host = config.network.advertise.clone().unwrap_or_else(|| ip.to_string());
-        let certificates = match &config.network.own {
-            Some(files) => {
-                Some(read(files, &host, ip).map_err(failed("use the operator's certificate"))?)
-            }
-            None if config.is_encrypted() => {
-                let own = made.take().map_or_else(Certificates::generate, Ok);
-                Some(made.insert(own.map_err(failed("make certificates"))?).clone())
-            }
-            None => None,
-        };
-        let advertise = config.network.advertise.as_deref();
-        let acceptor = config.kerberos.as_ref().map(|kerberos| kerberos.open(advertise));
-        let acceptor =
-            acceptor.transpose().map_err(io::Error::other).map_err(failed("set up Kerberos"))?;
+        let mut presence = Self { made, ..Self::plan(config)? };
+        let Self { certificates, made, .. } = &mut presence;
+        if certificates.is_none() && config.is_encrypted() {
+            let own = made.take().map_or_else(Certificates::generate, Ok);
+            *certificates = Some(made.insert(own.map_err(failed("make certificates"))?).clone());
+        }
         let mut listen =
             |address| hub.listen_tcp(address, certificates.as_ref().map(|all| &all.manager));
         let last = last_port.filter(|_| config.listen.port() == 0);
         let again = last.and_then(|port| listen((config.listen.ip(), port).into()).ok());
         let bound = again.map_or_else(|| listen(config.listen), Ok);
         let port = bound.map_err(failed(format!("listen on {}", config.listen)))?.port();
-        // The folder's mode decides who may call. The kernel then says who did.
-        let socket = config.dir.join(MANAGER_SOCKET);
-        hub.listen(&Address::Manager(config.dir.clone()))
-            .and_then(|_| fs::set_permissions(&socket, Permissions::from_mode(0o666)))
-            .map_err(failed(format!("listen on {}", socket.display())))?;
-        let mut presence = Self { certificates, made, acceptor, ..Self::plain((ip, port).into()) };
-        if host.parse::<IpAddr>().is_err() {
-            presence.name = format!("{host}:{port}");
-        }
-        Ok(presence)
+        Ok(presence.on_port(port, config))
     }
 
     pub fn trust(&self) -> Trust {

@@ -3,6 +3,7 @@
 use crate::Size;
 use crate::call::protocol;
 use crate::client::QueueState;
+use crate::standby::Failover;
 use serde::{Deserialize, Serialize};
 
 protocol! {
@@ -15,7 +16,8 @@ protocol! {
         RefreshQueues -> Refreshed,
         SetQueueState -> QueueState,
         RollKeys -> Rolled,
-Audit -> AuditReport,
+        Audit -> AuditReport,
+        Failover -> String,
         Stop -> (),
     }
 }

@@ -5,6 +5,7 @@ use crate::access::{TokenReport, WhoAmI, You};
 use crate::admin::Drain;
 use crate::agent::Enforcement;
 use crate::call::protocol;
+use crate::standby::{ListManagers, ManagerReport};
 use crate::token::{DepotToken, MasterToken, NodeToken};
 use crate::why::{Explanation, Why};
 use crate::{AppId, Cause, Launch, NodeId, Outcome, Size, Usage};
@@ -29,6 +30,7 @@ protocol! {
         ListNodes -> Vec<NodeReport>,
         ListQueues -> Vec<QueueReport>,
         GetCluster -> ClusterReport,
+        ListManagers -> Vec<ManagerReport>,
         IssueToken -> Issued,
         RenewToken -> TokenReport,
         CancelToken -> Vec<u64>,
@@ -124,6 +126,8 @@ pub struct Credentials {
 pub struct Managers {
     /// To be tried in turn.
     pub addresses: Vec<SocketAddr>,
+    /// As in [`crate::hello::Welcome::managers`]: to be tried after them.
+    pub names: Vec<String>,
     /// A file whose lines, if it can be read, replace them: a manager may restart on another port.
     pub file: Option<crate::OsText>,
     /// How to know it, and its agents.

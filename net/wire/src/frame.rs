@@ -56,6 +56,8 @@ pub enum Kind {
     DepotCall = 17,
     /// The next bytes of a file, to or from the depot.
     Data = 18,
+    /// A new [`crate::hello::Welcome::managers`].
+    Managers = 19,
 }
 
 /// One frame, without its header.

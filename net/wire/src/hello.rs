@@ -30,6 +30,8 @@ pub enum Hello {
     Node(NodeToken),
     /// Anyone with a pass, to the manager. Its depot takes the connection.
     Depot(Pass),
+    /// Anyone, to the manager. Its welcome has only the cluster and the epoch, and ends the call.
+    Probe,
 }
 
 impl Call for Hello {
@@ -52,4 +54,12 @@ pub struct Welcome {
     pub address: Option<std::net::SocketAddr>,
     /// For an agent alone: what it is to show, unless it must have its own.
     pub certificate: Option<crate::tls::Certificate>,
+    /// From a manager, how many the cluster has had before it.
+    pub epoch: u64,
+    /// If the cluster has standbys: every manager as `HOST:PORT`, the active one first.
+    pub managers: Vec<String>,
+    /// How long the active one may be silent before another takes over.
+    pub takeover_ms: u32,
+    /// From a standby's Unix socket, in place of all else. It ends the call.
+    pub referral: Option<crate::standby::Referral>,
 }

@@ -1,10 +1,14 @@
 //! The way to a cluster's manager: the socket in its folder, or the addresses of a login.
 
-use crate::hello::Hello;
+use crate::Error;
+use crate::hello::{Hello, Welcome};
+use crate::hub::{ConnId, Event, Hub};
 use crate::login::{Login, Role};
+use crate::lookout::Lookout;
 use crate::socket::Address;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 use std::{fmt, io};
 
 /// Where a client or an agent calls, and what it says first.
@@ -13,9 +17,12 @@ pub struct Route {
     dir: PathBuf,
     role: Role,
     login: Option<Login>,
-    /// Counts the calls that have failed, so that the next tries another manager or address.
-    failures: usize,
     acting_for: Option<String>,
+    /// Counts the calls, so that each tries another manager or address.
+    calls: usize,
+    /// Where the last one went, and by which name unless the lookout found it.
+    called: Option<(Address, Option<String>)>,
+    lookout: Lookout,
 }
 
 impl Route {
@@ -26,7 +33,9 @@ impl Route {
 
     /// By a login that need not be saved, or else by the socket in `dir`.
     pub fn new(dir: &Path, role: Role, login: Option<Login>) -> Self {
-        Self { dir: dir.into(), role, login, failures: 0, acting_for: None }
+        let lookout = login.as_ref().map(|it| Lookout::new(it.trust.clone(), &it.managers));
+        let (dir, lookout) = (dir.into(), lookout.unwrap_or_default());
+        Self { dir, role, login, calls: 0, called: None, lookout, acting_for: None }
     }
 
     /// The same way for a proxy user, who acts for the user with this name.
@@ -44,23 +53,65 @@ impl Route {
         self.login.as_ref()
     }
 
-    /// Where to call now. It may wait for a name server.
+    /// Where the last call went.
     pub fn address(&self) -> io::Result<Address> {
-        let Some(Login { managers, trust, .. }) = &self.login else {
-            return Ok(Address::Manager(self.dir.clone()));
-        };
-        let name = &managers[self.failures % managers.len()];
-        let unknown = |cause| io::Error::other(format!("cannot find {name:?}: {cause}"));
-        let mut found: Vec<SocketAddr> = name.to_socket_addrs().map_err(unknown)?.collect();
-        // Managers listen on IPv4 unless told otherwise.
-        found.sort_by_key(SocketAddr::is_ipv6);
-        let turn = (self.failures / managers.len()).checked_rem(found.len());
-        trust.manager(found[turn.ok_or_else(|| unknown(io::ErrorKind::NotFound.into()))?])
+        let address = self.called.as_ref().map(|(address, _)| address.clone());
+        address.ok_or_else(|| io::ErrorKind::NotConnected.into())
     }
 
-    /// The last call found no active manager.
-    pub fn try_another(&mut self) {
-        self.failures += 1;
+    /// Calls the manager that has taken over, or else the next. It may wait for a name server.
+    pub fn dial(&mut self, hub: &mut Hub) -> io::Result<ConnId> {
+        let Some(Login { managers, trust, .. }) = &self.login else {
+            return hub.connect(&self.called.insert((Address::Manager(self.dir.clone()), None)).0);
+        };
+        let (name, turn) = (&managers[self.calls % managers.len()], self.calls / managers.len());
+        self.calls += 1;
+        let (address, name) = match self.lookout.take_found() {
+            Some(found) => (found, None),
+            None => (resolve(name, turn)?, Some(name.clone())),
+        };
+        let conn = hub.connect(&self.called.insert((trust.manager(address)?, name)).0)?;
+        self.lookout.dialled(conn, address);
+        Ok(conn)
+    }
+
+    /// As [`Lookout::welcomed`].
+    pub fn welcomed(&mut self, welcome: &Welcome) -> Result<(), Error> {
+        self.lookout.welcomed(welcome).map(|()| self.learn())
+    }
+
+    /// As [`Lookout::filter`].
+    pub fn filter(&mut self, hub: &mut Hub, event: Event) -> Option<Event> {
+        let event = self.lookout.filter(hub, event);
+        self.learn();
+        event
+    }
+
+    /// Does a [`Lookout::look`], and says when to do the next.
+    pub fn look(&mut self, hub: &mut Hub, now: Instant) -> Option<Instant> {
+        self.lookout.look(hub, now);
+        self.lookout.deadline()
+    }
+
+    /// Takes the manager's list, and keeps the name that has led to it, which may be this machine's own.
+    fn learn(&mut self) {
+        let (Some(mut names), Some(login)) = (self.lookout.take_news(), &mut self.login) else {
+            return;
+        };
+        let known = self.called.as_ref().and_then(|(_, name)| name.clone());
+        if let Some(name) = known.filter(|name| !names.contains(name)) {
+            names.insert(0, name);
+        }
+        if names.is_empty() || names == login.managers {
+            return;
+        }
+        login.managers = names;
+        // If the folder's login is this one, it is brought up to date, or else at a later call.
+        let saved = Login::load(&self.dir, self.role).ok().flatten();
+        if saved.is_some_and(|saved| Login { managers: login.managers.clone(), ..saved } == *login)
+        {
+            let _ = login.save(&self.dir, self.role);
+        }
     }
 
     /// The first call on a connection.
@@ -75,6 +126,16 @@ impl Route {
             (Role::Agent, Some(token)) => Hello::RemoteAgent(token),
         }
     }
+}
+
+/// One of the addresses of `HOST:PORT`, another at each turn.
+pub fn resolve(name: &str, turn: usize) -> io::Result<SocketAddr> {
+    let unknown = |cause| io::Error::other(format!("cannot find {name:?}: {cause}"));
+    let mut found: Vec<SocketAddr> = name.to_socket_addrs().map_err(unknown)?.collect();
+    // Managers listen on IPv4 unless told otherwise.
+    found.sort_by_key(SocketAddr::is_ipv6);
+    Ok(found
+        [turn.checked_rem(found.len()).ok_or_else(|| unknown(io::ErrorKind::NotFound.into()))?])
 }
 
 impl fmt::Display for Route {

@@ -189,6 +189,7 @@ impl Agent {
                 self.node.deadline(),
                 self.pool.deadline(now.instant),
                 self.health.verdict.deadline(),
+                self.network.route.look(&mut self.hub, now.instant),
             ];
             self.wait(deadlines.into_iter().flatten().min())?;
         }
@@ -196,9 +197,13 @@ impl Agent {
 
     fn take_events(&mut self, now: Now) {
         while let Some(event) = self.hub.next_event() {
+            let Some(event) = self.network.route.filter(&mut self.hub, event) else { continue };
             match event {
                 Event::Accepted(..) => {}
                 Event::Frame(conn, frame) => {
+                    if frame.kind == creel_wire::frame::Kind::Orders {
+                        self.files.hear_manager();
+                    }
                     self.node.handle_frame(conn, &frame, now);
                     // The connection's next frame may depend on its being trusted or closed. What is
                     // sent waits in the hub until the turn is recorded.
@@ -272,6 +277,9 @@ impl Agent {
                 self.node.handle_dialled(dialled, now);
             }
             Command::Listen(conn, welcome) => {
+                if let Err(deposed) = self.network.route.welcomed(&welcome) {
+                    return self.hub.reject(conn, deposed);
+                }
                 let address = self.listen(conn, &welcome);
                 self.node.handle_listening(conn, &welcome, address, now);
             }

@@ -12,7 +12,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 
 #[derive(Debug)]
 pub struct Network {
-    route: Route,
+    pub route: Route,
     name: String,
     listen: Option<SocketAddr>,
     own_certificate: Option<[creel_wire::OsText; 2]>,
@@ -40,10 +40,7 @@ impl Network {
 impl Agent {
     pub(super) fn dial(&mut self) -> io::Result<(ConnId, Hello)> {
         let route = &mut self.network.route;
-        let address = route.address();
-        // The next call comes only if this one fails or ends.
-        route.try_another();
-        Ok((self.hub.connect(&address?)?, route.hello()))
+        Ok((route.dial(&mut self.hub)?, route.hello()))
     }
 
     /// Listens, unless it does already, and gives the address for others to call.

@@ -11,6 +11,7 @@ mod cache;
 mod entry;
 pub mod fetcher;
 mod settings;
+mod uploads;
 mod worker;
 
 pub use settings::Settings;
@@ -60,6 +61,7 @@ pub(crate) struct Files {
     /// The last launch whose names were checked. A job's tasks share it.
     checked: Weak<Launch>,
     workers: HashMap<Place, (Arc<UnixStream>, JoinHandle<()>)>,
+    uploads: uploads::Uploads,
     reports: mpsc::Sender<(Place, Outcome)>,
     outcomes: mpsc::Receiver<(Place, Outcome)>,
 }
@@ -94,6 +96,7 @@ impl Files {
             found: found.into_iter().map(|(_, place, record)| (place, record)).collect(),
             checked: Weak::new(),
             workers: HashMap::new(),
+            uploads: Default::default(),
             reports,
             outcomes,
         })
@@ -103,7 +106,17 @@ impl Files {
         self.cache.recover(std::mem::take(&mut self.found), apps, containers);
     }
 
+    /// The manager has spoken, so its depot is up.
+    pub fn hear_manager(&mut self) {
+        self.uploads.handle_word();
+    }
+
     pub fn join(&mut self, joined: &Joined) {
+        let has_moved = self.depot.as_ref().is_some_and(|depot| depot.0 != joined.depot);
+        // A manager that has fallen silent would keep its readers waiting.
+        for place in self.uploads.handle_join().into_iter().filter(|_| has_moved) {
+            self.abandon(place);
+        }
         self.depot = Some((joined.depot, joined.trust.clone(), joined.keys.node.newest));
     }
 
@@ -130,7 +143,10 @@ impl Files {
                         self.cache.handle_fetched(place, Outcome::Failed(cause), now.instant);
                     }
                 }
-                Some(Command::Abandon(place)) => self.abandon(place),
+                Some(Command::Abandon(place)) => {
+                    self.uploads.handle_abandon(place);
+                    self.abandon(place);
+                }
                 Some(Command::Delete(place)) => {
                     // First, so that no later agent takes up what is half deleted.
                     self.janitor.discard(entry::record(&self.folder(place)));
@@ -142,11 +158,14 @@ impl Files {
                 Some(Command::Failed(container, note)) => {
                     return Some(Fate::Failed(container, note));
                 }
+                None if let Some((place, outcome)) = self.uploads.poll_outcome() => {
+                    self.cache.handle_fetched(place, outcome, now.instant);
+                }
                 None if self.workers.is_empty() => return None,
                 None => {
                     let (place, outcome) = self.outcomes.try_recv().ok()?;
                     self.workers.remove(&place);
-                    self.cache.handle_fetched(place, outcome, now.instant);
+                    self.uploads.handle_end(place, outcome);
                 }
             }
         }
@@ -193,6 +212,7 @@ impl Files {
                 .as_ref()
                 .map(|(at, record)| (entry::data(at).into(), record.content.clone())),
         };
+        let is_upload = request.depot.is_some();
         let work = Work { request, key, app, folder: self.folder(place), held };
         let (ours, theirs) = UnixStream::pair()?;
         let (ours, reports, waker) = (Arc::new(ours), self.reports.clone(), self.waker.clone());
@@ -203,6 +223,9 @@ impl Files {
             }
         })?;
         self.workers.insert(place, (ours, thread));
+        if is_upload {
+            self.uploads.handle_start(place);
+        }
         Ok(())
     }
 

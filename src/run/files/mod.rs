@@ -78,13 +78,18 @@ fn upload(client: &mut Client, file: &File, path: &Path) -> Result<File> {
         false => (fs::File::open(path)?, file.kind.clone()),
     };
     let executable = content.metadata()?.mode() & 0o100 != 0;
-    let mut send = || {
+    let epoch = client.welcome().epoch;
+    let send = |client: &mut Client| {
         let pass = depot::Pass::Token(client.call(GetUploadAccess {})?);
         anyhow::Ok(depot::upload(client.address()?, pass, &content))
     };
-    let sent = match send()? {
+    let sent = match send(client)? {
         // The pass's key may have been dropped while a large file was hashed.
-        Err(cause) if cause.kind() == std::io::ErrorKind::PermissionDenied => send()?,
+        Err(cause) if cause.kind() == std::io::ErrorKind::PermissionDenied => send(client)?,
+        // The call waits out a restart or a failover.
+        Err(_) if client.call(GetUploadAccess {}).is_ok() && client.welcome().epoch != epoch => {
+            send(client)?
+        }
         sent => sent,
     }?;
     let source = File::upload_source(&sent.hash, &own_name(path).unwrap_or_default());

@@ -3,6 +3,7 @@
 use super::SessionId;
 use creel_wire::client::Managers;
 use creel_wire::hub::ConnId;
+use creel_wire::lookout::Lookout;
 use hashbrown::HashMap;
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
@@ -20,6 +21,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 #[derive(Debug)]
 pub(super) struct Link {
     pub managers: Managers,
+    pub lookout: Lookout,
     /// How many tries in a row have failed.
     failures: usize,
     /// Whether a manager has ever answered, or is known to be expected back.
@@ -37,9 +39,10 @@ pub(super) struct Link {
 impl Link {
     pub fn new(managers: Managers) -> Self {
         Self {
+            lookout: Lookout::new(managers.trust.clone(), &managers.names),
+            is_patient: !managers.names.is_empty(),
             managers,
             failures: 0,
-            is_patient: false,
             conn: None,
             greeter: None,
             sessions: HashMap::new(),
@@ -56,8 +59,14 @@ impl Link {
             self.managers.addresses = text.lines().filter_map(|line| line.parse().ok()).collect();
             self.is_patient = true;
         }
-        let addresses = &self.managers.addresses;
-        Some(addresses[self.failures.checked_rem(addresses.len())?])
+        let mut addresses = self.managers.addresses.clone();
+        if self.failures > 0 {
+            addresses.extend(
+                self.lookout.addresses().filter(|at| !self.managers.addresses.contains(at)),
+            );
+        }
+        let next = self.failures.checked_rem(addresses.len()).map(|turn| addresses[turn]);
+        self.lookout.take_found().or(next)
     }
 
     /// Whether what is on a connection may be some other program, on a port that the manager has left.

@@ -94,6 +94,8 @@ pub struct Driver {
     heartbeat: Duration,
     next_heartbeat: Instant,
     next_redial: Option<Instant>,
+    /// Whether any link's cluster has. If not, no lookout is consulted.
+    has_standbys: bool,
 }
 
 impl Driver {
@@ -110,12 +112,15 @@ impl Driver {
             heartbeat: HEARTBEAT,
             next_heartbeat: Instant::now() + HEARTBEAT,
             next_redial: None,
+            has_standbys: false,
         })
     }
 
     /// Adds a connection to a manager. It is made once a session rides it.
     pub fn link(&mut self, managers: impl Into<Managers>) -> LinkId {
-        self.links.push(Link::new(managers.into()));
+        let managers = managers.into();
+        self.has_standbys |= !managers.names.is_empty();
+        self.links.push(Link::new(managers));
         LinkId(self.links.len() - 1)
     }
 
@@ -165,7 +170,14 @@ impl Driver {
             self.redial(now);
         }
         self.flush();
-        let timer = self.next_redial.map_or(self.next_heartbeat, |at| at.min(self.next_heartbeat));
+        let mut timer =
+            self.next_redial.map_or(self.next_heartbeat, |at| at.min(self.next_heartbeat));
+        if self.has_standbys {
+            for Link { lookout, .. } in &mut self.links {
+                lookout.look(&mut self.hub, now);
+                timer = lookout.deadline().map_or(timer, |at| at.min(timer));
+            }
+        }
         let sleep = timer.saturating_duration_since(now).min(timeout.unwrap_or(Duration::MAX));
         self.hub.wait(Some(if self.ended.is_empty() { sleep } else { Duration::ZERO }))
     }
@@ -183,7 +195,14 @@ impl Driver {
         }
     }
 
-    pub(crate) fn handle(&mut self, event: Event) -> Option<(SessionId, SessionEvent)> {
+    pub(crate) fn handle(&mut self, mut event: Event) -> Option<(SessionId, SessionEvent)> {
+        if self.has_standbys {
+            let own = if let Event::Frame(conn, _) = event { self.find(conn) } else { None };
+            let links = own.map_or(0..self.links.len(), |LinkId(at)| at..at + 1);
+            for link in &mut self.links[links] {
+                event = link.lookout.filter(&mut self.hub, event)?;
+            }
+        }
         match event {
             Event::Frame(conn, frame) => {
                 self.handle_frame(self.find(conn)?, frame).unwrap_or_else(|breach| {
@@ -217,6 +236,8 @@ impl Driver {
         let number = Session::addressee(&frame)?;
         if number == 0 {
             self.welcome = Reply::read(frame.body)?.decode::<Hello>()?;
+            link.lookout.welcomed(&self.welcome)?;
+            self.has_standbys |= !self.welcome.managers.is_empty();
             (link.greeter, link.down_since, link.is_patient) = (None, None, true);
             return Ok(None);
         }
@@ -262,6 +283,7 @@ impl Driver {
         let link = &mut self.links[id.0];
         let address = link.address().ok_or_else(|| io::Error::other("it has no known address"))?;
         let conn = self.hub.connect(&link.managers.trust.manager(address)?)?;
+        link.lookout.dialled(conn, address);
         (link.conn, link.greeter, link.unanswered) = (Some(conn), Some(greeter), 0);
         self.link_of.resize(self.link_of.len().max(conn.index() + 1), None);
         self.link_of[conn.index()] = Some((conn, id));

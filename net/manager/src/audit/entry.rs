@@ -79,7 +79,9 @@ impl Entry {
                 C::RenewToken(call) => did("renew_token").on(&format!("token {}", call.id), ""),
                 C::CancelToken(call) => did("cancel_token").on(&format!("token {}", call.id), ""),
                 C::GetApp(_) | C::ListApps(_) | C::Watch(_) | C::Why(_) => look("look_at_apps"),
-                C::ListNodes(_) | C::ListQueues(_) | C::GetCluster(_) => look("look_at_cluster"),
+                C::ListNodes(_) | C::ListManagers(_) | C::ListQueues(_) | C::GetCluster(_) => {
+                    look("look_at_cluster")
+                }
                 C::ListTokens(_) | C::WhoAmI(_) => look("look_at_tokens"),
             },
             UserCall::Admin(call) => match call {
@@ -94,6 +96,7 @@ impl Entry {
                 },
                 A::RollKeys(_) => did("roll_keys"),
                 A::Audit(_) => did("check_engine"),
+                A::Failover(call) => did("failover").on(call.to.as_deref().unwrap_or(""), ""),
                 A::Stop(_) => did("stop"),
             },
         }

@@ -40,7 +40,9 @@ impl UserCall {
         use {AdminCall as A, ClientCall as C};
         match self {
             Self::Client(call) => match call {
-                C::Submit(_) | C::GetUploadAccess(_) | C::WhoAmI(_) => Right::Named,
+                C::Submit(_) | C::ListManagers(_) | C::GetUploadAccess(_) | C::WhoAmI(_) => {
+                    Right::Named
+                }
                 C::ListNodes(_) | C::ListQueues(_) | C::GetCluster(_) | C::Why(_) => Right::Named,
                 // Their answers leave out what is not the caller's to see.
                 C::GetApp(_) | C::ListApps(_) | C::Watch(_) | C::ListTokens(_) => Right::Named,
@@ -56,7 +58,7 @@ impl UserCall {
                 A::SetQueueState(call) => Right::Queue(&call.queue),
                 A::ResizeNode(_) | A::DrainNodes(_) | A::ResumeNodes(_) => Right::Cluster,
                 A::RefreshNodes(_) | A::RefreshQueues(_) => Right::Cluster,
-                A::RollKeys(_) | A::Audit(_) | A::Stop(_) => Right::Cluster,
+                A::RollKeys(_) | A::Audit(_) | A::Failover(_) | A::Stop(_) => Right::Cluster,
             },
         }
     }

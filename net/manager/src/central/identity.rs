@@ -60,6 +60,12 @@ impl Identity {
     pub fn managers(&self, config: &Config) -> Managers {
         let may_move = config.listen.port() == 0 && !config.ends_with_nodes;
         let file = may_move.then(|| config.dir.join(MANAGER_ADDRESS).into());
-        Managers { addresses: vec![self.presence.address], file, trust: self.presence.trust() }
+        let names = self.presence.managers.clone();
+        Managers {
+            addresses: vec![self.presence.address],
+            names,
+            file,
+            trust: self.presence.trust(),
+        }
     }
 }

@@ -148,9 +148,18 @@ impl Central {
     }
 
     pub fn welcome(&self) -> Welcome {
-        let Identity { cluster, ref presence, .. } = self.identity;
+        let Identity { cluster, epoch, ref presence, .. } = self.identity;
         let (resources, address) = (self.config.resources.clone(), Some(presence.address));
-        Welcome { cluster, resources, trust: presence.trust(), address, certificate: None }
+        Welcome {
+            cluster,
+            resources,
+            trust: presence.trust(),
+            address,
+            epoch,
+            managers: presence.managers.clone(),
+            takeover_ms: presence.takeover.as_millis() as u32,
+            ..Welcome::default()
+        }
     }
 
     pub fn welcome_agent(&self) -> Welcome {
@@ -162,7 +171,10 @@ impl Central {
     pub fn login(&self, token: Option<creel_wire::login::Bearer>) -> creel_wire::login::Login {
         let presence = &self.identity.presence;
         creel_wire::login::Login {
-            managers: vec![presence.name.clone()],
+            managers: match &presence.managers[..] {
+                [] => vec![presence.name.clone()],
+                all => all.to_vec(),
+            },
             trust: presence.trust(),
             kerberos: self.kerberos_offer().filter(|_| token.is_none()),
             token,

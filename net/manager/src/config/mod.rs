@@ -10,6 +10,7 @@ mod queue;
 mod refresh;
 mod rule;
 mod security;
+mod standby;
 
 pub use check::{ConfigError, ConfigErrors, Section};
 pub use creel_engine::{Guarantee, Order, Placement};
@@ -22,6 +23,7 @@ pub use queue::{QueueConfig, UserConfig};
 pub use rule::Rule;
 pub(crate) use rule::{Variable, full_path};
 pub use security::{Proxy, Security};
+pub use standby::{DepotPlace, StandbyConfig};
 
 use crate::limits::MAX_NAME_BYTES;
 use std::collections::{BTreeMap, HashMap};
@@ -44,6 +46,8 @@ pub struct Config {
     pub listen: SocketAddr,
     /// How other machines reach it.
     pub network: crate::NetworkConfig,
+    /// How it takes turns with other managers, as a [`Standby`](crate::Standby).
+    pub standby: Option<StandbyConfig>,
     /// How many threads schedule, from 1 to 64.
     pub shards: usize,
     /// The names of resources beyond memory and CPU; at most six.
@@ -101,6 +105,8 @@ pub struct Config {
     pub max_finished_apps: usize,
     /// Uploads and logs.
     pub depot: DepotConfig,
+    /// Where they are: local unless it is given, which it must be if there are standbys.
+    pub depot_place: Option<DepotPlace>,
     /// Stop after this long with no unfinished application and no client connected.
     pub idle_exit: Option<Duration>,
     /// Whether the nodes end when this manager does, as on a cluster of one machine. The next manager
@@ -117,6 +123,8 @@ impl Config {
             dir,
             listen: (Ipv4Addr::LOCALHOST, 0).into(),
             network: Default::default(),
+            standby: None,
+            depot_place: None,
             shards: 1,
             resources: Vec::new(),
             root: QueueConfig::new("root"),

@@ -19,6 +19,7 @@ impl Config {
             shards,
             listen,
             network,
+            standby,
             placement,
             reservations,
             preemption,
@@ -35,6 +36,7 @@ impl Config {
             max_apps,
             max_finished_apps,
             depot,
+            depot_place,
             // A change to these is refused.
             resources: _,
             // These have a refresh of their own.
@@ -53,6 +55,8 @@ impl Config {
             ("the keytab or principal", KerberosConfig::refresh(&mut self.kerberos, kerberos)),
             ("listen", listen != self.listen),
             ("the settings of the network", network != self.network),
+            ("[manager.zookeeper]", standby != self.standby),
+            ("depot", depot_place != self.depot_place),
             ("placement", placement != self.placement),
             ("reservations", reservations != self.reservations),
             ("preemption", preemption != self.preemption),

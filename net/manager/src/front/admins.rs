@@ -50,6 +50,7 @@ impl Front {
             }
             AdminCall::RollKeys(_) => self.rolls.push((asker, self.central.roll_keys(now)?)),
             AdminCall::Audit(_) => self.reply::<Audit>(asker, Ok(self.audit())),
+            AdminCall::Failover(call) => self.fail_over(asker, *call)?,
             AdminCall::Stop(_) => {
                 self.stopping = true;
                 self.reply::<Stop>(asker, Ok(()));

@@ -55,6 +55,7 @@ impl Front {
             ClientCall::GetCluster(_) => {
                 self.reply::<GetCluster>(asker, Ok(self.central.cluster_report()));
             }
+            ClientCall::ListManagers(_) => self.list_managers(asker)?,
             ClientCall::IssueToken(call) => {
                 let issued = self.issue_token(caller, *call, now)?;
                 *entry = entry.take().map(|entry| entry.on_token(&issued.token));

@@ -28,6 +28,18 @@ impl Front {
             Hello::RemoteClient(bearer) => self.greet_client(uid, Some(bearer), None, from, now)?,
             Hello::Proxy(user, bearer) => self.greet_client(uid, bearer, Some(user), from, now)?,
             Hello::Kerberos => return self.negotiate(asker),
+            Hello::Probe => {
+                let Welcome { cluster, epoch, .. } = self.central.welcome();
+                if let Some(out) = self.hub.output(asker.conn) {
+                    let welcome = Welcome { cluster, epoch, ..Welcome::default() };
+                    encode_reply::<Hello>(out, asker.call, &Ok(welcome));
+                }
+                self.hub.close(asker.conn, Error::new(Code::Shutdown, "the probe is answered"));
+                return Ok(());
+            }
+            Hello::Agent if self.duty.is_some() => {
+                return Err(Error::new(Code::Denied, crate::standby::AGENT_NEEDS_TOKEN));
+            }
             Hello::Agent => {
                 let user = self.user(uid)?;
                 self.central.check_agent(&user).map(|()| Peer::Agent(Agent::Local))?

@@ -9,6 +9,7 @@ mod greeting;
 mod groups;
 mod held;
 mod kerberos;
+mod managers;
 mod storing;
 mod surveys;
 mod tokens;
@@ -86,6 +87,8 @@ pub(crate) struct Front {
     idle_since: Option<Duration>,
     writer: Writer,
     held: held::Held,
+    /// If there are standbys.
+    duty: Option<managers::Duty>,
     stopping: bool,
     failure: Option<creel_store::Error>,
 }
@@ -124,6 +127,7 @@ impl Front {
             idle_since: None,
             writer,
             held: held::Held::default(),
+            duty: None,
             stopping: false,
             failure: None,
         })
@@ -132,8 +136,12 @@ impl Front {
     pub fn run(mut self) -> io::Result<Ending> {
         self.turn(self.clock.now());
         while !self.stopping {
-            let deadlines =
-                [self.central.next_deadline(), self.watches.next_due(), self.idle_deadline()];
+            let deadlines = [
+                self.central.next_deadline(),
+                self.watches.next_due(),
+                self.idle_deadline(),
+                self.duty.as_ref().map(managers::Duty::deadline),
+            ];
             let due = deadlines.into_iter().flatten().chain([self.depot.next_sweep()]).min();
             let due = if self.mailboxes.front.may_sleep() { due } else { Some(Duration::ZERO) };
             self.hub.wait(self.clock.until(due))?;
@@ -145,6 +153,11 @@ impl Front {
     }
 
     fn turn(&mut self, now: Now) {
+        // After a freeze, timers would count nodes lost and sweep the depot by what is long untrue.
+        if self.is_deposed() {
+            self.stopping = true;
+            return;
+        }
         let mailboxes = self.mailboxes.clone();
         for mail in mailboxes.front.receive() {
             match mail {
@@ -164,12 +177,14 @@ impl Front {
                     self.note_change(conn);
                 }
                 FrontMail::Stored(report) => self.on_stored(report),
+                FrontMail::Managers(found) => self.on_managers(found),
                 FrontMail::Stop => self.stopping = true,
             }
         }
         while let Some(event) = self.hub.next_event() {
             self.on_event(event, now);
         }
+        self.tend_duty(now);
         self.central.on_time(now);
         self.answer_rolls();
         self.obey(now);
@@ -199,7 +214,10 @@ impl Front {
 
     fn on_event(&mut self, event: Event, now: Now) {
         match event {
-            Event::Accepted(conn, uid) => drop(self.peers.insert(conn, Peer::Stranger(uid))),
+            Event::Accepted(conn, uid) => {
+                self.guard(conn);
+                self.peers.insert(conn, Peer::Stranger(uid));
+            }
             Event::Frame(conn, frame) => {
                 if let Err(breach) = self.on_frame(conn, &frame, now) {
                     self.audit_breach(conn, &breach, now);

@@ -47,7 +47,7 @@ impl Front {
     /// Stores what has changed, answers what can be answered, and tells clients not to wait.
     pub(super) fn finish(&mut self) -> io::Result<Ending> {
         let (last, mailboxes) = (self.central.hurry(), self.mailboxes.clone());
-        while self.failure.is_none() {
+        while self.failure.is_none() && !self.is_deposed() {
             self.central.save_changes(self.clock.now());
             self.obey(self.clock.now());
             self.release_replies();
@@ -69,6 +69,7 @@ impl Front {
         }
         let farewell = match &self.failure {
             Some(cause) => Error::new(Code::Unavailable, cause.to_string()),
+            None if self.duty.is_some() => Error::new(Code::Unavailable, "it has given way"),
             None => Error::new(Code::Shutdown, "it was stopped"),
         };
         for (&conn, _) in self.peers.iter().filter(|(_, peer)| !matches!(peer, Peer::Agent(_))) {

@@ -114,6 +114,7 @@ impl ShardThread {
                     frames.into_iter().for_each(|(link, frame)| self.on_frame(link, frame, now));
                 }
                 ShardMail::Output(conn, relay) => self.board.deliver(conn, relay),
+                ShardMail::Broadcast(frame) => self.board.hub.broadcast(&frame),
                 ShardMail::Stop => return ControlFlow::Break(()),
             }
         }

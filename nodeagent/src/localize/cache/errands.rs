@@ -76,7 +76,17 @@ impl Cache {
     /// The fetcher that was to fill `place` has exited.
     pub fn handle_fetched(&mut self, place: Place, outcome: Outcome, now: Instant) {
         let Running { key, held, .. } = self.turns.running.remove(&place).expect("it ran");
-        let Errand { app, waiters, .. } = self.shelf(&key).errands.pop_front().expect("its own");
+        let errands = &mut self.shelf(&key).errands;
+        let mut errand = errands.pop_front().expect("its own");
+        let app = errand.app;
+        let mut waiters = std::mem::take(&mut errand.waiters);
+        if matches!(outcome, Outcome::Interrupted) && !waiters.is_empty() {
+            errands.push_front(Errand {
+                waiters: std::mem::take(&mut waiters),
+                place: None,
+                ..errand
+            });
+        }
         self.line_up(&key);
         held.into_iter().for_each(|held| self.let_go(held));
         let is_new = matches!(outcome, Outcome::Fetched(_));
@@ -87,6 +97,7 @@ impl Cache {
                 Ok(place)
             }
             Outcome::Failed(cause) => Err(cause),
+            Outcome::Interrupted => Err(String::new()),
         };
         self.commands.extend((!is_new).then_some(Command::Delete(place)));
         match found {

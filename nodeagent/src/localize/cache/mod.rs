@@ -53,6 +53,8 @@ pub enum Outcome {
     Kept,
     Fetched(Content),
     Failed(String),
+    /// It failed with the manager whose depot it read, and is to be done again.
+    Interrupted,
 }
 
 #[derive(Debug)]

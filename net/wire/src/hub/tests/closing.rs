@@ -86,3 +86,21 @@ fn a_crowd_of_strangers_waits_its_turn_and_the_oldest_make_way() {
         matches!(seen[..], [Seen::Closed(id, Code::Unavailable), Seen::Accepted(_)] if id == crowd[0].id)
     );
 }
+
+#[test]
+fn nothing_passes_a_guard_that_says_no() {
+    #[derive(Debug)]
+    struct Shut;
+    impl Guard for Shut {
+        fn allows(&self) -> bool {
+            false
+        }
+    }
+    let mut server = Server::new();
+    let (guarded, free) = (server.caller(), server.caller());
+    server.hub.guard(guarded.id, std::sync::Arc::new(Shut));
+    server.hub.broadcast(&framed(b"news"));
+    server.settle();
+    server.hub.reject(guarded.id, Error::new(Code::Denied, "no"));
+    assert_eq!((guarded.read(), free.read()), (vec![], framed(b"news")));
+}
