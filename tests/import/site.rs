@@ -19,7 +19,7 @@ fn the_daemons_settings_are_carried_and_the_rest_explained() {
          admin.acl=yarn,hdfs ops
          nodemanager.vmem-pmem-ratio=4
          resourcemanager.ha.enabled=true
-         log-aggregation-enable=false
+         federation.enabled=false
          scheduler.minimun-allocation-mb=500
          nodemanager.helth-checker.scripts=a
          frobnicate=1"
@@ -37,7 +37,7 @@ fn the_daemons_settings_are_carried_and_the_rest_explained() {
     .says("cpu-vcores", "not needed", "detects")
     .says("vmem-pmem-ratio", "not needed", "virtual memory")
     .says("ha.enabled", "not supported", "one manager")
-    .says("log-aggregation-enable", "not needed", "turns off")
+    .says("federation.enabled", "not needed", "turns off")
     .says("minimun-allocation-mb", "unknown", "did you mean yarn.scheduler.minimum-allocation-mb?")
     .says("checker.scripts", "unknown", "did you mean yarn.nodemanager.health-checker.scripts?")
     .says("frobnicate", "unknown", "ignored");
