@@ -30,15 +30,23 @@ pub struct Room {
     keeper: u32,
     work: Slot,
     logs: Slot,
+    has_credentials: bool,
 }
 
 impl Room {
     pub fn new(layout: Layout, keeper: u32) -> Self {
-        Self { layout, keeper, work: Slot::default(), logs: Slot::default() }
+        Self {
+            layout,
+            keeper,
+            work: Slot::default(),
+            logs: Slot::default(),
+            has_credentials: false,
+        }
     }
 
     /// Makes the work folder and the log folder, and returns them.
     pub fn enter(&mut self, run: &Run, owner: Option<&Rights>) -> io::Result<[PathBuf; 2]> {
+        self.has_credentials = run.credentials.is_some();
         let disk = Layout(run.disk.0.clone().into());
         let (work, logs) = (disk.work(run.container), self.layout.container_logs(run.container));
         self.work.place(&work, disk.spare(self.keeper, "work"), owner)?;
@@ -56,6 +64,10 @@ impl Room {
     /// Deletes the work folder. The log folder stays if it holds anything.
     pub fn leave(&mut self) -> io::Result<()> {
         self.logs.vacate();
+        if let Some(work) = self.work.placed.as_ref().filter(|_| self.has_credentials) {
+            // The folder may then be empty. If the file stays, it goes with the folder.
+            let _ = fs::remove_file(work.join(CREDENTIALS_FILE));
+        }
         self.work.vacate().map_or(Ok(()), |used| folder::remove(&used))
     }
 }
