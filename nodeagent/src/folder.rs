@@ -52,6 +52,12 @@ impl Layout {
         self.0.join(format!("spare/{keeper}.{purpose}"))
     }
 
+    /// The work folders, and the spare ones. A disk that cannot be listed is the health check's to report.
+    pub fn keepers_folders(&self) -> [impl Iterator<Item = fs::DirEntry> + use<>; 2] {
+        ["work", "spare"]
+            .map(|part| fs::read_dir(self.0.join(part)).into_iter().flatten().flatten())
+    }
+
     pub fn journal(&self) -> PathBuf {
         self.0.join("journal")
     }
@@ -92,8 +98,10 @@ impl Folder {
             }
         }
         let mut prepare = || {
-            lock.set_len(0)?;
-            lock.write_all(format!("{}\n", std::process::id()).as_bytes())?;
+            // Over the last agent's, which needs no new block of a disk that may be full.
+            let pid = format!("{}\n", std::process::id());
+            lock.write_all(pid.as_bytes())?;
+            lock.set_len(pid.len() as u64)?;
             layout.prepare_disk()?;
             create_passable(&layout.0.join("logs"))?;
             create(&layout.keepers())
@@ -164,6 +172,13 @@ impl Janitor {
     pub fn discard(&self, path: PathBuf) {
         self.0.send(path).expect("the janitor outlives its senders");
     }
+
+    /// For a folder whose name may be used again before its turn comes, or whose remains a later
+    /// agent would take for the whole.
+    pub fn discard_now(&self, path: PathBuf) {
+        let aside = path.with_extension(format!("gone{:x}", getrandom::u64().unwrap_or_default()));
+        self.discard(if fs::rename(&path, &aside).is_ok() { aside } else { path });
+    }
 }
 
 #[cfg(test)]
@@ -185,6 +200,18 @@ mod tests {
 
         create(&dir.path().join("nodes/mine/work")).unwrap();
         assert!(claim("mine").unwrap_err().to_string().contains("no agent made it"));
+    }
+
+    #[test]
+    fn a_busy_janitor_spares_a_new_folder_of_the_same_name() {
+        let (dir, (sender, queue)) = (tempfile::tempdir().unwrap(), mpsc::channel());
+        let logs = dir.path().join("logs");
+        create(&logs.join("old")).unwrap();
+        Janitor(sender).discard_now(logs.clone());
+        create(&logs.join("new")).unwrap();
+        queue.iter().for_each(|path| remove(&path).unwrap());
+        assert!(logs.join("new").exists() && !logs.join("old").exists());
+        assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 1);
     }
 
     #[test]

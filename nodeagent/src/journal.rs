@@ -145,7 +145,7 @@ impl Journal {
 
     /// Starts afresh from a snapshot.
     pub fn replace(&mut self, records: &[Record]) -> io::Result<()> {
-        let (mut bytes, fresh) = (Vec::new(), self.path.with_extension("new"));
+        let (mut bytes, fresh) = (Vec::new(), self.draft());
         entry(&mut bytes, &self.head);
         records.chunks(RECORDS_PER_ENTRY).for_each(|records| entry(&mut bytes, records));
         let write = || {
@@ -162,7 +162,13 @@ impl Journal {
     /// One that has fallen behind would mislead the next agent, whereas none makes it start afresh.
     fn give_up(&mut self) {
         self.file = None;
-        let _ = fs::remove_file(&self.path);
+        for path in [self.path.clone(), self.draft()] {
+            let _ = fs::remove_file(path);
+        }
+    }
+
+    fn draft(&self) -> PathBuf {
+        self.path.with_extension("new")
     }
 }
 

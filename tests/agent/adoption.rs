@@ -84,3 +84,14 @@ fn a_new_agent_sweeps_all_but_its_containers_folders() {
     fs::write(home.path("go"), "").unwrap();
     assert_eq!(job.wait(container).code, 0);
 }
+
+#[test]
+fn nothing_is_left_of_a_keeper_that_is_killed_when_no_agent_comes() {
+    let (home, _manager, agent, mut job) = cluster("node_expiry = '1h'");
+    job.start(&home.script(&format!("touch $LOCAL_DIRS/mine; {SPRAWL} wait")));
+    let pids = [home.pids("pids"), vec![home.launcher()]].concat();
+    drop(agent);
+    signal(home.pids("keeper")[0], Signal::KILL);
+    await_deaths(&pids);
+    assert_eq!(["work", "spare", "keepers"].map(|folder| home.entries(folder)), [0; 3]);
+}

@@ -3,10 +3,12 @@
 mod adoption;
 mod daemon;
 mod daemons;
-
+mod fetching;
 mod launch;
 mod limits;
 mod logs;
 mod processes;
 mod rig;
+mod shortages;
+mod stalls;
 mod users;

@@ -46,10 +46,18 @@ impl Agent {
     pub(super) fn take_files(&mut self, now: Now) {
         while let Some(fate) = self.files.next_fate(now) {
             match fate {
-                Fate::Ready(job) => self.start(job, now),
+                Fate::Ready(job) => self.start(self.up_to_date(job), now),
                 Fate::Failed(container, note) => self.end(container, cannot_run(note), now),
             }
         }
+    }
+
+    /// What was decided while a container waited for its files had no keeper to be told to.
+    fn up_to_date(&self, mut job: Job) -> Job {
+        let container = job.run.container;
+        job.run.size = self.node.size_of(container).unwrap_or(job.run.size);
+        job.run.output.window.take_if(|_| !self.logs.is_held(container.app));
+        job
     }
 
     pub(super) fn release_files(&mut self, container: ContainerId) {

@@ -40,8 +40,13 @@ pub fn run() -> io::Result<()> {
     let exits = SignalFd::with_flags(&SigSet::from(SIGCHLD), flags)?;
     let setup: Setup = message::read(&mut agent)?;
 
-    let launcher =
-        Launcher { agent: Some(agent), setup: &setup, keepers: HashMap::new(), dead: Vec::new() };
+    let launcher = Launcher {
+        agent: Some(agent),
+        setup: &setup,
+        keepers: HashMap::new(),
+        dead: Vec::new(),
+        any_died: false,
+    };
     let Some((number, listener)) = launcher.serve(&exits)? else { return Ok(()) };
     become_reaper()?;
     Keeper::run(&setup, number, listener, exits)
@@ -59,6 +64,7 @@ struct Launcher<'a> {
     keepers: HashMap<Pid, Door>,
     /// Keepers that did not end in order, while any of their processes may live.
     dead: Vec<Door>,
+    any_died: bool,
 }
 
 impl Launcher<'_> {
@@ -81,7 +87,21 @@ impl Launcher<'_> {
                 }
             }
         }
+        if self.any_died {
+            self.clear_leftovers();
+        }
         Ok(None)
+    }
+
+    /// Removes the groups and folders of dead keepers, since no agent may come to do so.
+    fn clear_leftovers(&self) {
+        self.setup.host.clear_abandoned();
+        let folders =
+            Vec::from_iter(self.setup.disks().flat_map(|d| d.keepers_folders()).flatten());
+        // What was listed before a moment when the node had no keeper is nobody's.
+        if fs::read_dir(self.setup.layout().keepers()).is_ok_and(|mut all| all.next().is_none()) {
+            folders.iter().for_each(|folder| drop(crate::folder::remove(&folder.path())));
+        }
     }
 
     /// Reads an order for a keeper: its number, with its socket attached.
@@ -120,6 +140,7 @@ impl Launcher<'_> {
         if self.dead.is_empty() {
             return;
         }
+        self.any_died = true;
         let mut strays = children(getpid());
         strays.retain(|pid| !self.keepers.contains_key(pid));
         if strays.is_empty() {

@@ -33,6 +33,8 @@ pub struct Greeting {
 pub struct Setup {
     /// The node's folder.
     pub folder: OsText,
+    /// Every folder in which a keeper may leave something.
+    pub disks: Vec<OsText>,
     pub node: String,
 
     pub grace: Duration,
@@ -43,6 +45,10 @@ pub struct Setup {
 impl Setup {
     pub fn layout(&self) -> Layout {
         Layout(self.folder.0.clone().into())
+    }
+
+    pub fn disks(&self) -> impl Iterator<Item = Layout> {
+        self.disks.iter().map(|disk| Layout(disk.0.clone().into()))
     }
 
     pub fn socket(&self, keeper: u32) -> PathBuf {

@@ -7,6 +7,7 @@
 //! It has one thread, blocks every signal and takes orders only from its socket. It outlasts its
 //! agent, and tells the next one what it holds.
 
+pub(crate) mod badge;
 mod launcher;
 mod line;
 pub(crate) mod message;
@@ -43,6 +44,9 @@ pub const ARGUMENT: &str = "keeper";
 
 struct Keeper<'a> {
     setup: &'a Setup,
+    number: u32,
+    /// Taken off while it obeys an order to stop, which may rightly take long.
+    badge: Option<std::fs::File>,
     line: Line,
     exits: SignalFd,
     fence: Fence,
@@ -66,6 +70,8 @@ impl<'a> Keeper<'a> {
     fn run(setup: &'a Setup, number: u32, door: UnixListener, exits: SignalFd) -> io::Result<()> {
         let mut keeper = Self {
             setup,
+            number,
+            badge: None,
             line: Line::new(door, setup.socket(number))?,
             exits,
             fence: Fence::new(setup.host.clone()),
@@ -86,6 +92,10 @@ impl<'a> Keeper<'a> {
         }
         let mut program = Err(cannot_run("it has no program".into()));
         while !self.leaving {
+            if self.badge.is_none() {
+                // Without it the keeper works, and cannot be killed if it hangs.
+                self.badge = badge::wear(&self.setup.layout().keepers(), self.number).ok();
+            }
             match self.line.buffered() {
                 Some(Request::Load(next)) => program = next,
                 Some(Request::Run(run)) => self.keep(&program, run)?,

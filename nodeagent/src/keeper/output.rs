@@ -4,7 +4,7 @@
 //! have come. With no agent the keeper stores and cuts just the same.
 
 use super::line::Line;
-use super::message::{Notice, Run, Setup};
+use super::message::{Notice, Run};
 use crate::folder::Layout;
 use crate::logs::disk::{SEGMENT_BYTES, Shelf};
 use creel_wire::logs::{LogName, Role, Stream};
@@ -56,11 +56,13 @@ impl Taken {
 pub struct Output([Capture; 2]);
 
 impl Output {
-    pub fn new(setup: &Setup, run: &Run) -> io::Result<Self> {
-        let shelf = Shelf::new(&Layout(setup.folder.0.clone().into()), run.container.app);
+    pub fn new(layout: &Layout, run: &Run) -> io::Result<Self> {
+        let shelf = Shelf::new(layout, run.container.app);
         let (role, terms) = (Role::new(run.task, run.credentials.is_some()), run.output);
         let capture = |stream: usize| {
             let (reader, writer) = io::pipe()?;
+            // The container can open the pipe for reading, and take what has just been counted.
+            rustix::io::ioctl_fionbio(&reader, true)?;
             let container = run.container.number;
             io::Result::Ok(Capture {
                 reader,
@@ -148,11 +150,17 @@ impl Capture {
     /// Empties the pipe of what it holds now, and says how much that was. It is counted first, since
     /// a process outside the container may hold the pipe and write on.
     fn drain(&mut self) -> io::Result<u64> {
-        let (waiting, before) = (rustix::io::ioctl_fionread(&self.reader)?, self.progress.length);
-        let mut left = waiting;
+        let waiting = rustix::io::ioctl_fionread(&self.reader)?;
+        self.store(waiting).map(|()| waiting)
+    }
+
+    /// Moves this much, or what the pipe has if that is less.
+    fn store(&mut self, mut left: u64) -> io::Result<()> {
+        let before = self.progress.length;
         while left > 0 {
             left -= match self.mark().and_then(|()| self.splice(left)) {
                 Ok(moved) => moved,
+                Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => break,
                 Err(cause) => self.discard(left, &cause)?,
             };
         }
@@ -161,12 +169,12 @@ impl Capture {
             // A refusal costs only speed.
             let _ = fcntl_setpipe_size(&self.reader, LARGE_PIPE_BYTES);
         }
-        Ok(waiting)
+        Ok(())
     }
 
     fn splice(&mut self, most: u64) -> io::Result<u64> {
         self.append(most, |pipe, file, mut offset, length| {
-            Ok(splice(pipe, None, file, Some(&mut offset), length, SpliceFlags::empty())?)
+            Ok(splice(pipe, None, file, Some(&mut offset), length, SpliceFlags::NONBLOCK)?)
         })
     }
 
@@ -198,7 +206,10 @@ impl Capture {
             self.shelf.record_loss(&self.name, self.progress.loss.insert(cause.to_string()));
         }
         self.unmarked += length;
-        io::copy(&mut (&self.reader).take(length), &mut io::sink())
+        match io::copy(&mut (&self.reader).take(length), &mut io::sink()) {
+            Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => Ok(length),
+            copied => copied,
+        }
     }
 
     /// Shows where output was lost, once there is room again.
@@ -222,6 +233,31 @@ impl Capture {
             // The agent may have cut it already, to make room on the node.
             let _ = std::fs::remove_file(self.shelf.segment(&self.name, cut.end));
             cut.end += SEGMENT_BYTES;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use creel_wire::{AppId, ContainerId, ContainerNumber, Size, User};
+    use std::io::Write;
+
+    #[test]
+    fn bytes_that_a_container_has_read_back_are_not_waited_for() {
+        for has_room in [true, false] {
+            let dir = tempfile::tempdir().unwrap();
+            let (layout, app) = (Layout(dir.path().into()), AppId { cluster: 1, number: 1 });
+            if has_room {
+                crate::folder::create(&layout.app_logs(app)).unwrap();
+            }
+            let container = ContainerId { app, number: ContainerNumber(1) };
+            let run = Run::new(container, User::current().unwrap(), Size::default());
+            let Output([mut stdout, _]) = Output::new(&layout, &run).unwrap();
+            stdout.writer.write_all(b"left").unwrap();
+            stdout.store(100).unwrap();
+            let Progress { length, loss, .. } = stdout.progress;
+            assert_eq!((length, loss.is_none()), (if has_room { 4 } else { 0 }, has_room));
         }
     }
 }

@@ -67,7 +67,7 @@ impl Keeper<'_> {
         }
         let rights = tenant.rights.as_ref();
         let folders = self.room.enter(&run, rights).map_err(unprepared)?;
-        let output = Output::new(self.setup, &run).map_err(unprepared)?;
+        let output = Output::new(&self.setup.layout(), &run).map_err(unprepared)?;
         if let Some(rights) = rights {
             // Or it could not open /dev/stdout.
             let give = |pipe| rustix::fs::fchown(pipe, Some(rights.uid), Some(rights.gid));

@@ -49,6 +49,7 @@ impl Keeper<'_> {
 
     fn obey(&mut self, tree: &mut Tree, output: &mut Output) {
         while let Some(request) = self.line.buffered() {
+            self.badge.take_if(|_| matches!(request, Request::Stop | Request::Exit));
             match request {
                 Request::Stop => tree.stop(),
                 Request::Resize(size) => self.fence.resize(size, Instant::now()),

@@ -25,6 +25,15 @@ pub struct Host {
     pub(super) parents: Option<Parents>,
 }
 
+impl Host {
+    /// Removes the groups of dead keepers, and those above them if the agent is dead too.
+    pub fn clear_abandoned(&self) {
+        for branch in self.parents.iter().flat_map(Parents::paths) {
+            cgroup::clear_abandoned(branch);
+        }
+    }
+}
+
 /// An agent's hold on its groups. Dropping it removes those that no keeper uses.
 #[derive(Debug)]
 pub struct Warden {
@@ -61,7 +70,10 @@ impl Warden {
         groups.extend(parents.iter().flat_map(Parents::paths).map(PathBuf::from));
         let mut warden = Self { host: Host { settings, parents }, branch, groups };
         warden.sweep();
-        note(&record, &warden.groups)?;
+        // On a full disk there are still containers to adopt.
+        if let Err(cause) = note(&record, &warden.groups) {
+            tracing::warn!("cannot write {record:?}: {cause}");
+        }
         Ok(warden)
     }
 

@@ -61,6 +61,8 @@ pub struct App {
     pub sole_copy: Option<Part>,
     /// When to write the next archive. None while one is written, and after the last.
     pub due: Option<Instant>,
+    /// When `LOG_DIRS` may next be looked at for a reader that follows files.
+    pub next_look: Option<Instant>,
     pub uploading: bool,
     /// How many times in a row an archive could not be written.
     pub failures: u32,
@@ -84,6 +86,7 @@ impl App {
             next: Part { series, number: 0 },
             sole_copy: None,
             due: None,
+            next_look: None,
             uploading: false,
             failures: 0,
             sealed: false,

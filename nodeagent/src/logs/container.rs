@@ -3,6 +3,7 @@
 use super::disk::{Key, SEGMENT_BYTES, Shelf};
 use super::own_files::Listing;
 use creel_wire::logs::{LogInfo, LogName, Stream};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 /// A container's files together keep this many times what one log may.
@@ -100,10 +101,11 @@ impl Container {
         while kept(half) > most {
             half /= 2;
         }
-        let files: Vec<_> = files.into_iter().map(|(p, n)| (Stream::File(p.into()), n)).collect();
+        let files: BTreeMap<_, _> =
+            files.into_iter().map(|(p, n)| (Stream::File(p.into()), n)).collect();
         let known = self.logs.len();
         self.logs.retain(|Log { info, .. }| {
-            info.name.stream.index().is_some() || files.iter().any(|f| f.0 == info.name.stream)
+            info.name.stream.index().is_some() || files.contains_key(&info.name.stream)
         });
         let mut changed = false;
         let remaining = self.logs.len();

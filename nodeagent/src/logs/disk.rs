@@ -191,6 +191,11 @@ impl Shelf {
     }
 }
 
+/// Whether a read failed for want of descriptors or memory, so that the bytes are still there.
+pub fn is_shortage(cause: &io::Error) -> bool {
+    matches!(cause.raw_os_error(), Some(libc::EMFILE | libc::ENFILE | libc::ENOMEM))
+}
+
 /// Makes a file that only the agent's user can read.
 pub fn create(path: &Path) -> io::Result<File> {
     File::options().write(true).create(true).truncate(false).mode(0o600).open(path)

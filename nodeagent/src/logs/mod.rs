@@ -111,7 +111,8 @@ impl Logs {
         let kept: HashSet<_> = self.apps.keys().map(|&id| self.layout.app_logs(id)).collect();
         let folders = std::fs::read_dir(self.layout.0.join("logs")).into_iter().flatten().flatten();
         let others = folders.map(|entry| entry.path()).filter(|path| !kept.contains(path));
-        others.for_each(|path| self.janitor.discard(path));
+        // Listed first, since each is renamed beside the others.
+        Vec::from_iter(others).into_iter().for_each(|path| self.janitor.discard_now(path));
     }
 
     pub fn set_key(&mut self, key: creel_wire::token::Key) {
@@ -179,7 +180,7 @@ impl Logs {
             self.readers.remove(&conn);
             self.due.remove(&conn);
         }
-        self.janitor.discard(self.layout.app_logs(id));
+        self.janitor.discard_now(self.layout.app_logs(id));
     }
 
     /// The agent is stopping: archives everything, and tells readers to fetch the rest.
@@ -217,13 +218,16 @@ impl Logs {
         let app = self.apps.get_mut(&id).expect("it was just listed");
         let mut requests = app.readers.values().map(|reader| &reader.request);
         let polled = requests.any(|request| request.follow && request.wants_files());
-        if polled {
+        if polled && app.next_look.is_none_or(|next| next <= now.instant) {
+            let start = Instant::now();
             app.scan_writers(|_| true, self.settings.half_log());
+            // However many files there are, this takes a tenth of the agent's time at most.
+            app.next_look = Some(start + serve::FILE_POLL.max(start.elapsed() * 10));
             self.due.extend(app.readers.keys());
         }
         let until = if let Hold::Until(until) = app.hold { Some(until) } else { None };
         let due = app.due;
-        let later = [until, due, polled.then(|| now.instant + serve::FILE_POLL)];
+        let later = [until, due, app.next_look.filter(|_| polled)];
         if until.is_some_and(|until| until <= now.instant) {
             app.hold = Hold::Over;
             let held = app.writers.iter().filter(|(_, writer)| writer.attached);

@@ -14,6 +14,8 @@ use std::path::{Component, Path, PathBuf};
 
 /// The most files and folders that are looked at in one container's folder.
 pub const MAX_ENTRIES: usize = 256;
+/// The longest path in that folder. The names in one notice or call must fit a frame.
+const MAX_PATH_BYTES: usize = 1024;
 
 #[derive(Debug, Default)]
 pub struct Listing {
@@ -25,11 +27,16 @@ pub struct Listing {
 
 pub fn list(folder: &Path) -> Listing {
     let (mut listing, mut budget) = (Listing::default(), MAX_ENTRIES);
-    let Ok(root) = enter(CWD, folder) else { return listing };
-    let walked = fstat(&root).map_err(io::Error::from).and_then(|found| {
-        walk(&root, Path::new(""), found.st_uid, &mut budget, &mut listing.files)
-    });
-    listing.problem = walked.err().map(|cause| cause.to_string());
+    let walked = match enter(CWD, folder) {
+        // A want of descriptors is reported even of a folder that is not there.
+        Err(cause) if cause == Errno::NOENT || !folder.exists() => return listing,
+        root => root.map_err(io::Error::from).and_then(|root| {
+            walk(&root, Path::new(""), fstat(&root)?.st_uid, &mut budget, &mut listing)
+        }),
+    };
+    if let Err(cause) = walked {
+        listing.problem = Some(cause.to_string());
+    }
     listing
 }
 
@@ -38,7 +45,7 @@ fn walk(
     path: &Path,
     owner: u32,
     budget: &mut usize,
-    files: &mut Vec<(PathBuf, u64)>,
+    listing: &mut Listing,
 ) -> io::Result<()> {
     let mut folders = Vec::new();
     for entry in Dir::read_from(folder)? {
@@ -49,9 +56,13 @@ fn walk(
         }
         let too_many = || io::Error::other(format!("it has over {MAX_ENTRIES} entries"));
         *budget = budget.checked_sub(1).ok_or_else(too_many)?;
+        if path.join(name).as_os_str().len() > MAX_PATH_BYTES {
+            listing.problem = Some(format!("it has a path of over {MAX_PATH_BYTES} bytes"));
+            continue;
+        }
         match statat(folder, name, AtFlags::SYMLINK_NOFOLLOW) {
             Ok(found) if counts(&found, owner) => {
-                files.push((path.join(name), found.st_size as u64));
+                listing.files.push((path.join(name), found.st_size as u64));
             }
             Ok(found) if FileType::from_raw_mode(found.st_mode).is_dir() => {
                 folders.push(name.to_owned());
@@ -61,7 +72,7 @@ fn walk(
     }
     folders.iter().try_for_each(|name| match enter(folder, Path::new(name)) {
         Err(Errno::NOENT) => Ok(()),
-        inner => walk(&inner?, &path.join(name), owner, budget, files),
+        inner => walk(&inner?, &path.join(name), owner, budget, listing),
     })
 }
 

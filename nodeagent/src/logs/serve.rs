@@ -1,7 +1,7 @@
 //! Readers' calls.
 
 use super::app::Hold;
-use super::disk::{SEGMENT_BYTES, Shelf};
+use super::disk::{self, SEGMENT_BYTES, Shelf};
 use super::reader::Reader;
 use super::{Logs, Now};
 use crate::keeper::output::Taken;
@@ -87,6 +87,11 @@ impl Logs {
             let end = held.find(|held| held.contains(&range.start)).map_or(0, |held| held.end);
             let range = range.start..range.end.min(end).max(range.start);
             if let Err(cause) = send_range(&app.shelf, &name, range.clone(), hub, conn) {
+                let why = Error::new(Code::Unavailable, cause.to_string());
+                if disk::is_shortage(&cause) {
+                    tracing::warn!("a log cannot be read for now: {cause}");
+                    return hub.close(conn, why);
+                }
                 app.change((name.role, name.container), |container| {
                     let info = &mut container.log((name.role, name.container), name.stream).info;
                     // Segments go whole, so that the rest are still counted by their starts.
@@ -95,7 +100,7 @@ impl Logs {
                     info.loss = Some(cause.to_string());
                 });
                 // The reader calls again, and is then told of the loss.
-                return hub.close(conn, Error::new(Code::Unavailable, cause.to_string()));
+                return hub.close(conn, why);
             }
         }
     }
@@ -147,6 +152,11 @@ impl Logs {
         {
             self.due.insert(conn);
         }
+    }
+
+    /// Whether an application's output is still held for an attached reader.
+    pub fn is_held(&self, id: AppId) -> bool {
+        self.apps.get(&id).is_some_and(|app| app.hold.is_on())
     }
 
     pub fn has_readers(&self) -> bool {

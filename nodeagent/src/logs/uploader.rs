@@ -95,6 +95,9 @@ impl Order {
                     let end = range.end.min((start / SEGMENT_BYTES + 1) * SEGMENT_BYTES);
                     bytes.clear();
                     if let Err(cause) = self.shelf.read(&wanted.name, start..end, &mut bytes) {
+                        if disk::is_shortage(&cause) {
+                            return Err(cause);
+                        }
                         found.loss.get_or_insert(cause.to_string());
                     }
                     writer.append(&bytes)?;

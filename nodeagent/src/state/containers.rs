@@ -14,6 +14,11 @@ impl Node {
         self.container(id).is_some_and(|c| matches!(c.stage, Stage::Running | Stage::Stopping(_)))
     }
 
+    /// A container's size, after any resize.
+    pub fn size_of(&self, id: ContainerId) -> Option<Size> {
+        self.container(id).map(|container| container.size)
+    }
+
     /// A running container has no process left.
     pub fn handle_exit(&mut self, id: ContainerId, mut exit: Exit, now: Now) {
         let container = self.container(id).expect("a running container is remembered");

@@ -130,6 +130,19 @@ fn the_groups_of_an_agent_that_never_returns_are_removed_by_another() {
 
 #[test]
 #[ignore = "needs cgroups; run .ci/root or .ci/cgroup-v2"]
+fn the_groups_of_a_dead_keeper_go_though_no_agent_returns() {
+    let home = home("cgroup", "");
+    let (_manager, agent, mut job) = (home.start("manager"), home.start("agent"), home.job());
+    job.start(&home.script(&format!("{NAMES}; sleep 300")));
+    let pids = home.pids("pids");
+    let groups = CONTROLLERS.map(|controller| group_of(pids[0], controller));
+    drop(agent);
+    signal(pids[1], Signal::KILL);
+    await_removal(groups.iter().filter_map(|group| group.parent()));
+}
+
+#[test]
+#[ignore = "needs cgroups; run .ci/root or .ci/cgroup-v2"]
 fn several_agents_share_a_group_that_holds_only_creel() {
     let home = home("cgroup", "");
     let unit = Unit::new(&home);

@@ -1,7 +1,8 @@
 //! What holds under either enforcement.
 
 use super::{HOG, Node, SCRATCH};
-use crate::daemon::PATIENCE;
+use crate::daemon::{PATIENCE, creel};
+use crate::rig::Home;
 use creel_client::Event;
 use creel_wire::{Cause, Size};
 use std::fs;
@@ -19,6 +20,7 @@ macro_rules! tests {
             cpu_time_includes_orphans
             processes_are_limited_above_real_use
             a_resize_moves_the_limit
+            an_adopted_container_can_be_resized
             containers_are_killed_before_keepers
         }
     };
@@ -101,13 +103,30 @@ pub fn processes_are_limited_above_real_use(enforce: &str) {
 
 pub fn a_resize_moves_the_limit(enforce: &str) {
     let node = Node::new(enforce, "");
-    let (home, mut job) = (&node.home, node.home.job());
-    let script = format!("exec {} await go touch 300 hold-ms 500 make held await never", *HOG);
+    grow_and_shrink(&node.home, || ());
+}
+
+pub fn an_adopted_container_can_be_resized(enforce: &str) {
+    let home = super::home(enforce, "");
+    let (_manager, first) = (home.start("manager"), home.start("agent"));
+    super::stop(&mut grow_and_shrink(&home, || {
+        drop(first);
+        home.start("agent")
+    }));
+}
+
+/// `meanwhile` is called once the container runs.
+fn grow_and_shrink<T>(home: &Home, meanwhile: impl FnOnce() -> T) -> T {
+    let mut job = home.job();
+    let script =
+        format!("touch on; exec {} await go touch 300 hold-ms 500 make held await never", *HOG);
     let container = job.start(&home.script(&script));
+    job.until(|| home.path("on").exists());
+    let kept = meanwhile();
     job.master.resize(container, Size::new(400, 1000)).unwrap();
     while !matches!(job.master.poll(Some(PATIENCE)).unwrap().unwrap(), Event::Resized(_, Ok(_))) {}
     // The agent is told of this run's master after the resize.
-    node.run("--mem 64M", "touch go").ok();
+    assert!(creel(home.root(), "run --mem 64M -- touch go").status().unwrap().success());
     job.until(|| fs::exists(home.path("held")).unwrap());
 
     job.master.resize(container, Size::new(200, 1000)).unwrap();
@@ -115,6 +134,7 @@ pub fn a_resize_moves_the_limit(enforce: &str) {
     assert_eq!(exit.cause, Cause::OutOfMemory);
     assert!(exit.note.starts_with("out of memory: peak 30"), "{}", exit.note);
     assert!(exit.note.ends_with("limit 200 MiB"), "{}", exit.note);
+    kept
 }
 
 pub fn containers_are_killed_before_keepers(enforce: &str) {

@@ -40,7 +40,10 @@ impl Pool {
                     self.dismiss(number);
                     self.await_exit(number, Some(deadline));
                 }
-                Err(cause) => tracing::warn!("ending a keeper that cannot be adopted: {cause}"),
+                Err(cause) => {
+                    tracing::warn!("ending a keeper that cannot be adopted: {cause}");
+                    self.kill(number);
+                }
             }
             self.dismiss(number);
             self.readable.insert(number);
@@ -70,12 +73,11 @@ impl Pool {
     /// Deletes the work and spare folders that no keeper has.
     fn sweep(&self) {
         let containers: HashSet<_> = self.busy.keys().map(ToString::to_string).collect();
-        for disk in &self.disks {
-            // A disk that cannot be listed is the health check's to report.
-            let list = |part| fs::read_dir(disk.0.join(part)).into_iter().flatten().flatten();
-            let work = list("work")
-                .filter(|entry| !containers.contains(&*entry.file_name().to_string_lossy()));
-            let spare = list("spare").filter(|entry| {
+        for disk in self.setup.disks() {
+            let [work, spare] = disk.keepers_folders();
+            let work =
+                work.filter(|entry| !containers.contains(&*entry.file_name().to_string_lossy()));
+            let spare = spare.filter(|entry| {
                 keeper_of(&entry.path()).is_none_or(|number| !self.keepers.contains_key(&number))
             });
             work.chain(spare).for_each(|entry| self.janitor.discard(entry.path()));

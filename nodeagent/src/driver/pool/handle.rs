@@ -32,6 +32,8 @@ pub struct Handle {
     pub reusable: bool,
     /// Whether it has been told to exit.
     pub dismissed: bool,
+    /// When it must have taken up an order to stop or exit.
+    pub answer_due: Option<Instant>,
 }
 
 impl Handle {
@@ -39,8 +41,19 @@ impl Handle {
     pub fn call(registry: &Registry, number: u32, path: &Path) -> io::Result<Self> {
         let (mut socket, token) = (UnixStream::connect(path)?, Token(number as usize));
         registry.register(&mut socket, token, Interest::READABLE)?;
-        let (input, output, loaded, container, reusable, dismissed) = Default::default();
-        Ok(Self { socket, token, input, output, loaded, container, reusable, dismissed })
+        let (input, output, loaded, container, reusable, dismissed, answer_due) =
+            Default::default();
+        Ok(Self {
+            socket,
+            token,
+            input,
+            output,
+            loaded,
+            container,
+            reusable,
+            dismissed,
+            answer_due,
+        })
     }
 
     /// Queues a request for the next [`Handle::flush`].

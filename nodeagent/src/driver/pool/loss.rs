@@ -39,7 +39,7 @@ impl Pool {
             return;
         }
         for (number, container) in self.dead.drain(..) {
-            for disk in &self.disks {
+            for disk in self.setup.disks() {
                 let spares = ["work", "logs"].map(|purpose| disk.spare(number, purpose));
                 let work = container.map(|container| disk.work(container));
                 spares.into_iter().chain(work).for_each(|path| self.janitor.discard(path));
@@ -47,7 +47,8 @@ impl Pool {
             let Some(container) = container else { continue };
             tracing::warn!("the keeper of {container} has died");
             let (code, note) = (128 + libc::SIGKILL, "its keeper process died".into());
-            let exit = Exit { cause: Cause::Exited, code, note };
+            let cause = if self.killed.remove(&container) { Cause::Stopped } else { Cause::Exited };
+            let exit = Exit { cause, code, note };
             self.notices.push_back((container, Notice::Ended(exit)));
         }
     }
@@ -63,9 +64,15 @@ impl Pool {
 
     /// Waits until a keeper and all its processes have gone.
     pub(super) fn await_exit(&mut self, number: u32, deadline: Option<Instant>) {
-        while self.keepers.get(&number).is_some_and(|keeper| keeper.wait(deadline)) {
-            self.tell(number, |_| {});
-            self.read(number);
+        while let Some(keeper) = self.keepers.get(&number) {
+            if keeper.wait(keeper.answer_due.into_iter().chain(deadline).min()) {
+                self.tell(number, |_| {});
+                self.read(number);
+            } else if keeper.answer_due.is_some() {
+                self.kill(number);
+            } else {
+                return;
+            }
         }
     }
 }

@@ -4,8 +4,9 @@ mod adopt;
 mod handle;
 mod launcher;
 mod loss;
+mod silence;
 
-use crate::folder::{Folder, Janitor, Layout};
+use crate::folder::{Folder, Janitor};
 use crate::keeper::message::{Notice, Request, Setup};
 use crate::keeper::output::Taken;
 use crate::keeper::{Program, no_process};
@@ -56,10 +57,12 @@ pub struct Pool {
     spent: Vec<u32>,
     /// Keepers that have died, with their containers, until a sweep finds no process.
     dead: Vec<(u32, Option<ContainerId>)>,
+    /// Keepers that were told to stop or exit, with when each must have answered, oldest first.
+    demands: VecDeque<(u32, Instant)>,
+    /// Containers that are being stopped by the killing of their keepers.
+    killed: HashSet<ContainerId>,
     sweep_due: Option<Instant>,
     warden: Warden,
-    /// Every folder in which a keeper may have left something.
-    disks: Vec<Layout>,
     janitor: Janitor,
     /// The time of the last turn. An agent that fails before its first leaves the keepers to the next.
     turned: Option<Instant>,
@@ -69,7 +72,9 @@ impl Pool {
     pub fn new(registry: Registry, config: &crate::Config, folder: &Folder) -> io::Result<Self> {
         crate::process::keep_zombies();
         let warden = Warden::new(config, &folder.layout.0)?;
+        let others = folder.disks.iter().filter(|disk| disk.0 != folder.layout.0);
         let setup = Setup {
+            disks: others.chain([&folder.layout]).map(|disk| disk.0.clone().into()).collect(),
             host: warden.host().clone(),
             folder: folder.layout.0.clone().into(),
             node: config.name.clone(),
@@ -77,8 +82,6 @@ impl Pool {
             open_files: config.container_open_files,
         };
         let own = |name: &String| Some((name.into(), std::env::var_os(name)?.into()));
-        let others = folder.disks.iter().filter(|disk| disk.0 != folder.layout.0);
-        let disks = others.chain([&folder.layout]).cloned().collect();
         let mut pool = Self {
             registry,
             setup,
@@ -97,9 +100,10 @@ impl Pool {
             notices: VecDeque::new(),
             spent: Vec::new(),
             dead: Vec::new(),
+            demands: VecDeque::new(),
+            killed: HashSet::new(),
             sweep_due: None,
             warden,
-            disks,
             janitor: folder.janitor.clone(),
             turned: None,
         };
@@ -148,7 +152,10 @@ impl Pool {
     }
 
     pub fn stop(&mut self, container: ContainerId) {
-        self.ask_about(container, &Request::Stop);
+        let runs = |number: &u32| self.keepers.get(number).is_some_and(|k| k.container.is_some());
+        if let Some(number) = self.busy.get(&container).copied().filter(runs) {
+            self.demand(number, &Request::Stop);
+        }
     }
 
     pub fn resize(&mut self, container: ContainerId, size: Size) {
@@ -177,6 +184,7 @@ impl Pool {
         for number in Vec::from_iter(self.readable.drain()) {
             self.read(number);
         }
+        self.kill_silent(now);
         if self.sweep_due.is_some_and(|due| due <= now) {
             self.bury(now);
         }
@@ -218,7 +226,7 @@ impl Pool {
         }
         let after = |index, wait| self.idle.get(index).map(|&(_, since)| since + wait);
         let deadlines = [after(0, self.keeper_idle), after(self.settled, SETTLING), self.sweep_due];
-        deadlines.into_iter().flatten().min()
+        deadlines.into_iter().flatten().chain(self.demands.front().map(|&(_, due)| due)).min()
     }
 
     /// Makes a keeper's socket and calls it, so that requests can wait there for the keeper.
@@ -273,7 +281,7 @@ impl Pool {
 
     fn dismiss(&mut self, number: u32) {
         self.tell(number, |keeper| keeper.dismissed = true);
-        self.ask(number, &Request::Exit);
+        self.demand(number, &Request::Exit);
     }
 
     fn read(&mut self, number: u32) {
@@ -283,6 +291,7 @@ impl Pool {
             let Some(container) = keeper.container else { continue };
             if let Notice::Ended(_) = notice {
                 keeper.container = None;
+                keeper.answer_due.take_if(|_| !keeper.dismissed);
             }
             self.notices.push_back((container, notice));
         }
