@@ -6,7 +6,9 @@ use crate::master::{granted, shell, start};
 use crate::separate::Separate;
 use crate::site::{eventually, finish, sorted_numbers};
 use creel_client::Request;
-use creel_wire::client::Submit;
+use creel_storage::depot::{self, Pass};
+use creel_wire::client::{GetLogAccess, Submit};
+use creel_wire::socket::Address;
 use creel_wire::{Code, Size};
 use rustix::process::Signal;
 use std::fs;
@@ -15,12 +17,13 @@ on_one_shard_and_four! {
     a_job_and_its_followers_go_on_through_rolls_and_restarts,
 }
 
-/// An old key lasts seven seconds.
-const QUICK: &str = "[manager]\nnode_expiry = '5s'\nmaster_expiry = '5s'\ncontainer_expiry = '5s'\nheartbeat = '200ms'";
+/// An old key lasts twelve seconds.
+const QUICK: &str =
+    "[manager]\nnode_expiry = '10s'\nmaster_expiry = '10s'\ncontainer_expiry = '10s'";
 
 fn a_job_and_its_followers_go_on_through_rolls_and_restarts(shards: u16) {
     const TASKS: u32 = 24;
-    let mut cluster = Separate::with_config(shards, &format!("{QUICK}\nkey_lifetime = '400ms'"));
+    let mut cluster = Separate::with_config(shards, &format!("{QUICK}\nkey_lifetime = '1s'"));
     fs::write(cluster.path("sent"), "").unwrap();
     let script = format!(
         "echo $CREEL_TASK_INDEX >>ran; {}; cat $CREEL_FILES/sent; echo $CREEL_TASK_INDEX",
@@ -34,11 +37,10 @@ fn a_job_and_its_followers_go_on_through_rolls_and_restarts(shards: u16) {
     let outlast_keys = |cluster: &Separate| {
         let credentials = cluster.client().call(Submit::default()).unwrap().credentials.unwrap();
         let app = credentials.token.app;
-        let token = cluster.client().call(creel_wire::client::GetLogAccess { app }).unwrap();
-        let pass = creel_storage::depot::Pass::ReadLogs(token);
-        let depot = creel_wire::socket::Address::Manager(cluster.dir());
+        let token = cluster.client().call(GetLogAccess { app }).unwrap();
+
         cluster.creel("admin roll-keys").ok();
-        let reader = creel_storage::depot::open(depot, pass);
+        let reader = depot::open(Address::Manager(cluster.dir()), Pass::ReadLogs(token));
         let refusal = eventually("a key's end", || reader.list("".as_ref()).err());
         assert!(refusal.to_string().contains("no longer good"), "{refusal}");
     };
@@ -68,7 +70,7 @@ fn a_roll_ends_the_keys_of_a_node_that_has_left() {
     let stolen = Agent::of(&cluster).logs(app);
     stolen.list("".as_ref()).unwrap();
     let rolled = cluster.creel("admin roll-keys --json").json();
-    assert_eq!(rolled, serde_json::json!({"generation": 2, "grace_ms": 7000}));
+    assert_eq!(rolled, serde_json::json!({"generation": 2, "grace_ms": 12_000}));
     let refusal = eventually("the key's end", || stolen.list("".as_ref()).err());
     assert_eq!(refusal.kind(), std::io::ErrorKind::PermissionDenied, "{refusal}");
     assert_eq!(cluster.run("", "echo on").ok(), "on\n");
