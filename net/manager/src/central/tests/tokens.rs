@@ -153,7 +153,9 @@ fn a_change_to_tokens_holds_replies_until_it_is_stored() {
 #[test]
 fn one_users_tokens_are_limited_until_some_end() {
     let mut office = Office::new();
-    (0..MAX_USER_TOKENS).for_each(|_| drop(office.issue(ANN, TokenKind::Delegation)));
+    for _ in 0..MAX_USER_TOKENS {
+        office.issue(ANN, TokenKind::Delegation);
+    }
     let another = |office: &mut Office, uid| {
         office.try_issue(&Caller::local(user(uid)), IssueToken::default())
     };
