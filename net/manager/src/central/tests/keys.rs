@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::central::keys::MAX_GENERATIONS;
+use creel_wire::access::{Enroll, IssueToken, TokenKind};
 use creel_wire::admin::Rolled;
 use creel_wire::client::NodeState;
 use creel_wire::token::{Grantee, MasterToken, NodeToken};
@@ -148,12 +149,40 @@ fn a_node_that_is_shut_out_gets_no_new_key_and_its_old_ones_end() {
 }
 
 #[test]
+fn cancelling_a_join_rolls_the_keys_even_if_the_manager_then_crashes() {
+    for turns in 0..4 {
+        with_daily_keys(|world, app| {
+            world.central.identity.presence.certificates =
+                creel_trust::Certificates::generate().ok();
+            let (root, secret) = (Caller::local(user(ROOT)), Key::generate().unwrap().0);
+            let call = IssueToken { kind: TokenKind::Join, ..IssueToken::default() };
+            let join = world.central.issue_token(&root, call, secret, world.now).unwrap().token.id;
+            world.central.enroll(join, Enroll { node: "n3".into() }, secret, world.now).unwrap();
+            world.settle();
+            let stolen = world.outside.agents.remove(&NodeId(3)).unwrap().keys.node.newest;
+            let forged = stolen.node_token(world.central.app_id(app), 1, user(ANN), u32::MAX);
+            world.central.cancel_token(join);
+            // Until then the admin has no answer.
+            let round = world.central.public_round();
+            while !world.central.is_durable(round) {
+                world.turn();
+            }
+            (0..turns).for_each(|_| _ = world.turn());
+            world.restart();
+            assert_eq!(world.opens(&forged), 3);
+            world.live(20 + GRACE);
+            assert_eq!(world.opens(&forged), 0);
+        });
+    }
+}
+
+#[test]
 fn a_node_that_takes_no_keys_holds_up_a_roll_only_for_its_expiry() {
     with_daily_keys(|world, app| {
         world.set_away(3);
         let roll = world.roll();
-        for _ in 0..21 {
-            assert!(!world.central.has_rolled(&roll) || world.now.uptime > 20 * SECOND);
+        for _ in 0..20 {
+            assert!(!world.central.has_rolled(&roll));
             world.central.hear(NodeId(3), world.now);
             world.live(1);
         }
