@@ -124,10 +124,14 @@ impl Args {
         };
         let mut env: BTreeMap<_, _> = std::env::vars_os().collect();
         env.extend(self.env.iter().cloned());
+        // The only way to read it is to set it.
+        let umask = rustix::process::umask(rustix::fs::Mode::RWXG | rustix::fs::Mode::RWXO);
+        rustix::process::umask(umask);
         Ok(Launch {
             command: self.command.iter().map(Into::into).collect(),
             env: env.into_iter().map(|(name, value)| (name.into(), value.into())).collect(),
             dir: dir.map(Into::into),
+            umask: Some(umask.as_raw_mode()),
             attached: !self.detach,
             ..Launch::default()
         })

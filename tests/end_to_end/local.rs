@@ -76,3 +76,14 @@ fn a_cluster_that_cannot_start_says_why() {
     fs::create_dir_all(site.dir().join("manager.lock")).unwrap();
     site.run("", "true").fails(125, &["failed to start", "up.log", "manager.lock"]);
 }
+
+#[test]
+fn a_task_has_its_submitters_umask_whoever_started_the_cluster() {
+    let site = Site::new();
+    // The outer task keeps its cluster up for the inner job.
+    let script = "umask 027; ./creel run --cpus 0.1 --mem 64M -- \\
+        sh -c 'umask; umask 077; ./creel run --cpus 0.1 --mem 64M -- sh -c umask'";
+    let run = site.program("sh").args(["-c", script]).spawn().unwrap();
+    assert_eq!(finish(run).ok(), "0027\n0077\n");
+    site.await_no_process();
+}
