@@ -41,7 +41,8 @@ impl Disk {
 
     fn judge(&mut self, used_mib: u64, free_mib: u64) -> Option<String> {
         let (total, was_full) = (used_mib + free_mib, u64::from(self.was_full));
-        let least = self.settings.min_free_mib.unwrap_or(DEFAULT_MIN_FREE_MIB.min(total / 100));
+        let default = (total / 100).clamp(1, DEFAULT_MIN_FREE_MIB);
+        let least = self.settings.min_free_mib.unwrap_or(default);
         let least = least.saturating_add(was_full * least / 4);
         let most = match self.settings.max_used_percent.into() {
             100 => 100,
@@ -71,6 +72,7 @@ mod tests {
         let expected = [false, true, true, false];
         assert_eq!(fullness(Settings::default(), 1 << 20, &[256, 255, 319, 320]), expected);
         assert_eq!(fullness(Settings::default(), 800, &[8, 7, 9, 10]), expected);
+        assert_eq!(fullness(Settings::default(), 40, &[1, 0]), [false, true]);
         let settings = Settings { max_used_percent: 90, ..Settings::default() };
         assert_eq!(fullness(settings, 100_000, &[10_000, 9_999, 11_999, 12_000]), expected);
     }
