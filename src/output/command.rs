@@ -59,6 +59,7 @@ pub fn logs(dir: &Path, json: bool, args: Args) -> Result<ExitCode> {
 
 fn show(client: creel_client::Client, json: bool, args: Args) -> Result<ExitCode> {
     let Args { target, follow, task, master, container, stderr, file, tail, list } = args;
+    let file = file.map(|path| path.strip_prefix(".").unwrap_or(&path).to_owned());
     let stream = file.map(|path| Stream::File(path.into())).or(stderr.then_some(Stream::Stderr));
     let request = ReadLogs {
         follow,
@@ -94,8 +95,14 @@ fn show(client: creel_client::Client, json: bool, args: Args) -> Result<ExitCode
         let console = Console::plain(stream.is_some().then_some(Stream::Stdout));
         copy(logs, &mut Lines::new(if lone { Tasks::One } else { Tasks::Unknown }, console))?
     };
-    if let (Some(file @ Stream::File(_)), false) = (stream, copied.any || follow) {
-        anyhow::bail!("no container has {file}; --list shows the files that there are");
+    if !(copied.any || follow || tail == Some(0)) {
+        if let Some(file @ Stream::File(_)) = stream {
+            anyhow::bail!("no container has {file}; --list shows the files that there are");
+        }
+        // A silent container leaves no trace, and so looks like one that never was.
+        if let Some((text, _)) = container.filter(|_| !copied.lost) {
+            terminal::say(format_args!("{text} has no output; --list shows those that have"));
+        }
     }
     Ok(if copied.lost { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }

@@ -394,3 +394,12 @@ fn floods_neither_fill_a_small_disk_nor_cost_an_attached_run_a_byte() {
     assert_eq!(ran.ok(), format!("{}\n80000\nwell\n", 200 * MIB));
     site.await_no_process();
 }
+
+#[test]
+fn a_file_is_found_by_a_dotted_path_and_an_unknown_container_draws_a_note() {
+    let cluster = Cluster::new(1, 1);
+    cluster.run("", "echo hello >$LOG_DIRS/own").ok();
+    assert_eq!(cluster.creel("logs 1 --file ./own").ok(), "hello\n");
+    assert_eq!(cluster.creel("logs 1 --file own --tail 0").ok(), "");
+    cluster.creel("logs 1 --container 01_000009").fails(0, &["01_000009 has no output"]);
+}
