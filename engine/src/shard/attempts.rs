@@ -148,7 +148,14 @@ impl<P: Policy> Shard<P> {
         let patience = self.stall_time(None) - self.now;
         let past = self.gangs.setbacks.entry(attempt.gang).or_default();
         if attempt.is_probe {
-            past.free = attempt.free;
+            // A shard that was not running has not said no. If it stopped after taking its mail, only
+            // the next probe shows that.
+            let is_repeat = std::mem::replace(&mut past.last_free, attempt.free) == attempt.free;
+            if self.peers.count() == 1
+                || is_repeat && on_the_way == 0 && self.peers.are_up_to_date()
+            {
+                past.free = attempt.free;
+            }
             past.note_probe(self.now);
         } else {
             self.gangs.pauses.retain(|pause| pause.2 > self.now);

@@ -34,8 +34,11 @@ pub(super) const MAX_DOUBLINGS: u32 = 6;
 /// What a gang's failed attempts have taught.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Setbacks {
-    /// What the cluster had free at the last. No probe is made until that has changed.
+    /// What the cluster had free at the last that proved it too little. No probe is made until that
+    /// has changed.
     pub free: Totals,
+    /// What it had free at the last probe of all.
+    pub last_free: Totals,
     probes: u32,
     next_probe: Duration,
     pub stalls: u32,
@@ -79,6 +82,13 @@ impl Gangs {
     pub fn forget(&mut self, gang: AskId) {
         self.setbacks.remove(&gang);
         self.pauses.retain(|pause| pause.0 != gang);
+    }
+
+    /// Lets gangs probe the same free room again, since they may now use other parts of it.
+    pub fn reconsider(&mut self) {
+        for past in self.setbacks.values_mut() {
+            (past.free, past.last_free) = Default::default();
+        }
     }
 
     pub fn note_news(&mut self, age: u32) {

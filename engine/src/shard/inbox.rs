@@ -78,6 +78,9 @@ impl<P: Policy> Shard<P> {
     }
 
     fn on_change(&mut self, change: Change, output: &mut Output) {
+        if matches!(change, Change::Join { .. } | Change::Resize { .. } | Change::Relocate { .. }) {
+            self.gangs.reconsider();
+        }
         match change {
             Change::Group { parent, party, charter, common } => {
                 self.accounts.add_group(parent, party, *charter, common)
@@ -192,6 +195,7 @@ impl<P: Policy> Shard<P> {
     pub(super) fn apply_blacklist(&mut self, app: AppId, list: Option<Arc<Blacklist>>) {
         let Some(app) = self.accounts.find(app) else { return };
         self.accounts.table[app].app.blacklist = list;
+        self.gangs.reconsider();
         for line in self.lines_of(app) {
             self.unpark(line);
         }

@@ -53,6 +53,11 @@ impl Peers {
         self.posts[ask.0.shard()].claims.of(ask)
     }
 
+    /// Whether every shard has taken its mail.
+    pub fn are_up_to_date(&self) -> bool {
+        self.posts.iter().all(|post| post.inbox.is_empty())
+    }
+
     pub fn has_unsent(&self) -> bool {
         self.addressed != 0
     }

@@ -3,6 +3,7 @@
 use crate::timeline::{FOR_EVER, Timeline};
 use crate::world::*;
 use creel_engine::*;
+use std::time::Duration;
 
 fn gang(size: Resources, count: u32) -> Ask {
     Ask { role: Role::Gang, ..Ask::new(size, count) }
@@ -31,6 +32,50 @@ fn two_gangs_of_six_on_ten_slots_both_finish() {
         starts.sort();
         assert_eq!(starts, [0, 100]);
     });
+}
+
+#[test]
+fn a_gang_starts_on_an_idle_cluster_however_late_the_other_shards_are() {
+    for late_ms in [25, 100, 10_000] {
+        let mut world = World::new(4, 8, 1);
+        let app = world.app(QueueSpec::default());
+        world.settle();
+        world.ask(app, gang(CORE, 8));
+        for _ in 0..late_ms {
+            world.now += Duration::from_millis(1);
+            let now = world.now;
+            world.home(app).step(now, &mut Output::default());
+        }
+        for _ in 0..3000 {
+            world.now += Duration::from_millis(1);
+            world.step();
+        }
+        assert_eq!(world.count(app), 8, "{late_ms} ms late");
+    }
+}
+
+#[test]
+fn a_gang_starts_when_the_same_free_room_comes_within_its_reach() {
+    let lift =
+        |world: &mut World, app| world.home(app).set_blacklist(app, Blacklist::default()).unwrap();
+    let replace = |world: &mut World, _| {
+        world.cluster.remove_node(NodeId(0)).unwrap();
+        world.cluster.add_node(NodeId(2), RackId(0), CORE).unwrap();
+    };
+    for change in [lift, replace] {
+        on_1_and_4(|shards| {
+            let mut time = Timeline::new(World::new(shards, 2, 1));
+            let app = time.world.app(QueueSpec::default());
+            time.run(1.0);
+            time.world.home(app).set_blacklist(app, Blacklist::new([NodeId(0)], [])).unwrap();
+            time.ask_as(app, gang(CORE, 2), FOR_EVER);
+            time.run(5.0);
+            assert_eq!(time.world.count(app), 0);
+            change(&mut time.world, app);
+            time.run(5.0);
+            assert_eq!(time.world.count(app), 2);
+        });
+    }
 }
 
 #[test]
