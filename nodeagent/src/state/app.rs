@@ -29,8 +29,24 @@ pub struct Standing {
     /// The latest expiry among the used tokens whose records have been dropped.
     #[serde(default)]
     pub spent: u32,
+    /// The highest number among them. A later grant is none of them, whatever the clocks have done.
+    #[serde(default)]
+    pub last_spent: u64,
     /// Of all its containers here.
     pub usage: Usage,
+}
+
+impl Standing {
+    fn spend(&mut self, number: ContainerNumber, container: &Container) {
+        self.spent = self.spent.max(container.expires);
+        self.last_spent = self.last_spent.max(number.0);
+    }
+
+    /// The time by which a container's token is judged. A clock that is set back must not revive a
+    /// token whose record has been dropped.
+    pub fn time_for(&self, number: ContainerNumber, now: Now) -> u32 {
+        if number.0 > self.last_spent { now.unix } else { now.unix.max(self.spent) }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -163,8 +179,7 @@ impl Node {
     pub(super) fn tidy(&mut self, id: AppId, now: Now) {
         let is_done = |app: &&mut App| app.standing.finished && app.live == 0;
         let Some(app) = self.apps.get_mut(&id).filter(is_done) else { return };
-        let expiries = app.containers.values().map(|container| container.expires);
-        app.standing.spent = expiries.fold(app.standing.spent, u32::max);
+        app.containers.iter().for_each(|(&number, used)| app.standing.spend(number, used));
         (app.containers, app.tasks, app.services) = Default::default();
         let standing = &mut app.standing;
         if standing.ran && !std::mem::replace(&mut standing.closed, true) {
@@ -200,7 +215,7 @@ impl Node {
                     if let Some(app) = self.apps.get_mut(&id.app)
                         && let Some(container) = app.containers.remove(&id.number)
                     {
-                        app.standing.spent = app.standing.spent.max(container.expires);
+                        app.standing.spend(id.number, &container);
                     }
                 }
                 Lapse::App(id) => {

@@ -218,8 +218,7 @@ impl Node {
             let message = format!("{id} was granted on another node than {}", self.config.name);
             return Err(Error::new(Code::Unauthenticated, message));
         }
-        // A clock that is set back must not revive a token whose record has been dropped.
-        let time = now.unix.max(app.standing.spent);
+        let time = app.standing.time_for(id.number, now);
         member.keys.grant.check_grant(Grantee::new(id.app.number, &token.user), &grant, time)?;
         if known.is_some() {
             let message = format!("the token of {id} has been used, for another task");

@@ -111,3 +111,16 @@ fn a_forgotten_application_is_remembered_for_as_long_as_its_tokens_last() {
     rig.live(101);
     assert!(rig.node.apps.is_empty());
 }
+
+#[test]
+fn new_tokens_work_once_clocks_that_were_ahead_are_set_right() {
+    let mut rig = Rig::new();
+    let master = rig.master(1);
+    rig.now.unix += 7200;
+    assert_eq!(rig.start(master, 2, None), Ok(()));
+    rig.exit(2, Cause::Exited, 0);
+    rig.live(80);
+    assert!(rig.node.apps[&APP].containers.is_empty());
+    rig.now.unix -= 7200;
+    assert_eq!(rig.start(master, 3, None), Ok(()));
+}
