@@ -64,12 +64,10 @@ impl Fault {
         Self::Drain,
     ];
 
-    /// Whether it can keep a live master from being heard.
+    /// Whether it can make a message late.
     fn holds_up(self) -> bool {
-        matches!(
-            self,
-            Self::HalfCut | Self::Partition | Self::Delay | Self::Freeze | Self::FullStore
-        )
+        use Fault::*;
+        matches!(self, KillAgent | Cut | HalfCut | Partition | Delay | Freeze | FullStore)
     }
 }
 
@@ -181,11 +179,12 @@ impl World {
             }
             Fault::Drain => {
                 let (dir, within) = (self.dir.clone(), some_time(rng, time));
+                self.referee.drain(number);
                 self.hire("admin".into(), move || Person::new(&dir).drain(number, within, time));
             }
         }
         if fault.holds_up() {
-            self.referee.roughen();
+            self.referee.hold_up(until);
         }
         true
     }

@@ -1,4 +1,4 @@
-//! A whole cluster on one thread, under a seed, with faults; `docs/simulation.md` describes it.
+//! A whole cluster on one thread, under a seed, with faults; `docs/fault-simulation.md` describes it.
 //!
 //! | Module | Job |
 //! |---|---|
@@ -76,6 +76,14 @@ impl Simulator {
         // Clients wait for a crashed manager only while this exists.
         fs::write(dir.path().join(MANAGER_ADDRESS), "")?;
         Ok(Self { dir, trace: false })
+    }
+
+    /// Runs one seed twice, and fails unless both runs are the same to the byte. Hash tables are
+    /// ordered anew for each, so this finds any whose order shows.
+    pub fn run_twice(&self, seed: u64) -> Result<Run, Failure> {
+        let (first, second) = (self.run(seed)?, self.run(seed)?);
+        let message = "it ran in two different ways".into();
+        if first == second { Ok(first) } else { Err(Failure { seed, time: first.time, message }) }
     }
 
     /// Runs one seed to its end.

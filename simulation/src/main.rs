@@ -18,13 +18,16 @@ struct Args {
     /// Run seeds for this long
     #[arg(long)]
     seconds: Option<u64>,
+    /// Run each seed twice, and compare
+    #[arg(long)]
+    twice: bool,
     /// Print every frame, fault, process and line of log
     #[arg(long)]
     trace: bool,
 }
 
 fn main() -> Result<ExitCode> {
-    let Args { first, seeds, seconds, trace } = Args::parse();
+    let Args { first, seeds, seconds, twice, trace } = Args::parse();
     let mut simulator = Simulator::new()?;
     simulator.trace = trace;
     if trace {
@@ -36,7 +39,7 @@ fn main() -> Result<ExitCode> {
     let (start, limit) = (Instant::now(), seconds.map_or(Duration::MAX, Duration::from_secs));
     let (mut passed, mut failed, mut time, mut counts) = (0, 0, Duration::ZERO, Counts::new());
     for seed in (first..first.saturating_add(seeds)).take_while(|_| start.elapsed() < limit) {
-        match simulator.run(seed) {
+        match if twice { simulator.run_twice(seed) } else { simulator.run(seed) } {
             Ok(run) => {
                 (passed, time) = (passed + 1, time + run.time);
                 run.counts.into_iter().for_each(|(what, n)| *counts.entry(what).or_default() += n);

@@ -58,6 +58,10 @@ impl Plan {
         Self { shards: rng.usize(1..=4), placement, key_lifetime, nodes, jobs }
     }
 
+    pub fn may_preempt(&self) -> bool {
+        self.jobs.iter().any(|job| job.queue != self.jobs[0].queue)
+    }
+
     pub fn config(&self, dir: &Path) -> Config {
         let mut config = Config::new(dir.into());
         config.listen = kernel::address(MANAGER_HOST, 8030);

@@ -27,12 +27,15 @@ struct Process {
     stop: Option<Cause>,
     /// Whether its keeper went, with any outcome that it held.
     is_lost: bool,
+    /// Whether the manager may have evicted it, as a mere grant, before it heard of its start.
+    may_be_unheard: bool,
 }
 
 #[derive(Clone, Debug, Default)]
 struct Standing {
     heard: Duration,
     has_joined: bool,
+    is_drained: bool,
     /// The last time at which the manager may have counted it lost. It is the end of time until the
     /// node next joins.
     doubted: Option<Duration>,
@@ -50,8 +53,8 @@ struct Facts {
     nodes: Vec<Standing>,
     jobs: Vec<Story>,
     manager_since: Option<Duration>,
-    /// Whether anything has been silenced or held up, rather than only killed.
-    is_rough: bool,
+    /// The end of the last fault that could hold up a message.
+    held_up_until: Option<Duration>,
     counts: Counts,
 }
 
@@ -74,8 +77,19 @@ impl Facts {
         }
     }
 
+    /// Marks those of these processes whose starts may still be on their way.
+    fn unhear(&mut self, of: impl Fn(&Process) -> bool) {
+        let is_new = |process: &Process| process.started + HEARTBEAT > kernel::now();
+        let is_late = |process: &Process| self.held_up_until >= Some(process.started);
+        for process in self.processes.values_mut().filter(|it| of(it)) {
+            process.may_be_unheard |= is_new(process) || is_late(process);
+        }
+    }
+
     fn may_be_lost(&self, process: &Process) -> bool {
-        process.is_lost || self.nodes[process.node].doubted >= Some(process.started)
+        process.is_lost
+            || process.may_be_unheard
+            || self.nodes[process.node].doubted >= Some(process.started)
     }
 
     fn runs(&self, job: usize, task: u64) -> impl Iterator<Item = (&ContainerId, &Process)> {
@@ -112,8 +126,17 @@ impl Referee {
         std::mem::take(&mut self.facts.borrow_mut().counts)
     }
 
-    pub fn roughen(&self) {
-        self.facts.borrow_mut().is_rough = true;
+    /// Messages may be late, or lost and sent again, until then.
+    pub fn hold_up(&self, until: Duration) {
+        let mut facts = self.facts.borrow_mut();
+        facts.held_up_until = facts.held_up_until.max(Some(until + HEARTBEAT));
+        facts.unhear(|_| self.plan.may_preempt());
+    }
+
+    pub fn drain(&self, node: usize) {
+        let mut facts = self.facts.borrow_mut();
+        facts.nodes[node].is_drained = true;
+        facts.unhear(|process| process.node == node);
     }
 
     /// Only a running manager counts a node's silence.
@@ -140,7 +163,7 @@ impl Referee {
     /// A node has the answer to a join that it `asked` for then.
     pub fn join(&self, node: usize, is_resumed: bool, asked: Duration) {
         self.hear_manager(node);
-        let Standing { heard, has_joined, doubted } = &mut self.facts.borrow_mut().nodes[node];
+        let Standing { heard, has_joined, doubted, .. } = &mut self.facts.borrow_mut().nodes[node];
         let was_doubted = *doubted == Some(Duration::MAX);
         assert!(is_resumed || was_doubted, "node {node} lost its place with no cause");
         (*heard, *has_joined, *doubted) = (asked, true, (*doubted).min(Some(kernel::now())));
@@ -168,8 +191,20 @@ impl Referee {
             (time, (facts.failures(job, task) < failures).into())
         });
         let (started, (code, stop, is_lost)) = (kernel::now(), Default::default());
-        let process =
-            Process { job, task, node, size, started, is_live: true, code, stop, is_lost };
+        let may_be_unheard = facts.nodes[node].is_drained
+            || facts.held_up_until >= Some(started) && self.plan.may_preempt();
+        let process = Process {
+            job,
+            task,
+            node,
+            size,
+            started,
+            is_live: true,
+            code,
+            stop,
+            is_lost,
+            may_be_unheard,
+        };
         assert!(facts.processes.insert(id, process).is_none(), "{id} is started twice");
         self.check_room(facts, id);
         facts.count("container".into());
@@ -211,14 +246,19 @@ impl Referee {
         let Some(process) = facts.processes.get(&id).filter(|it| it.stop.is_none()) else { return };
         kernel::note(format_args!("STOPS {id}: {cause:?}"));
         let job = &self.plan.jobs[process.job];
-        let may_end_early = job.kill.is_some() || job.fail_fast || job.gang;
+        // A lost node may come back with an outcome that makes a repeat needless.
+        let is_done = |task| facts.runs(process.job, task).any(|(_, run)| run.code.is_some());
+        let may_end_early =
+            job.kill.is_some() || job.fail_fast || job.gang || process.task.is_some_and(is_done);
         let is_right = match cause {
             Cause::Preempted => true,
-            Cause::Drained => facts.counts.contains_key("fault: Drain"),
+            Cause::Drained => facts.nodes[process.node].is_drained,
             Cause::Cancelled => job.kill.is_some(),
             Cause::Released => job.gang,
             Cause::Disowned => may_end_early,
-            Cause::AppEnded => may_end_early || process.task.is_none() && facts.is_rough,
+            Cause::AppEnded => {
+                may_end_early || process.task.is_none() && facts.held_up_until.is_some()
+            }
             _ => false,
         };
         let is_excused = !process.is_live || facts.may_be_lost(process);
