@@ -4,7 +4,10 @@ use anyhow::{Context, Result};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
+use tracing::Level;
 use tracing::span::EnteredSpan;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 /// Signals that have been caught since the daemon began, and the name on its lines of log.
 pub struct Daemon {
@@ -17,7 +20,10 @@ impl Daemon {
     pub fn begin(node: Option<&str>) -> Result<Self> {
         // Reporting a closed stderr to stderr would panic.
         let log = tracing_subscriber::fmt().with_target(false).log_internal_errors(false);
-        log.with_writer(std::io::stderr).init();
+        // ZooKeeper's client has a line for every try, where the manager has one for the outage.
+        let quiet =
+            Targets::new().with_default(Level::INFO).with_target("zookeeper_client", Level::ERROR);
+        log.with_writer(std::io::stderr).finish().with(quiet).init();
         let signals = Signals::new([SIGINT, SIGTERM]).context("cannot catch signals")?;
         let span = node.map(|name| tracing::info_span!("node", %name).entered());
         Ok(Self { signals: Some(signals), _span: span })

@@ -46,7 +46,7 @@ pub fn apps(dir: &Path, json: bool) -> Result<()> {
             user,
             queue,
             or_dash(reason),
-            name,
+            or_dash(name),
         ]
     });
     Ok(print_list(header, rows)?)

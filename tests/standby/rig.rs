@@ -63,7 +63,13 @@ impl Rig {
             agent.stdin(rig.token("--agent")).stderr(rig.log(name));
             rig.agents.push(agent.spawn().unwrap());
         }
-        finish(rig.command("login").stdin(rig.token("")).spawn().unwrap()).ok();
+        finish(
+            rig.command("login")
+                .stdin(rig.token(&format!("--user {}", creel_wire::User::current().unwrap().name)))
+                .spawn()
+                .unwrap(),
+        )
+        .ok();
         eventually("the nodes", || {
             (rig.client().call(GetCluster {}).unwrap().nodes == 2).then_some(())
         });

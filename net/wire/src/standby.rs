@@ -53,7 +53,7 @@ impl fmt::Display for Referral {
         match self.managers.iter().find(|manager| manager.role == ManagerRole::Active) {
             Some(active) => write!(
                 f,
-                "the active one is {}. Run `creel admin token` on that machine, and here the \
+                "the active one is {}. Run `creel admin token --user NAME` on that machine, and here the \
                  command that it prints; commands then find whichever is active",
                 active.name.escape_debug()
             ),

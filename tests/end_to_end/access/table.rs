@@ -40,6 +40,7 @@ const TABLE: &str = "
     list_nodes             y y y y y y y y y y  x x  x x
     list_queues            y y y y y y y y y y  x x  x x
     get_cluster            y y y y y y y y y y  x x  x x
+    list_managers          y y y y y y y y y y  x x  x x
     who_am_i               y y y y y y y y y y  x x  x x
     issue_token            y y y y - - y y y y  x x  x x
     issue_token:delegation y y y y - y y y y y  x x  x x
@@ -61,6 +62,7 @@ const TABLE: &str = "
     refresh_nodes          - - - - - - - - y y  x x  x x
     refresh_queues         - - - - - - - - y y  x x  x x
     roll_keys              - - - - - - - - y y  x x  x x
+    failover               - - - - - - - - y y  x x  x x
     audit                  - - - - - - - - y y  x x  x x
     enroll                 x x x x x x x x x x  y -  x x
     join                   x x x x x x x x x x  - y  x x
@@ -114,6 +116,7 @@ fn perform(name: &str, line: &mut Line, subjects: &Subjects) -> Result<(), Error
         "list_nodes" => ask(line, ListNodes::default()),
         "list_queues" => ask(line, ListQueues {}),
         "get_cluster" => ask(line, GetCluster {}),
+        "list_managers" => ask(line, creel_wire::standby::ListManagers {}),
         "who_am_i" => ask(line, WhoAmI {}),
         "issue_token" => ask(line, of_kind(TokenKind::Login)),
         "issue_token:delegation" => ask(line, of_kind(TokenKind::Delegation)),
@@ -135,6 +138,9 @@ fn perform(name: &str, line: &mut Line, subjects: &Subjects) -> Result<(), Error
         "refresh_nodes" => ask(line, RefreshNodes::default()),
         "refresh_queues" => ask(line, RefreshQueues {}),
         "roll_keys" => ask(line, RollKeys {}),
+        // A lone manager says that it has no standby only to those who may ask.
+        "failover" => ask(line, creel_wire::standby::Failover::default())
+            .or_else(|why| if why.code == Code::Invalid { Ok(()) } else { Err(why) }),
         "audit" => ask(line, Audit {}),
         "stop" => ask(line, Stop {}),
         "enroll" => ask(line, Enroll { node: "new".into() }),
