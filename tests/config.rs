@@ -124,7 +124,7 @@ fn each_mistake_names_its_line_and_remedy() {
         ("[manager]\nshards = 0", 2, "from 1 to 64"),
         ("[manager]\nshards = 1.5", 2, "whole number"),
         ("[manager]\nmax_attempts = 99999999", 2, "too large"),
-        ("[manager]\nlisten = '0.0.0.0:0'", 2, "loopback"),
+        ("[manager]\ncertificate = 'm.pem'", 2, "needs private_key"),
         ("[manager]\nheartbeat = 5", 2, "with a unit"),
         ("[manager]\nheartbeat = '-5s'", 2, "with a unit"),
         ("\n[manager]\nheartbeat = '11s'", 2, "node_expiry: use at least 22s"),

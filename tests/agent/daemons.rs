@@ -11,6 +11,7 @@ use std::fs;
 fn up_is_ready_once_its_nodes_have_joined_and_they_share_the_memory() {
     let home = Home::new("", "");
     let whole = {
+        let home = Home::new("", "");
         let _up = home.start("up");
         home.client().nodes().unwrap()[0].capacity.memory_mib()
     };

@@ -94,7 +94,7 @@ fn containers_do_not_outlast_a_node_that_is_given_up() {
 #[test]
 fn a_damaged_journal_costs_a_rerun_and_no_more() {
     let mut cluster = with_own_agent(1, "node_expiry = '1h'");
-    let run = cluster.start("", &format!("echo $$ >>pid; {}", holding("ran")));
+    let run = cluster.start("", &format!("echo said; echo $$ >>pid; {}", holding("ran")));
     let pid = cluster.await_pids("pid", 1)[0];
     cluster.end_agent("a", Signal::KILL);
     fs::write(cluster.path("cluster/nodes/a/journal"), "not a journal at all").unwrap();
@@ -104,4 +104,5 @@ fn a_damaged_journal_costs_a_rerun_and_no_more() {
     eventually("the first run's end", || (!is_alive(pid)).then_some(()));
     cluster.let_go("ran");
     finish(run).ok();
+    assert_eq!(cluster.creel("logs 1").ok(), "said\nsaid\n");
 }

@@ -12,6 +12,15 @@ pub struct AppId {
     pub number: u32,
 }
 
+impl AppId {
+    /// The application whose id is exactly this name.
+    pub fn from_file_name(name: &std::ffi::OsStr) -> Option<Self> {
+        let (cluster, number) = name.to_str()?.strip_prefix("application_")?.split_once('_')?;
+        let app = Self { cluster: cluster.parse().ok()?, number: number.parse().ok()? };
+        (name == app.to_string().as_str()).then_some(app)
+    }
+}
+
 impl fmt::Display for AppId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "application_{}_{:04}", self.cluster, self.number)

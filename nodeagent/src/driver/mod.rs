@@ -140,6 +140,7 @@ impl Agent {
     }
 
     fn take_up(&mut self, records: Vec<Record>) {
+        let records = self.logs.found().into_iter().map(Record::has_run).chain(records).collect();
         let left = self.node.recover(records, &self.pool.adopted(), now());
         if !left.containers.is_empty() {
             tracing::info!("adopted {} containers from the last agent", left.containers.len());

@@ -106,6 +106,12 @@ impl Logs {
         }
     }
 
+    /// The applications that have logs on the disk.
+    pub fn found(&self) -> Vec<AppId> {
+        let folders = std::fs::read_dir(self.layout.0.join("logs")).into_iter().flatten().flatten();
+        folders.filter_map(|entry| AppId::from_file_name(&entry.file_name())).collect()
+    }
+
     /// Deletes the logs of applications that the node no longer remembers.
     pub fn discard_others(&self) {
         let kept: HashSet<_> = self.apps.keys().map(|&id| self.layout.app_logs(id)).collect();

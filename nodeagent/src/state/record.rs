@@ -30,6 +30,14 @@ pub enum Record {
     Settled(usize),
 }
 
+impl Record {
+    /// For an application that has left logs. Should the journal be lost, they are then still kept
+    /// until the manager says otherwise.
+    pub fn has_run(app: AppId) -> Self {
+        Self::App(app, Standing { ran: true, ..Standing::default() })
+    }
+}
+
 /// An application's use of an auxiliary service.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Enrolment {

@@ -95,7 +95,8 @@ impl Logs {
         let mut known = std::mem::take(&mut *settled);
         let mut all = Vec::new();
         for folder in or_empty(store.list(Path::new("")))? {
-            let app = parse_app(&folder.name.0).filter(|&app| folder.is_folder && self.owns(app));
+            let app = AppId::from_file_name(&folder.name.0)
+                .filter(|&app| folder.is_folder && self.owns(app));
             let Some(app) = app else { continue };
             let measured = known.remove(&app).map_or_else(|| self.measure(app, &folder), Ok);
             let Some(archives) = warn("measure logs", measured) else { continue };
@@ -111,7 +112,7 @@ impl Logs {
         }
         for note in or_empty(fs::read_dir(&self.notes).map(Some))?.into_iter().flatten() {
             let note = note?;
-            if !parse_app(&note.file_name()).is_some_and(|app| census.remembers(app)) {
+            if !AppId::from_file_name(&note.file_name()).is_some_and(|app| census.remembers(app)) {
                 fs::remove_file(note.path())?;
             }
         }
@@ -155,10 +156,4 @@ fn is_archive(name: &str) -> bool {
         && name.ends_with(LOG_SUFFIX)
         && !name.starts_with('.')
         && !name.contains(['/', '\0'])
-}
-
-fn parse_app(name: &std::ffi::OsStr) -> Option<AppId> {
-    let (cluster, number) = name.to_str()?.strip_prefix("application_")?.split_once('_')?;
-    let app = AppId { cluster: cluster.parse().ok()?, number: number.parse().ok()? };
-    (name == app.to_string().as_str()).then_some(app)
 }
