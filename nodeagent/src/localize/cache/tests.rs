@@ -244,3 +244,14 @@ fn any_order_of_events_leaves_nothing_behind() {
         assert_eq!([entries.len(), shelves.len(), holds.len(), failures.len()], [0; 4], "{seed}");
     }
 }
+
+#[test]
+fn an_interrupted_fetch_is_done_again_for_those_who_still_wait() {
+    let mut rig = Rig::new(1);
+    assert_eq!(rig.want(container(1, 1), "a"), "fetch a");
+    assert_eq!(rig.end_fetch(Outcome::Interrupted), "delete, fetch a");
+    assert_eq!(rig.fetched(), "ready 1");
+    assert_eq!(rig.want(container(1, 2), "b"), "fetch b");
+    assert_eq!(rig.release(container(1, 2)), "abandon");
+    assert_eq!(rig.end_fetch(Outcome::Interrupted), "delete");
+}

@@ -102,5 +102,6 @@ fn nothing_passes_a_guard_that_says_no() {
     server.hub.broadcast(&framed(b"news"));
     server.settle();
     server.hub.reject(guarded.id, Error::new(Code::Denied, "no"));
-    assert_eq!((guarded.read(), free.read()), (vec![], framed(b"news")));
+    assert_eq!((&guarded.stream).read_to_end(&mut Vec::new()).unwrap(), 0);
+    assert_eq!(free.read(), framed(b"news"));
 }
