@@ -7,7 +7,7 @@
 use super::gang::Gang;
 use super::job::Job;
 use super::ledger::Ledger;
-use super::recovery::Recovery;
+use super::recovery::{self, Recovery};
 use anyhow::Result;
 use creel_client::Event;
 use creel_wire::allocate::Grant;
@@ -285,9 +285,11 @@ impl Machine {
             Some(_) => Ok(status.task),
             None => Err(Reverse(status.task)),
         });
+        let superseded = recovery::superseded(&found);
         for (node, ContainerStatus { container, task, exit }) in found {
             let Some(key) = task else { continue };
-            let is_stale = self.gang.as_ref().is_some_and(|gang| key.run != gang.round());
+            let is_stale = superseded.contains(&container)
+                || self.gang.as_ref().is_some_and(|gang| key.run != gang.round());
             if is_stale || !self.ledger.claim(key) {
                 self.uncovered.entry(node).or_default().push(key);
                 continue;

@@ -6,7 +6,7 @@
 use creel_client::Event;
 use creel_wire::master::Registered;
 use creel_wire::node::ContainerStatus;
-use creel_wire::{ContainerNumber, NodeId};
+use creel_wire::{ContainerNumber, NodeId, Outcome};
 use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Debug)]
@@ -68,5 +68,50 @@ impl Recovery {
 
     pub fn is_complete(&self) -> bool {
         self.unanswered.is_empty()
+    }
+}
+
+/// The runs that a later attempt began again without knowing of them, since their nodes were away.
+/// Their numbers would displace its own. A success is never among them.
+pub fn superseded(found: &[(NodeId, ContainerStatus)]) -> BTreeSet<ContainerNumber> {
+    let runs = || found.iter().filter_map(|(_, status)| Some((status.task?, status)));
+    let mut latest = BTreeMap::new();
+    for (key, status) in runs() {
+        let latest = latest.entry(key.index).or_insert((status.container, key.run));
+        *latest = (status.container, key.run).max(*latest);
+    }
+    let stale = runs().filter(|(key, status)| {
+        let (container, run) = latest[&key.index];
+        let outcome = status.exit.as_ref().map(|exit| exit.outcome());
+        container > status.container && run <= key.run && outcome != Some(Outcome::Succeeded)
+    });
+    stale.map(|(_, status)| status.container).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use creel_wire::node::TaskKey;
+    use creel_wire::{Cause, Exit};
+
+    #[test]
+    fn a_run_is_superseded_only_by_one_that_did_not_know_of_it() {
+        let (lost, succeeded) = (Some((Cause::NodeLost, 143)), Some((Cause::Exited, 0)));
+        for (first, second, is_superseded) in [
+            ((0, lost), (0, None), true),
+            ((0, lost), (0, succeeded), true),
+            ((2, None), (0, None), true),
+            ((0, lost), (1, None), false),
+            ((0, succeeded), (0, None), false),
+        ] {
+            let found = [(1, first), (2, second)].map(|(attempt, (run, exit))| {
+                let exit = exit.map(|(cause, code)| Exit { cause, code, note: String::new() });
+                let (container, task) =
+                    (ContainerNumber::new(attempt, 2), Some(TaskKey { index: 7, run }));
+                (NodeId(attempt.into()), ContainerStatus { container, task, exit })
+            });
+            let expected = BTreeSet::from_iter(is_superseded.then_some(found[0].1.container));
+            assert_eq!(superseded(&found), expected, "{first:?} and then {second:?}");
+        }
     }
 }
