@@ -132,6 +132,9 @@ impl Agent {
     }
 
     fn record(&mut self, machine: &mut Machine) {
+        if self.node.is_leaving() {
+            machine.disk.instance = self.rng.u64(..);
+        }
         for record in self.node.take_records() {
             if let Record::Container(id, container) = &record
                 && let Stage::Stopping(cause) = container.stage

@@ -169,6 +169,9 @@ impl Referee {
         let Standing { heard, has_joined, doubted, .. } = &mut self.facts.borrow_mut().nodes[node];
         let was_doubted = *doubted == Some(Duration::MAX);
         assert!(is_resumed || was_doubted, "node {node} lost its place with no cause");
-        (*heard, *has_joined, *doubted) = (asked, true, (*doubted).min(Some(kernel::now())));
+        (*heard, *has_joined) = (asked, true);
+        if asked + SUSPECT_SILENCE > kernel::now() {
+            *doubted = (*doubted).min(Some(kernel::now()));
+        }
     }
 }
