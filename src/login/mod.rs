@@ -40,10 +40,11 @@ pub fn log_in(dir: &Path, json: bool) -> Result<()> {
         return Ok(print_json(&describe(&you))?);
     }
     let until = you.token.and_then(|token| match token.kind {
-        TokenKind::Login => token.max_ms,
-        _ => token.expires_ms,
+        TokenKind::Login => token.max_ms.zip(Some("at most")),
+        _ => token.expires_ms.zip(Some("unless it is renewed")),
     });
-    let until = until.map(|ms| format!(", until {} at most", local_time(ms))).unwrap_or_default();
+    let until = until.map(|(ms, how)| format!(", until {} {how}", local_time(ms)));
+    let until = until.unwrap_or_default();
     say(format_args!("logged in to {} as {}{until}", login.managers.join(", "), you.user));
     Ok(())
 }

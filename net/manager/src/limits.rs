@@ -19,14 +19,17 @@ pub const MAX_LIST_ENTRIES: usize = 1 << 10;
 pub const MAX_ATTEMPTS: u16 = 1000;
 /// The containers that one application holds and waits for, together.
 pub const MAX_APP_CONTAINERS: u64 = 1 << 24;
-/// The node names, and the rack names, that the cluster can know before masters may add no more.
-pub const MAX_RESOLVED_NAMES: usize = 1 << 21;
+/// The node names, and the rack names, that masters may add beyond one for each known node. They
+/// are stored for good, so at their longest they must leave most of ZooKeeper's room free.
+pub const MAX_RESOLVED_NAMES: usize = 1 << 16;
 /// The labels that the cluster's nodes can have.
 pub const MAX_LABELS: usize = 1 << 10;
 /// The labels, and the GPU models, that callers may name before any node has joined.
 pub const MAX_UNSEEN_NAMES: usize = 8;
 /// What a master that its submitter runs may send while its application waits to start.
 pub const MAX_EARLY_BYTES: usize = 4 << 20;
+/// The connections of one user's commands, unless that is root or the manager's own.
+pub const MAX_USER_CONNECTIONS: usize = 4096;
 /// The tokens that name one user.
 pub const MAX_USER_TOKENS: usize = 1000;
 /// The tokens of all users, and apart from those, of all agents.

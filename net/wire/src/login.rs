@@ -117,10 +117,13 @@ impl Login {
             fs::set_permissions(dir, fs::Permissions::from_mode(0o711))?;
         }
         let fresh = role.file(dir).with_extension(std::process::id().to_string());
+        // A crash may have left one, and in a container each start has the same process id.
+        let _ = fs::remove_file(&fresh);
         let mut file = File::options().write(true).create_new(true).mode(0o600).open(&fresh)?;
         let saved = writeln!(file, "{}", self.to_text()).and_then(|()| file.sync_all());
         saved
             .and_then(|()| fs::rename(&fresh, role.file(dir)))
+            .and_then(|()| File::open(dir)?.sync_all())
             .inspect_err(|_| drop(fs::remove_file(&fresh)))
     }
 }
@@ -151,6 +154,7 @@ mod tests {
     #[test]
     fn a_saved_login_is_private_and_must_stay_so() {
         let dir = tempfile::tempdir().unwrap();
+        fs::write(dir.path().join(format!("login.{}", std::process::id())), "torn").unwrap();
         login().save(dir.path(), Role::User).unwrap();
         assert_eq!(Login::load(dir.path(), Role::User).unwrap(), Some(login()));
         assert_eq!(Login::load(dir.path(), Role::Agent).unwrap(), None);

@@ -50,9 +50,9 @@ const TABLE: &str = "
     issue_token:number     - - - - - - - - - y  x x  x x
     issue_token:protected  - - - - - - - - - y  x x  x x
     issue_token:agent      - - - - - - - - - y  x x  x x
-    renew_token            - - - y y y - - y y  x x  x x
+    renew_token            - - - y - y - - y y  x x  x x
     renew_token:root       - - - - - - - - - y  x x  x x
-    cancel_token           - - - y y y - - y y  x x  x x
+    cancel_token           - - - y - y - - y y  x x  x x
     list_tokens            - - - y y y - - y y  x x  x x
     set_queue_state        - - - - - - - y y y  x x  x x
     set_queue_state:other  - - - - - - - - y y  x x  x x

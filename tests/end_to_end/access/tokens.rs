@@ -4,7 +4,8 @@ use super::{Secured, login_for};
 use crate::cluster::Cluster;
 use crate::site::{eventually, finish, signal};
 use creel_wire::Code;
-use creel_wire::access::{CancelToken, IssueToken, ListTokens, WhoAmI};
+use creel_wire::access::{CancelToken, IssueToken, ListTokens, RenewToken, WhoAmI};
+use creel_wire::call::encode_call;
 use creel_wire::client::NodeState;
 use creel_wire::hello::Hello;
 use rustix::process::Signal;
@@ -35,6 +36,37 @@ fn a_user_logs_in_by_the_printed_command_and_out_again() {
     finish(again).fails(1, &["token 3", "cancelled"]);
     finish(cluster.feed("ann", "login", &cluster.text("--agent"))).fails(1, &["an agent's"]);
     assert!(!saved.exists());
+}
+
+#[test]
+fn a_delegation_token_cannot_keep_itself_alive_but_can_log_out() {
+    let cluster = Secured::new("");
+    let login = cluster.feed("job", "login", &cluster.text("--user ann --renewer yarn"));
+    finish(login).ok();
+    cluster.by("job", "token renew 1").fails(1, &["cannot renew"]);
+    cluster.log_in("yarn").ok();
+    cluster.by("yarn", "token renew 1").ok();
+    assert_eq!(cluster.by("job", "logout --json").json()["cancelled"], serde_json::json!([1]));
+}
+
+/// The calls fit one TLS record, so the store cannot answer between them.
+#[test]
+fn replies_that_wait_for_the_store_are_limited_even_within_one_turn() {
+    let cluster = Secured::new("");
+    let login = cluster.login("ann");
+    let mut line = cluster.with(&login);
+    let long = IssueToken { note: "n".repeat(255), ..IssueToken::default() };
+    (0..999).for_each(|_| encode_call(line.output().unwrap(), 0, long.clone()).unwrap());
+    (0..999).for_each(|_| drop(line.receive().unwrap()));
+    let (out, last) = (line.output().unwrap(), CancelToken { id: login.id + 1 });
+    encode_call(out, 0, RenewToken { id: login.id }).unwrap();
+    (0..250).for_each(|_| encode_call(out, 0, ListTokens { after: 0 }).unwrap());
+    encode_call(out, 0, last).unwrap();
+    assert!(out.len() < 16 << 10);
+    let end = line.receive().unwrap_err();
+    assert!([Code::Limit, Code::Unavailable].contains(&end.code), "{end:?}");
+    let left = cluster.client().call(ListTokens { after: 0 }).unwrap();
+    assert_eq!(left.len(), 1000, "no call past the limit is served");
 }
 
 #[test]

@@ -91,7 +91,15 @@ impl Central {
             let missing = || Error::new(Code::NotFound, format!("there is no token {id}"));
             self.tokens.table.get(&id).ok_or_else(missing)
         };
+        let is_delegated = matches!(caller.proof, Proof::Delegation(_));
         match call.right() {
+            // Or a copy could keep itself alive without its renewer, and shut its owner out.
+            Right::Renew(_) if is_delegated => allow(false, || {
+                "a delegation token cannot renew any token; its renewer must log in".into()
+            }),
+            Right::Cancel(id) if is_delegated => allow(caller.token() == Some(id), || {
+                "a delegation token can cancel only itself".into()
+            }),
             Right::Named => Ok(()),
             Right::View(id) => {
                 let app = app(&id.to_string())?;

@@ -145,15 +145,11 @@ impl Central {
     }
 
     fn resolve(&mut self, app: u32, call: &Resolve) -> Result<Resolved, Error> {
-        let nodes = call
-            .nodes
-            .iter()
-            .map(|name| self.nodes.names.intern(name, MAX_RESOLVED_NAMES).map(NodeId));
+        let most = self.nodes.table.len() + MAX_RESOLVED_NAMES;
+        let nodes = call.nodes.iter().map(|name| self.nodes.names.intern(name, most).map(NodeId));
         let nodes = nodes.collect::<Result<_, _>>()?;
-        let racks = call
-            .racks
-            .iter()
-            .map(|name| self.nodes.rack_names.intern(name, MAX_RESOLVED_NAMES).map(RackId));
+        let racks =
+            call.racks.iter().map(|name| self.nodes.rack_names.intern(name, most).map(RackId));
         let racks = racks.collect::<Result<_, _>>()?;
         within("the labels named", call.labels.len(), MAX_LIST_ENTRIES)?;
         let labels = call.labels.iter().map(|label| self.resolve_label(app, label));

@@ -28,10 +28,12 @@ impl Front {
                 *entry = entry.take().map(|entry| entry.on(&app.to_string(), queue));
                 self.reply_to_submit(asker, submitted);
             }
-            ClientCall::Kill(kill) => match self.central.kill(user, &kill.app)? {
-                app if self.central.is_over(app) => self.ask(Question::App(asker, app), now),
-                app => self.watches.await_end(app, asker),
-            },
+            ClientCall::Kill(kill) => {
+                let app = self.central.kill(user, &kill.app)?;
+                if self.central.is_over(app) || !self.watches.await_end(app, asker) {
+                    self.ask(Question::App(asker, app), now);
+                }
+            }
             ClientCall::Move(call) => {
                 let app = self.move_app(user, &call, now)?;
                 self.ask(Question::App(asker, app), now);

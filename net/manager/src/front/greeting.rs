@@ -74,7 +74,6 @@ impl Front {
             _ => self.central.welcome(),
         };
         self.welcome(asker, welcome);
-        self.clients += usize::from(matches!(peer, Peer::Client(_)));
         self.peers.insert(asker.conn, peer);
         Ok(())
     }
@@ -96,6 +95,8 @@ impl Front {
             self.audit.record(Entry::new("login").by(&own), now);
         }
         let caller = acting_for.map_or_else(|| Ok(own.clone()), |user| own.acting_for(&user));
+        let is_exempt = |user: &User| self.central.is_privileged(user);
+        let caller = caller.and_then(|it| self.clients.enter(&it, is_exempt).map(|()| it));
         let caller = caller.inspect_err(|_| self.central.hang_up(&own, now))?;
         Ok(Peer::Client(Arc::new(caller)))
     }

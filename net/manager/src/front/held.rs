@@ -1,6 +1,6 @@
 //! Replies and notices that wait until what they tell of is durable. Each connection's keep their order.
 
-use super::{Asker, Front};
+use super::{Asker, Front, Peer};
 use creel_wire::call::{encode_refusal, encode_reply};
 use creel_wire::client::{Submit, Submitted};
 use creel_wire::hub::{ConnId, Hub};
@@ -10,15 +10,27 @@ use std::collections::VecDeque;
 
 /// A connection for which this much waits is closed.
 const MAX_HELD_BYTES: usize = 64 << 20;
+const TOO_MUCH: &str = "too many replies are waiting; read some before making more calls";
 
 #[derive(Debug)]
 struct Parcel {
     round: u64,
     bytes: Vec<u8>,
+    /// The sum of the lengths of those before it, since its connection last had none.
+    offset: usize,
     /// If it answers a submit, the application and the call.
     submit: Option<(u32, u64)>,
     /// Whether it only reports, and so need not wait for a store that is out of room.
     is_report: bool,
+}
+
+/// The offset of the next parcel.
+fn end(parcels: &VecDeque<Parcel>) -> usize {
+    parcels.back().map_or(0, |last| last.offset + last.bytes.len())
+}
+
+fn size(parcels: &VecDeque<Parcel>) -> usize {
+    parcels.front().map_or(0, |first| end(parcels) - first.offset)
 }
 
 #[derive(Debug, Default)]
@@ -68,6 +80,12 @@ impl Front {
     }
 
     fn hold(&mut self, conn: ConnId, round: u64, is_report: bool) -> Option<&mut Vec<u8>> {
+        // One turn can answer thousands of calls, and the hub sees only what has reached it.
+        let waiting = self.held.parcels.get(&conn).map_or(0, size) + self.hub.backlog(conn);
+        if waiting > MAX_HELD_BYTES && matches!(self.peers.get(&conn), Some(Peer::Client(_))) {
+            self.hub.reject(conn, Error::new(Code::Limit, TOO_MUCH));
+            self.held.forget(conn);
+        }
         if self.central.is_durable(round) && !self.held.parcels.contains_key(&conn) {
             return self.hub.output(conn);
         }
@@ -77,7 +95,8 @@ impl Front {
             last.submit.is_none() && last.is_report == is_report && last.round >= round
         };
         if !parcels.back().is_some_and(suits) {
-            parcels.push_back(Parcel { round, bytes: Vec::new(), submit: None, is_report });
+            let offset = end(parcels);
+            parcels.push_back(Parcel { round, bytes: Vec::new(), offset, submit: None, is_report });
         }
         parcels.back_mut().map(|parcel| &mut parcel.bytes)
     }
@@ -94,7 +113,7 @@ impl Front {
         encode_reply::<Submit>(&mut bytes, asker.call, &Ok(submitted));
         let (round, submit) = (self.central.app_round(app), Some((app, asker.call)));
         let parcels = self.held.parcels.entry(asker.conn).or_default();
-        parcels.push_back(Parcel { round, bytes, submit, is_report: false });
+        parcels.push_back(Parcel { round, bytes, offset: end(parcels), submit, is_report: false });
     }
 
     /// Sends what need wait no longer.
@@ -109,8 +128,8 @@ impl Front {
             let Some(out) = hub.output(conn) else { return false };
             let ready = parcels.iter().take_while(|parcel| may_go(parcel)).count();
             parcels.drain(..ready).for_each(|parcel| out.extend_from_slice(&parcel.bytes));
-            if parcels.iter().map(|parcel| parcel.bytes.len()).sum::<usize>() > MAX_HELD_BYTES {
-                hub.reject(conn, Error::new(Code::Limit, "too many replies wait for the store"));
+            if size(parcels) > MAX_HELD_BYTES {
+                hub.reject(conn, Error::new(Code::Limit, TOO_MUCH));
             }
             !parcels.is_empty()
         });

@@ -4,6 +4,7 @@
 mod admins;
 mod agents;
 mod clients;
+mod crowd;
 mod errands;
 mod greeting;
 mod groups;
@@ -69,7 +70,7 @@ pub(crate) struct Front {
     /// Connections whose tokens, with these ids, have ended.
     dismissed: Vec<(ConnId, u64)>,
     audit: AuditLog,
-    clients: usize,
+    clients: crowd::Crowd,
     agents: agents::Agents,
     topology: topology::Resolver,
     lookups: groups::Lookups,
@@ -119,7 +120,7 @@ impl Front {
             clock,
             peers: HashMap::new(),
             users: HashMap::new(),
-            clients: 0,
+            clients: crowd::Crowd::default(),
             agents: agents::Agents::default(),
             rolls: Vec::new(),
             surveys: surveys::Surveys::default(),
@@ -202,7 +203,7 @@ impl Front {
             self.depot.sweep(self.central.census(now), now);
         }
 
-        let is_idle = self.clients == 0 && !self.central.has_unfinished_apps();
+        let is_idle = self.clients.is_empty() && !self.central.has_unfinished_apps();
         self.idle_since =
             is_idle.then(|| self.idle_since.unwrap_or(now.uptime).max(self.depot.quiet_since(now)));
         self.stopping |= self.idle_deadline().is_some_and(|due| due <= now.uptime);
@@ -229,7 +230,7 @@ impl Front {
                 self.watches.catch_up(conn, now);
                 if let Some(Peer::Client(caller)) = self.peers.remove(&conn) {
                     self.central.hang_up(&caller, now);
-                    self.clients -= 1;
+                    self.clients.leave(&caller);
                 }
             }
             Event::Drained(conn) => self.watches.catch_up(conn, now),

@@ -19,6 +19,8 @@ const NOTICE_INTERVAL: Duration = Duration::from_millis(50);
 /// any number of watchers cost the desks.
 const ROUND_INTERVAL: Duration = Duration::from_millis(250);
 const APPS_PER_ROUND: usize = 128;
+/// The kills of one application that may wait for its end. Any more are answered at once.
+const MAX_KILLERS: usize = 1024;
 
 #[derive(Debug, Default)]
 struct Watch {
@@ -51,9 +53,12 @@ enum Round {
 }
 
 impl Watches {
-    /// Puts off the answer to a kill until the application is over.
-    pub fn await_end(&mut self, app: u32, asker: Asker) {
-        self.by_app.entry(app).or_default().killers.push(asker);
+    /// Puts off the answer to a kill until the application is over, unless too many wait.
+    pub fn await_end(&mut self, app: u32, asker: Asker) -> bool {
+        let killers = &mut self.by_app.entry(app).or_default().killers;
+        let has_room = killers.len() < MAX_KILLERS;
+        killers.extend(has_room.then_some(asker));
+        has_room
     }
 
     /// Notes that an application's watchers need a notice.
@@ -171,5 +176,20 @@ impl Front {
                 self.hub.reject(conn, oversized);
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_so_many_kills_wait_for_one_end() {
+        let (mut watches, asker) = (Watches::default(), Asker { conn: ConnId(1), call: 1 });
+        assert_eq!(
+            (0..2 * MAX_KILLERS).filter(|_| watches.await_end(1, asker)).count(),
+            MAX_KILLERS
+        );
+        assert!(watches.await_end(2, asker));
     }
 }

@@ -39,6 +39,8 @@ pub struct Connection {
     /// Readiness is edge-triggered, so it is remembered until a read shows that it is spent.
     pub(super) readable: bool,
     pub(super) peer_closed: bool,
+    /// Why a call never connected. The system says so only once, and it may have said it to a write.
+    failure: Option<io::Error>,
 }
 
 impl Connection {
@@ -56,6 +58,7 @@ impl Connection {
             accepted,
             readable: false,
             peer_closed: false,
+            failure: None,
         }
     }
 
@@ -68,7 +71,10 @@ impl Connection {
     pub(super) fn fill(&mut self, scratch: &mut [u8]) -> io::Result<()> {
         let scratch = if self.trusted { scratch } else { &mut scratch[..MAX_HELLO_BYTES] };
         match self.socket.read(scratch) {
-            Ok(0) => return Err(io::Error::new(ErrorKind::UnexpectedEof, "the peer closed it")),
+            Ok(0) => {
+                let closed = || io::Error::new(ErrorKind::UnexpectedEof, "the peer closed it");
+                return Err(self.failure.take().unwrap_or_else(closed));
+            }
             Ok(length) => {
                 self.stranger_bytes += if self.trusted { 0 } else { length };
                 if self.stranger_bytes > MAX_STRANGER_BYTES {
@@ -120,7 +126,15 @@ impl Connection {
         Ok(moved)
     }
 
-    pub(super) fn discard_output(&mut self) {
+    /// Gives up writing, after this error.
+    pub(super) fn discard_output(&mut self, cause: io::Error) {
+        use ErrorKind::{ConnectionRefused, HostUnreachable, NetworkUnreachable, TimedOut};
+        if matches!(
+            cause.kind(),
+            ConnectionRefused | HostUnreachable | NetworkUnreachable | TimedOut
+        ) {
+            self.failure = Some(cause);
+        }
         self.output.clear();
         self.written = 0;
     }

@@ -365,11 +365,14 @@ impl Hub {
         let Some((connection, state)) = self.open(id) else { return };
         state.dirty = false;
         let was_slow = connection.backlog() > SLOW_BACKLOG_BYTES;
-        let Ok(moved) = connection.drain() else {
-            // Reading ends the connection, after any fatal frame in which the peer said why.
-            connection.discard_output();
-            (connection.readable, connection.peer_closed) = (true, true);
-            return self.queue_reader(id);
+        let moved = match connection.drain() {
+            Ok(moved) => moved,
+            Err(cause) => {
+                // Reading ends the connection, after any fatal frame in which the peer said why.
+                connection.discard_output(cause);
+                (connection.readable, connection.peer_closed) = (true, true);
+                return self.queue_reader(id);
+            }
         };
         let backlog = connection.backlog();
         let can_stall = connection.accepted && backlog > SLOW_BACKLOG_BYTES;

@@ -92,3 +92,18 @@ fn max_container_refuses_at_submit_and_at_the_ask_but_not_a_gangs_sum() {
         assert_eq!(world.held(app), 5);
     });
 }
+
+#[test]
+fn a_master_cannot_fill_the_store_with_names() {
+    use creel_wire::master::Resolve;
+    on_clusters(config(), |world| {
+        let session = world.run(ANN, "default", tasks(1));
+        let mut resolve = |names: std::ops::Range<u32>| {
+            let nodes = names.map(|n| format!("absent{n}")).collect();
+            world.call(session, Resolve { session, nodes, ..Resolve::default() }).map(drop)
+        };
+        assert_eq!(resolve(0..65_536), Ok(()));
+        assert_eq!(resolve(65_536..65_537).unwrap_err().code, creel_wire::Code::Limit);
+        assert_eq!(resolve(0..1), Ok(()));
+    });
+}

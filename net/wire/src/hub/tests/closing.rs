@@ -105,3 +105,21 @@ fn nothing_passes_a_guard_that_says_no() {
     assert_eq!((&guarded.stream).read_to_end(&mut Vec::new()).unwrap(), 0);
     assert_eq!(free.read(), framed(b"news"));
 }
+
+#[test]
+fn a_refused_call_says_so_even_if_a_write_is_first_to_find_out() {
+    use rustix::net::{AddressFamily, SocketType, bind, getsockname, socket};
+    let deaf = socket(AddressFamily::INET, SocketType::STREAM, None).unwrap();
+    bind(&deaf, &std::net::SocketAddr::from(([127, 0, 0, 1], 0))).unwrap();
+    let address = Address::Tcp(getsockname(&deaf).unwrap().try_into().unwrap());
+    let mut hub = Hub::new().unwrap();
+    let id = hub.connect(&address).unwrap();
+    hub.output(id).unwrap().push(0);
+    let why = loop {
+        hub.wait(None).unwrap();
+        if let Some(Event::Closed(_, why)) = hub.next_event() {
+            break why;
+        }
+    };
+    assert!(why.message.contains("refused"), "{why}");
+}
