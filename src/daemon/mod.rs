@@ -1,6 +1,7 @@
 //! The commands that serve: `manager`, `agent`, and `up`, which runs both.
 
 mod agents;
+mod history;
 mod options;
 mod process;
 mod up;
@@ -105,7 +106,8 @@ fn manager(dir: &Path, args: ManagerArgs) -> Result<()> {
         info!("manager has stopped");
         return Ok(());
     }
-    let manager = start_manager(config)?;
+    let manager = start_manager(config.clone())?;
+    history::note(&config)?;
     let stopper = manager.stopper();
     daemon.stop_with(move || stopper.stop());
     info!("manager is ready in {dir:?}; masters reach it at {}", manager.address());

@@ -1,6 +1,7 @@
 //! `creel up`: a manager in this process, and an agent in a child process for each node.
 
 use super::agents::{Agents, Event};
+use super::history;
 use super::options::{FileOption, ManagerOptions, NodeOptions, override_file};
 use super::process::{Daemon, raise_open_files};
 use crate::config::Settings;
@@ -35,7 +36,10 @@ fn seconds(text: &str) -> Result<Duration> {
 
 /// Runs a whole cluster until a signal, an admin or idleness stops it.
 pub fn up(dir: &Path, args: UpArgs) -> Result<()> {
-    let mut settings = args.file.load(dir)?;
+    let mut settings = match args.idle_exit.and_then(|_| history::noted(dir)) {
+        Some(noted) => Settings::load(dir, Some(&noted))?,
+        None => args.file.load(dir)?,
+    };
     args.node.apply(&mut settings)?;
     if settings.agent.gpus() > 0 {
         override_file(&mut settings.manager, |config| {
@@ -51,7 +55,10 @@ pub fn up(dir: &Path, args: UpArgs) -> Result<()> {
     settings.agent.container_open_files = raise_open_files();
     let nodes = divide(&settings, args.nodes);
     let mut daemon = Daemon::begin(None)?;
-    let manager = super::start_manager(settings.manager)?;
+    let manager = super::start_manager(settings.manager.clone())?;
+    if args.idle_exit.is_none() {
+        history::note(&settings.manager)?;
+    }
     let (sender, events) = mpsc::channel();
     let mut agents = Agents::new(sender.clone());
     for node in nodes {

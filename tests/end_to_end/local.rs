@@ -87,3 +87,22 @@ fn a_task_has_its_submitters_umask_whoever_started_the_cluster() {
     assert_eq!(finish(run).ok(), "0027\n0077\n");
     site.await_no_process();
 }
+
+#[test]
+fn it_finds_and_keeps_logs_as_the_last_configured_cluster_did() {
+    let site = Site::new();
+    let store = site.path("it's here");
+    fs::create_dir(&store).unwrap();
+    fs::set_permissions(&store, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    let config = format!("[manager]\nlog_store = {store:?}\nkeep_logs = '3650d'");
+    fs::write(site.path("c.toml"), config).unwrap();
+    let mut up = site.command("up --config c.toml").spawn().unwrap();
+    eventually("the node", || site.creel("nodes").out.contains("running").then_some(()));
+    site.run("", "echo first").ok();
+    crate::site::signal(up.id(), rustix::process::Signal::TERM);
+    up.wait().unwrap();
+
+    site.run("", "true").ok();
+    assert_eq!(site.creel("logs 1").ok(), "first\n");
+    site.await_no_process();
+}
