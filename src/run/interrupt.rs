@@ -2,6 +2,7 @@
 
 use crate::terminal::say;
 use creel_wire::AppId;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::flag;
 use signal_hook::iterator::Signals;
@@ -11,8 +12,10 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-/// How long a cancelled job's remaining output may hold this process up.
+/// How long a cancelled job's remaining output may hold this process up, while nobody takes it.
 const LAST_OUTPUT: Duration = Duration::from_secs(2);
+/// How many times as long while it is being taken, as on a busy machine.
+const MOST_WAITS: usize = 10;
 
 /// Holds signals from before the submit, so that none can leave a job behind.
 pub struct Interrupts(Signals);
@@ -43,11 +46,22 @@ impl Interrupts {
                 say(format_args!("cancelling {app}; Ctrl-C again returns at once"));
             }
             cancel(&dir, app);
-            std::thread::sleep(LAST_OUTPUT);
+            for _ in 0..MOST_WAITS {
+                std::thread::sleep(LAST_OUTPUT);
+                if is_output_stuck() {
+                    break;
+                }
+            }
             crate::die_by(signal);
         });
         caught
     }
+}
+
+fn is_output_stuck() -> bool {
+    let (stdout, stderr) = (io::stdout(), io::stderr());
+    let mut outputs = [PollFd::new(&stdout, PollFlags::OUT), PollFd::new(&stderr, PollFlags::OUT)];
+    poll(&mut outputs, Some(&Timespec::default())) != Ok(outputs.len())
 }
 
 /// Kills an application, and waits until its processes are gone.

@@ -22,5 +22,5 @@ fn the_seeds_hold_a_valid_frame_of_every_kind() {
         }
         assert!(input.is_empty(), "{path:?} is cut short");
     }
-    assert_eq!(kinds, (1..=frame::Kind::Data as u8).collect());
+    assert_eq!(kinds, (1..=frame::Kind::Managers as u8).collect());
 }
