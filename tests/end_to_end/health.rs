@@ -64,6 +64,16 @@ fn work_is_spread_over_the_disks_that_are_good() {
 }
 
 #[test]
+fn a_disk_that_fails_between_checks_fails_no_task() {
+    let site = Site::new();
+    fs::create_dir(site.path("disk")).unwrap();
+    let cluster =
+        Cluster::at(site, 1, 1, "[agent]\ndisks = ['disk']\n[agent.health]\ninterval = '1h'");
+    fs::remove_dir_all(cluster.path("disk")).unwrap();
+    assert!(cluster.run("", "echo $LOCAL_DIRS").ok().contains("/nodes/n/work/"));
+}
+
+#[test]
 fn gpus_are_detected_unless_they_are_declared() {
     for (flags, shown) in [("", "0,1\n"), ("--gpus 0", "")] {
         let site = Site::new();

@@ -48,8 +48,13 @@ impl Room {
     pub fn enter(&mut self, run: &Run, owner: Option<&Rights>) -> io::Result<[PathBuf; 2]> {
         self.has_credentials = run.credentials.is_some();
         let disk = Layout(run.disk.0.clone().into());
-        let (work, logs) = (disk.work(run.container), self.layout.container_logs(run.container));
-        self.work.place(&work, disk.spare(self.keeper, "work"), owner)?;
+        let mut place_on = |disk: &Layout| {
+            let work = disk.work(run.container);
+            self.work.place(&work, disk.spare(self.keeper, "work"), owner).map(|()| work)
+        };
+        // A disk that has just failed is still handed out until the health checks agree.
+        let work = place_on(&disk).or_else(|cause| place_on(&self.layout).map_err(|_| cause))?;
+        let logs = self.layout.container_logs(run.container);
         let spare = || self.layout.spare(self.keeper, "logs");
         match self.logs.place(&logs, spare(), owner) {
             Err(cause) if cause.kind() == ErrorKind::NotFound => {
