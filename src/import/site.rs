@@ -83,7 +83,7 @@ fn node(properties: &Properties, agent: &mut Section) {
         properties.get("yarn.nodemanager.resource-plugins.gpu.allowed-gpu-devices")
     {
         match devices.text() {
-            "auto" => devices.not_supported("GPUs are not discovered; give the agent --gpus"),
+            "auto" => devices.not_needed("an agent detects its GPUs"),
             _ => offers.push(("gpu".into(), devices.list().count() as f64, devices)),
         }
         devices.caveat("they are numbered from 0");
