@@ -89,7 +89,9 @@ impl Masters {
         self.play(&mut demand, |demand, _| demand.has_filled)?;
         self.play(&mut demand, |_, time| time >= args.warm_up())?;
         demand.meter = Meter::default();
-        let time = self.play(&mut demand, |_, time| time >= args.seconds)?;
+        // A short run on a busy machine could otherwise end before its first round.
+        let time =
+            self.play(&mut demand, |demand, time| time >= args.seconds && demand.meter.grants > 0)?;
         Ok((demand, time))
     }
 
