@@ -214,10 +214,10 @@ fn a_manager_gets_no_ticket_for_a_service_that_the_login_does_not_name() {
 fn a_ticket_may_be_far_larger_than_a_hello() {
     let realm = Realm::new();
     let login = realm.public();
-    let route = creel_wire::route::Route::new(&realm.person.dir(), Role::User, Some(login));
+    let mut route = creel_wire::route::Route::new(&realm.person.dir(), Role::User, Some(login));
     for (bytes, why) in [(64 << 10, "refuses the ticket"), (MAX_TICKET_BYTES, "98304")] {
         let mut hub = Hub::new().unwrap();
-        let conn = hub.connect(&route.address().unwrap()).unwrap();
+        let conn = route.dial(&mut hub).unwrap();
         let out = hub.output(conn).unwrap();
         encode_call(out, 1, Negotiate).unwrap();
         encode_call(out, 2, Authenticate { ticket: vec![0x60; bytes].into(), user: None }).unwrap();

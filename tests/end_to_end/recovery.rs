@@ -56,7 +56,7 @@ fn kills_under_a_stream_of_jobs(shards: u16, kills: u64) {
     let mut submit = cluster.command(&format!("run --detach -n {TASKS} --cpus 0.5 -- sh -c"));
     submit.arg(
         "a=${CONTAINER_ID%_*_*}; t=${a##*_}.$CREEL_TASK_INDEX; \
-                echo $t >>began; sleep 0.2; echo $t >>ended",
+                echo $t >>began; echo $t $CONTAINER_ID $NM_HOST $(date +%T.%N) >>runs; sleep 0.2; echo $t >>ended",
     );
     let lines = |name: &str| fs::read_to_string(site.join(name)).unwrap_or_default();
     let acknowledged = std::thread::scope(|scope| {
@@ -104,6 +104,19 @@ fn kills_under_a_stream_of_jobs(shards: u16, kills: u64) {
         assert!(
             replaced.all(|attempt| attempt.cause == Some(creel_wire::Cause::Expired)),
             "{last:?}"
+        );
+        let name = format!("{:04}.", app.id.number);
+        let of_app = |file| {
+            Vec::from_iter(
+                lines(file).lines().filter(|line| line.starts_with(&name)).map(String::from),
+            )
+        };
+        assert_eq!(
+            of_app("runs").len(),
+            TASKS,
+            "{:#?} {:?} {last:?}",
+            of_app("runs"),
+            of_app("ended")
         );
         expected.extend((0..TASKS).map(|task| format!("{:04}.{task}", app.id.number)));
     }

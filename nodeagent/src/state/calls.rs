@@ -213,6 +213,11 @@ impl Node {
         if known.is_some_and(|container| container.task == task) {
             return Ok(());
         }
+        // A manager that died before its answer came may have written this grant off, since the join
+        // did not list it. The next would then disown it, and its task would run twice.
+        if self.is_join_open {
+            return Err(Error::new(Code::Unavailable, "this node is joining its manager"));
+        }
 
         if grant.node.get() != member.node.0 {
             let message = format!("{id} was granted on another node than {}", self.config.name);

@@ -149,6 +149,7 @@ impl Node {
             enforcement: self.identity.enforcement,
             problem: self.problem.clone(),
         };
+        self.is_join_open = true;
         self.commands.push_back(call(conn, 0, join));
     }
 
@@ -184,6 +185,7 @@ impl Node {
         let purges = self.uplink.member.as_ref().map(|member| member.keys.purges);
         self.uplink.joined(conn, cluster, joined, now.instant);
         self.dismiss_stale_peers(purges, now);
+        self.is_join_open = false;
         self.reports.rewind();
         let live = self.inventory(cluster).into_iter().filter(|held| held.exit.is_none());
         live.for_each(|held| self.reports.started(held.container));

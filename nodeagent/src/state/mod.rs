@@ -138,6 +138,8 @@ pub struct Node {
     told_problem: Option<String>,
     peers: HashMap<ConnId, Peer>,
     deferred: calls::Deferred,
+    /// Whether the last join has had no answer.
+    is_join_open: bool,
     apps: HashMap<AppId, App>,
     /// The names of the cluster's resources beyond memory and CPU.
     resources: Vec<String>,
@@ -173,6 +175,7 @@ impl Node {
             told_problem: None,
             peers: HashMap::new(),
             deferred: Default::default(),
+            is_join_open: false,
             apps: HashMap::new(),
             resources: Vec::new(),
             used: Size::default(),

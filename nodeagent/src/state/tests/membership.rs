@@ -54,7 +54,7 @@ fn a_new_connection_loses_no_report() {
 }
 
 #[test]
-fn a_start_waits_for_the_answer_to_a_join() {
+fn nothing_new_starts_until_a_join_is_answered() {
     let (mut rig, master) = running_one();
     rig.cut(rig.manager);
     rig.welcome(APP.cluster).unwrap();
@@ -63,7 +63,14 @@ fn a_start_waits_for_the_answer_to_a_join() {
     rig.deliver(master, |out| call::encode_call(out, 1, start).unwrap());
     assert_eq!(rig.launched, [2]);
     rig.cut(rig.manager);
-    assert_eq!(rig.launched, [2, 3]);
+    let reply = rig.frame(master).unwrap();
+    let results = call::decode_reply::<StartContainers>(call::split(&reply.body).unwrap().1);
+    assert_eq!(code(results.unwrap().remove(0)), Code::Unavailable);
+    assert_eq!((rig.start(master, 2, Some(0)), &rig.launched[..]), (Ok(()), &[2][..]));
+
+    rig.join(APP.cluster, true);
+    rig.start(master, 4, None).unwrap();
+    assert_eq!(rig.launched, [2, 4]);
 }
 
 #[test]
