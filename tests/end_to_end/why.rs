@@ -117,7 +117,7 @@ fn a_full_cluster_names_the_queue_ahead(shards: u16) {
 }
 
 /// Has one-core asks overtake a job that needs the whole node, until each is told its reason.
-fn overtaken(shards: u16, options: &str, reasons: [Reason; 2]) -> [Explanation; 2] {
+fn overtaken(shards: u16, options: &str, reasons: [Reason; 2], words: &str) -> [Explanation; 2] {
     let cluster = Cluster::new(shards, 1);
     let mut holder = cluster.master();
     holder.ask(Request::new(Size::new(1, 1)).count(1000));
@@ -138,21 +138,29 @@ fn overtaken(shards: u16, options: &str, reasons: [Reason; 2]) -> [Explanation; 
             }
         }
         let told = ["2", "3"].map(|id| client.why(id).unwrap());
-        (told.each_ref().map(|why| why.reason) == reasons).then_some(told)
+        // Room can be taken or let go between the two questions.
+        let is_told = told.each_ref().map(|why| why.reason) == reasons;
+        (is_told && told[0].details.concat().contains(words)).then_some(told)
     })
 }
 
 fn a_reserved_node_names_its_holder(shards: u16) {
-    let [big, small] =
-        overtaken(shards, "--cpus 2 --mem 64M", [Reason::Reserving, Reason::ReservedForOther]);
-    assert!(big.details.concat().contains("2 cores"), "{big:?}");
+    let [big, small] = overtaken(
+        shards,
+        "--cpus 2 --mem 64M",
+        [Reason::Reserving, Reason::ReservedForOther],
+        "2 cores",
+    );
     assert!(small.details.concat().contains(&big.app.to_string()), "{small:?}");
 }
 
 fn a_gathering_gang_is_named(shards: u16) {
-    let [gang, small] =
-        overtaken(shards, "--gang -n 2 --mem 64M", [Reason::Gang, Reason::BehindGang]);
-    assert!(gang.details.concat().contains("1 of the 2"), "{gang:?}");
+    let [gang, small] = overtaken(
+        shards,
+        "--gang -n 2 --mem 64M",
+        [Reason::Gang, Reason::BehindGang],
+        "1 of the 2",
+    );
     assert!(small.details.concat().contains(&gang.app.to_string()), "{small:?}");
 }
 
