@@ -58,6 +58,8 @@ pub enum Kind {
     Data = 18,
     /// A new [`crate::hello::Welcome::managers`].
     Managers = 19,
+    /// A call: [`crate::guest::GuestCall`], which never leaves a process.
+    GuestCall = 20,
 }
 
 /// One frame, without its header.

@@ -10,6 +10,7 @@
 //! | agent to manager | [`agent`] | [`report`] |
 //! | master to agent | [`node`] | |
 //! | anyone to depot | [`depot`] | |
+//! | guest to its host | [`guest`] | |
 
 pub mod access;
 pub mod admin;
@@ -22,6 +23,7 @@ pub mod depot;
 mod error;
 pub mod file;
 pub mod frame;
+pub mod guest;
 pub mod hello;
 pub mod hub;
 mod ids;

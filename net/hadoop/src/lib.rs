@@ -1,0 +1,1 @@
+//! Hadoop's protocols, translated to Creel's.

@@ -1,0 +1,1 @@
+//! Creel's pages, REST API and metrics.
