@@ -1,1 +1,3 @@
 //! Hadoop's protocols, translated to Creel's.
+
+pub mod records;
