@@ -143,16 +143,17 @@ impl Client {
 
     /// Every application that the manager remembers, oldest first.
     pub fn apps(&mut self) -> Result<Vec<AppReport>> {
-        self.pages(|last: Option<&AppReport>| ListApps {
-            after: last.map_or(0, |app| app.id.number),
-        })
+        self.find_apps(ListApps::default())
+    }
+
+    /// Every page of a list of applications.
+    pub fn find_apps(&mut self, list: ListApps) -> Result<Vec<AppReport>> {
+        self.pages(list, ListApps::next)
     }
 
     /// Every node, in order of number.
     pub fn nodes(&mut self) -> Result<Vec<NodeReport>> {
-        self.pages(|last: Option<&NodeReport>| ListNodes {
-            from: last.map_or(0, |node| node.contact.id.0.saturating_add(1)),
-        })
+        self.pages(ListNodes::default(), ListNodes::next)
     }
 
     /// Reports on an application, and has its changes sent to [`Client::next_change`]. `app` is an
@@ -200,18 +201,18 @@ impl Client {
         self.call(SetPriority { app: app.into(), priority })
     }
 
-    fn pages<T, C: Call<Reply = Vec<T>>>(
+    fn pages<T, C: Call<Reply = Vec<T>> + Clone>(
         &mut self,
-        page_after: impl Fn(Option<&T>) -> C,
+        first: C,
+        next: impl Fn(&C, &[T]) -> Option<C>,
     ) -> Result<Vec<T>> {
-        let mut all = Vec::new();
-        loop {
-            let page = self.call(page_after(all.last()))?;
-            if page.is_empty() {
-                return Ok(all);
-            }
+        let (mut all, mut call) = (Vec::new(), Some(first));
+        while let Some(this) = call {
+            let page = self.call(this.clone())?;
+            call = next(&this, &page);
             all.extend(page);
         }
+        Ok(all)
     }
 
     pub(crate) fn wait_for<T>(

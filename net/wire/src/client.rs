@@ -5,6 +5,8 @@ use crate::access::{TokenReport, WhoAmI, You};
 use crate::admin::Drain;
 use crate::agent::Enforcement;
 use crate::call::protocol;
+use crate::metrics::{GetHistory, GetTotals, Sample, TotalsReport};
+use crate::profile::{GetProfile, ShardProfile};
 use crate::standby::{ListManagers, ManagerReport};
 use crate::token::{DepotToken, MasterToken, NodeToken};
 use crate::why::{Explanation, Why};
@@ -13,6 +15,8 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
+
+pub use crate::lists::{ListApps, ListNodes};
 
 protocol! {
     /// A client's call.
@@ -30,6 +34,9 @@ protocol! {
         ListNodes -> Vec<NodeReport>,
         ListQueues -> Vec<QueueReport>,
         GetCluster -> ClusterReport,
+        GetTotals -> TotalsReport,
+        GetHistory -> Vec<Sample>,
+        GetProfile -> Vec<ShardProfile>,
         ListManagers -> Vec<ManagerReport>,
         IssueToken -> Issued,
         RenewToken -> TokenReport,
@@ -177,14 +184,6 @@ pub struct GetApp {
     pub app: String,
 }
 
-/// Reports on applications, oldest first, without their attempts and nodes.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct ListApps {
-    /// Only those with a higher number: the way to the next page. An empty page is the last.
-    pub after: u32,
-}
-
 /// Reports on an application now, and again in a notice when its state, progress or nodes change.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Watch {
@@ -203,14 +202,6 @@ pub struct GetLogAccess {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GetUploadAccess {}
 
-/// Reports on nodes, in order of number.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct ListNodes {
-    /// Only those with this number or higher: the way to the next page. An empty page is the last.
-    pub from: u32,
-}
-
 /// Reports on every queue, parents first.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ListQueues {}
@@ -220,7 +211,7 @@ pub struct ListQueues {}
 pub struct GetCluster {}
 
 /// Where an application is in its life.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum AppState {
     /// Its master has yet to register.
@@ -344,7 +335,7 @@ pub struct AttemptReport {
 }
 
 /// Where a node is in its life.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum NodeState {
     /// It takes work.

@@ -4,7 +4,7 @@
 //!
 //! | Protocol | Calls | Fixed-layout frames |
 //! |---|---|---|
-//! | client to manager | [`client`], [`why`], [`access`] | |
+//! | client to manager | [`client`], [`why`], [`access`], [`metrics`], [`profile`] | |
 //! | admin to manager | [`admin`] | |
 //! | master to manager | [`master`] | [`allocate`] |
 //! | agent to manager | [`agent`] | [`report`] |
@@ -25,15 +25,19 @@ pub mod file;
 pub mod frame;
 pub mod guest;
 pub mod hello;
+mod histogram;
 pub mod hub;
 mod ids;
 mod launch;
+mod lists;
 pub mod login;
 pub mod logs;
 pub mod lookout;
 pub mod master;
+pub mod metrics;
 pub mod node;
 mod outcome;
+pub mod profile;
 pub mod report;
 pub mod route;
 pub mod script;
@@ -47,6 +51,7 @@ mod user;
 pub mod why;
 
 pub use error::{Code, Error};
+pub use histogram::Histogram;
 pub use ids::{AppId, ContainerId, ContainerNumber, NodeId, RackId};
 pub use launch::{Launch, OsText};
 pub use outcome::{Cause, Exit, Outcome, Usage};

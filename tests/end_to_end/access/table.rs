@@ -33,6 +33,7 @@ const TABLE: &str = "
     get_app:name           - y y y y y - y y y  x x  x x
     list_apps              y y y y y y y y y y  x x  x x
     list_apps:name         - y y y y y - y y y  x x  x x
+    list_apps:search       - y y y y y - y y y  x x  x x
     watch                  y y y y y y y y y y  x x  x x
     watch:name             - y y y y y - y y y  x x  x x
     get_log_access         - y y y y y - y y y  x x  x x
@@ -40,6 +41,9 @@ const TABLE: &str = "
     list_nodes             y y y y y y y y y y  x x  x x
     list_queues            y y y y y y y y y y  x x  x x
     get_cluster            y y y y y y y y y y  x x  x x
+    get_totals             y y y y y y y y y y  x x  x x
+    get_history            y y y y y y y y y y  x x  x x
+    get_profile            y y y y y y y y y y  x x  x x
     list_managers          y y y y y y y y y y  x x  x x
     who_am_i               y y y y y y y y y y  x x  x x
     issue_token            y y y y - - y y y y  x x  x x
@@ -95,6 +99,7 @@ fn perform(name: &str, line: &mut Line, subjects: &Subjects) -> Result<(), Error
     let of_kind = |kind| IssueToken { kind, ..IssueToken::default() };
     let start = |queue: &str| SetQueueState { queue: queue.into(), state: QueueState::Running };
     let (after, nodes) = (subjects.app.number - 1, vec!["n".to_string()]);
+    let newest = ListApps { after, ..ListApps::default() };
     match name {
         "submit" => ask(line, Submit::default()),
         "submit:listed_queue" => {
@@ -107,8 +112,11 @@ fn perform(name: &str, line: &mut Line, subjects: &Subjects) -> Result<(), Error
         "why" => ask(line, Why { app }),
         "get_app" => ask(line, GetApp { app }),
         "get_app:name" => shown(!line.call(GetApp { app })?.name.is_empty()),
-        "list_apps" => ask(line, ListApps { after }),
-        "list_apps:name" => shown(!line.call(ListApps { after })?[0].name.is_empty()),
+        "list_apps" => ask(line, newest),
+        "list_apps:name" => shown(!line.call(newest)?[0].name.is_empty()),
+        "list_apps:search" => {
+            shown(!line.call(ListApps { search: "hunter2".into(), ..newest })?.is_empty())
+        }
         "watch" => ask(line, Watch { app }),
         "watch:name" => shown(!line.call(Watch { app })?.name.is_empty()),
         "get_log_access" => ask(line, GetLogAccess { app: subjects.app }),
@@ -116,6 +124,9 @@ fn perform(name: &str, line: &mut Line, subjects: &Subjects) -> Result<(), Error
         "list_nodes" => ask(line, ListNodes::default()),
         "list_queues" => ask(line, ListQueues {}),
         "get_cluster" => ask(line, GetCluster {}),
+        "get_totals" => ask(line, creel_wire::metrics::GetTotals {}),
+        "get_history" => ask(line, creel_wire::metrics::GetHistory::default()),
+        "get_profile" => ask(line, creel_wire::profile::GetProfile {}),
         "list_managers" => ask(line, creel_wire::standby::ListManagers {}),
         "who_am_i" => ask(line, WhoAmI {}),
         "issue_token" => ask(line, of_kind(TokenKind::Login)),

@@ -82,6 +82,7 @@ impl Entry {
                 C::ListNodes(_) | C::ListManagers(_) | C::ListQueues(_) | C::GetCluster(_) => {
                     look("look_at_cluster")
                 }
+                C::GetTotals(_) | C::GetHistory(_) | C::GetProfile(_) => look("look_at_metrics"),
                 C::ListTokens(_) | C::WhoAmI(_) => look("look_at_tokens"),
             },
             UserCall::Admin(call) => match call {

@@ -44,6 +44,7 @@ impl UserCall {
                     Right::Named
                 }
                 C::ListNodes(_) | C::ListQueues(_) | C::GetCluster(_) | C::Why(_) => Right::Named,
+                C::GetTotals(_) | C::GetHistory(_) | C::GetProfile(_) => Right::Named,
                 // Their answers leave out what is not the caller's to see.
                 C::GetApp(_) | C::ListApps(_) | C::Watch(_) | C::ListTokens(_) => Right::Named,
                 C::GetLogAccess(call) => Right::View(call.app),

@@ -1,6 +1,6 @@
 //! Clients' calls, once they have been allowed, translated for the centre.
 
-use super::surveys::Question;
+use super::surveys::{Look, Question};
 use super::{Asker, Front};
 use crate::audit::Entry;
 use crate::central::Caller;
@@ -45,9 +45,12 @@ impl Front {
             ClientCall::Why(why) => self.ask(Question::Why(asker, find(&why.app)?), now),
             ClientCall::GetApp(get) => self.ask(Question::App(asker, find(&get.app)?), now),
             ClientCall::Watch(watch) => self.ask(Question::Watch(asker, find(&watch.app)?), now),
-            ClientCall::ListApps(list) => self.ask(Question::Apps(asker, list.after), now),
-            ClientCall::ListNodes(list) => self.ask(Question::Nodes(asker, list.from), now),
-            ClientCall::ListQueues(_) => self.ask(Question::Queues(asker), now),
+            ClientCall::ListApps(list) => self.look(asker, Look::Apps(list), now)?,
+            ClientCall::ListNodes(list) => self.look(asker, Look::Nodes(*list), now)?,
+            ClientCall::ListQueues(_) => self.look(asker, Look::Queues, now)?,
+            ClientCall::GetTotals(_) => self.look(asker, Look::Totals, now)?,
+            ClientCall::GetHistory(get) => self.look(asker, Look::History(*get), now)?,
+            ClientCall::GetProfile(_) => self.look(asker, Look::Profile, now)?,
             ClientCall::GetLogAccess(get) => {
                 self.reply::<GetLogAccess>(asker, Ok(self.central.log_access(user, get.app, now)?));
             }

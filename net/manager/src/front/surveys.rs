@@ -57,7 +57,31 @@ pub(super) struct Surveys {
     last_number: u64,
 }
 
+/// A call that only looks, at many things.
+#[derive(Debug)]
+pub(super) enum Look {
+    Apps(Box<ListApps>),
+    Nodes(ListNodes),
+    Queues,
+    Totals,
+    History(creel_wire::metrics::GetHistory),
+    Profile,
+}
+
 impl Front {
+    pub(super) fn look(&mut self, asker: Asker, look: Look, now: Now) -> Result<(), Error> {
+        let question = match look {
+            Look::Apps(list) => Question::Apps(asker, list.after),
+            Look::Nodes(list) => Question::Nodes(asker, list.from),
+            Look::Queues => Question::Queues(asker),
+            Look::Totals | Look::History(_) | Look::Profile => {
+                return Err(Error::new(Code::Unavailable, "this manager keeps no metrics"));
+            }
+        };
+        self.ask(question, now);
+        Ok(())
+    }
+
     pub(super) fn ask(&mut self, question: Question, now: Now) {
         // The desks must have had all that came before the question.
         self.obey(now);

@@ -1,0 +1,67 @@
+//! The calls that list applications and nodes. An answer is one page, and an empty page is the last.
+
+use crate::client::{AppReport, AppState, NodeReport};
+use serde::{Deserialize, Serialize};
+
+/// Reports on the applications that meet every condition, without their attempts and nodes.
+///
+/// An empty list or text is no condition. A name that the caller may not see counts as empty.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ListApps {
+    /// Only those with a higher number.
+    pub after: u32,
+    /// Only those with a lower number.
+    pub before: Option<u32>,
+    /// The highest numbers first, and not the lowest.
+    pub newest_first: bool,
+    /// The most to give.
+    pub limit: Option<u32>,
+    /// In one of these states.
+    pub states: Vec<AppState>,
+    /// Submitted by one of these.
+    pub users: Vec<String>,
+    /// In or beneath one of these queues, by path or by its last parts.
+    pub queues: Vec<String>,
+    /// Of one of these kinds, in any case.
+    pub kinds: Vec<String>,
+    /// With one of these tags, in any case.
+    pub tags: Vec<String>,
+    /// With exactly this name.
+    pub name: String,
+    /// With each of these words somewhere in its id, name, user, queue, kind or tags, in any case.
+    pub search: String,
+    /// Submitted from the first of these times to the second, in milliseconds since 1970.
+    pub submitted_ms: Option<[u64; 2]>,
+    /// Likewise. One that is not over counts as finished at 0, as in YARN.
+    pub finished_ms: Option<[u64; 2]>,
+}
+
+impl ListApps {
+    /// The call for what follows a page of this one's, unless nothing can.
+    pub fn next(&self, page: &[AppReport]) -> Option<Self> {
+        let last = page.last()?.id.number;
+        let limit = self.limit.map(|limit| limit.saturating_sub(page.len() as u32));
+        let (after, before) =
+            if self.newest_first { (self.after, Some(last)) } else { (last, self.before) };
+        (limit != Some(0)).then(|| Self { after, before, limit, ..self.clone() })
+    }
+}
+
+/// Reports on nodes, in order of number.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ListNodes {
+    /// Only those with this number or higher.
+    pub from: u32,
+    /// Only the one with this name.
+    pub name: Option<String>,
+}
+
+impl ListNodes {
+    /// The call for what follows a page of this one's, unless nothing can.
+    pub fn next(&self, page: &[NodeReport]) -> Option<Self> {
+        let from = page.last()?.contact.id.0.checked_add(1)?;
+        self.name.is_none().then_some(Self { from, name: None })
+    }
+}
