@@ -1,3 +1,10 @@
 //! Hadoop's protocols, translated to Creel's.
 
+pub mod credentials;
+pub mod exception;
+pub mod gateway;
 pub mod records;
+pub mod token;
+pub mod writable;
+
+pub use exception::Exception;

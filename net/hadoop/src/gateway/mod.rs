@@ -1,0 +1,18 @@
+//! The one thread that serves Hadoop's RPC: a mio loop, with small local futures on it.
+//!
+//! Each call is a future that gets a [`Call`], makes native calls on a [`Link`], and gives the reply.
+//! It runs to its end even if its caller hangs up. Nothing here may block: see [`Gateway::blocking`].
+
+mod call;
+mod link;
+mod protocols;
+mod runtime;
+mod signal;
+mod tasks;
+mod timers;
+
+pub use call::{Answer, Call, Caller};
+pub use link::Link;
+pub use protocols::Protocol;
+pub use runtime::{Gateway, first};
+pub use signal::Signal;
