@@ -9,6 +9,12 @@ use std::net::{IpAddr, ToSocketAddrs};
 
 const HOSTS: &str = r#"["gateway.example.org", "10.0.4.0/24"]"#;
 
+const NETWORKS: &str = r#"["10.0.4.0/24", "127.0.0.1"]"#;
+
+fn network(text: &str) -> Option<IpNet> {
+    text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from)).ok()
+}
+
 pub fn read(table: &mut Table, security: &mut Security) {
     for (key, time) in [
         ("login_idle", &mut security.login_idle),
@@ -23,6 +29,14 @@ pub fn read(table: &mut Table, security: &mut Security) {
         });
     }
     table.read("protected_users", &mut security.protected_users, value::names(r#"["alice"]"#));
+    table.read("trusted_networks", &mut security.trusted_networks, |setting| {
+        let refuse = |text| setting.error(format!("{text:?} is no network; write {NETWORKS}"));
+        let names = value::names(NETWORKS)(setting)?;
+        names
+            .into_iter()
+            .map(|text| network(&text).ok_or_else(|| refuse(text)))
+            .collect::<Result<Vec<_>>>()
+    });
     let bytes =
         |text: &str| units::parse_memory(text).map(|mib| mib.max(1).saturating_mul(1 << 20));
     table.read(
@@ -56,8 +70,8 @@ pub fn read_proxies(section: &Setting, security: &mut Security) -> Result<()> {
 fn hosts(setting: &Setting, proxy: &mut Proxy) -> Result<()> {
     for host in value::names(HOSTS)(setting)? {
         let is_name = host.contains(char::is_alphabetic) && !host.contains(['/', ':', '*']);
-        match host.parse().or_else(|_| host.parse::<IpAddr>().map(IpNet::from)) {
-            Ok(network) => proxy.hosts.push(network),
+        match network(&host) {
+            Some(network) => proxy.hosts.push(network),
             _ if is_name => proxy.host_names.push(host),
             _ if host == "*" => {
                 proxy.hosts.extend([IpNet::V4(Default::default()), IpNet::V6(Default::default())])

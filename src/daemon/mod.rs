@@ -1,6 +1,7 @@
 //! The commands that serve: `manager`, `agent`, and `up`, which runs both.
 
 mod agents;
+mod guests;
 mod history;
 mod options;
 mod process;
@@ -136,7 +137,9 @@ fn serve_node(mut config: creel_agent::Config) -> Result<()> {
     let mut daemon = Daemon::begin(Some(&config.name))?;
     config.container_open_files = config.container_open_files.or(raise_open_files());
     let attached = config.attached;
-    let agent = Agent::new(config, Vec::new())?;
+    let guests = guests::of_agent(&config);
+    let mut agent = Agent::new(config, Vec::new())?;
+    agent.host(&guests)?;
     let stopper = agent.stopper();
     daemon.on_signal(move |first| if first { stopper.stop() } else { stopper.kill() });
     if !attached {
@@ -158,7 +161,8 @@ fn start_manager(config: Config) -> Result<Manager> {
     start_with(Manager::start, config)
 }
 
-fn start_with<T>(start: fn(Config) -> Result<T, StartError>, config: Config) -> Result<T> {
+fn start_with<T>(start: fn(Config) -> Result<T, StartError>, mut config: Config) -> Result<T> {
+    config.guests = guests::of_manager(&config);
     let dir = config.dir.clone();
     start(config).map_err(|error| match error {
         StartError::AlreadyRunning => anyhow::Error::new(error).context(format!(

@@ -6,7 +6,6 @@ use creel_wire::call::{decode_call, encode_call};
 use creel_wire::client::{ClientCall, Watch};
 use creel_wire::frame::{HEADER_BYTES, Kind};
 use creel_wire::hello::Welcome;
-use creel_wire::socket::MANAGER_ADDRESS;
 use creel_wire::{AppId, Code, Error};
 use std::io::{self, ErrorKind};
 use std::time::{Duration, Instant};
@@ -110,8 +109,7 @@ impl Client {
             redial_at: None,
         });
         let down = now - outage.since;
-        let is_expected =
-            self.route.login().is_some() || self.route.dir().join(MANAGER_ADDRESS).exists();
+        let is_expected = self.route.outlasts_manager();
         if !is_crash || !is_expected || self.welcome.cluster == 0 && down >= self.patience {
             self.closed = Some(why);
         } else if down >= self.patience {

@@ -12,6 +12,7 @@ use crate::shard_thread::ShardThread;
 use crate::standby::Office;
 use crate::{Config, ConfigErrors};
 use creel_store::{FileStore, Store};
+use creel_wire::guest::Host;
 use creel_wire::hub::Hub;
 
 use creel_wire::token::Key;
@@ -125,6 +126,7 @@ impl Manager {
         let mut presence =
             crate::network::Presence::establish(&mut hub, &config, last_port, made.flatten())?;
         claim.listen(&mut hub)?;
+        hub.host(Host::Manager, &config.guests).map_err(failed("make an event loop"))?;
         if let Some(office) = &office {
             presence.managers = office.survey()?.into_iter().map(|manager| manager.name).collect();
             presence.takeover = office.timeout();

@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Hello {
-    /// A client or admin, to the manager's Unix socket, where the kernel names the caller.
+    /// A client or admin, to the manager's Unix socket, where the kernel names the caller, or through a
+    /// guest's door.
     Client,
     /// An agent, to the manager's Unix socket, as the manager's own user or root.
     Agent,
@@ -32,6 +33,8 @@ pub enum Hello {
     Depot(Pass),
     /// Anyone, to the manager. Its welcome has only the cluster and the epoch, and ends the call.
     Probe,
+    /// A [guest](crate::guest) on its own behalf, through its host's door.
+    Guest,
 }
 
 impl Call for Hello {

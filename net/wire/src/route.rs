@@ -1,9 +1,10 @@
 //! The way to a cluster's manager: the socket in its folder, or the addresses of a login.
 
 use crate::Error;
+use crate::guest::{Door, Visitor};
 use crate::hello::{Hello, Welcome};
 use crate::hub::{ConnId, Event, Hub};
-use crate::login::{Login, Role};
+use crate::login::{Bearer, Login, Role};
 use crate::lookout::Lookout;
 use crate::socket::Address;
 use std::net::{SocketAddr, ToSocketAddrs};
@@ -18,6 +19,8 @@ pub struct Route {
     role: Role,
     login: Option<Login>,
     acting_for: Option<String>,
+    /// A guest's way in, and its visitor's token.
+    door: Option<(Address, Option<Bearer>)>,
     /// Counts the calls, so that each tries another manager or address.
     calls: usize,
     /// Where the last one went, and by which name unless the lookout found it.
@@ -35,7 +38,19 @@ impl Route {
     pub fn new(dir: &Path, role: Role, login: Option<Login>) -> Self {
         let lookout = login.as_ref().map(|it| Lookout::new(it.trust.clone(), &it.managers));
         let (dir, lookout) = (dir.into(), lookout.unwrap_or_default());
-        Self { dir, role, login, calls: 0, called: None, lookout, acting_for: None }
+        Self { dir, role, login, calls: 0, called: None, lookout, acting_for: None, door: None }
+    }
+
+    /// By a guest's door, for a visitor who may have shown a token.
+    pub fn through(door: Door, visitor: Visitor, token: Option<Bearer>) -> Self {
+        let door = Some((Address::Door(door, visitor), token));
+        Self { door, ..Self::new("".as_ref(), Role::User, None) }
+    }
+
+    /// Whether a manager that has gone is worth waiting for. A guest ends with its own.
+    pub fn outlasts_manager(&self) -> bool {
+        self.login.is_some()
+            || self.door.is_none() && self.dir.join(crate::socket::MANAGER_ADDRESS).exists()
     }
 
     /// The same way for a proxy user, who acts for the user with this name.
@@ -62,7 +77,9 @@ impl Route {
     /// Calls the manager that has taken over, or else the next. It may wait for a name server.
     pub fn dial(&mut self, hub: &mut Hub) -> io::Result<ConnId> {
         let Some(Login { managers, trust, .. }) = &self.login else {
-            return hub.connect(&self.called.insert((Address::Manager(self.dir.clone()), None)).0);
+            let door = self.door.as_ref().map(|(door, _)| door.clone());
+            let address = door.unwrap_or_else(|| Address::Manager(self.dir.clone()));
+            return hub.connect(&self.called.insert((address, None)).0);
         };
         let (name, turn) = (&managers[self.calls % managers.len()], self.calls / managers.len());
         self.calls += 1;
@@ -116,7 +133,8 @@ impl Route {
 
     /// The first call on a connection.
     pub fn hello(&self) -> Hello {
-        match (self.role, self.login.as_ref().and_then(|login| login.token.clone())) {
+        let saved = self.login.as_ref().and_then(|login| login.token.clone());
+        match (self.role, saved.or_else(|| self.door.as_ref()?.1.clone())) {
             (Role::User, token) if let Some(user) = &self.acting_for => {
                 Hello::Proxy(user.clone(), token)
             }
@@ -142,6 +160,7 @@ impl fmt::Display for Route {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.login {
             Some(login) => write!(f, "at {}", login.managers.join(" or ").escape_debug()),
+            None if self.door.is_some() => f.write_str("in this process"),
             None => write!(f, "in {}", self.dir.display()),
         }
     }

@@ -31,6 +31,8 @@ pub enum Address {
     Tls(SocketAddr, crate::tls::Server),
     /// The manager's Unix socket in this folder.
     Manager(PathBuf),
+    /// A guest's host, for this caller.
+    Door(crate::guest::Door, crate::guest::Visitor),
 }
 
 impl Address {
@@ -71,6 +73,9 @@ impl Socket {
                 let stream = in_folder(dir, |path| std::os::unix::net::UnixStream::connect(path))?;
                 stream.set_nonblocking(true)?;
                 Ok(Self::Unix(UnixStream::from_std(stream)))
+            }
+            Address::Door(door, visitor) => {
+                Ok(Self::Unix(UnixStream::from_std(door.open(visitor.clone())?)))
             }
         }
     }
@@ -168,6 +173,7 @@ impl Listener {
                 let listener = in_folder(dir, |path| UnixListener::bind(path))?;
                 Ok((Self::Unix(listener), address.clone()))
             }
+            Address::Door(..) => Err(io::ErrorKind::Unsupported.into()),
         }
     }
 

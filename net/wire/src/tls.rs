@@ -12,6 +12,9 @@ use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock};
 use std::{fmt, io};
 
+/// What a caller of the native protocol asks for, where the same port serves HTTPS.
+pub(crate) const ALPN: &[u8] = b"creel";
+
 /// Whom to believe. The default is that of a cluster on one machine.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -68,7 +71,9 @@ impl Trust {
         self.authorities.iter().try_for_each(|der| roots.add(der.as_slice().into()))?;
         let builder = ClientConfig::builder_with_provider(provider());
         let builder = builder.with_protocol_versions(&[&rustls::version::TLS13])?;
-        Ok(builder.with_root_certificates(roots).with_no_client_auth())
+        let mut config = builder.with_root_certificates(roots).with_no_client_auth();
+        config.alpn_protocols = vec![ALPN.into()];
+        Ok(config)
     }
 }
 

@@ -224,13 +224,18 @@ impl Keyring {
         current("container", grant.expires.get(), now)
     }
 
+    /// Every key, newest first.
+    pub fn keys(&self) -> impl Iterator<Item = &Key> {
+        [&self.newest].into_iter().chain(&self.older)
+    }
+
     fn genuine(
         &self,
         kind: &str,
         shown: Secret,
         proof: impl Fn(&Key) -> Secret,
     ) -> Result<(), Error> {
-        if [&self.newest].into_iter().chain(&self.older).any(|key| proof(key) == shown) {
+        if self.keys().any(|key| proof(key) == shown) {
             return Ok(());
         }
         let message =

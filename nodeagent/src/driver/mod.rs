@@ -15,6 +15,7 @@ use crate::logs::Logs;
 use crate::service::Services;
 use crate::state::{Command, Identity, Job, Node, Now, Record};
 use crate::{Config, Error, Service};
+use creel_wire::guest::{Guests, Host};
 use creel_wire::hub::{Event, Hub};
 use creel_wire::login::Role;
 use creel_wire::route::Route;
@@ -153,6 +154,11 @@ impl Agent {
         self.note_journal(stored);
     }
 
+    /// Shares its port with these servers of other protocols.
+    pub fn host(&mut self, guests: &Guests) -> Result<(), Error> {
+        self.hub.host(Host::Agent, guests).map_err(Error::during("start the agent"))
+    }
+
     /// A way to stop it.
     pub fn stopper(&self) -> Stopper {
         self.stopper.clone()
@@ -205,7 +211,11 @@ impl Agent {
                     if frame.kind == creel_wire::frame::Kind::Orders {
                         self.files.hear_manager();
                     }
-                    self.node.handle_frame(conn, &frame, now);
+                    if self.hub.visitor(conn).is_none()
+                        || !self.node.handle_guest_frame(conn, &frame)
+                    {
+                        self.node.handle_frame(conn, &frame, now);
+                    }
                     // The connection's next frame may depend on its being trusted or closed. What is
                     // sent waits in the hub until the turn is recorded.
                     self.obey(now);

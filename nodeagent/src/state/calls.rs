@@ -109,8 +109,7 @@ impl Node {
         let Hello::Node(token) = hello else {
             return Err(Error::new(Code::Unauthenticated, "this is an agent: show a node token"));
         };
-        let absent = || Error::new(Code::Unavailable, "this node has yet to join a cluster");
-        self.uplink.member.as_ref().ok_or_else(absent)?.keys.node.check_node(&token, now.unix)?;
+        self.node_keys()?.check_node(&token, now.unix)?;
         let app = self.app(token.app);
         check_fence(app, &token)?;
         app.peers.push(conn);

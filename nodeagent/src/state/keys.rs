@@ -2,9 +2,15 @@
 
 use super::{Command, Node, Now};
 use creel_wire::agent::{HoldKeys, NodeKeys};
+use creel_wire::token::Keyring;
 use creel_wire::{Code, Error};
 
 impl Node {
+    pub(super) fn node_keys(&self) -> Result<&Keyring, Error> {
+        let absent = || Error::new(Code::Unavailable, "this node has yet to join a cluster");
+        Ok(&self.uplink.member.as_ref().ok_or_else(absent)?.keys.node)
+    }
+
     pub(super) fn take_keys(&mut self, keys: NodeKeys, now: Now) {
         let held = &mut self.uplink.member.as_mut().expect("a joined node is a member").keys;
         let serial = keys.serial.max(held.serial);

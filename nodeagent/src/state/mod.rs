@@ -9,6 +9,7 @@ mod app;
 mod calls;
 mod containers;
 mod devices;
+mod guests;
 mod keys;
 mod manager;
 mod record;

@@ -21,6 +21,8 @@ pub(crate) enum Proof {
     Kernel,
     /// A Kerberos ticket.
     Ticket,
+    /// Its own word, from a trusted network.
+    Network,
     Login(u64),
     Delegation(u64),
 }
@@ -33,7 +35,7 @@ impl Caller {
     /// The id of the token that it has shown.
     pub fn token(&self) -> Option<u64> {
         match self.proof {
-            Proof::Kernel | Proof::Ticket => None,
+            Proof::Kernel | Proof::Ticket | Proof::Network => None,
             Proof::Login(id) | Proof::Delegation(id) => Some(id),
         }
     }

@@ -12,6 +12,7 @@ mod census;
 mod drains;
 mod exclusions;
 mod gate;
+mod guests;
 mod holding;
 mod identity;
 mod kerberos;

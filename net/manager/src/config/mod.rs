@@ -114,6 +114,8 @@ pub struct Config {
     pub ends_with_nodes: bool,
     /// How a refresh gets new settings. With none, nothing can be refreshed.
     pub reload: Option<Reload>,
+    /// The servers of other protocols on its port.
+    pub guests: creel_wire::guest::Guests,
 }
 
 impl Config {
@@ -156,6 +158,7 @@ impl Config {
             idle_exit: None,
             ends_with_nodes: false,
             reload: None,
+            guests: Default::default(),
         }
     }
 

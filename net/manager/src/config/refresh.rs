@@ -46,6 +46,7 @@ impl Config {
             idle_exit: _,
             ends_with_nodes: _,
             reload: _,
+            guests: _,
         } = new.clone();
         (self.root, self.queues, self.rules) = (root, queues, rules);
         (self.groups, self.admins, self.security) = (groups, admins, security);

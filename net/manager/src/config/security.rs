@@ -22,6 +22,8 @@ pub struct Security {
     pub join_life: Duration,
     /// Those whom, like root, no admin or proxy user may stand in for.
     pub protected_users: Vec<String>,
+    /// Where a Hadoop or web client with no token or ticket is believed to be whoever it says.
+    pub trusted_networks: Vec<IpNet>,
     /// By the proxy user's name.
     pub proxies: BTreeMap<String, Proxy>,
     /// How many bytes the audit log's files may take together.
@@ -37,6 +39,7 @@ impl Default for Security {
             delegation_life: 7 * DAY,
             join_life: DAY,
             protected_users: Vec::new(),
+            trusted_networks: Vec::new(),
             proxies: BTreeMap::new(),
             audit_size: 1 << 30,
         }

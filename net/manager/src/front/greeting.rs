@@ -2,10 +2,11 @@
 
 use super::{Asker, Front, Peer};
 use crate::audit::Entry;
-use crate::central::{Agent, Caller};
+use crate::central::{Agent, Caller, Proof};
 use crate::clock::Now;
 use crate::mail::ShardMail;
 use creel_wire::call::encode_reply;
+use creel_wire::guest::Shown;
 use creel_wire::hello::{Hello, Welcome};
 use creel_wire::hub::Connection;
 use creel_wire::login::Bearer;
@@ -23,10 +24,21 @@ impl Front {
         now: Now,
     ) -> Result<(), Error> {
         let from = self.hub.ends(asker.conn).map(|[_, theirs]| theirs);
+        let visitor = self.hub.visitor(asker.conn).map(|visitor| visitor.shown.clone());
+        let is_guests = visitor.is_some();
+        let shown = visitor.unwrap_or(uid.map_or(Shown::Nothing, Shown::Uid));
         let peer = match hello {
-            Hello::Client => self.greet_client(uid, None, None, from, now)?,
-            Hello::RemoteClient(bearer) => self.greet_client(uid, Some(bearer), None, from, now)?,
-            Hello::Proxy(user, bearer) => self.greet_client(uid, bearer, Some(user), from, now)?,
+            Hello::Client => self.greet_client(shown, None, None, from, now)?,
+            Hello::RemoteClient(bearer) => {
+                self.greet_client(shown, Some(bearer), None, from, now)?
+            }
+            Hello::Proxy(user, bearer) => {
+                self.greet_client(shown, bearer, Some(user), from, now)?
+            }
+            Hello::Guest if is_guests => Peer::Guest,
+            Hello::Guest => {
+                return Err(Error::new(Code::Denied, "only the manager's own process is a guest"));
+            }
             Hello::Kerberos => return self.negotiate(asker),
             Hello::Probe => {
                 let Welcome { cluster, epoch, .. } = self.central.welcome();
@@ -80,18 +92,23 @@ impl Front {
 
     fn greet_client(
         &mut self,
-        uid: Option<u32>,
+        shown: Shown,
         bearer: Option<Bearer>,
         acting_for: Option<String>,
         from: Option<SocketAddr>,
         now: Now,
     ) -> Result<Peer, Error> {
-        let own = match &bearer {
-            Some(bearer) => self.central.greet_user(bearer, from, now)?,
-            None => Caller::local(self.user(uid)?),
+        let own = match (&bearer, shown) {
+            (Some(bearer), _) => self.central.greet_user(bearer, from, now)?,
+            (None, Shown::Principal(name)) => self.central.greet_principal(&name, from)?,
+            (None, Shown::Name(name)) => self.central.greet_name(&name, from)?,
+            (None, Shown::Uid(uid)) => {
+                Caller { address: from, ..Caller::local(self.user(Some(uid))?) }
+            }
+            (None, Shown::Nothing) => Caller::local(self.user(None)?),
         };
-        // Callers on the socket are not logged: every command is one, and the kernel has named it.
-        if bearer.is_some() {
+        // Those whom the kernel has named are not logged: every command is one.
+        if own.proof != Proof::Kernel {
             self.audit.record(Entry::new("login").by(&own), now);
         }
         let caller = acting_for.map_or_else(|| Ok(own.clone()), |user| own.acting_for(&user));

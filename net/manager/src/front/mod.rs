@@ -8,6 +8,7 @@ mod crowd;
 mod errands;
 mod greeting;
 mod groups;
+mod guests;
 mod held;
 mod kerberos;
 mod managers;
@@ -49,6 +50,7 @@ enum Peer {
     Spent,
     Client(Arc<Caller>),
     Agent(Agent),
+    Guest,
 }
 
 /// Where the answer to a call goes.
@@ -270,6 +272,10 @@ impl Front {
             (Peer::Agent(agent), Kind::AgentCall) => {
                 let (asker, call) = numbered(conn, decode_call(body)?);
                 self.on_agent_call(asker, agent, call, now);
+            }
+            (Peer::Guest, Kind::GuestCall) => {
+                let (asker, call) = numbered(conn, decode_call(body)?);
+                self.on_guest_call(asker, call, now);
             }
             (Peer::Agent(Agent::Local | Agent::Enrolled(_)), Kind::Report) => {
                 self.on_report(conn, body, now)?

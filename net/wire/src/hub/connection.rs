@@ -24,6 +24,11 @@ pub struct Connection {
     pub(super) socket: Socket,
     pub(super) encryption: Option<Encryption>,
     pub(super) guard: Option<std::sync::Arc<dyn Guard>>,
+    /// Whether it has yet to show which protocol it speaks.
+    pub(super) is_unsorted: bool,
+    /// The certificate of the port that it has called.
+    pub(super) port_tls: Option<std::sync::Arc<rustls::ServerConfig>>,
+    pub(super) visitor: Option<Box<crate::guest::Visitor>>,
     /// What it has sent while untrusted.
     stranger_bytes: usize,
     /// The largest body that it may send until then.
@@ -49,6 +54,9 @@ impl Connection {
             socket,
             encryption: session.map(Encryption::new),
             guard: None,
+            is_unsorted: false,
+            port_tls: None,
+            visitor: None,
             stranger_bytes: 0,
             stranger_body_bytes: MAX_HELLO_BYTES,
             input: BytesMut::new(),

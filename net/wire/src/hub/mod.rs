@@ -7,14 +7,15 @@
 //! its answers is first no longer read from, and then dropped.
 
 mod connection;
-mod door;
 mod encryption;
 mod files;
+mod guests;
+mod ports;
 #[cfg(test)]
 mod tests;
 
 pub use connection::{Connection, Guard};
-pub use door::{CROWDED_HELLO_TIMEOUT, MAX_STRANGERS};
+pub use ports::{CROWDED_HELLO_TIMEOUT, MAX_STRANGERS};
 
 use crate::frame::{self, Frame, Kind};
 use crate::socket::{Address, Socket, simulated};
@@ -38,7 +39,8 @@ const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 /// Tokens below this are the caller's own, for sources that it adds to [`Hub::registry`].
 pub const OWN_TOKENS: usize = 1 << 30;
 const WAKER: usize = OWN_TOKENS;
-const LISTENERS: usize = WAKER + 1;
+const GUESTS_BELL: usize = WAKER + 1;
+const LISTENERS: usize = WAKER + 2;
 const CONNECTIONS: usize = WAKER + 64;
 
 /// A connection of one hub. An id is never used again.
@@ -93,7 +95,7 @@ struct State {
 pub struct Hub {
     poll: Poll,
     ready: Events,
-    doors: Vec<door::Door>,
+    ports: Vec<ports::Port>,
     slots: Vec<Slot>,
     vacant: Vec<usize>,
     events: VecDeque<Event>,
@@ -105,6 +107,8 @@ pub struct Hub {
     next_sweep: Option<Instant>,
     /// When to accept again, while a listener is crowded.
     next_knock: Option<Instant>,
+    /// After the connections, which are then closed before the guests wait for their threads.
+    hosting: Option<guests::Hosting>,
 }
 
 impl Hub {
@@ -113,7 +117,7 @@ impl Hub {
         Ok(Self {
             poll: Poll::new()?,
             ready: Events::with_capacity(1024),
-            doors: Vec::new(),
+            ports: Vec::new(),
             slots: Vec::new(),
             vacant: Vec::new(),
             events: VecDeque::new(),
@@ -123,6 +127,7 @@ impl Hub {
             scratch: vec![0; READ_BYTES].into(),
             next_sweep: None,
             next_knock: None,
+            hosting: None,
         })
     }
 
@@ -145,9 +150,12 @@ impl Hub {
         self.attach(Connection::new(Socket::connect(address)?, session, false))
     }
 
-    /// The addresses of this end and of the peer, on a TCP connection.
+    /// The addresses of this end and of the peer, on a TCP connection or that of a guest's visitor.
     pub fn ends(&mut self, id: ConnId) -> Option<[std::net::SocketAddr; 2]> {
-        let Socket::Tcp(stream) = &self.open(id)?.0.socket else { return None };
+        let connection = self.open(id)?.0;
+        let Socket::Tcp(stream) = &connection.socket else {
+            return connection.visitor.as_ref()?.ends;
+        };
         Some([stream.local_addr().ok()?, stream.peer_addr().ok()?])
     }
 
@@ -304,6 +312,7 @@ impl Hub {
         match token.0 {
             ..OWN_TOKENS => self.events.push_back(Event::Ready(token)),
             WAKER => {}
+            GUESTS_BELL => self.let_in(),
             token @ LISTENERS..CONNECTIONS => self.accept(token - LISTENERS),
             token => {
                 let id = self.slots[token - CONNECTIONS].id;
@@ -321,7 +330,7 @@ impl Hub {
     }
 
     fn accept_all(&mut self) {
-        (0..self.doors.len()).for_each(|door| self.accept(door));
+        (0..self.ports.len()).for_each(|port| self.accept(port));
     }
 
     /// The connection's next frame in this turn.
@@ -347,6 +356,10 @@ impl Hub {
                     self.next_readers.push(id);
                 }
                 return None;
+            }
+            if connection.is_unsorted {
+                self.sort(id);
+                continue;
             }
             state.has_read = true;
             if let Err(cause) = connection.fill(&mut self.scratch) {

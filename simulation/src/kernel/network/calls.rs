@@ -13,7 +13,7 @@ use std::time::Duration;
 fn port(address: &Address) -> Port {
     match address {
         Address::Tcp(address) | Address::Tls(address, _) => Some(*address),
-        Address::Manager(_) => None,
+        Address::Manager(_) | Address::Door(..) => None,
     }
 }
 

@@ -73,13 +73,13 @@ fn a_crowd_of_strangers_waits_its_turn_and_the_oldest_make_way() {
     let known = server.caller();
     let crowd = Vec::from_iter((0..MAX_STRANGERS - 1).map(|_| server.stranger()));
     let young = Instant::now() + Duration::from_secs(3600);
-    server.hub.doors[0].strangers.iter_mut().for_each(|stranger| stranger.1 = young);
+    server.hub.ports[0].strangers.iter_mut().for_each(|stranger| stranger.1 = young);
     let _last = server.stranger();
     let _waiting = UnixStream::connect(server.dir.path().join(MANAGER_SOCKET)).unwrap();
     known.send(&framed(b"served"));
     assert_eq!(server.settle(), [known.said(b"served")]);
 
-    server.hub.doors[0].strangers[0].1 = Instant::now() - 2 * CROWDED_HELLO_TIMEOUT;
+    server.hub.ports[0].strangers[0].1 = Instant::now() - 2 * CROWDED_HELLO_TIMEOUT;
     server.hub.next_knock = Some(Instant::now());
     let seen = server.settle();
     assert!(

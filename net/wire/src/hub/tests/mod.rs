@@ -2,6 +2,7 @@
 //! them, so a turn that does not wait still sees all that was sent before it.
 
 mod closing;
+mod guests;
 mod reading;
 mod slow_readers;
 

@@ -20,7 +20,7 @@ const CROWDED_RETRY: Duration = Duration::from_millis(2);
 
 /// A listener.
 #[derive(Debug)]
-pub(super) struct Door {
+pub(super) struct Port {
     listener: Listener,
     tls: Option<Arc<rustls::ServerConfig>>,
     /// Oldest first, with when each came. Some may since have been trusted or closed.
@@ -32,7 +32,7 @@ impl Hub {
     /// loopback, since nothing encrypts it.
     pub fn listen(&mut self, address: &Address) -> io::Result<Address> {
         address.check_plain()?;
-        self.open_door(address, None)
+        self.open_port(address, None)
     }
 
     /// Accepts TCP callers: anywhere with a certificate, and only on loopback without.
@@ -43,7 +43,7 @@ impl Hub {
     ) -> io::Result<SocketAddr> {
         let address = Address::Tcp(address);
         let bound = match certificate {
-            Some(certificate) => self.open_door(&address, Some(certificate.config()?))?,
+            Some(certificate) => self.open_port(&address, Some(certificate.config()?))?,
             None => self.listen(&address)?,
         };
         let Address::Tcp(bound) = bound else { unreachable!("a listener keeps its kind") };
@@ -82,24 +82,24 @@ impl Hub {
 
     /// Closes every listener. Those who have been accepted stay.
     pub fn stop_listening(&mut self) {
-        self.doors.clear();
+        self.ports.clear();
     }
 
-    fn open_door(
+    fn open_port(
         &mut self,
         address: &Address,
         tls: Option<Arc<rustls::ServerConfig>>,
     ) -> io::Result<Address> {
         let (mut listener, bound) = Listener::bind(address)?;
-        let token = Token(LISTENERS + self.doors.len());
+        let token = Token(LISTENERS + self.ports.len());
         self.poll.registry().register(listener.source(), token, Interest::READABLE)?;
-        self.doors.push(Door { listener, tls, strangers: VecDeque::new() });
+        self.ports.push(Port { listener, tls, strangers: VecDeque::new() });
         Ok(bound)
     }
 
-    pub(super) fn accept(&mut self, door: usize) {
-        while self.make_room(door) {
-            match self.accept_one(door) {
+    pub(super) fn accept(&mut self, port: usize) {
+        while self.make_room(port) {
+            match self.accept_one(port) {
                 Ok(()) => {}
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return,
                 Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
@@ -110,24 +110,26 @@ impl Hub {
         self.next_knock = Some(Instant::now() + CROWDED_RETRY);
     }
 
-    fn accept_one(&mut self, door: usize) -> io::Result<()> {
-        let Door { listener, tls, .. } = &self.doors[door];
+    fn accept_one(&mut self, port: usize) -> io::Result<()> {
+        let Port { listener, tls, .. } = &self.ports[port];
         let socket = listener.accept()?;
         let session = tls.clone().map(rustls::ServerConnection::new).transpose();
         let (uid, session) = (socket.peer_uid(), session.map_err(io::Error::other)?);
-        let id = self.attach(Connection::new(socket, session.map(Into::into), true))?;
+        let mut connection = Connection::new(socket, session.map(Into::into), true);
+        (connection.is_unsorted, connection.port_tls) = (self.hosting.is_some(), tls.clone());
+        let id = self.attach(connection)?;
         self.set_deadline(id, HELLO_TIMEOUT);
-        self.doors[door].strangers.push_back((id, Instant::now()));
+        self.ports[port].strangers.push_back((id, Instant::now()));
         self.events.push_back(Event::Accepted(id, uid));
         Ok(())
     }
 
-    /// Returns whether the door can take another stranger.
-    fn make_room(&mut self, door: usize) -> bool {
-        if self.doors[door].strangers.len() < MAX_STRANGERS {
+    /// Returns whether the port can take another stranger.
+    fn make_room(&mut self, port: usize) -> bool {
+        if self.ports[port].strangers.len() < MAX_STRANGERS {
             return true;
         }
-        let mut strangers = std::mem::take(&mut self.doors[door].strangers);
+        let mut strangers = std::mem::take(&mut self.ports[port].strangers);
         strangers
             .retain(|&(id, _)| self.open(id).is_some_and(|(connection, _)| !connection.trusted));
         let is_late =
@@ -137,7 +139,7 @@ impl Hub {
         {
             self.reject(id, Error::new(Code::Unavailable, "no hello came, and other callers wait"));
         }
-        self.doors[door].strangers = strangers;
-        self.doors[door].strangers.len() < MAX_STRANGERS
+        self.ports[port].strangers = strangers;
+        self.ports[port].strangers.len() < MAX_STRANGERS
     }
 }

@@ -1,0 +1,15 @@
+//! The calls that guests make on their own behalf.
+
+use super::{Asker, Front};
+use crate::clock::Now;
+use creel_wire::guest::{GetSecrets, GuestCall};
+
+impl Front {
+    pub(super) fn on_guest_call(&mut self, asker: Asker, call: GuestCall, now: Now) {
+        match call {
+            GuestCall::GetSecrets(claims) => {
+                self.reply::<GetSecrets>(asker, self.central.secrets(*claims, now))
+            }
+        }
+    }
+}
