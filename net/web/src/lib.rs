@@ -1,1 +1,15 @@
 //! Creel's pages, REST API and metrics.
+//!
+//! [`Web`] is a guest on the port of a manager or an agent. It holds no rule about access: a handler
+//! makes native calls as its viewer, and the manager decides.
+
+mod auth;
+mod failure;
+mod routes;
+mod server;
+mod site;
+
+pub use auth::Viewer;
+pub use failure::Failure;
+pub use server::Web;
+pub use site::{Settings, Site};

@@ -1,0 +1,11 @@
+//! Learning who a caller is. The manager has the last word on all that is shown here.
+
+mod credential;
+mod pool;
+mod session;
+mod viewer;
+
+pub(crate) use credential::Credential;
+pub(crate) use pool::Pool;
+pub(crate) use session::routes;
+pub use viewer::Viewer;

@@ -1,0 +1,90 @@
+//! The guest: its threads, and what is done for every connection and request.
+
+mod connection;
+mod crowd;
+mod guards;
+mod socket;
+mod standby;
+
+pub(crate) use connection::Peer;
+pub(crate) use standby::refer;
+
+use crate::{Settings, Site};
+use axum::Router;
+use axum::extract::DefaultBodyLimit;
+use axum::http::Uri;
+use creel_wire::guest::{Arrival, Door, Guest, Protocol};
+use crowd::Crowd;
+use std::io;
+use std::time::Duration;
+use tokio::runtime::{Builder, Runtime};
+
+/// Room for a submission with its credentials and thousands of files.
+const MAX_BODY_BYTES: usize = 4 << 20;
+const SWEEP_INTERVAL: Duration = Duration::from_secs(10);
+
+/// Serves HTTP and HTTPS on its host's port. It has no thread until its first caller.
+#[derive(Debug)]
+pub struct Web {
+    site: Site,
+    crowd: Crowd,
+    running: Option<(Runtime, Router)>,
+}
+
+impl Web {
+    /// For the host behind this door.
+    pub fn new(door: &Door, settings: Settings) -> Self {
+        Self { site: Site::new(door.clone(), settings), crowd: Crowd::default(), running: None }
+    }
+
+    fn start(&self) -> io::Result<(Runtime, Router)> {
+        let runtime = Builder::new_multi_thread()
+            .thread_name("creel-web")
+            .worker_threads(2)
+            // Each connection may hold one, as a followed log does, and none is to wait for another.
+            .max_blocking_threads(2 * crowd::MAX_CONNECTIONS)
+            .enable_all()
+            .build()?;
+        let site = self.site.clone();
+        runtime.spawn(async move {
+            loop {
+                tokio::time::sleep(SWEEP_INTERVAL).await;
+                site.pool().sweep();
+            }
+        });
+        let router = crate::routes::routes(self.site.host())
+            .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+            .layer(axum::middleware::from_fn_with_state(self.site.clone(), guards::admit));
+        Ok((runtime, router.with_state(self.site.clone())))
+    }
+}
+
+impl Guest for Web {
+    fn speaks(&self, protocol: Protocol) -> bool {
+        matches!(protocol, Protocol::Http | Protocol::Https)
+    }
+
+    fn adopt(&mut self, arrival: Arrival) {
+        if self.running.is_none() {
+            let failed = |cause: &io::Error| tracing::warn!("cannot start the web server: {cause}");
+            self.running = self.start().inspect_err(failed).ok();
+        }
+        if let Some((runtime, router)) = &self.running {
+            runtime.spawn(connection::serve(arrival, self.crowd.clone(), router.clone()));
+        }
+    }
+}
+
+impl Drop for Web {
+    fn drop(&mut self) {
+        if let Some((runtime, _)) = self.running.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
+
+/// The first value of a parameter in the query.
+pub(crate) fn parameter(uri: &Uri, name: &str) -> Option<String> {
+    let mut pairs = url::form_urlencoded::parse(uri.query()?.as_bytes());
+    pairs.find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
+}
