@@ -30,7 +30,11 @@ impl Separate {
     }
 
     pub fn with_config(shards: u16, config: &str) -> Self {
-        let mut cluster = Self { site: Site::new(), shards, manager: None, agents: Vec::new() };
+        Self::at(Site::new(), shards, config)
+    }
+
+    pub fn at(site: Site, shards: u16, config: &str) -> Self {
+        let mut cluster = Self { site, shards, manager: None, agents: Vec::new() };
         std::fs::write(cluster.path("creel.toml"), config).unwrap();
         cluster.start_manager();
         cluster.agents = vec![cluster.agent(0), cluster.agent(1)];
