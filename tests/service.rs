@@ -75,7 +75,7 @@ fn main() {
     let container = ["start container", "stop container"];
     let expected = [&["start app with secret"][..], &container, &container].concat();
     assert_eq!(Vec::from_iter(heard.try_iter()), expected);
-    client.call(creel_wire::client::Kill { app: "1".into() }).unwrap();
+    client.call(creel_wire::client::Kill::new("1")).unwrap();
     assert_eq!(heard.recv_timeout(PATIENCE).unwrap(), "stop app");
 
     stopper.stop();

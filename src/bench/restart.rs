@@ -124,7 +124,7 @@ fn finish_some(client: &mut Client) -> Result<()> {
         let submits = (0..WINDOW).map(|_| client.send(job())).collect::<Result<Vec<_>, _>>()?;
         let kill = |submit| {
             client.receive(submit).and_then(|s: creel_wire::client::Submitted| {
-                client.send(Kill { app: s.app.to_string() })
+                client.send(Kill::new(s.app.to_string()))
             })
         };
         let kills = submits.into_iter().map(kill).collect::<Result<Vec<_>, _>>()?;

@@ -149,7 +149,7 @@ pub fn print_app(app: &AppReport, cluster: &Welcome) -> io::Result<()> {
     let mut report = summary(app, cluster);
     report["nodes"] = app.nodes.iter().map(|node| node.name.as_str()).collect();
     report["attempts"] = (app.attempts.iter())
-        .map(|AttemptReport { attempt, state, node, host, port, cause, diagnostics }| {
+        .map(|AttemptReport { attempt, state, node, host, port, cause, diagnostics, .. }| {
             json!({
                 "attempt": attempt,
                 "state": state,

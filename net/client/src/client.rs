@@ -181,7 +181,7 @@ impl Client {
     /// Kills an application, and waits until its containers have ended, however long their grace.
     pub fn kill(&mut self, app: &str) -> Result<AppReport> {
         let timeout = self.timeout.take();
-        let report = self.call(Kill { app: app.into() });
+        let report = self.call(Kill::new(app));
         self.timeout = timeout;
         report
     }

@@ -15,6 +15,16 @@ pub const MAX_DIAGNOSTICS_BYTES: usize = 16 << 10;
 pub const MAX_NOTE_BYTES: usize = 1 << 10;
 /// The names in one access list, and the sizes that one submission announces.
 pub const MAX_LIST_ENTRIES: usize = 1 << 10;
+/// An application's tags, each of which may be as long as a node's name.
+pub const MAX_TAGS: usize = 16;
+/// The ids that one user has reserved and not submitted. One more ends the oldest.
+pub const MAX_USER_RESERVED: usize = 1000;
+/// Those of all users.
+pub const MAX_RESERVED: usize = 100_000;
+/// The ended containers that are remembered for one application. One more replaces the oldest.
+pub const MAX_APP_ENDINGS: usize = 5000;
+/// Those for all. One more, and the oldest application's are forgotten.
+pub const MAX_ENDINGS: usize = 100_000;
 /// The failures that an application may allow its master, and its attempts for any reason.
 pub const MAX_ATTEMPTS: u16 = 1000;
 /// The containers that one application holds and waits for, together.

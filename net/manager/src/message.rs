@@ -149,6 +149,15 @@ pub(crate) enum Signal {
         attempt: u16,
         exit: Exit,
     },
+    /// A container has started. For one that an earlier manager saw start, `is_new` is false.
+    Started {
+        container: ContainerNumber,
+        node: NodeId,
+        size: Size,
+        is_new: bool,
+    },
+    /// One that was `Started`, or a master's, has ended.
+    Ended(ContainerNumber, Exit),
     /// A container that a master started has ended.
     TaskEnded(Outcome),
     /// The master has stopped talking, or listening.

@@ -10,29 +10,37 @@ use crate::profile::{GetProfile, ShardProfile};
 use crate::standby::{ListManagers, ManagerReport};
 use crate::token::{DepotToken, MasterToken, NodeToken};
 use crate::why::{Explanation, Why};
-use crate::{AppId, Cause, Launch, NodeId, Outcome, Size, Usage};
+use crate::{AppId, Cause, ContainerNumber, Launch, NodeId, Outcome, Size, Usage};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
+pub use crate::containers::{ContainerReport, Containers, ListContainers, ListNodeContainers};
 pub use crate::lists::{ListApps, ListNodes};
 
 protocol! {
     /// A client's call.
     ClientCall {
+        Reserve -> Reserved,
         Submit -> Submitted,
+        GetCredentials -> Credentials,
         Kill -> AppReport,
         Move -> AppReport,
         SetPriority -> AppReport,
+        SetTimeLeft -> AppReport,
+        FailAttempt -> (),
         Why -> Explanation,
         GetApp -> AppReport,
         ListApps -> Vec<AppReport>,
         Watch -> AppReport,
+        ListContainers -> Containers,
+        ListNodeContainers -> Vec<ContainerReport>,
         GetLogAccess -> NodeToken,
         GetUploadAccess -> DepotToken,
         ListNodes -> Vec<NodeReport>,
         ListQueues -> Vec<QueueReport>,
+        ListQueueTerms -> Vec<QueueTerms>,
         GetCluster -> ClusterReport,
         GetTotals -> TotalsReport,
         GetHistory -> Vec<Sample>,
@@ -46,16 +54,33 @@ protocol! {
     }
 }
 
+/// Gets an id for a later [`Submit`] of the caller's. No other is ever given it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reserve {}
+
+/// A reserved id.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reserved {
+    /// The id.
+    pub app: AppId,
+    /// The most of each resource that any node has.
+    pub maximum: Size,
+}
+
 /// Starts an application.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Submit {
+    /// An id from [`Reserve`], or none for a new one. A repeat of it names the same application.
+    pub app: Option<AppId>,
     /// A random number, or 0 for none. The same user's repeat of it names the same application.
     pub nonce: u64,
     /// A name for people.
     pub name: String,
     /// The kind of application, such as `shell`.
     pub kind: String,
+    /// Words by which to find it, which every user can see.
+    pub tags: Vec<String>,
     /// A leaf queue's path or unique name; the default queue if absent.
     pub queue: Option<String>,
     /// Among its queue's applications, the smaller is served first. The queue's default if absent.
@@ -114,6 +139,13 @@ pub struct Submitted {
     pub credentials: Option<Credentials>,
 }
 
+/// Gets the credentials of a master that the caller runs, as its [`Submitted`] had them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GetCredentials {
+    /// As in [`GetApp`].
+    pub app: String,
+}
+
 /// All that a master needs to reach the manager. A launched master finds them, as CBOR, in the
 /// file that [`Credentials::VARIABLE`] names.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -157,6 +189,34 @@ impl Credentials {
 pub struct Kill {
     /// As in [`GetApp`].
     pub app: String,
+    /// Why, for its diagnostics.
+    #[serde(default)]
+    pub reason: String,
+}
+
+impl Kill {
+    /// With no reason.
+    pub fn new(app: impl Into<String>) -> Self {
+        Self { app: app.into(), reason: String::new() }
+    }
+}
+
+/// Ends an attempt as if its master had failed. One that is already over stays as it is.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FailAttempt {
+    /// As in [`GetApp`].
+    pub app: String,
+    /// From 1.
+    pub attempt: u16,
+}
+
+/// Changes an application's time limit.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SetTimeLeft {
+    /// As in [`GetApp`].
+    pub app: String,
+    /// How much longer it may run, from now or else from its master's start.
+    pub left_ms: u64,
 }
 
 /// Moves an application, with all that it holds and asks for, to another queue.
@@ -206,6 +266,31 @@ pub struct GetUploadAccess {}
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ListQueues {}
 
+/// Says what holds in every queue, parents first.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ListQueueTerms {}
+
+/// What holds in a queue, for the caller.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct QueueTerms {
+    /// Its path.
+    pub path: String,
+    /// Whether its lists let the caller submit to it.
+    pub may_submit: bool,
+    /// Whether they let the caller change any application in it.
+    pub may_administer: bool,
+    /// The labels that its applications may use; `*` is all.
+    pub labels: Vec<String>,
+    /// The label of an application that gives none.
+    pub default_label: Option<String>,
+    /// How many applications beneath it may run.
+    pub max_running: Option<u32>,
+    /// The fraction of it that masters may book.
+    pub masters_share: Option<f64>,
+    /// Whether preemption may take from it.
+    pub preemptable: bool,
+}
+
 /// Reports on the cluster as a whole.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GetCluster {}
@@ -250,12 +335,27 @@ pub struct AppReport {
     pub name: String,
     /// Its kind.
     pub kind: String,
+    /// As in [`Submit`].
+    #[serde(default)]
+    pub tags: Vec<String>,
+    /// Whether anything is left out for this caller.
+    #[serde(default)]
+    pub is_censored: bool,
+    /// Whether its submitter runs its master.
+    #[serde(default)]
+    pub is_unmanaged: bool,
     /// Its submitter.
     pub user: String,
     /// Its queue's path.
     pub queue: String,
     /// Its state.
     pub state: AppState,
+    /// The state in which it ends, from the moment that is decided.
+    #[serde(default)]
+    pub outcome: Option<AppState>,
+    /// The label of its master's node, and of asks that name none.
+    #[serde(default)]
+    pub label: Option<String>,
     /// Among its queue's applications, the smaller is served first.
     #[serde(default)]
     pub priority: i16,
@@ -271,6 +371,12 @@ pub struct AppReport {
     pub diagnostics: String,
     /// In milliseconds since 1970.
     pub submitted_ms: u64,
+    /// When its first master started, in milliseconds since 1970.
+    #[serde(default)]
+    pub started_ms: Option<u64>,
+    /// How long it may run from then, until its outcome is decided.
+    #[serde(default)]
+    pub time_limit_ms: Option<u64>,
     /// In milliseconds since 1970.
     pub finished_ms: Option<u64>,
     /// The master's own page.
@@ -287,10 +393,13 @@ pub struct AppReport {
     /// What its containers have really used, its masters' among them.
     #[serde(default)]
     pub usage: Usage,
+    /// The size of each container that has started, times the seconds for which it has run.
+    #[serde(default)]
+    pub booked_seconds: Total,
     /// How many of the containers that its masters started have ended in each way.
     #[serde(default)]
     pub outcomes: BTreeMap<Outcome, u64>,
-    /// Its attempts, oldest first.
+    /// Its attempts, oldest first. A list has only the last, with no diagnostics.
     pub attempts: Vec<AttemptReport>,
     /// The nodes on which its containers have started, and which so hold its logs.
     pub nodes: Vec<NodeContact>,
@@ -323,6 +432,15 @@ pub struct AttemptReport {
     pub state: AttemptState,
     /// The name of the node that ran its master.
     pub node: Option<String>,
+    /// Its master's container, once that has been granted.
+    #[serde(default)]
+    pub container: Option<ContainerNumber>,
+    /// When it began, in milliseconds since 1970.
+    #[serde(default)]
+    pub started_ms: u64,
+    /// When the next began or the application was over, likewise.
+    #[serde(default)]
+    pub finished_ms: Option<u64>,
     /// The host that its master registered.
     pub host: String,
     /// The port that its master registered.
@@ -389,6 +507,9 @@ pub struct NodeReport {
     pub capacity: Size,
     /// What is granted on it.
     pub used: Size,
+    /// How many containers have started there and not ended.
+    #[serde(default)]
+    pub containers: u32,
     /// Its label.
     #[serde(default)]
     pub label: Option<String>,

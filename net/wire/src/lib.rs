@@ -19,6 +19,7 @@ pub mod allocate;
 pub mod call;
 pub mod channel;
 pub mod client;
+mod containers;
 pub mod depot;
 mod error;
 pub mod file;

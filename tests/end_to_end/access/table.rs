@@ -24,6 +24,14 @@ use serde::de::DeserializeOwned;
 const TABLE: &str = "
     submit                 y y y y y y y y y y  x x  x x
     submit:listed_queue    - - - y y y - - y y  x x  x x
+    submit:reserved        - - - y y y - - - -  x x  x x
+    reserve                y y y y y y y y y y  x x  x x
+    get_credentials        - - - y y y - - - -  x x  x x
+    fail_attempt           - - y y y y - y y y  x x  x x
+    set_time_left          - - y y y y - y y y  x x  x x
+    list_containers        y y y y y y y y y y  x x  x x
+    list_node_containers   y y y y y y y y y y  x x  x x
+    list_queue_terms       y y y y y y y y y y  x x  x x
     kill                   - - y y y y - y y y  x x  x x
     move                   - - y y y y - y y y  x x  x x
     move:listed_queue      - - - y y y - - y y  x x  x x
@@ -105,7 +113,15 @@ fn perform(name: &str, line: &mut Line, subjects: &Subjects) -> Result<(), Error
         "submit:listed_queue" => {
             ask(line, Submit { queue: Some("closed".into()), ..Submit::default() })
         }
-        "kill" => ask(line, Kill { app }),
+        "submit:reserved" => ask(line, Submit { app: Some(subjects.app), ..Submit::default() }),
+        "reserve" => ask(line, Reserve {}),
+        "get_credentials" => ask(line, GetCredentials { app }),
+        "fail_attempt" => ask(line, FailAttempt { app, attempt: 1 }),
+        "set_time_left" => ask(line, SetTimeLeft { app, left_ms: 3_600_000 }),
+        "list_containers" => ask(line, ListContainers { app, ..ListContainers::default() }),
+        "list_node_containers" => ask(line, ListNodeContainers { node }),
+        "list_queue_terms" => ask(line, ListQueueTerms {}),
+        "kill" => ask(line, Kill::new(app)),
         "move" => ask(line, Move { app, queue: "default".into() }),
         "move:listed_queue" => ask(line, Move { app, queue: "closed".into() }),
         "set_priority" => ask(line, SetPriority { app, priority: 3 }),

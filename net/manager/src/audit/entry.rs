@@ -71,6 +71,16 @@ impl Entry {
                 C::SetPriority(call) => {
                     did("set_priority").on(&app(&call.app), &call.priority.to_string())
                 }
+                C::SetTimeLeft(call) => {
+                    did("set_time_left").on(&app(&call.app), &format!("{} ms", call.left_ms))
+                }
+                C::FailAttempt(call) => {
+                    did("fail_attempt").on(&app(&call.app), &call.attempt.to_string())
+                }
+                C::Reserve(_) => look("reserve"),
+                C::GetCredentials(call) => look("get_credentials").on(&app(&call.app), ""),
+                C::ListContainers(_) | C::ListNodeContainers(_) => look("look_at_apps"),
+                C::ListQueueTerms(_) => look("look_at_cluster"),
                 C::GetLogAccess(call) => did("read_logs").on(&call.app.to_string(), ""),
                 C::GetUploadAccess(_) => did("upload"),
                 C::IssueToken(call) => {

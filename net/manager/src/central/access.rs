@@ -28,6 +28,7 @@ enum Right<'a> {
     Named,
     View(AppId),
     Modify(&'a str),
+    Own(&'a str),
     Queue(&'a str),
     Cluster,
     Issue(&'a IssueToken),
@@ -47,6 +48,11 @@ impl UserCall {
                 C::GetTotals(_) | C::GetHistory(_) | C::GetProfile(_) => Right::Named,
                 // Their answers leave out what is not the caller's to see.
                 C::GetApp(_) | C::ListApps(_) | C::Watch(_) | C::ListTokens(_) => Right::Named,
+                C::ListContainers(_) | C::ListNodeContainers(_) => Right::Named,
+                C::Reserve(_) | C::ListQueueTerms(_) => Right::Named,
+                C::GetCredentials(call) => Right::Own(&call.app),
+                C::SetTimeLeft(call) => Right::Modify(&call.app),
+                C::FailAttempt(call) => Right::Modify(&call.app),
                 C::GetLogAccess(call) => Right::View(call.app),
                 C::Kill(call) => Right::Modify(&call.app),
                 C::Move(call) => Right::Modify(&call.app),
@@ -112,6 +118,10 @@ impl Central {
                 let app = app(text)?;
                 allow(self.may_modify(&self.person(user), app), || not_theirs("change", app))
             }
+            Right::Own(text) => {
+                let app = app(text)?;
+                allow(app.user == *user, || not_theirs("run the master of", app))
+            }
             Right::Queue(queue) => {
                 let queue = self.queues.find(queue)?;
                 allow(self.queues.administers(&self.person(user), queue), || {
@@ -165,15 +175,19 @@ impl Central {
     /// Leaves out of a report what only those who may read its logs may see: all that its owner
     /// wrote, since a name is by default a command line and diagnostics quote it.
     pub fn censor(&self, user: &User, mut report: AppReport) -> AppReport {
-        let app = self.apps.table.get(&report.id.number);
-        let is_viewer = |app| self.may_view(&self.person(user), app);
-        if report.user != user.name && !self.is_privileged(user) && !app.is_some_and(is_viewer) {
+        if report.user != user.name && !self.is_viewer(user, report.id.number) {
+            report.is_censored = true;
             (report.name, report.diagnostics, report.tracking_url) = Default::default();
             for attempt in &mut report.attempts {
                 (attempt.host, attempt.port, attempt.diagnostics) = Default::default();
             }
         }
         report
+    }
+
+    pub(super) fn is_viewer(&self, user: &User, app: u32) -> bool {
+        let app = self.apps.table.get(&app);
+        self.is_privileged(user) || app.is_some_and(|app| self.may_view(&self.person(user), app))
     }
 
     pub(super) fn check_admin(&self, user: &User) -> Result<(), Error> {

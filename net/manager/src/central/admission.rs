@@ -5,33 +5,36 @@ use super::apps::{App, Asked, Kit};
 use crate::bounds::{Bounds, Limits, Need};
 use crate::clock::Now;
 use crate::limits::{MAX_ATTEMPTS, MAX_BLOB_BYTES, MAX_LIST_ENTRIES, MAX_TEXT_BYTES, within};
+use crate::limits::{MAX_NAME_BYTES, MAX_TAGS};
 use crate::message::Instruction;
 use crate::queues::Request;
 use creel_engine::Selector;
-use creel_wire::client::{AppState, MasterSpec, Submit, Submitted};
+use creel_wire::client::{AppState, Credentials, MasterSpec, Submit, Submitted};
 use creel_wire::{Code, Error, Size, User};
 use std::time::Duration;
 
 impl Central {
     pub fn submit(&mut self, user: &User, submit: Submit, now: Now) -> Result<Submitted, Error> {
-        let runs_own_master = submit.master.is_none();
-        let number = match self.apps.by_nonce.get(&(user.clone(), submit.nonce)) {
-            Some(&number) => number,
-            None => self.admit(user, submit, now)?,
+        let repeated = match submit.app {
+            Some(id) => self.is_submitted(user, id)?.then_some(id.number),
+            None => self.apps.by_nonce.get(&(user.clone(), submit.nonce)).copied(),
         };
-        let credentials = runs_own_master.then(|| self.credentials(number, 1));
-        Ok(Submitted { app: self.app_id(number), credentials })
+        let number = repeated.map_or_else(|| self.admit(user, submit, now), Ok)?;
+        Ok(Submitted { app: self.app_id(number), credentials: self.own_credentials(number).ok() })
+    }
+
+    /// Those of a master that its submitter runs.
+    pub fn own_credentials(&self, number: u32) -> Result<Credentials, Error> {
+        let App { id, master, .. } = &self.apps.table[&number];
+        let launched = || Error::new(Code::Invalid, format!("the manager runs the master of {id}"));
+        master.is_none().then(|| self.credentials(number, 1)).ok_or_else(launched)
     }
 
     fn admit(&mut self, user: &User, submit: Submit, now: Now) -> Result<u32, Error> {
         check_lengths(&submit)?;
         self.saving.blocked.clone().map_or(Ok(()), Err)?;
         within("unfinished applications", self.apps.unfinished() + 1, self.config.max_apps)?;
-        within(
-            "applications since the start",
-            self.apps.last_number as usize + 1,
-            u32::MAX as usize,
-        )?;
+        let number = submit.app.map_or_else(|| self.next_number(), |id| Ok(id.number))?;
         let request = Request {
             queue: submit.queue.as_deref(),
             name: &submit.name,
@@ -51,7 +54,7 @@ impl Central {
 
         let Request { priority, time_limit, .. } = request;
         let asked = Asked { priority, time_limit, label: submit.label };
-        let Submit { nonce, name, kind, master, payload, acls, tasks, .. } = submit;
+        let Submit { nonce, name, kind, tags, master, payload, acls, tasks, .. } = submit;
         self.memberships.note(&acls);
         let seat = self.queues.enter(&placed, &user.name, &mut self.engine);
         let leaf = &self.queues[seat.queue];
@@ -60,8 +63,8 @@ impl Central {
             self.engine.set_priority(engine, placed.priority).expect("it has just been added");
         }
         let keep_containers = master.as_ref().is_some_and(|master| master.keep_containers);
-        self.apps.last_number += 1;
-        let number = self.apps.last_number;
+        self.apps.last_number = self.apps.last_number.max(number);
+        self.apps.reserved.remove(number);
         let default_attempts = self.config.max_attempts;
         let app = App {
             id: self.app_id(number),
@@ -69,6 +72,7 @@ impl Central {
             nonce,
             name,
             kind,
+            tags,
             user: user.clone(),
             seat,
             limits: Limits::new(&leaf.terms, &user.name),
@@ -97,6 +101,8 @@ impl Central {
             nodes: Default::default(),
             tasks,
             meter: Default::default(),
+            booked: Default::default(),
+            endings: 0,
             outcomes: Default::default(),
             kit: Kit { master, payload: payload.into_vec(), checkpoint: Vec::new() },
         };
@@ -108,7 +114,7 @@ impl Central {
         }
         let opening = self.opening(number, keep_containers);
         self.instruct(number, Instruction::Open(opening));
-        let begin = self.add_attempt(number);
+        let begin = self.add_attempt(number, now);
         if master_size.is_none() {
             // Its master may register at once, though it too waits at the gate for containers.
             self.instruct(number, begin);
@@ -142,13 +148,18 @@ fn check_lengths(submit: &Submit) -> Result<(), Error> {
         MAX_TEXT_BYTES,
     )?;
     within("the bytes in the label", submit.label.as_ref().map_or(0, String::len), MAX_TEXT_BYTES)?;
+    within("the tags", submit.tags.len(), MAX_TAGS)?;
+    submit
+        .tags
+        .iter()
+        .try_for_each(|tag| within("the bytes in a tag", tag.len(), MAX_NAME_BYTES))?;
     within("the bytes in the payload", submit.payload.len(), MAX_BLOB_BYTES)?;
     within("the sizes announced", submit.will_ask.len(), MAX_LIST_ENTRIES)?;
     let (view, modify) = (&submit.acls.view, &submit.acls.modify);
     for names in [&view.users, &view.groups, &modify.users, &modify.groups] {
         within("the names in an access list", names.len(), MAX_LIST_ENTRIES)?;
         let longest = names.iter().map(String::len).max().unwrap_or(0);
-        within("the bytes in a name in an access list", longest, crate::limits::MAX_NAME_BYTES)?;
+        within("the bytes in a name in an access list", longest, MAX_NAME_BYTES)?;
     }
     submit.master.as_ref().map_or(Ok(()), check_master)
 }

@@ -1,9 +1,11 @@
 //! The record of applications.
 
 use super::Central;
+use super::reservations::Reservations;
 use super::time_limits::Start;
-use super::usage::Meter;
+use super::usage::{Booked, Meter};
 use crate::bounds::{Limits, Need};
+use crate::clock::Now;
 use crate::message::{Berth, Opening};
 use crate::queues::Seat;
 use creel_wire::client::{Acls, AppState, AttemptReport, AttemptState, MasterSpec};
@@ -24,6 +26,8 @@ pub(super) struct App {
     pub nonce: u64,
     pub name: String,
     pub kind: String,
+    #[serde(default)]
+    pub tags: Vec<String>,
     pub user: User,
     #[serde(skip, default = "no_seat")]
     pub seat: Seat,
@@ -62,6 +66,11 @@ pub(super) struct App {
     pub nodes: BTreeSet<NodeId>,
     pub tasks: Option<u64>,
     pub meter: Meter,
+    #[serde(default)]
+    pub booked: Booked,
+    /// How many containers have started and ended.
+    #[serde(default)]
+    pub endings: u64,
     /// How the containers that its masters started have ended.
     pub outcomes: BTreeMap<Outcome, u64>,
     /// What its masters start from. It is large, so it goes when the outcome is decided.
@@ -95,6 +104,13 @@ impl App {
         !matches!(self.state, AppState::Accepted | AppState::Running)
     }
 
+    /// Notes the end of its last attempt, if it has had one.
+    pub fn close_attempt(&mut self, now: Now) {
+        if let Some(last) = self.attempts.last_mut() {
+            last.finished_ms = Some(now.unix_ms());
+        }
+    }
+
     /// Whether a container is that of one of its masters.
     pub fn is_master(&self, container: ContainerNumber) -> bool {
         self.master.is_some() && container.counter() == 1
@@ -114,6 +130,7 @@ impl App {
 pub(super) struct Apps {
     pub table: BTreeMap<u32, App>,
     pub last_number: u32,
+    pub reserved: Reservations,
     /// Oldest ending first.
     pub finished: VecDeque<u32>,
     pub by_nonce: HashMap<(User, u64), u32>,
@@ -151,6 +168,9 @@ impl Central {
             |&number: &u32| !text.contains('_') || self.app_id(number).to_string().ends_with(text);
         let message = match number.filter(in_cluster) {
             Some(number) if self.apps.table.contains_key(&number) => return Ok(number),
+            Some(number) if self.apps.reserved.table.contains_key(&number) => {
+                format!("{} has not been submitted", self.app_id(number))
+            }
             Some(number) if (1..=self.apps.last_number).contains(&number) => format!(
                 "{} is forgotten: the manager remembers its last {} finished applications",
                 self.app_id(number),

@@ -15,6 +15,7 @@ impl Central {
         Census {
             now_ms: now.unix_ms(),
             last: self.app_id(self.apps.last_number),
+            reserved: self.apps.reserved.table.keys().copied().collect(),
             apps: self.apps.table.iter().map(|(&number, app)| (number, life(app))).collect(),
         }
     }

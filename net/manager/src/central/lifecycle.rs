@@ -9,13 +9,14 @@ use super::apps::{App, Kit};
 use super::saving::Urgency;
 use super::{Central, Command, Timer};
 use crate::clock::Now;
-use crate::limits::{MAX_ATTEMPTS, MAX_DIAGNOSTICS_BYTES, cut};
+use crate::limits::{MAX_ATTEMPTS, MAX_DIAGNOSTICS_BYTES, MAX_NOTE_BYTES, cut};
 use crate::message::{Instruction, Load, Spare, home};
 use creel_wire::agent::{Order, StartMaster};
 use creel_wire::allocate::Grant;
 use creel_wire::client::{AppState, AttemptReport, AttemptState, Credentials};
+use creel_wire::client::{FailAttempt, Kill};
 use creel_wire::master::{Survivor, Unregister};
-use creel_wire::{Cause, ContainerNumber, Error, Exit, NodeId, User};
+use creel_wire::{Cause, Code, ContainerNumber, Error, Exit, NodeId, User};
 use std::time::Duration;
 
 /// How long a master that has unregistered may take to exit by itself.
@@ -31,15 +32,19 @@ impl Central {
     }
 
     /// Records a new attempt, and returns what begins it at the desk.
-    pub(super) fn add_attempt(&mut self, number: u32) -> Instruction {
+    pub(super) fn add_attempt(&mut self, number: u32, now: Now) -> Instruction {
         let app = self.app(number);
         let master = app.kit.master.as_ref().map(|master| master.size);
         let state = if master.is_some() { AttemptState::Scheduled } else { AttemptState::Launched };
         let (attempt, (host, diagnostics)) = (app.attempts.len() as u16 + 1, Default::default());
+        app.close_attempt(now);
         app.attempts.push(AttemptReport {
             attempt,
             state,
             node: None,
+            container: None,
+            started_ms: now.unix_ms(),
+            finished_ms: None,
             host,
             port: 0,
             cause: None,
@@ -62,16 +67,18 @@ impl Central {
         let attempt = app.attempts.last_mut().expect("the attempt lasts");
         (attempt.state, attempt.node) =
             (AttemptState::Launched, Some(self.nodes.names.name(node.0).into()));
+        attempt.container = Some(container);
         app.launched = Some(Survivor { container, node });
         let launch =
             app.kit.master.as_ref().expect("only a given master is asked for").launch.clone();
         let start = StartMaster { app: app.id, user: app.user.clone(), grant, launch, credentials };
         self.order(node, Order::StartMaster(Box::new(start)));
+        self.on_container_start((number, container), node, grant.size.into(), true, now);
         self.start_clock(number, now);
         self.save(number, Urgency::Public);
     }
 
-    pub(super) fn on_master_ended(&mut self, number: u32, attempt: u16, exit: &Exit) {
+    pub(super) fn on_master_ended(&mut self, number: u32, attempt: u16, exit: &Exit, now: Now) {
         let what = match exit.cause {
             Cause::Exited => format!("exited with code {} before it unregistered", exit.code),
             Cause::LaunchFailed => "could not start".into(),
@@ -79,7 +86,23 @@ impl Central {
         };
         let separator = if exit.note.is_empty() { "" } else { ": " };
         let why = format!("the master {what}{separator}{}", exit.detail());
-        self.fail_attempt(number, attempt, why, Some(exit.cause));
+        self.fail_attempt(number, attempt, why, Some(exit.cause), now);
+    }
+
+    /// Fails an attempt because someone has asked.
+    pub fn fail_on_request(
+        &mut self,
+        user: &User,
+        call: &FailAttempt,
+        now: Now,
+    ) -> Result<(), Error> {
+        let number = self.find_app(user, &call.app)?;
+        if !(1..=self.app(number).attempts.len()).contains(&call.attempt.into()) {
+            let message = format!("{} has no attempt {}", self.app_id(number), call.attempt);
+            return Err(Error::new(Code::NotFound, message));
+        }
+        self.fail_attempt(number, call.attempt, format!("{} failed it", user.name), None, now);
+        Ok(())
     }
 
     /// Ends an attempt, and begins the next if there may be one. A failure that is not the master's
@@ -90,6 +113,7 @@ impl Central {
         attempt: u16,
         why: String,
         cause: Option<Cause>,
+        now: Now,
     ) {
         let Some(app) = self.apps.with_attempt(number, attempt) else { return };
         tracing::info!("attempt {attempt} of {} failed: {why:?}", app.id);
@@ -108,7 +132,7 @@ impl Central {
                     number,
                     Instruction::End { why, cause: Cause::AppEnded, spare, last: false },
                 );
-                let begin = self.add_attempt(number);
+                let begin = self.add_attempt(number, now);
                 self.instruct(number, begin);
             }
             _ => {
@@ -142,10 +166,11 @@ impl Central {
     }
 
     /// Kills an application, unless its outcome is already decided. Returns its number.
-    pub fn kill(&mut self, user: &User, app: &str) -> Result<u32, Error> {
+    pub fn kill(&mut self, user: &User, Kill { app, reason }: &Kill) -> Result<u32, Error> {
         let number = self.find_app(user, app)?;
-
-        self.stop_app(number, Cause::Cancelled, format!("killed by {}", user.name));
+        let separator = if reason.is_empty() { "" } else { ": " };
+        let why = format!("killed by {}{separator}{}", user.name, cut(reason, MAX_NOTE_BYTES));
+        self.stop_app(number, Cause::Cancelled, why);
         Ok(number)
     }
 
@@ -202,6 +227,7 @@ impl Central {
         let app = self.app(number);
         (app.state, app.finished_ms) = (app.outcome, Some(now.unix_ms()));
         app.announced = Vec::new();
+        app.close_attempt(now);
         let app = &self.apps.table[&number];
         self.engine.remove_app(app.engine).expect("an application drains once");
         self.apps.by_engine.remove(&app.engine);
@@ -211,6 +237,7 @@ impl Central {
         self.commands.push(Command::AppOver(Box::new(self.full_report(app, &Load::default()))));
         if self.saving.withdrawn.remove(&number) {
             self.apps.table.remove(&number);
+            self.roster.forget_endings(number);
             return self.open_gate(now);
         }
         // Its outcome is durable, and its nodes would tell the next manager that nothing is left.
@@ -221,6 +248,7 @@ impl Central {
             && let Some(app) = self.apps.table.remove(&oldest)
         {
             self.apps.by_nonce.remove(&(app.user.clone(), app.nonce));
+            self.roster.forget_endings(oldest);
             self.save(oldest, Urgency::Private);
             app.nodes.iter().for_each(|&node| self.order(node, Order::ForgetApp(app.id)));
         }

@@ -29,8 +29,10 @@ mod pools;
 mod records;
 mod refresh;
 mod reports;
+mod reservations;
 mod restore;
 mod roll;
+mod roster;
 mod saving;
 #[cfg(test)]
 mod tests;
@@ -115,6 +117,7 @@ pub(crate) struct Central {
     queues: Queues,
     nodes: nodes::Nodes,
     apps: apps::Apps,
+    roster: roster::Roster,
     gate: gate::Gate,
     memberships: people::Memberships,
     tokens: tokens::Tokens,
@@ -133,6 +136,7 @@ impl Central {
             queues: Queues::new(&config, &mut engine),
             nodes: nodes::Nodes::new(config.resources.clone()),
             apps: apps::Apps::default(),
+            roster: roster::Roster::default(),
             gate: gate::Gate::default(),
             memberships: people::Memberships::new(&config),
             tokens: tokens::Tokens::default(),
@@ -193,8 +197,14 @@ impl Central {
                 self.on_master_call(app, attempt, caller, call, survivors, now);
             }
             Signal::MasterGranted(grant) => self.on_master_granted(app, grant, now),
-            Signal::MasterEnded { attempt, exit } => self.on_master_ended(app, attempt, &exit),
-            Signal::Unresponsive { attempt, why } => self.fail_attempt(app, attempt, why, None),
+            Signal::MasterEnded { attempt, exit } => self.on_master_ended(app, attempt, &exit, now),
+            Signal::Unresponsive { attempt, why } => {
+                self.fail_attempt(app, attempt, why, None, now)
+            }
+            Signal::Started { container, node, size, is_new } => {
+                self.on_container_start((app, container), node, size, is_new, now);
+            }
+            Signal::Ended(container, exit) => self.on_container_end((app, container), &exit, now),
             Signal::Weighed => drop(self.saving.lingers_for.take_if(|number| *number == app)),
             Signal::TaskEnded(outcome) => {
                 *self.app(app).outcomes.entry(outcome).or_default() += 1;
@@ -209,6 +219,7 @@ impl Central {
                 self.instruct(app, Instruction::Resize(Box::new((resizing, capacity))));
             }
             Signal::Resized(node, number, size) => {
+                self.on_container_size((app, number), size, now);
                 self.order(node, Order::ResizeContainer(self.container_id(app, number), size));
             }
             Signal::Drained => self.on_drained(app, now),

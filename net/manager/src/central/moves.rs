@@ -146,7 +146,7 @@ impl Central {
         self.save(number, Urgency::Public);
     }
 
-    fn find_changeable(&self, user: &User, app: &str) -> Result<u32, Error> {
+    pub(super) fn find_changeable(&self, user: &User, app: &str) -> Result<u32, Error> {
         let number = self.find_app(user, app)?;
         let app = &self.apps.table[&number];
 

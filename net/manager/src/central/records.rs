@@ -6,6 +6,7 @@
 //! | `last` | the last application's number |
 //! | `queues` | the [`Override`]s of queues' states |
 //! | `app/N` | [`AppRecord`] |
+//! | `reserved/N` | whose id that is, until it is submitted |
 //! | `kit/N`, `checkpoint/N` | what its masters start from, until its outcome is decided |
 //! | `token/N`, `last-token` | a [`Token`] with its secret, and the last one's id |
 //! | `node/N` | [`NodeRecord`] |
@@ -15,6 +16,7 @@ use super::apps::{App, Kit};
 use super::keys::Ring;
 use super::node_settings::NodeSettings;
 use super::nodes::Node;
+use super::reservations::Reservations;
 use super::tokens::{Token, Tokens};
 use crate::queues::Override;
 use creel_engine::Traits;
@@ -34,6 +36,7 @@ pub(super) const CLUSTER: &str = "cluster";
 pub(super) const LAST: &str = "last";
 pub(super) const QUEUES: &str = "queues";
 pub(super) const APP: &str = "app";
+pub(super) const RESERVED: &str = "reserved";
 pub(super) const KIT: &str = "kit";
 pub(super) const CHECKPOINT: &str = "checkpoint";
 pub(super) const NODE: &str = "node";
@@ -150,6 +153,7 @@ impl From<NodeRecord> for Node {
 pub(crate) struct Stored {
     pub cluster: Option<ClusterRecord>,
     pub(super) last_number: u32,
+    pub(super) reserved: Reservations,
     pub(super) overrides: Vec<Override>,
     pub(super) apps: BTreeMap<u32, AppRecord>,
     pub(super) nodes: BTreeMap<NodeId, Node>,
@@ -178,6 +182,7 @@ impl Stored {
             (LAST_TOKEN, _) => self.tokens.last_id = decode(value)?,
             _ if key.starts_with(TOKEN) => self.tokens.insert(decode::<Token>(value)?),
             (APP, number) => drop(self.apps.insert(number, decode(value)?)),
+            (RESERVED, number) => self.reserved.insert(number, decode(value)?),
             (KIT, number) => {
                 let Kit { master, payload, .. } = decode(value)?;
                 let kit = self.kit(number)?;

@@ -8,15 +8,16 @@ use crate::bounds::narrow;
 use crate::message::{Load, Survey};
 use crate::queues::Queue;
 use creel_engine::{QueueId, Totals};
-use creel_wire::NodeId;
 use creel_wire::client::{
     AppReport, ClusterReport, NodeReport, NodeState, QueueOrder, QueueReport, Total,
 };
+use creel_wire::client::{AttemptReport, QueueTerms};
+use creel_wire::{NodeId, User};
 use hashbrown::HashMap;
 use std::ops::Bound;
 
 /// At their longest, this many fit one frame.
-const APPS_PER_PAGE: usize = 500;
+const APPS_PER_PAGE: usize = 400;
 const NODES_PER_PAGE: usize = 4000;
 
 fn total(amounts: &Totals) -> Total {
@@ -60,7 +61,7 @@ impl Central {
         self.apps.table.get(&number).map(|app| self.full_report(app, load))
     }
 
-    /// Without its attempts and nodes, unless it has been forgotten.
+    /// Without its earlier attempts and its nodes, unless it has been forgotten.
     pub fn app_summary(&self, number: u32, load: &Load) -> Option<AppReport> {
         self.apps.table.get(&number).map(|app| self.summary(app, load))
     }
@@ -73,19 +74,28 @@ impl Central {
     fn summary(&self, app: &App, load: &Load) -> AppReport {
         // It may have ended since the survey.
         let load = if app.state.is_over() { &Load::default() } else { load };
+        let brief =
+            |last: &AttemptReport| AttemptReport { diagnostics: String::new(), ..last.clone() };
         AppReport {
             id: app.id,
             name: app.name.clone(),
             kind: app.kind.clone(),
+            tags: app.tags.clone(),
+            is_censored: false,
+            is_unmanaged: app.master.is_none(),
             user: app.user.name.clone(),
             queue: self.queues[app.seat.queue].config.path.clone(),
             state: app.state,
+            outcome: app.is_decided().then_some(app.outcome),
+            label: self.nodes.words().label(app.label).map(String::from),
             priority: app.priority,
             reason: self.wait(app, load).summary,
             progress: app.progress,
             exit_code: app.exit_code,
             diagnostics: app.diagnostics.clone(),
             submitted_ms: app.submitted_ms,
+            started_ms: app.started.map(|start| start.unix_ms),
+            time_limit_ms: app.time_limit.map(|limit| limit.as_millis() as u64),
             finished_ms: app.finished_ms,
             tracking_url: app.tracking_url.clone(),
             containers: load.containers,
@@ -93,8 +103,9 @@ impl Central {
             pending: load.pending,
             tasks: app.tasks,
             usage: app.meter.total,
+            booked_seconds: app.booked.seconds(load.time),
             outcomes: app.outcomes.clone(),
-            attempts: Vec::new(),
+            attempts: app.attempts.last().map(brief).into_iter().collect(),
             nodes: Vec::new(),
         }
     }
@@ -111,6 +122,7 @@ impl Central {
             label: words.label(node.traits.label).map(String::from),
             gpu_model: words.model(node.traits.model).map(String::from),
             used: narrow(&load.used),
+            containers: self.roster.running_on(id) as u32,
             enforcement: node.enforcement,
             problem: node.problem.clone(),
             drain: node.settings.drain_in_force().cloned(),
@@ -147,6 +159,21 @@ impl Central {
             running: queue.running.into(),
         };
         self.queues.iter().map(report).collect()
+    }
+
+    pub fn queue_terms(&self, user: &User) -> Vec<QueueTerms> {
+        let person = self.person(user);
+        let terms = |(number, Queue { config, terms, .. }): (usize, &Queue)| QueueTerms {
+            path: config.path.clone(),
+            may_submit: self.queues.admits(&person, number),
+            may_administer: self.queues.administers(&person, number),
+            labels: terms.labels.as_ref().map_or_else(|| vec!["*".into()], |it| it.value.to_vec()),
+            default_label: terms.label(None).unwrap_or_default(),
+            max_running: config.max_running,
+            masters_share: terms.masters_share.as_ref().map(|share| share.value),
+            preemptable: self.queues.lineage(number).all(|(_, queue)| queue.config.preemptable),
+        };
+        self.queues.iter().map(terms).collect()
     }
 
     pub fn cluster_report(&self) -> ClusterReport {

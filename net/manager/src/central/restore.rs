@@ -12,7 +12,8 @@ use creel_wire::client::{AppState, AttemptState};
 impl Central {
     /// Takes in what a store held, before anything else. An error says why these settings cannot.
     pub fn restore(&mut self, stored: Stored, now: Now) -> Result<(), String> {
-        let Stored { cluster, last_number, overrides, apps, nodes, names, tokens } = stored;
+        let Stored { cluster, last_number, overrides, apps, nodes, names, tokens, reserved } =
+            stored;
         self.tokens = tokens;
         let Some(cluster) = cluster else { return Ok(()) };
         let unfinished = apps.values().filter(|record| !record.app.state.is_over()).count();
@@ -30,7 +31,7 @@ impl Central {
         self.queues.restore_overrides(&overrides, &mut self.engine);
         self.saving.queues = self.queues.overrides() != overrides;
 
-        self.apps.last_number = last_number;
+        (self.apps.last_number, self.apps.reserved) = (last_number, reserved);
         for record in apps.into_values() {
             self.restore_app(record, cluster.ends_with_nodes, now);
         }
@@ -81,6 +82,7 @@ impl Central {
             self.queues.start(&mut app.seat);
         }
         app.engine = engine;
+        app.booked.resume();
         app.started.iter_mut().for_each(|start| start.resume(now));
         let keep_containers = app.kit.master.as_ref().is_some_and(|master| master.keep_containers);
         let (master, launched, is_decided) = (app.master, app.launched.clone(), app.is_decided());
@@ -133,6 +135,7 @@ impl App {
             (self.outcome, self.diagnostics) = (AppState::Failed, why);
         }
         (self.state, self.finished_ms) = (self.outcome, Some(now.unix_ms()));
+        self.close_attempt(now);
         (self.kit, self.announced) = (Kit::default(), Vec::new());
     }
 }

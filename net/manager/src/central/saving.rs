@@ -160,8 +160,8 @@ impl Central {
             let batch = if is_new { &mut submissions } else { &mut changes };
             self.write_app(number, is_new, checkpoints.contains(&number), batch);
         }
-        if let Some(last) = submitted.last() {
-            submissions.put(records::LAST, encode(last));
+        if !submitted.is_empty() {
+            submissions.put(records::LAST, encode(&self.apps.last_number));
         }
         let changes = (!changes.is_empty()).then(|| self.store(changes));
         let submissions = (!submissions.is_empty()).then(|| (self.store(submissions), submitted));
@@ -208,8 +208,16 @@ impl Central {
     }
 
     fn write_app(&self, number: u32, is_new: bool, has_checkpoint: bool, batch: &mut Batch) {
-        let [record, kit, checkpoint] =
-            [records::APP, records::KIT, records::CHECKPOINT].map(|kind| key(kind, number));
+        let [record, kit, checkpoint, reserved] =
+            [records::APP, records::KIT, records::CHECKPOINT, records::RESERVED]
+                .map(|kind| key(kind, number));
+        if let Some(reservation) = self.apps.reserved.table.get(&number) {
+            batch.put(reserved, encode(reservation));
+            batch.put(records::LAST, encode(&self.apps.last_number));
+            return;
+        } else if is_new || !self.apps.table.contains_key(&number) {
+            batch.delete(reserved);
+        }
         let Some(app) = self.apps.table.get(&number) else {
             batch.delete(record).delete(kit).delete(checkpoint);
             return;

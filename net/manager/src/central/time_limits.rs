@@ -1,15 +1,17 @@
 //! Applications' time limits, which count from the first master's start.
 
+use super::saving::Urgency;
 use super::{Central, Timer};
 use crate::clock::{Now, span};
-use creel_wire::Cause;
+use creel_wire::client::SetTimeLeft;
+use creel_wire::{Cause, Error, User};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
 /// When an application's first master started. Time without a manager counts too.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Start {
-    unix_ms: u64,
+    pub unix_ms: u64,
     /// An uptime of this manager's, and how long the application had run by then.
     #[serde(skip)]
     mark: (Duration, Duration),
@@ -32,6 +34,23 @@ impl Central {
             .started
             .get_or_insert(Start { unix_ms: now.unix_ms(), mark: (now.uptime, Duration::ZERO) });
         self.timers.extend(self.time_limit_timer(number));
+    }
+
+    /// Returns the application's number.
+    pub fn set_time_left(
+        &mut self,
+        user: &User,
+        call: &SetTimeLeft,
+        now: Now,
+    ) -> Result<u32, Error> {
+        let number = self.find_changeable(user, &call.app)?;
+        let app = self.app(number);
+        let ran = app.started.map_or(Duration::ZERO, |start| start.elapsed(now));
+        let limit = app.limits.terms.time_limit(Some(ran + Duration::from_millis(call.left_ms)))?;
+        app.asked.time_limit = limit;
+        self.set_time_limit(number, limit);
+        self.save(number, Urgency::Public);
+        Ok(number)
     }
 
     pub(super) fn set_time_limit(&mut self, number: u32, limit: Option<Duration>) {

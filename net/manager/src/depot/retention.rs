@@ -11,6 +11,8 @@ pub(crate) struct Census {
     pub now_ms: u64,
     /// The latest. Any with a higher number came after the census.
     pub last: AppId,
+    /// The numbers, in order, that may have been submitted since.
+    pub reserved: Vec<u32>,
     /// Those that it remembers, by number.
     pub apps: HashMap<u32, AppLife>,
 }
@@ -30,7 +32,9 @@ impl Census {
     pub(super) fn finished_ms(&self, app: AppId) -> Option<u64> {
         match self.remembers(app) {
             true => self.apps[&app.number].finished_ms,
-            false => (app.cluster != self.last.cluster || app <= self.last).then_some(0),
+            false if app.cluster != self.last.cluster => Some(0),
+            false if self.reserved.binary_search(&app.number).is_ok() => None,
+            false => (app <= self.last).then_some(0),
         }
     }
 }
@@ -142,7 +146,12 @@ mod tests {
         let life = |finished_ms| AppLife { user: String::new(), submitted_ms: 0, finished_ms };
         let apps =
             [(2, life(None)), (3, life(Some(990))), (4, life(Some(950))), (5, life(Some(0)))];
-        let census = Census { now_ms: 1000, last: app(5), apps: apps.into_iter().collect() };
+        let census = Census {
+            now_ms: 1000,
+            last: app(5),
+            reserved: Vec::new(),
+            apps: apps.into_iter().collect(),
+        };
         let earlier = AppId { cluster: 6, number: 9 };
         let all = [
             (earlier, 1, 1),

@@ -167,15 +167,18 @@ impl Books {
     }
 
     /// Takes an agent's word that a container has started. Returns whether it is one of these.
-    pub fn start(&mut self, node: NodeId, number: ContainerNumber) -> bool {
+    pub fn start(&mut self, node: NodeId, number: ContainerNumber, ports: &mut impl Ports) -> bool {
         let container = self.containers.get_mut(&number).filter(|container| container.node == node);
-        container
-            .map(|container| {
-                if container.stage == Stage::Granted {
-                    container.stage = Stage::Running;
-                }
-            })
-            .is_some()
+        let Some(container) = container else { return false };
+        if container.stage == Stage::Granted {
+            container.stage = Stage::Running;
+            let size = self.size_of(number);
+            ports.signal(
+                self.number,
+                Signal::Started { container: number, node, size, is_new: true },
+            );
+        }
+        true
     }
 
     /// Takes the word that a container on a node has no process left.
@@ -195,6 +198,9 @@ impl Books {
         }
         let container = entry.remove();
         self.free(number, container.id, shard);
+        if container.stage != Stage::Granted {
+            ports.signal(self.number, Signal::Ended(number, exit.clone()));
+        }
         if container.is_master {
             ports.signal(self.number, Signal::MasterEnded { attempt: number.attempt(), exit });
         } else {

@@ -150,7 +150,7 @@ impl Desk {
             Instruction::Resize(request) => self.resize(app, request.0, &request.1, now, ports),
             Instruction::Started(node, number) => {
                 let is_known = self.shelf.find(app).is_some_and(|books| {
-                    let is_booked = books.start(node, number);
+                    let is_booked = books.start(node, number, ports);
                     books.pursue_resize(number, &mut self.shard, now, ports);
                     is_booked || books.live_trace(number).is_some_and(|trace| trace.is_found)
                 });

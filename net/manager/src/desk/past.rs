@@ -100,6 +100,7 @@ impl Books {
         if size != Size::new(basics[0], basics[1]) {
             self.wide_sizes.insert(number, size);
         }
+        ports.signal(self.number, Signal::Started { container: number, node, size, is_new: false });
         if let Some(cause) = stop {
             self.stop(number, cause, shard, ports);
         } else if let Some((size, attempt)) = wanted_size.zip(self.attempt.as_ref()) {

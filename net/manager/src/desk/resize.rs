@@ -154,7 +154,7 @@ impl Books {
         self.tell_size(number, Ok(size), ports);
     }
 
-    fn size_of(&self, number: ContainerNumber) -> Size {
+    pub(super) fn size_of(&self, number: ContainerNumber) -> Size {
         let [memory_mib, millicores] = self.containers[&number].basics;
         self.wide_sizes.get(&number).copied().unwrap_or(Size::new(memory_mib, millicores))
     }

@@ -7,6 +7,8 @@ use crate::central::Caller;
 use crate::clock::Now;
 use creel_wire::access::{CancelToken, IssueToken, ListTokens, RenewToken, WhoAmI};
 use creel_wire::client::{ClientCall, GetCluster, GetLogAccess, GetUploadAccess, Move};
+use creel_wire::client::{FailAttempt, GetCredentials, ListContainers, ListNodeContainers};
+use creel_wire::client::{ListQueueTerms, Reserve};
 use creel_wire::{Error, User};
 
 impl Front {
@@ -22,14 +24,22 @@ impl Front {
         let user = &caller.user;
         let find = |app: &str| self.central.find_app(user, app);
         match call {
+            ClientCall::Reserve(_) => {
+                let reserved = self.central.reserve(user, now)?;
+                self.reply::<Reserve>(asker, Ok(reserved));
+            }
             ClientCall::Submit(submit) => {
                 let submitted = self.central.submit(user, *submit, now)?;
                 let (app, queue) = (submitted.app, self.central.queue_of(submitted.app.number));
                 *entry = entry.take().map(|entry| entry.on(&app.to_string(), queue));
                 self.reply_to_submit(asker, submitted);
             }
+            ClientCall::GetCredentials(get) => {
+                let credentials = self.central.own_credentials(find(&get.app)?)?;
+                self.reply::<GetCredentials>(asker, Ok(credentials));
+            }
             ClientCall::Kill(kill) => {
-                let app = self.central.kill(user, &kill.app)?;
+                let app = self.central.kill(user, &kill)?;
                 if self.central.is_over(app) || !self.watches.await_end(app, asker) {
                     self.ask(Question::App(asker, app), now);
                 }
@@ -41,6 +51,24 @@ impl Front {
             ClientCall::SetPriority(call) => {
                 let app = self.central.set_priority(user, &call, now)?;
                 self.ask(Question::App(asker, app), now);
+            }
+            ClientCall::SetTimeLeft(call) => {
+                let app = self.central.set_time_left(user, &call, now)?;
+                self.ask(Question::App(asker, app), now);
+            }
+            ClientCall::FailAttempt(call) => {
+                self.central.fail_on_request(user, &call, now)?;
+                self.reply::<FailAttempt>(asker, Ok(()));
+            }
+            ClientCall::ListContainers(list) => {
+                self.reply::<ListContainers>(asker, Ok(self.central.list_containers(user, &list)?));
+            }
+            ClientCall::ListNodeContainers(list) => {
+                let containers = self.central.list_node_containers(list.node);
+                self.reply::<ListNodeContainers>(asker, Ok(containers));
+            }
+            ClientCall::ListQueueTerms(_) => {
+                self.reply::<ListQueueTerms>(asker, Ok(self.central.queue_terms(user)));
             }
             ClientCall::Why(why) => self.ask(Question::Why(asker, find(&why.app)?), now),
             ClientCall::GetApp(get) => self.ask(Question::App(asker, find(&get.app)?), now),

@@ -35,6 +35,11 @@ impl Queues {
             || self.lineage(queue).any(|(_, queue)| queue.config.admin.includes(name, groups))
     }
 
+    /// Whether a queue's lists let someone submit to it.
+    pub fn admits(&self, person: &Person, queue: usize) -> bool {
+        self.administers(person, queue) || check_submit(person, "", &self[queue].terms).is_ok()
+    }
+
     /// Whether a queue takes applications.
     pub fn state(&self, queue: usize) -> QueueState {
         match self.stopper(queue) {

@@ -26,7 +26,7 @@ fn a_full_store_refuses_submissions_and_still_reports() {
 
     let full = creel_store::Error::Full { place: "memory".into(), cause: "no reserve".into() };
     store.set_fault(Some(full));
-    let kill = client.send(creel_wire::client::Kill { app: "2".into() }).unwrap();
+    let kill = client.send(creel_wire::client::Kill::new("2")).unwrap();
     client.next_change(Some(std::time::Duration::ZERO)).unwrap();
     let mut other = Client::connect(dir.path()).unwrap();
     while other.apps().unwrap()[1].state != AppState::Finishing {}

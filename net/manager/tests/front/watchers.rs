@@ -54,7 +54,7 @@ fn a_slow_watcher_gets_the_latest_news_once_and_never_misses_the_end() {
     assert_eq!(slow.notice(), (AppState::Running, 0.5));
 
     let unread = slow.fall_behind();
-    assert_eq!(client.call(Kill { app: "1".into() }).unwrap().state, AppState::Killed);
+    assert_eq!(client.call(Kill::new("1")).unwrap().state, AppState::Killed);
     slow.body(unread);
     assert_eq!(slow.notice(), (AppState::Killed, 0.5));
     // The next frame is this reply, so no other notice was waiting.

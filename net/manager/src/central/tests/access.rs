@@ -38,7 +38,7 @@ fn owners_admins_and_the_listed_have_access_and_nobody_else() {
 
         let app = rig.central.app_id(app);
         assert_eq!(rig.may(caller, client(GetLogAccess { app })), verdict(may_read), "{case}");
-        assert_eq!(rig.may(caller, client(Kill { app: "1".into() })), verdict(may_kill), "{case}");
+        assert_eq!(rig.may(caller, client(Kill::new("1"))), verdict(may_kill), "{case}");
     }
 }
 
@@ -71,7 +71,7 @@ fn listed_admins_administer_but_may_not_be_agents() {
     let mut rig = Rig::new(Config { admins: only(BOB), ..config() });
     rig.submit(ANN, Submit::default());
     assert_eq!(rig.central.check_admin(&user(BOB)), Ok(()));
-    assert_eq!(rig.may(BOB, client(Kill { app: "1".into() })), Ok(()));
+    assert_eq!(rig.may(BOB, client(Kill::new("1"))), Ok(()));
     assert_refused(rig.central.check_agent(&user(BOB)), Code::Denied, &["u1002"]);
 }
 
@@ -84,7 +84,7 @@ fn a_queues_admin_changes_only_what_is_beneath_it() {
     }
     let outcomes = ["1", "2"].map(|app| {
         let call = SetPriority { app: app.into(), priority: 3 };
-        [client(call), client(Kill { app: app.into() })].map(|call| rig.may(BOB, call))
+        [client(call), client(Kill::new(app))].map(|call| rig.may(BOB, call))
     });
     assert_eq!(outcomes, [[Ok(()); 2], [Err(Code::Denied); 2]]);
     let stop = |queue: &str| SetQueueState { queue: queue.into(), state: QueueState::Stopped };

@@ -14,7 +14,8 @@ fn the_earliest_to_finish_is_forgotten_and_never_one_that_runs() {
     }
     assert!(rig.central.apps.table.keys().eq(&[1, 2, 3]));
     for name in ["4", "last"] {
-        let refusal = rig.central.kill(&user(ANN), name).unwrap_err();
+        let refusal =
+            rig.central.kill(&user(ANN), &creel_wire::client::Kill::new(name)).unwrap_err();
         assert!(refusal.message.contains("application_7_0004 is forgotten"), "{refusal}");
     }
     assert_eq!([2, 4].map(|nonce| rig.submit(ANN, with_nonce(nonce))), [2, 5]);

@@ -84,7 +84,7 @@ fn a_job_that_is_killed_while_it_waits_never_starts() {
     let mut rig = Rig::new(config());
     rig.submit_many(ANN, 3, job(mib(1024), 64));
     assert_eq!(rig.begun(), [1]);
-    rig.central.kill(&user(ANN), "2").unwrap();
+    rig.central.kill(&user(ANN), &creel_wire::client::Kill::new("2")).unwrap();
     rig.end(1);
     rig.end(2);
     assert_eq!(rig.begun(), [3]);

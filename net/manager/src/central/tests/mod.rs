@@ -151,7 +151,7 @@ impl Rig {
 
     /// Kills an application, whose desk then finds no container left.
     fn end(&mut self, app: u32) {
-        self.central.kill(&user(ROOT), &app.to_string()).unwrap();
+        self.central.kill(&user(ROOT), &creel_wire::client::Kill::new(app.to_string())).unwrap();
         self.central.on_signal(app, Signal::Drained, Now::default());
     }
 }

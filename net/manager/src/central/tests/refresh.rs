@@ -57,6 +57,6 @@ fn a_finished_application_still_names_its_removed_queue() {
         world.kill(app);
         world.refresh(Config { admins: only(BOB), ..config() }).unwrap();
         assert_eq!(world.report(app).queue, "root.old");
-        assert_eq!(world.central.kill(&user(BOB), "1"), Ok(app));
+        assert_eq!(world.central.kill(&user(BOB), &creel_wire::client::Kill::new("1")), Ok(app));
     });
 }

@@ -122,7 +122,16 @@ fn nothing_leaks_whenever_and_however_a_growing_container_goes() {
     let endings: [(Ending, u64); 4] = [
         (|world, app, grant| world.master(app).session.release(grant.container_number()), 14),
         (|world, app, grant| drop(world.master(app).session.call(call(app, grant, TASK))), 15),
-        (|world, app, _| drop(world.central.kill(&user(ROOT), &app.to_string())), 0),
+        (
+            |world, app, _| {
+                drop(
+                    world
+                        .central
+                        .kill(&user(ROOT), &creel_wire::client::Kill::new(app.to_string())),
+                )
+            },
+            0,
+        ),
         (|world, _, grant| world.central.remove_node(grant.node_id(), NodeState::Lost), 12),
     ];
     for ((ending, cores), turns) in

@@ -171,7 +171,7 @@ impl World {
     }
 
     pub fn kill(&mut self, app: u32) {
-        self.central.kill(&user(ROOT), &app.to_string()).unwrap();
+        self.central.kill(&user(ROOT), &creel_wire::client::Kill::new(app.to_string())).unwrap();
         self.settle();
     }
 
