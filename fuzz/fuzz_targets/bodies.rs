@@ -30,6 +30,7 @@ pub fn read_body(kind: Kind, body: &[u8], channel: &mut Channel) -> Result<(), E
         Kind::AgentCall => message::<AgentCall>(numbered()?),
         Kind::NodeCall => message::<NodeCall>(numbered()?),
         Kind::DepotCall => message::<DepotCall>(numbered()?),
+        Kind::GuestCall => message::<creel_wire::guest::GuestCall>(numbered()?),
         Kind::Data => Ok(()),
         Kind::Reply => replies(numbered()?),
         Kind::Fatal => message::<Error>(body),
