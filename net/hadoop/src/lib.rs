@@ -4,7 +4,9 @@ pub mod credentials;
 pub mod exception;
 pub mod gateway;
 pub mod records;
+pub mod site;
 pub mod token;
+pub mod truststore;
 pub mod writable;
 
 pub use exception::Exception;
