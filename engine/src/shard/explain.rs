@@ -8,10 +8,23 @@ use crate::ids::NONE;
 use crate::locality::Radius;
 use crate::{AppId, Policy, Reason, Resources, Rival, Totals, Why};
 
+/// How many asks of a line, and how many rivals at each level, a brief explanation looks at.
+const GLANCE: usize = 64;
+
 impl<P: Policy> Shard<P> {
     /// What this shard knows of why an application waits, as of its last step. Ask every shard, and
     /// join their answers with [`Why::merge`].
     pub fn explain(&mut self, app: AppId) -> Option<Why> {
+        self.explain_among(app, 1 << 16)
+    }
+
+    /// Likewise, at a cost that suits asking for every application. Among very many, it may count
+    /// too few of its asks, and name a lesser rival.
+    pub fn explain_briefly(&mut self, app: AppId) -> Option<Why> {
+        self.explain_among(app, GLANCE)
+    }
+
+    fn explain_among(&mut self, app: AppId, most: usize) -> Option<Why> {
         self.link_arrivals();
         let app = self.accounts.find(app)?;
         let waiting = self.lines_of(app).into_iter().filter_map(|number| {
@@ -28,13 +41,13 @@ impl<P: Policy> Shard<P> {
         let count = self
             .lines
             .members(line)
-            .take(1 << 16)
+            .take(most)
             .fold(0, |sum: u32, slot| sum.saturating_add(self.remaining(slot)));
         let Shape { size, selector, .. } = self.shapes.table[self.lines.table[line].kind.shape];
-        Some(Why { priority, size, selector, count, reason: self.reason(line)? })
+        Some(Why { priority, size, selector, count, reason: self.reason(line, most)? })
     }
 
-    fn reason(&mut self, line: u32) -> Option<Reason> {
+    fn reason(&mut self, line: u32, most: usize) -> Option<Reason> {
         let Line { kind: Kind { app, shape, duty, .. }, head, .. } = self.lines.table[line];
         let (ask, size) = (self.lines.asks[head].id, self.shapes.table[shape].size);
         if self.accounts.capacity == Totals::default() {
@@ -48,7 +61,7 @@ impl<P: Policy> Shard<P> {
             return preempting.or(Some(Reason::Reserving { node, short }));
         }
         if duty != Duty::Gang {
-            return self.limit_in_the_way(app, &size).or_else(|| self.nodes_in_the_way(line));
+            return self.limit_in_the_way(app, &size).or_else(|| self.nodes_in_the_way(line, most));
         }
         let attempt = self.gangs.attempts.iter().find(|attempt| attempt.gang == ask);
         let held = attempt.map_or(0, |attempt| attempt.held.len() as u32);
@@ -71,7 +84,7 @@ impl<P: Policy> Shard<P> {
         })
     }
 
-    fn nodes_in_the_way(&mut self, line: u32) -> Option<Reason> {
+    fn nodes_in_the_way(&mut self, line: u32, most: usize) -> Option<Reason> {
         let Line { kind: Kind { app, shape, ref reach, .. }, head, .. } = self.lines.table[line];
         let Shape { size, selector, .. } = self.shapes.table[shape];
         let near =
@@ -122,17 +135,18 @@ impl<P: Policy> Shard<P> {
                 self.accounts.settle();
                 Some(Reason::Full {
                     largest_free: self.nodes.room.largest(selector),
-                    rival: self.rival(app),
+                    rival: self.rival(app, most),
                 })
             }
         }
     }
 
     /// At the highest level that has one, a sibling that will be served first or else holds the most.
-    fn rival(&self, app: u32) -> Option<Rival> {
+    fn rival(&self, app: u32, most: usize) -> Option<Rival> {
         let table = &self.accounts.table;
         let rival = |(ours, parent): (u32, u32)| {
-            let siblings = || table[parent].bracket.entries().filter(|&(other, ..)| other != ours);
+            let siblings =
+                || table[parent].bracket.entries().filter(|&(other, ..)| other != ours).take(most);
             let rank = self.accounts.rank(&table[ours].used, &table[ours].terms);
             let waiting =
                 siblings().filter(|&(other, theirs, _)| theirs < rank && self.waits(other));
@@ -150,7 +164,9 @@ impl<P: Policy> Shard<P> {
             })
         };
         let levels = self.accounts.lineage(app).zip(self.accounts.lineage(app).skip(1));
-        levels.filter_map(rival).max_by_key(|rival| rival.is_next)
+        let mut rivals = Vec::from_iter(levels).into_iter().rev().filter_map(rival).peekable();
+        let highest = rivals.next_if(|rival| !rival.is_next);
+        rivals.find(|rival| rival.is_next).or(highest)
     }
 
     /// Whether some line beneath an account waits for room. An account's own mask may be stale.

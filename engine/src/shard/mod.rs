@@ -261,6 +261,16 @@ impl<P: Policy> Shard<P> {
         Some(headroom.at_least_zero())
     }
 
+    /// What the whole cluster's nodes add up to, as of this shard's last step.
+    pub fn capacity(&self) -> Totals {
+        self.accounts.capacity
+    }
+
+    /// How many nodes this shard owns.
+    pub fn node_count(&self) -> usize {
+        self.nodes.slots().count()
+    }
+
     /// What is booked on a node, if this shard owns it.
     pub fn node_usage(&self, node: NodeId) -> Option<Totals> {
         Some(self.nodes.used(self.nodes.layout.slot(node)?))

@@ -48,6 +48,11 @@ impl<T> Mailbox<T> {
         self.is_empty()
     }
 
+    /// How many items wait.
+    pub fn len(&self) -> usize {
+        self.queue.len()
+    }
+
     /// Whether nothing waits.
     pub fn is_empty(&self) -> bool {
         self.queue.is_empty()

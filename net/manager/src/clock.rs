@@ -16,6 +16,11 @@ impl Now {
         self.unix.as_millis() as u64
     }
 
+    #[inline]
+    pub fn uptime_us(&self) -> u64 {
+        self.uptime.as_micros() as u64
+    }
+
     /// When a token that must last `lifetime` expires.
     pub fn token_expiry(&self, lifetime: Duration) -> u32 {
         next_second(self.unix + lifetime)
@@ -37,6 +42,12 @@ impl Clock {
 
     pub fn now(&self) -> Now {
         Now { uptime: self.0.elapsed(), unix: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default() }
+    }
+
+    /// [`Now::uptime`] alone.
+    #[inline]
+    pub fn uptime(&self) -> Duration {
+        self.0.elapsed()
     }
 
     /// How long to sleep for a deadline.

@@ -33,6 +33,7 @@ mod mail;
 mod manager;
 mod message;
 mod network;
+mod profile;
 pub mod queues;
 mod shard_thread;
 #[doc(hidden)]

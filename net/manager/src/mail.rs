@@ -1,7 +1,7 @@
 //! The mailboxes of the manager's threads.
 
 use crate::Config;
-use crate::message::{Bulletin, Instruction, Link, Load, Signal, Survey};
+use crate::message::{Bulletin, Findings, Inquiry, Instruction, Link, Load, Signal, Survey};
 use creel_engine::{Mailbox, ShardAudit};
 use creel_wire::agent::Join;
 use creel_wire::frame::Frame;
@@ -26,8 +26,8 @@ impl Mailboxes {
 #[derive(Debug)]
 pub(crate) enum FrontMail {
     Signals(Vec<(u32, Signal)>),
-    /// One desk's part of the survey with this number.
-    Findings(u64, Vec<Load>),
+    /// One desk's answer to the inquiry with this number.
+    Findings(u64, Findings),
     Stored(creel_store::Report),
     /// The topology script has spoken about the join with this call number.
     Rack(ConnId, u64, Box<Join>, Result<String, Error>),
@@ -46,7 +46,7 @@ pub(crate) enum FrontMail {
 pub(crate) enum ShardMail {
     Instructions(Vec<(u32, Instruction)>),
     Bulletin(Bulletin),
-    Survey(u64, Arc<Survey>),
+    Inquiry(u64, Inquiry),
     /// Answer at once, and grant nothing more until the front has come to the barrier.
     Hold(Arc<Survey>, mpsc::Sender<Vec<Load>>, Arc<Barrier>),
     /// Meet the other threads at the barrier, audit, and meet them again.

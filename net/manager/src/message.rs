@@ -174,6 +174,22 @@ pub(crate) enum Signal {
     Drained,
 }
 
+/// What the front asks of every shard.
+#[derive(Clone, Debug)]
+pub(crate) enum Inquiry {
+    Survey(Arc<Survey>),
+    /// The loads of applications, which may be so many that they take several turns.
+    List(Arc<[(u32, creel_engine::AppId)]>),
+    Vitals,
+}
+
+/// One shard's answer.
+#[derive(Debug)]
+pub(crate) enum Findings {
+    Loads(Vec<Load>),
+    Vitals(Box<crate::profile::Vitals>),
+}
+
 /// Things whose load a report needs. Every desk answers with its part of each.
 #[derive(Debug)]
 pub(crate) enum Survey {
@@ -199,7 +215,10 @@ pub(crate) struct Load {
 
 /// Adds one desk's findings to those of the others.
 pub(crate) fn gather(loads: &mut Vec<Load>, parts: Vec<Load>) {
-    loads.resize(parts.len(), Load::default());
+    if loads.is_empty() {
+        *loads = parts;
+        return;
+    }
     for (load, part) in loads.iter_mut().zip(parts) {
         load.used = load.used + part.used;
         load.containers += part.containers;

@@ -53,6 +53,23 @@ pub fn encode_reply<C: Call>(out: &mut Vec<u8>, id: u64, reply: &Result<C::Reply
     }
 }
 
+/// Appends a reply that is a list, from the CBOR of each of its `count` items.
+pub fn encode_list_reply(out: &mut Vec<u8>, id: u64, count: usize, items: &[u8]) {
+    let written = frame::encode(out, Kind::Reply, |out| {
+        out.extend_from_slice(&id.to_le_bytes());
+        // An array starts as its length would, but for three bits.
+        write_cbor(out, &Ok::<_, ()>(0));
+        out.pop();
+        let head = out.len();
+        write_cbor(out, &count);
+        out[head] |= 0x80;
+        out.extend_from_slice(items);
+    });
+    if let Err(oversized) = written {
+        encode_refusal(out, id, &oversized);
+    }
+}
+
 /// Appends an error as the reply to a call of any type.
 pub fn encode_refusal(out: &mut Vec<u8>, id: u64, error: &Error) {
     if let Err(oversized) = numbered(out, Kind::Reply, id, &Err::<(), _>(error)) {

@@ -3,7 +3,7 @@
 use crate::client::{AppReport, AppState, NodeReport};
 use serde::{Deserialize, Serialize};
 
-/// Reports on the applications that meet every condition, without their attempts and nodes.
+/// Reports on the applications that meet every condition, without their earlier attempts and nodes.
 ///
 /// An empty list or text is no condition. A name that the caller may not see counts as empty.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

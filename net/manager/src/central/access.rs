@@ -207,7 +207,7 @@ impl Central {
             || self.queues.administers(person, app.seat.queue)
     }
 
-    fn may_view(&self, person: &Person, app: &App) -> bool {
+    pub(super) fn may_view(&self, person: &Person, app: &App) -> bool {
         self.may_modify(person, app) || app.acls.view.includes(&person.name, &person.groups)
     }
 

@@ -18,6 +18,7 @@ mod identity;
 mod kerberos;
 mod keys;
 mod lifecycle;
+mod lists;
 mod masters;
 mod membership;
 mod moves;
@@ -45,6 +46,7 @@ mod why;
 pub(crate) use access::UserCall;
 pub(crate) use caller::{Agent, Caller, Proof};
 pub(crate) use identity::Identity;
+pub(crate) use lists::{Listed, Standing};
 pub(crate) use records::Stored;
 pub(crate) use tokens::ended as token_ended;
 

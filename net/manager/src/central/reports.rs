@@ -14,13 +14,8 @@ use creel_wire::client::{
 use creel_wire::client::{AttemptReport, QueueTerms};
 use creel_wire::{NodeId, User};
 use hashbrown::HashMap;
-use std::ops::Bound;
 
-/// At their longest, this many fit one frame.
-const APPS_PER_PAGE: usize = 400;
-const NODES_PER_PAGE: usize = 4000;
-
-fn total(amounts: &Totals) -> Total {
+pub(super) fn total(amounts: &Totals) -> Total {
     amounts.0.map(|amount| amount.max(0) as u64)
 }
 
@@ -33,23 +28,6 @@ impl Central {
     pub fn survey_some(&self, numbers: &[u32]) -> Survey {
         let app = |&number: &u32| Some((number, self.apps.table.get(&number)?.engine));
         Survey::Apps(numbers.iter().filter_map(app).collect())
-    }
-
-    pub fn survey_apps(&self, after: u32) -> Survey {
-        let page =
-            self.apps.table.range((Bound::Excluded(after), Bound::Unbounded)).take(APPS_PER_PAGE);
-        Survey::Apps(page.map(|(&number, app)| (number, app.engine)).collect())
-    }
-
-    pub fn survey_nodes(&self, from: u32) -> Survey {
-        Survey::Nodes(
-            self.nodes
-                .table
-                .range(NodeId(from)..)
-                .take(NODES_PER_PAGE)
-                .map(|(&id, _)| id)
-                .collect(),
-        )
     }
 
     pub fn survey_queues(&self) -> Survey {

@@ -55,6 +55,12 @@ impl Desk {
         if (is_new || is_beat) && std::mem::replace(&mut attempt.progress, progress) != progress {
             ports.signal(app, Signal::Progress(progress));
         }
+        if is_new {
+            let counts = allocate.asks.iter().map(|ask| u64::from(ask.count.get()));
+            let growth = allocate.changes.iter().map(|change| change.by.get().max(0) as u64);
+            self.counts.asks +=
+                counts.chain(growth).map(|n| n.min(MAX_APP_CONTAINERS)).sum::<u64>();
+        }
         match &mut attempt.early {
             _ if !is_new => {}
             None => books.apply(&allocate, &self.bounds, &mut self.shard, now, ports),
@@ -103,7 +109,7 @@ impl Books {
             }
         }
         for change in allocate.changes {
-            let by = self.change(change, shard);
+            let by = self.change(change, shard, now);
             self.current().session.changes.push(Change { ask: change.ask, by: by.into() });
         }
     }
@@ -155,7 +161,7 @@ impl Books {
         let id = shard
             .ask(app, ask, now.uptime)
             .map_err(|error| Error::new(Code::Invalid, error.to_string()))?;
-        entry.insert(Outstanding { id, undelivered: count });
+        entry.insert(Outstanding { id, undelivered: count, since_us: now.uptime_us() });
         attempt.pending += u64::from(count);
         Ok(())
     }
@@ -189,13 +195,17 @@ impl Books {
     }
 
     /// Returns by how much the ask changed. It grows no further than the application's limit.
-    fn change(&mut self, change: &Change, shard: &mut Shard) -> i64 {
+    fn change(&mut self, change: &Change, shard: &mut Shard, now: Now) -> i64 {
         let room = MAX_APP_CONTAINERS.saturating_sub(self.containers.len() as u64 + self.pending());
         let attempt = self.current();
         let Entry::Occupied(mut ask) = attempt.asks.entry(change.ask.get()) else { return 0 };
         let by = shard.change(ask.get().id, change.by.get().min(room as i64)).by;
         attempt.pending = attempt.pending.strict_add_signed(by);
         ask.get_mut().undelivered = ask.get().undelivered.strict_add_signed(by as i32);
+        // Or a master that keeps one ask topped up would seem to have waited since it began.
+        if by > 0 {
+            ask.get_mut().since_us = now.uptime_us();
+        }
         if ask.get().undelivered == 0 {
             ask.remove();
         }

@@ -30,6 +30,7 @@ impl Desk {
         let master_ask = master.filter(|_| launched.is_none()).map(|size| {
             let ask = Ask { selector, role: Role::Master, ..Ask::new(Resources(size.0), 1) };
             let ask = self.shard.ask(books.engine, ask, now.uptime);
+            self.counts.asks += 1;
             ask.expect("the master's size was checked at submission")
         });
         // Those of an earlier manager are added when the master registers.
@@ -46,6 +47,7 @@ impl Desk {
             master: master.map(|size| Need::one(size, selector)),
             early: master.is_none().then(Early::default),
             master_ask,
+            began: now.uptime,
             asks: Default::default(),
             pending: 0,
             resizes: Default::default(),

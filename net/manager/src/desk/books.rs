@@ -50,6 +50,8 @@ pub(super) struct Attempt {
     pub early: Option<Early>,
     /// The ask for its master's container, until that is granted.
     pub master_ask: Option<AskId>,
+    /// When that was made.
+    pub began: Duration,
     /// By the master's own id.
     pub asks: HashMap<u64, Outstanding>,
     /// The sum of `undelivered`.
@@ -79,6 +81,8 @@ pub(super) struct Outstanding {
     pub id: AskId,
     /// What the engine has yet to grant, and grants that are on their way from other shards.
     pub undelivered: u32,
+    /// The uptime, in microseconds, at which it was made or last grew.
+    pub since_us: u64,
 }
 
 impl Books {
@@ -147,6 +151,10 @@ impl Shelf {
 
     pub fn is_empty(&self) -> bool {
         self.by_number.is_empty()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Books> {
+        self.slots.iter().flatten().map(Box::as_ref)
     }
 
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Books> {

@@ -49,6 +49,7 @@ impl Desk {
         let expires = now.token_expiry(self.container_expiry).into();
         // Taken application by application, so that each one's books come into the cache once.
         let Self { output, grant_order: order, shelf, shard, keys, resources, tokens, .. } = self;
+        let (waits, now_us) = (&mut self.counts.waits, now.uptime_us());
         order.extend((0..).zip(&output.grants).map(|(at, grant)| (grant.app.index() as u32, at)));
         order.sort_unstable();
         for run in order.chunk_by(|a, b| a.0 == b.0) {
@@ -61,7 +62,7 @@ impl Desk {
             for grant in grants {
                 let mut books = books.as_deref_mut().filter(|books| books.engine == grant.app);
                 let delivered = books.as_deref_mut().and_then(|books| books.deliver(grant));
-                let (books, (number, is_master)) = match (books, delivered) {
+                let (books, (number, is_master, since_us)) = match (books, delivered) {
                     (Some(books), Some(delivered)) => (books, delivered),
                     (books, _) => {
                         // Unless it is growth, another shard granted it just before its ask ended.
@@ -71,6 +72,7 @@ impl Desk {
                         continue;
                     }
                 };
+                waits.record(now_us.saturating_sub(since_us));
                 // The manager starts a master itself, so an agent will speak of it whatever happens.
                 let stage = if is_master { Stage::Running } else { Stage::Granted };
                 let (id, node) = (grant.container, NodeId(grant.node.0));
@@ -137,25 +139,25 @@ impl Desk {
 }
 
 impl Books {
-    /// Counts a grant against the ask that waits for it. Returns the new container's number, and
-    /// whether it is the master's.
+    /// Counts a grant against the ask that waits for it. Returns the new container's number,
+    /// whether it is the master's, and since when it has been waited for.
     #[inline]
-    fn deliver(&mut self, grant: &creel_engine::Grant) -> Option<(ContainerNumber, bool)> {
+    fn deliver(&mut self, grant: &creel_engine::Grant) -> Option<(ContainerNumber, bool, u64)> {
         let attempt = self.attempt.as_mut()?;
         let is_master = attempt.master_ask.take_if(|ask| *ask == grant.ask).is_some();
-        if !is_master {
+        let since_us = if is_master {
+            attempt.began.as_micros() as u64
+        } else {
             let Entry::Occupied(mut ask) = attempt.asks.entry(grant.tag) else { return None };
             if ask.get().id != grant.ask {
                 return None;
             }
             attempt.pending -= 1;
             ask.get_mut().undelivered -= 1;
-            if ask.get().undelivered == 0 {
-                ask.remove();
-            }
-        }
+            if ask.get().undelivered == 0 { ask.remove().since_us } else { ask.get().since_us }
+        };
         attempt.granted += 1;
-        Some((ContainerNumber::new(attempt.number, attempt.granted), is_master))
+        Some((ContainerNumber::new(attempt.number, attempt.granted), is_master, since_us))
     }
 
     /// The containers that pass a test, oldest first.

@@ -1,7 +1,7 @@
 //! A desk: one shard of the engine, and the books of the applications whose home it is.
 //!
 //! It takes frames, instructions and the time, and speaks through [`Ports`]. A turn is any number of
-//! those and then [`Desk::finish_turn`], which steps the shard and sends each master one update.
+//! those and then [`Desk::step`] and [`Desk::deliver`], which sends each master one update.
 //!
 //! Every container in the books is booked in the engine, and leaves both together. Every grant that
 //! a master is sent is followed by exactly one completion.
@@ -24,6 +24,7 @@ use crate::bounds::Bounds;
 use crate::central::Identity;
 use crate::clock::Now;
 use crate::message::{Bulletin, Caller, Instruction, Link, Rekey, Signal};
+use crate::profile::Counts;
 use books::{Books, Shelf};
 use creel_engine::{Output, Shard};
 use creel_wire::allocate::Grant;
@@ -47,6 +48,7 @@ pub(crate) trait Ports {
 #[derive(Debug)]
 pub(crate) struct Desk {
     pub shard: Shard,
+    pub counts: Counts,
     shelf: Shelf,
     bounds: Arc<Bounds>,
     keys: keys::Keys,
@@ -76,6 +78,7 @@ impl Desk {
     ) -> Self {
         Self {
             shard,
+            counts: Counts::default(),
             shelf: Shelf::default(),
             bounds: Arc::default(),
             keys: keys::Keys::new(keys),
@@ -188,8 +191,8 @@ impl Desk {
         }
     }
 
-    /// Steps the shard, and tells masters and the centre all that has happened in this turn.
-    pub fn finish_turn(&mut self, now: Now, ports: &mut impl Ports) {
+    /// Has the shard grant what it can.
+    pub fn step(&mut self, now: Now, ports: &mut impl Ports) {
         if self.next_sweep.is_some_and(|due| due <= now.uptime) {
             self.sweep(now, ports);
         }
@@ -197,7 +200,12 @@ impl Desk {
             self.unpark(now, ports);
         }
         self.shard.step(now.uptime, &mut self.output);
+    }
+
+    /// Tells masters and the centre all that has happened in this turn.
+    pub fn deliver(&mut self, now: Now, ports: &mut impl Ports) {
         self.keys.catch_up();
+        self.counts.adopted += self.output.adopted.len() as u64;
         self.take_adoptions(ports);
         self.take_grants(now, ports);
         self.begun.drain(..).for_each(|app| ports.signal(app, Signal::Weighed));

@@ -3,7 +3,8 @@
 use super::Desk;
 use crate::clock::Now;
 use crate::message::{Load, Survey};
-use creel_engine::{NodeId, Totals};
+use crate::profile::Holdings;
+use creel_engine::{AppId, NodeId, QueueId, Shard, Totals, Why};
 use hashbrown::HashMap;
 
 fn using(used: Option<Totals>) -> Load {
@@ -11,18 +12,40 @@ fn using(used: Option<Totals>) -> Load {
 }
 
 impl Desk {
+    /// An application's load, for a list.
+    pub fn glance(&mut self, app: (u32, AppId), now: Now) -> Load {
+        self.app_load(app, Shard::explain_briefly, now)
+    }
+
+    fn app_load(
+        &mut self,
+        (number, app): (u32, AppId),
+        explain: fn(&mut Shard, AppId) -> Option<Why>,
+        now: Now,
+    ) -> Load {
+        let books = self.shelf.find(number);
+        let (containers, pending) =
+            books.map_or((0, 0), |b| (b.containers.len() as u64, b.pending()));
+        let (whys, time) = (explain(&mut self.shard, app).into_iter().collect(), now.uptime);
+        Load { containers, pending, whys, time, ..using(self.shard.app_usage(app)) }
+    }
+
+    pub fn holdings(&self) -> Holdings {
+        let used = self.shard.queue_usage(QueueId::ROOT).unwrap_or_default();
+        let mut sum = Holdings { capacity: self.shard.capacity(), used, ..Holdings::default() };
+        for books in self.shelf.iter() {
+            sum.apps += 1;
+            sum.containers += books.containers.len() as u64;
+            sum.pending += books.pending();
+        }
+        sum
+    }
+
     /// One load for each thing in the survey, in order.
     pub fn survey(&mut self, survey: &Survey, now: Now) -> Vec<Load> {
         match survey {
             Survey::Apps(apps) => {
-                let load = |&(number, app): &(u32, _)| {
-                    let books = self.shelf.find(number);
-                    let (containers, pending) =
-                        books.map_or((0, 0), |b| (b.containers.len() as u64, b.pending()));
-                    let (whys, time) = (self.shard.explain(app).into_iter().collect(), now.uptime);
-                    Load { containers, pending, whys, time, ..using(self.shard.app_usage(app)) }
-                };
-                apps.iter().map(load).collect()
+                apps.iter().map(|&app| self.app_load(app, Shard::explain, now)).collect()
             }
             Survey::Usage(apps) => {
                 apps.iter().map(|&app| using(self.shard.app_usage(app))).collect()

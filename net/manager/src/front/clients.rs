@@ -1,6 +1,7 @@
 //! Clients' calls, once they have been allowed, translated for the centre.
 
-use super::surveys::{Look, Question};
+use super::looks::Look;
+use super::surveys::Question;
 use super::{Asker, Front};
 use crate::audit::Entry;
 use crate::central::Caller;
@@ -73,12 +74,12 @@ impl Front {
             ClientCall::Why(why) => self.ask(Question::Why(asker, find(&why.app)?), now),
             ClientCall::GetApp(get) => self.ask(Question::App(asker, find(&get.app)?), now),
             ClientCall::Watch(watch) => self.ask(Question::Watch(asker, find(&watch.app)?), now),
-            ClientCall::ListApps(list) => self.look(asker, Look::Apps(list), now)?,
-            ClientCall::ListNodes(list) => self.look(asker, Look::Nodes(*list), now)?,
-            ClientCall::ListQueues(_) => self.look(asker, Look::Queues, now)?,
-            ClientCall::GetTotals(_) => self.look(asker, Look::Totals, now)?,
-            ClientCall::GetHistory(get) => self.look(asker, Look::History(*get), now)?,
-            ClientCall::GetProfile(_) => self.look(asker, Look::Profile, now)?,
+            ClientCall::ListApps(list) => self.look(asker, user, Look::Apps(list), now),
+            ClientCall::ListNodes(list) => self.look(asker, user, Look::Nodes(*list), now),
+            ClientCall::ListQueues(_) => self.look(asker, user, Look::Queues, now),
+            ClientCall::GetTotals(_) => self.look(asker, user, Look::Totals, now),
+            ClientCall::GetHistory(get) => self.look(asker, user, Look::History(*get), now),
+            ClientCall::GetProfile(_) => self.look(asker, user, Look::Profile, now),
             ClientCall::GetLogAccess(get) => {
                 self.reply::<GetLogAccess>(asker, Ok(self.central.log_access(user, get.app, now)?));
             }

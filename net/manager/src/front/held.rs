@@ -103,12 +103,14 @@ impl Front {
 
     /// Notes that a connection may have changed something, so that its reply waits whatever happens.
     pub(super) fn note_change(&mut self, conn: ConnId) {
+        self.show_changes_on(conn);
         if self.peers.contains_key(&conn) {
             self.held.changes.insert(conn, self.central.public_round());
         }
     }
 
     pub(super) fn reply_to_submit(&mut self, asker: Asker, submitted: Submitted) {
+        self.show_changes_on(asker.conn);
         let (app, mut bytes) = (submitted.app.number, Vec::new());
         encode_reply::<Submit>(&mut bytes, asker.call, &Ok(submitted));
         let (round, submit) = (self.central.app_round(app), Some((app, asker.call)));

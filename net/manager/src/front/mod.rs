@@ -11,7 +11,9 @@ mod groups;
 mod guests;
 mod held;
 mod kerberos;
+mod looks;
 mod managers;
+mod snapshot;
 mod storing;
 mod surveys;
 mod tokens;
@@ -83,6 +85,7 @@ pub(crate) struct Front {
     /// Admins whose new keys have yet to sign.
     rolls: Vec<(Asker, creel_wire::admin::Rolled)>,
     surveys: surveys::Surveys,
+    looks: looks::Looks,
     watches: watches::Watches,
     /// By shard.
     instructions: Vec<Vec<(u32, Instruction)>>,
@@ -126,6 +129,7 @@ impl Front {
             agents: agents::Agents::default(),
             rolls: Vec::new(),
             surveys: surveys::Surveys::default(),
+            looks: looks::Looks::default(),
             watches: watches::Watches::default(),
             idle_since: None,
             writer,
@@ -169,7 +173,7 @@ impl Front {
                         .into_iter()
                         .for_each(|(app, signal)| self.central.on_signal(app, signal, now));
                 }
-                FrontMail::Findings(survey, loads) => self.on_findings(survey, loads, now),
+                FrontMail::Findings(inquiry, found) => self.on_findings(inquiry, found, now),
                 FrontMail::Rack(conn, call, join, rack) => {
                     self.finish_join(Asker { conn, call }, *join, rack, now)
                 }

@@ -2,12 +2,14 @@
 //!
 //! A caller is not read while its survey is out, so it can have only one.
 
+use super::looks::Subject;
 use super::{Asker, Front};
 use crate::central::Central;
 use crate::clock::Now;
 use crate::mail::ShardMail;
-use crate::message::{Load, Survey, gather};
-use creel_wire::client::{GetApp, ListApps, ListNodes, ListQueues};
+use crate::message::{Findings, Inquiry, Load, Survey, gather};
+use crate::profile::Vitals;
+use creel_wire::client::GetApp;
 use creel_wire::why::Why;
 use creel_wire::{Code, Error};
 use hashbrown::HashMap;
@@ -22,23 +24,14 @@ pub(super) enum Question {
     Reasons,
     /// For all who watch this application.
     Notice(u32),
-    /// The page after this number.
-    Apps(Asker, u32),
-    /// The page from this number.
-    Nodes(Asker, u32),
-    Queues(Asker),
+    Look(Subject),
 }
 
 impl Question {
     fn asker(self) -> Option<Asker> {
         match self {
-            Self::App(asker, _)
-            | Self::Watch(asker, _)
-            | Self::Why(asker, _)
-            | Self::Apps(asker, _)
-            | Self::Nodes(asker, _)
-            | Self::Queues(asker) => Some(asker),
-            Self::Notice(_) | Self::Reasons => None,
+            Self::App(asker, _) | Self::Watch(asker, _) | Self::Why(asker, _) => Some(asker),
+            Self::Notice(_) | Self::Reasons | Self::Look(_) => None,
         }
     }
 }
@@ -46,64 +39,44 @@ impl Question {
 #[derive(Debug)]
 struct Open {
     question: Question,
-    survey: Arc<Survey>,
+    inquiry: Inquiry,
     loads: Vec<Load>,
+    vitals: Vec<Vitals>,
     desks_left: usize,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Surveys {
     open: HashMap<u64, Open>,
-    last_number: u64,
-}
-
-/// A call that only looks, at many things.
-#[derive(Debug)]
-pub(super) enum Look {
-    Apps(Box<ListApps>),
-    Nodes(ListNodes),
-    Queues,
-    Totals,
-    History(creel_wire::metrics::GetHistory),
-    Profile,
+    pub last_number: u64,
 }
 
 impl Front {
-    pub(super) fn look(&mut self, asker: Asker, look: Look, now: Now) -> Result<(), Error> {
-        let question = match look {
-            Look::Apps(list) => Question::Apps(asker, list.after),
-            Look::Nodes(list) => Question::Nodes(asker, list.from),
-            Look::Queues => Question::Queues(asker),
-            Look::Totals | Look::History(_) | Look::Profile => {
-                return Err(Error::new(Code::Unavailable, "this manager keeps no metrics"));
-            }
-        };
-        self.ask(question, now);
-        Ok(())
-    }
-
     pub(super) fn ask(&mut self, question: Question, now: Now) {
         // The desks must have had all that came before the question.
         self.obey(now);
-        let survey = Arc::new(match question {
+        let apps = match question {
             Question::App(_, app)
             | Question::Watch(_, app)
             | Question::Why(_, app)
-            | Question::Notice(app) => self.central.survey_some(&[app]),
-            Question::Reasons => self.central.survey_some(&self.watches.next_round()),
-            Question::Apps(_, after) => self.central.survey_apps(after),
-            Question::Nodes(_, from) => self.central.survey_nodes(from),
-            Question::Queues(_) => self.central.survey_queues(),
-        });
-        self.surveys.last_number += 1;
-        let (number, shards) = (self.surveys.last_number, &self.mailboxes.shards);
-        shards.iter().for_each(|shard| shard.send(ShardMail::Survey(number, survey.clone())));
-        self.surveys
-            .open
-            .insert(number, Open { question, survey, loads: Vec::new(), desks_left: shards.len() });
+            | Question::Notice(app) => vec![app],
+            Question::Reasons => self.watches.next_round(),
+            Question::Look(_) => unreachable!("a look makes its own inquiry"),
+        };
+        self.inquire(question, Inquiry::Survey(Arc::new(self.central.survey_some(&apps))));
         if let Some(asker) = question.asker() {
             self.hub.pause(asker.conn, true);
         }
+    }
+
+    /// Sends an inquiry to every desk, and returns its number.
+    pub(super) fn inquire(&mut self, question: Question, inquiry: Inquiry) -> u64 {
+        self.surveys.last_number += 1;
+        let (number, shards) = (self.surveys.last_number, &self.mailboxes.shards);
+        shards.iter().for_each(|shard| shard.send(ShardMail::Inquiry(number, inquiry.clone())));
+        let (loads, vitals, desks_left) = (Vec::new(), Vec::new(), shards.len());
+        self.surveys.open.insert(number, Open { question, inquiry, loads, vitals, desks_left });
+        number
     }
 
     /// Acts on a survey before any shard grants again, so that what it found is still true.
@@ -125,28 +98,31 @@ impl Front {
         outcome
     }
 
-    pub(super) fn on_findings(&mut self, number: u64, parts: Vec<Load>, now: Now) {
+    pub(super) fn on_findings(&mut self, number: u64, found: Findings, now: Now) {
         let open = self.surveys.open.get_mut(&number).expect("each desk answers once");
-        gather(&mut open.loads, parts);
+        match found {
+            Findings::Loads(parts) => gather(&mut open.loads, parts),
+            Findings::Vitals(vitals) => open.vitals.push(*vitals),
+        }
         open.desks_left -= 1;
         if open.desks_left == 0
             && let Some(open) = self.surveys.open.remove(&number)
         {
             // Earlier changes must not reach a new watcher after the report that includes them.
             self.obey(now);
-            self.answer(&open, now);
+            self.answer(open, now);
         }
     }
 
-    fn answer(&mut self, Open { question, survey, loads, .. }: &Open, now: Now) {
+    fn answer(&mut self, Open { question, inquiry, loads, vitals, .. }: Open, now: Now) {
         if let Some(asker) = question.asker() {
             self.hub.pause(asker.conn, false);
         }
         let central = &self.central;
         let forgotten = || Error::new(Code::NotFound, "the application is forgotten");
         let report = |app| central.app_report(app, loads.first()?);
-        match (*question, &**survey) {
-            (Question::App(asker, app) | Question::Watch(asker, app), _) => {
+        match question {
+            Question::App(asker, app) | Question::Watch(asker, app) => {
                 let report = report(app).and_then(|report| self.censor(asker.conn, report));
                 let report = report.ok_or_else(forgotten);
                 if let (Question::Watch(..), Ok(report)) = (question, &report)
@@ -156,36 +132,21 @@ impl Front {
                 }
                 self.reply::<GetApp>(asker, report);
             }
-            (Question::Why(asker, app), _) => {
+            Question::Why(asker, app) => {
                 let explanation = loads.first().and_then(|load| central.explain(app, load));
                 self.reply::<Why>(asker, explanation.ok_or_else(forgotten));
             }
-            (Question::Reasons, Survey::Apps(apps)) => self.on_reasons(apps, loads, now),
-            (Question::Notice(app), _) => {
+            Question::Reasons => {
+                if let Inquiry::Survey(survey) = inquiry
+                    && let Survey::Apps(apps) = &*survey
+                {
+                    self.on_reasons(apps, &loads, now);
+                }
+            }
+            Question::Notice(app) => {
                 report(app).into_iter().for_each(|report| self.send_notice(&report, now))
             }
-            (Question::Apps(asker, _), Survey::Apps(apps)) => {
-                let page = apps
-                    .iter()
-                    .zip(loads)
-                    .filter_map(|(app, load)| central.app_summary(app.0, load))
-                    .filter_map(|report| self.censor(asker.conn, report));
-                self.reply::<ListApps>(asker, Ok(page.collect()));
-            }
-            (Question::Nodes(asker, _), Survey::Nodes(nodes)) => {
-                let page =
-                    nodes.iter().zip(loads).map(|(&node, load)| central.node_report(node, load));
-                self.reply::<ListNodes>(asker, Ok(page.collect()));
-            }
-            (Question::Queues(asker), Survey::Queues(queues)) => {
-                self.reply::<ListQueues>(asker, Ok(central.queue_reports(queues, loads)))
-            }
-            (
-                Question::Reasons | Question::Apps(..) | Question::Nodes(..) | Question::Queues(_),
-                _,
-            ) => {
-                unreachable!("the survey was made for the question")
-            }
+            Question::Look(subject) => self.on_look_findings(subject, &inquiry, loads, vitals, now),
         }
     }
 }

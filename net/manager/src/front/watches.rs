@@ -161,7 +161,9 @@ impl Front {
     }
 
     pub(super) fn on_app_over(&mut self, report: AppReport) {
+        self.show_changes_to(&report.user);
         let Some(watch) = self.watches.by_app.remove(&report.id.number) else { return };
+        watch.killers.iter().for_each(|asker| self.show_changes_on(asker.conn));
         self.notify(&watch.watchers, &report);
         watch.killers.into_iter().for_each(|asker| self.reply::<Kill>(asker, Ok(report.clone())));
     }

@@ -1,17 +1,20 @@
 //! A shard's thread: one mio loop that serves masters' connections and runs their desk inline.
 
+mod reports;
 mod switchboard;
 
 use crate::clock::{Clock, Now};
 use crate::desk::{Desk, Ports};
-use crate::mail::{self, FrontMail, Mailboxes, ShardMail};
-use crate::message::{Caller, Link, Survey, home};
+use crate::mail::{self, Mailboxes, ShardMail};
+use crate::message::{Caller, Link, home};
+use crate::profile::Meter;
 use creel_wire::Error;
 use creel_wire::call::decode_call;
 use creel_wire::channel::Stamp;
 use creel_wire::frame::{Frame, Kind};
 use creel_wire::hub::{Event, Hub};
 use creel_wire::master::MasterCall;
+use creel_wire::profile::Phase;
 use std::io;
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -25,8 +28,8 @@ pub(crate) struct ShardThread {
     board: Switchboard,
     mailboxes: Arc<Mailboxes>,
     clock: Clock,
-    /// Answered after the step, so that they show all that came before them.
-    surveys: Vec<(u64, Arc<Survey>)>,
+    inquiries: Vec<reports::Open>,
+    meter: Meter,
 }
 
 impl ShardThread {
@@ -41,7 +44,15 @@ impl ShardThread {
         desk.shard.set_waker(waker.clone());
         mailboxes.shards[index].set_waker(waker);
         let board = Switchboard::new(index, hub, mailboxes.clone());
-        Ok(Self { index, desk, board, mailboxes, clock, surveys: Vec::new() })
+        Ok(Self {
+            index,
+            desk,
+            board,
+            mailboxes,
+            clock,
+            inquiries: Vec::new(),
+            meter: Meter::default(),
+        })
     }
 
     pub fn run(mut self) -> io::Result<()> {
@@ -54,14 +65,16 @@ impl ShardThread {
     }
 
     pub fn sleep(&mut self) -> io::Result<()> {
-        let may_sleep = self.mailboxes.shards[self.index].may_sleep();
+        let may_sleep = self.inquiries.is_empty() && self.mailboxes.shards[self.index].may_sleep();
         let due = if may_sleep { self.desk.next_turn() } else { Some(Duration::ZERO) };
         self.board.hub.wait(self.clock.until(due))
     }
 
     pub fn turn(&mut self) -> ControlFlow<()> {
         let now = self.clock.now();
+        self.meter.begin_turn(now.uptime, &self.desk.counts, || self.desk.holdings());
         self.read_mail(now)?;
+        self.end(Phase::Mail);
         while let Some(event) = self.board.hub.next_event() {
             match event {
                 Event::Frame(conn, frame) => {
@@ -69,18 +82,35 @@ impl ShardThread {
                     if !self.mailboxes.shards[self.index].is_empty() {
                         self.read_mail(now)?;
                     }
+                    self.meter.frames += 1;
                     self.on_frame(Link { shard: self.index, conn }, frame, now);
                 }
                 Event::Closed(conn, _) => self.board.forget(conn),
                 Event::Accepted(..) | Event::Drained(_) | Event::Ready(_) => {}
             }
         }
-        self.desk.finish_turn(now, &mut self.board);
+        self.end(Phase::Intake);
+        self.desk.step(now, &mut self.board);
+        let now = Now { uptime: self.end(Phase::Schedule), ..now };
+        self.desk.deliver(now, &mut self.board);
         self.board.post();
-        for (number, survey) in self.surveys.drain(..) {
-            self.mailboxes.front.send(FrontMail::Findings(number, self.desk.survey(&survey, now)));
+        self.end(Phase::Deliver);
+        self.board.hub.flush();
+        self.end(Phase::Write);
+        if !self.inquiries.is_empty() {
+            self.report(now);
+            self.end(Phase::Report);
         }
+        self.meter.end_turn();
         ControlFlow::Continue(())
+    }
+
+    /// Returns the uptime.
+    #[inline]
+    fn end(&mut self, phase: Phase) -> Duration {
+        let uptime = self.clock.uptime();
+        self.meter.end(phase, uptime);
+        uptime
     }
 
     fn read_mail(&mut self, now: Now) -> ControlFlow<()> {
@@ -93,7 +123,9 @@ impl ShardThread {
                     }
                 }
                 ShardMail::Bulletin(bulletin) => self.desk.on_bulletin(bulletin, &mut self.board),
-                ShardMail::Survey(number, survey) => self.surveys.push((number, survey)),
+                ShardMail::Inquiry(number, inquiry) => {
+                    self.inquiries.push(reports::Open { number, inquiry, loads: Vec::new() })
+                }
                 ShardMail::Hold(survey, parts, barrier) => {
                     parts
                         .send(self.desk.survey(&survey, now))
@@ -149,7 +181,10 @@ impl ShardThread {
             self.board.lend(link.conn, cost);
         }
         match call {
-            _ if home != self.index => self.board.relay(home, link, frame),
+            _ if home != self.index => {
+                self.meter.relayed += 1;
+                self.board.relay(home, link, frame)
+            }
             Some((number, call)) => {
                 self.desk.on_call(Caller { link, call: number, cost }, call, now, &mut self.board)
             }

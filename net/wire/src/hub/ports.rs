@@ -80,6 +80,12 @@ impl Hub {
         }
     }
 
+    /// How many connections there are, and how many bytes wait to be written to them.
+    pub fn census(&self) -> (usize, usize) {
+        let open = self.slots.iter().filter_map(|slot| slot.connection.as_ref());
+        open.fold((0, 0), |(count, bytes), connection| (count + 1, bytes + connection.backlog()))
+    }
+
     /// Closes every listener. Those who have been accepted stay.
     pub fn stop_listening(&mut self) {
         self.ports.clear();

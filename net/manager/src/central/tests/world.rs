@@ -276,7 +276,10 @@ impl World {
                 }
             }
         }
-        self.desks.iter_mut().for_each(|desk| desk.finish_turn(self.now, &mut self.wires));
+        for desk in &mut self.desks {
+            desk.step(self.now, &mut self.wires);
+            desk.deliver(self.now, &mut self.wires);
+        }
         for master in self.masters.values_mut() {
             for frame in frames(&self.wires.output.remove(&master.link).unwrap_or_default()) {
                 spoke = true;

@@ -1,6 +1,7 @@
 //! The words for nodes that an application could use, were they not unhealthy or draining.
 
 use super::{Wait, counted};
+use crate::bounds::Bounds;
 use crate::central::Central;
 use creel_engine::Selector;
 use creel_wire::Size;
@@ -14,11 +15,17 @@ impl Central {
     /// Adds the closed nodes that could hold a size to a wait. They replace it if no other would do.
     pub(super) fn mention_closed(&self, wait: Wait, size: &Size, selector: Selector) -> Wait {
         use Reason::*;
+        // A list asks this for each application, so it must not visit each closed node.
+        let count = |bounds: &Bounds| {
+            let kinds = bounds.kinds_for(selector).filter(|kind| size.fits(&kind.size));
+            kinds.map(|kind| kind.count as usize).sum::<usize>()
+        };
+        let all = count(self.nodes.joined_bounds()) - count(self.nodes.running_bounds());
         let closed =
             self.nodes.closed.iter().map(|id| (self.nodes.names.name(id.0), &self.nodes.table[id]));
-        let closed = Vec::from_iter(
-            closed.filter(|(_, node)| selector.accepts(&node.traits) && size.fits(&node.capacity)),
-        );
+        let closed =
+            closed.filter(|(_, node)| selector.accepts(&node.traits) && size.fits(&node.capacity));
+        let closed = Vec::from_iter(closed.take(all.min(NAMED_NODES)));
         let summary = match closed[..] {
             [] => return wait,
             [(name, node)] => format!("node {name} is {}", node.state_word()),
@@ -37,11 +44,11 @@ impl Central {
             TooLarge => Wait { reason: NodesClosed, summary, ..wait }.remedy(remedy),
             _ => wait,
         };
-        for (name, node) in closed.iter().take(NAMED_NODES) {
+        for (name, node) in &closed {
             let reason = node.closure().unwrap_or_default().trim_end_matches('.');
             wait = wait.detail(format!("Node {name} is {}: {reason}.", node.state_word()));
         }
-        match closed.len().saturating_sub(NAMED_NODES) {
+        match all - closed.len() {
             0 => wait,
             more => wait.detail(format!(
                 "`creel nodes` shows {} like them.",
