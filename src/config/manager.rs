@@ -38,6 +38,7 @@ pub fn read<'a>(
         ("node_expiry", &mut config.node_expiry),
         ("master_expiry", &mut config.master_expiry),
         ("container_expiry", &mut config.container_expiry),
+        ("polling_expiry", &mut config.polling_expiry),
         ("key_lifetime", &mut config.key_lifetime),
     ] {
         table.read(key, time, value::duration);

@@ -95,6 +95,8 @@ pub struct Config {
     pub master_expiry: Duration,
     /// How long a granted container may go unstarted.
     pub container_expiry: Duration,
+    /// In place of both, for a master that polls.
+    pub polling_expiry: Duration,
     /// How long the keys of tokens sign before new ones take over.
     pub key_lifetime: Duration,
     /// How many failures of its master end an application that gives no number of its own.
@@ -150,6 +152,7 @@ impl Config {
             node_expiry: Duration::from_secs(20),
             master_expiry: Duration::from_secs(30),
             container_expiry: Duration::from_secs(30),
+            polling_expiry: Duration::from_secs(600),
             key_lifetime: Duration::from_secs(24 * 3600),
             max_attempts: 2,
             max_apps: 100_000,

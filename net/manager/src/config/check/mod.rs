@@ -148,6 +148,7 @@ impl Config {
             ("node_expiry", self.node_expiry, two_beats, ", which is two heartbeats"),
             ("master_expiry", self.master_expiry, two_beats, ", which is two heartbeats"),
             ("container_expiry", self.container_expiry, millisecond, ""),
+            ("polling_expiry", self.polling_expiry, millisecond, ""),
             ("key_lifetime", self.key_lifetime, self.heartbeat, ", which is one heartbeat"),
         ];
         for (key, time, least, why) in times {
