@@ -40,6 +40,16 @@ impl Trust {
         !self.authorities.is_empty()
     }
 
+    /// The authorities' certificates, in DER.
+    pub fn authorities(&self) -> &[ByteBuf] {
+        &self.authorities
+    }
+
+    /// Whether certificates name roles, as those that a cluster makes do, and not hosts.
+    pub fn names_roles(&self) -> bool {
+        self.node.is_some()
+    }
+
     /// How to call a manager.
     pub fn manager(&self, address: SocketAddr) -> io::Result<Address> {
         self.server(address, &self.manager)
