@@ -70,6 +70,8 @@ enum Command {
     Login,
     /// Cancel the saved login, and delete it
     Logout(login::Logout),
+    /// Print a link that opens the cluster's pages as you
+    Web,
     /// Say whom the cluster takes you for
     Whoami,
     /// List, make, renew and cancel tokens
@@ -145,6 +147,7 @@ fn dispatch(Cli { dir, json, acting_for, command }: Cli) -> Result<ExitCode> {
         Command::Admin(command) => command.run(&dir()?, json)?,
         Command::Login => login::log_in(&dir()?, json)?,
         Command::Logout(args) => args.run(&dir()?, json)?,
+        Command::Web => login::web::print_link(&dir()?, json)?,
         Command::Whoami => login::who_am_i(&dir()?, json)?,
         Command::Token(command) => command.run(&dir()?, json)?,
         Command::Import(args) => import::run(json, args)?,

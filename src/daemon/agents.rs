@@ -87,6 +87,9 @@ impl Agents {
                     {
                         let plural = if nodes == 1 { "" } else { "s" };
                         info!("cluster is ready in {dir:?}, with {nodes} node{plural}");
+                        if !automatic {
+                            crate::login::web::announce(dir);
+                        }
                     }
                 }
                 Event::Exited(index) => {

@@ -2,22 +2,27 @@
 
 use creel_wire::guest::Guests;
 
-pub fn of_manager(_config: &creel_manager::Config) -> Guests {
-    Guests::new(|_door| {
+pub fn of_manager(config: &creel_manager::Config) -> Guests {
+    let keytab = config.kerberos.as_ref().map(|kerberos| kerberos.keytab.clone());
+    let web = creel_web::Settings { dir: config.dir.clone(), keytab };
+    Guests::new(move |door| {
         vec![
             // Hadoop's protocols.
 
             // The web.
+            Box::new(creel_web::Web::new(door, web.clone())),
         ]
     })
 }
 
-pub fn of_agent(_config: &creel_agent::Config) -> Guests {
-    Guests::new(|_door| {
+pub fn of_agent(config: &creel_agent::Config) -> Guests {
+    let web = creel_web::Settings { dir: config.dir.clone(), keytab: None };
+    Guests::new(move |door| {
         vec![
             // Hadoop's protocols.
 
             // The web.
+            Box::new(creel_web::Web::new(door, web.clone())),
         ]
     })
 }

@@ -17,7 +17,7 @@ use std::time::Duration;
 #[command(group = clap::ArgGroup::new("whom").required(true))]
 pub struct Issue {
     /// For joining nodes
-    #[arg(long, group = "whom", conflicts_with_all = ["delegation", "renewer"])]
+    #[arg(long, group = "whom", conflicts_with_all = ["delegation", "renewer", "view_only", "bearer"])]
     agent: bool,
     /// For this user to log in with
     #[arg(long, group = "whom", value_name = "NAME")]
@@ -29,7 +29,7 @@ pub struct Issue {
     terms: Terms,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Terms {
     /// Make a delegation token, for a job or a service: use does not renew it
     #[arg(long)]
@@ -37,6 +37,12 @@ pub struct Terms {
     /// Make a delegation token that this user renews, in place of its owner
     #[arg(long, value_name = "NAME")]
     renewer: Option<String>,
+    /// Make one that can only read reports and logs, as for a dashboard
+    #[arg(long)]
+    view_only: bool,
+    /// Print only what HTTP's `Authorization: Bearer` takes
+    #[arg(long)]
+    bearer: bool,
     /// How long it lasts at most, such as 12h or 90d [default: the manager's setting]
     #[arg(long, value_name = "T", value_parser = value::time)]
     life: Option<Duration>,
@@ -48,9 +54,11 @@ pub struct Terms {
 impl Issue {
     pub fn run(self, mut client: Client, json: bool) -> Result<()> {
         if self.agent {
-            return issue(client, IssueToken { kind: TokenKind::Join, ..self.terms.call() }, json);
+            let call = IssueToken { kind: TokenKind::Join, ..self.terms.call() };
+            return self.terms.issue(client, call, json);
         } else if !self.public {
-            return issue(client, IssueToken { user: self.user, ..self.terms.call() }, json);
+            let call = IssueToken { user: self.user, ..self.terms.call() };
+            return self.terms.issue(client, call, json);
         }
         let login = client.call(WhoAmI {})?.login.context(Login::NONE_IF_LOCAL)?;
         print(&login, "login", json.then(|| json!({})))
@@ -59,30 +67,36 @@ impl Issue {
 
 impl Terms {
     /// For the caller.
-    pub fn call(self) -> IssueToken {
-        let Self { delegation, renewer, life, note } = self;
+    pub fn call(&self) -> IssueToken {
+        let Self { delegation, renewer, view_only, life, note, .. } = self.clone();
         let is_delegation = delegation || renewer.is_some();
         let kind = if is_delegation { TokenKind::Delegation } else { TokenKind::Login };
         let life_ms = life.map(|life| life.as_millis().try_into().unwrap_or(u64::MAX));
-        IssueToken { kind, user: None, renewer, life_ms, note: note.unwrap_or_default() }
+        IssueToken { kind, user: None, renewer, life_ms, note: note.unwrap_or_default(), view_only }
     }
-}
 
-pub fn issue(mut client: Client, call: IssueToken, json: bool) -> Result<()> {
-    let Issued { login, token } = client.call(call)?;
-    let (id, owner) = (token.id, &token.owner);
-    let [expires, max] = [token.expires_ms, token.max_ms].map(|ms| local_time(ms.unwrap_or(0)));
-    let (verb, advice) = match token.kind {
-        TokenKind::Login => ("login", format!("logs {owner} in. Use renews it, up to {max}")),
-        TokenKind::Delegation => {
-            ("login", format!("acts as {owner} until {expires}, or if renewed, up to {max}"))
+    pub fn issue(&self, mut client: Client, call: IssueToken, json: bool) -> Result<()> {
+        let Issued { login, token } = client.call(call)?;
+        let (id, owner) = (token.id, &token.owner);
+        let [expires, max] = [token.expires_ms, token.max_ms].map(|ms| local_time(ms.unwrap_or(0)));
+        let (verb, advice) = match token.kind {
+            TokenKind::Login => ("login", format!("logs {owner} in. Use renews it, up to {max}")),
+            TokenKind::Delegation => {
+                ("login", format!("acts as {owner} until {expires}, or if renewed, up to {max}"))
+            }
+            _ => ("agent --join", format!("joins any number of nodes until {max}; they then stay")),
+        };
+        if !json {
+            say(format_args!("token {id} {advice}.\nKeep it secret: nothing shows it again."));
         }
-        _ => ("agent --join", format!("joins any number of nodes until {max}; they then stay")),
-    };
-    if !json {
-        say(format_args!("token {id} {advice}.\nKeep it secret: nothing shows it again."));
+        let bearer = login.token.as_ref().context("the manager has sent no token")?.to_text();
+        if self.bearer && !json {
+            return Ok(writeln!(std::io::stdout(), "{bearer}")?);
+        }
+        let mut described = describe(&token);
+        described["bearer"] = bearer.into();
+        print(&login, verb, json.then_some(described))
     }
-    print(&login, verb, json.then(|| describe(&token)))
 }
 
 /// `echo` is part of every shell, so the token is in no process's arguments.

@@ -4,6 +4,7 @@ mod issue;
 mod join;
 pub mod kerberos;
 mod tokens;
+pub mod web;
 
 pub use issue::Issue;
 pub use join::join;

@@ -1,6 +1,6 @@
 //! `creel token`: a user's own tokens, and for an admin, everyone's.
 
-use super::issue::{Terms, issue};
+use super::issue::Terms;
 use crate::cluster::connect_running;
 use crate::report::{local_time, or_dash, print_json, print_list, time, word};
 use crate::terminal::say;
@@ -44,7 +44,7 @@ impl Command {
         let mut client = connect_running(dir)?;
         match self {
             Self::List => list(client, json)?,
-            Self::New(terms) => issue(client, terms.call(), json)?,
+            Self::New(terms) => terms.issue(client, terms.call(), json)?,
             Self::Renew(id) => match client.call(RenewToken { id: id.number()? })? {
                 token if json => print_json(&describe(&token))?,
                 token => say(format_args!("token {} expires {}", token.id, date(token.expires_ms))),
@@ -73,7 +73,8 @@ fn list(mut client: Client, json: bool) -> Result<()> {
         let TokenReport { id, kind, owner, issuer, parent, expires_ms, max_ms, note, .. } = token;
         let parent = parent.map(|id| id.to_string()).unwrap_or_default();
         let [expires, max] = [expires_ms, max_ms].map(date);
-        [id.to_string(), word(kind), owner, issuer, parent, expires, max, note].map(or_dash)
+        let kind = word(kind) + if token.view_only { " (view)" } else { "" };
+        [id.to_string(), kind, owner, issuer, parent, expires, max, note].map(or_dash)
     };
     let header = ["ID", "KIND", "OWNER", "ISSUER", "FROM", "EXPIRES", "MAXIMUM", "NOTE"];
     Ok(print_list(header, tokens.into_iter().map(row))?)
@@ -104,6 +105,7 @@ pub fn describe(token: &TokenReport) -> Value {
         "issuer": token.issuer,
         "parent": token.parent,
         "note": token.note,
+        "view_only": token.view_only,
         "issued": date(Some(token.issued_ms)),
         "expires": date(token.expires_ms),
         "maximum": date(token.max_ms),

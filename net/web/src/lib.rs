@@ -9,7 +9,7 @@ mod routes;
 mod server;
 mod site;
 
-pub use auth::Viewer;
+pub use auth::{Viewer, link_fragment, link_terms};
 pub use failure::Failure;
 pub use server::Web;
 pub use site::{Settings, Site};

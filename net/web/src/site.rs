@@ -4,8 +4,11 @@ use crate::Failure;
 use crate::auth::{Credential, Pool};
 use creel_client::Client;
 use creel_wire::call::Call;
-use creel_wire::guest::{Door, Host};
+use creel_wire::guest::{Door, GetNode, Host, Shown, Visitor};
+use creel_wire::hello::{Claim, Hello, Relay};
+use creel_wire::login::{Login, Role};
 use creel_wire::route::Route;
+use creel_wire::{Code, Error, User};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -52,6 +55,16 @@ impl Site {
         tokio::task::spawn_blocking(move || Ok(site.enter()?.call(call)?)).await?
     }
 
+    /// On an agent, the manager's `HOST:PORT`, by the name that the agent calls it.
+    pub async fn manager(&self) -> Result<String, Failure> {
+        let login = Login::load(&self.settings().dir, Role::Agent).ok().flatten();
+        let name = match login {
+            Some(login) => login.managers.into_iter().next(),
+            None => self.ask(GetNode {}).await?.manager,
+        };
+        name.ok_or_else(|| Failure::new(Code::Unavailable, "this node has yet to find its manager"))
+    }
+
     pub(crate) fn settings(&self) -> &Settings {
         &self.0.settings
     }
@@ -62,14 +75,38 @@ impl Site {
 
     /// Connects to the host as its guest. It blocks.
     pub(crate) fn enter(&self) -> creel_client::Result<Client> {
-        Err(creel_client::Error::NoManager(self.0.settings.dir.clone()))
+        connect(Route::through(self.0.door.clone(), Visitor::default(), None).saying(Hello::Guest))
     }
 
     /// Connects to the manager as a caller. It blocks.
     pub(crate) fn connect(&self, caller: &Credential) -> creel_client::Result<Client> {
-        let _ = (caller, connect);
-        self.enter()
+        let Credential { visitor, token, acting_for } = caller.clone();
+        if self.host() != Host::Agent {
+            return connect(
+                Route::through(self.0.door.clone(), visitor, token).acting_for(acting_for),
+            );
+        } else if acting_for.is_some() {
+            return Err(Error::new(Code::Denied, "only the manager takes `doAs`").into());
+        }
+        let route = Route::find(&self.settings().dir, Role::Agent)?;
+        let hello = match token {
+            Some(token) => Hello::RemoteClient(token),
+            None => Hello::Relayed(relay(visitor, route.login())?.into()),
+        };
+        connect(route.saying(hello))
     }
+}
+
+/// The manager cannot see a node's visitor, and so takes the node's word, for looking only.
+fn relay(visitor: Visitor, login: Option<&Login>) -> creel_client::Result<Relay> {
+    let claim = match visitor.shown {
+        Shown::Uid(uid) => Claim::Account(User::of_uid(uid)?.name),
+        Shown::Principal(name) => Claim::Principal(name),
+        Shown::Name(name) => Claim::Name(name),
+        Shown::Nothing => unreachable!("a credential has a token or shows something"),
+    };
+    let [_, from] = visitor.ends.expect("a request has a connection");
+    Ok(Relay { agent: login.and_then(|login| login.token.clone()), from, claim })
 }
 
 fn connect(route: Route) -> creel_client::Result<Client> {

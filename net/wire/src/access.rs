@@ -40,6 +40,9 @@ pub enum TokenKind {
     Login,
     /// A job's or a service's, as in YARN: only its renewer renews it, and it gets no other token.
     Delegation,
+    /// For a browser's address bar, so it soon expires. Its one call is an [`IssueToken`], which makes
+    /// it a login with a new secret.
+    Link,
     /// Lets agents [`Enroll`], and nothing else.
     Join,
     /// One node's own, from [`Enroll`]. It lasts until it, or its join token, is cancelled.
@@ -60,6 +63,8 @@ pub struct IssueToken {
     pub life_ms: Option<u64>,
     /// What it is for, for people.
     pub note: String,
+    /// Whether it may only read reports and logs.
+    pub view_only: bool,
 }
 
 /// A new token. Nothing shows its secret again.
@@ -137,6 +142,8 @@ pub struct TokenReport {
     pub parent: Option<u64>,
     /// As in [`IssueToken`].
     pub note: String,
+    /// As in [`IssueToken`].
+    pub view_only: bool,
     /// When it was made.
     pub issued_ms: u64,
     /// When it ends unless renewed. A node's never does.

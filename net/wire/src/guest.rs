@@ -3,6 +3,10 @@
 //! A host's hub hands a [`Guest`] the callers who speak its protocol. The guest translates: it opens
 //! native connections through a [`Door`], each for one [`Visitor`], and the host applies its rules.
 
+mod inventory;
+
+pub use inventory::{GetNode, Inventory, Resident};
+
 use crate::call::protocol;
 use crate::hub::Guard;
 use crate::token::Secret;
@@ -134,6 +138,7 @@ protocol! {
     /// A guest's own call, after [`Hello::Guest`](crate::hello::Hello::Guest).
     GuestCall {
         GetSecrets -> Vec<Secret>,
+        GetNode -> Inventory,
     }
 }
 

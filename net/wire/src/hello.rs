@@ -35,6 +35,31 @@ pub enum Hello {
     Probe,
     /// A [guest](crate::guest) on its own behalf, through its host's door.
     Guest,
+    /// An agent's web server, to the manager, for a visitor who has shown no token. It can only look.
+    Relayed(Box<Relay>),
+}
+
+/// What an agent has learned of a visitor.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Relay {
+    /// The node's token, unless the agent calls on the manager's socket.
+    pub agent: Option<Bearer>,
+    /// The visitor's address.
+    pub from: std::net::SocketAddr,
+    /// Who the visitor is.
+    pub claim: Claim,
+}
+
+/// A [`Shown`](crate::guest::Shown) that means the same on another machine.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Claim {
+    /// The node's kernel has named the account with this name.
+    Account(String),
+    /// It has shown a Kerberos ticket of this principal's.
+    Principal(String),
+    /// It claims this name.
+    Name(String),
 }
 
 impl Call for Hello {

@@ -15,8 +15,11 @@ use std::path::{Path, PathBuf};
 
 /// How the text starts. The digit is the format's version.
 const PREFIX: &str = "creel1.";
+/// How a [`Bearer`]'s text starts, when it goes alone.
+const BEARER_PREFIX: &str = "creel1b.";
 /// Far more than an operator's chain of authorities takes.
 const MAX_TEXT_BYTES: u64 = 64 << 10;
+const ALTERED: &str = "the token is cut short or altered; copy it again";
 
 /// A token that the manager has issued and remembers: a user's delegation token, or a join token.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,6 +28,27 @@ pub struct Bearer {
     pub id: u64,
     /// Proves it.
     pub secret: Secret,
+}
+
+impl Bearer {
+    /// Its text, for HTTP, whose callers already know where the manager is.
+    pub fn to_text(&self) -> String {
+        format!("{BEARER_PREFIX}{}.{}", self.id, BASE64.encode(self.secret.0))
+    }
+
+    /// Reads that text, or a whole login's. No error repeats any of it.
+    pub fn from_text(text: &str) -> io::Result<Self> {
+        let invalid = |why: &str| io::Error::new(ErrorKind::InvalidData, why);
+        let Some(rest) = text.strip_prefix(BEARER_PREFIX) else {
+            return Login::read(text.as_bytes())?.token.ok_or_else(|| invalid("it has no token"));
+        };
+        let read = || {
+            let (id, secret) = rest.split_once('.')?;
+            let secret = Secret(BASE64.decode(secret).ok()?.try_into().ok()?);
+            Some(Self { id: id.parse().ok()?, secret })
+        };
+        read().ok_or_else(|| invalid(ALTERED))
+    }
 }
 
 /// Who keeps a [`Login`].
@@ -59,10 +83,10 @@ pub struct Login {
 }
 
 impl Login {
-    /// Why a local cluster has no login, and the remedy.
-    pub const NONE_IF_LOCAL: &str = "this cluster serves only its own machine, where nobody needs a \
-        token. To let others in, start its manager with `--listen 0.0.0.0:7400`, or set `listen` \
-        under [manager]; it then makes its own certificates";
+    /// Why a local cluster has no way in for other machines, and the remedy.
+    pub const NONE_IF_LOCAL: &str = "this cluster serves only its own machine. To let others in, \
+        start its manager with `--listen 0.0.0.0:7400`, or set `listen` under [manager]; it then \
+        makes its own certificates";
 
     /// Its text, which is safe in a shell and as secret as its token.
     pub fn to_text(&self) -> String {
@@ -71,9 +95,9 @@ impl Login {
         format!("{PREFIX}{}", BASE64.encode(bytes))
     }
 
-    /// Whether this starts as a login's text does.
+    /// Whether this starts as a login's or a bearer's text does.
     pub fn is_text(word: &[u8]) -> bool {
-        word.starts_with(PREFIX.as_bytes())
+        [PREFIX, BEARER_PREFIX].iter().any(|prefix| word.starts_with(prefix.as_bytes()))
     }
 
     /// Reads the text, however it was wrapped or quoted on its way. No error repeats any of it.
@@ -85,6 +109,9 @@ impl Login {
         let invalid = |why: &str| io::Error::new(ErrorKind::InvalidData, why);
         let encoded = bytes.strip_prefix(PREFIX.as_bytes()).ok_or_else(|| match bytes[..] {
             [] => invalid("the token is empty"),
+            _ if bytes.starts_with(BEARER_PREFIX.as_bytes()) => {
+                invalid("this token is for HTTP; make one without `--bearer`")
+            }
             [b'c', b'r', b'e', b'e', b'l', b'2'..=b'9', ..] => {
                 invalid("the token is a newer Creel's")
             }
@@ -92,7 +119,7 @@ impl Login {
         })?;
         let login = BASE64.decode(encoded).ok().and_then(|cbor| read_cbor::<Self>(&cbor).ok());
         let login = login.filter(|login| !login.managers.is_empty());
-        login.ok_or_else(|| invalid("the token is cut short or altered; copy it again"))
+        login.ok_or_else(|| invalid(ALTERED))
     }
 
     /// The one that this user has saved in `dir`, if any.
@@ -149,6 +176,17 @@ mod tests {
             let error = Login::read(bad.as_bytes()).unwrap_err().to_string();
             assert!(error.contains(why) && (bad.is_empty() || !error.contains(bad)), "{error}");
         }
+    }
+
+    #[test]
+    fn a_bearer_is_read_from_its_own_text_or_a_logins() {
+        let bearer = login().token.unwrap();
+        let text = bearer.to_text();
+        for good in [&text, &login().to_text()] {
+            assert_eq!(Bearer::from_text(good).unwrap(), bearer);
+        }
+        let cut = Bearer::from_text(&text[..text.len() - 2]).unwrap_err();
+        assert_eq!(cut.to_string(), ALTERED);
     }
 
     #[test]

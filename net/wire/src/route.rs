@@ -21,6 +21,8 @@ pub struct Route {
     acting_for: Option<String>,
     /// A guest's way in, and its visitor's token.
     door: Option<(Address, Option<Bearer>)>,
+    /// Said in place of the usual one.
+    hello: Option<Hello>,
     /// Counts the calls, so that each tries another manager or address.
     calls: usize,
     /// Where the last one went, and by which name unless the lookout found it.
@@ -38,13 +40,19 @@ impl Route {
     pub fn new(dir: &Path, role: Role, login: Option<Login>) -> Self {
         let lookout = login.as_ref().map(|it| Lookout::new(it.trust.clone(), &it.managers));
         let (dir, lookout) = (dir.into(), lookout.unwrap_or_default());
-        Self { dir, role, login, calls: 0, called: None, lookout, acting_for: None, door: None }
+        let (called, acting_for, door, hello) = Default::default();
+        Self { dir, role, login, calls: 0, called, lookout, acting_for, door, hello }
     }
 
     /// By a guest's door, for a visitor who may have shown a token.
     pub fn through(door: Door, visitor: Visitor, token: Option<Bearer>) -> Self {
         let door = Some((Address::Door(door, visitor), token));
         Self { door, ..Self::new("".as_ref(), Role::User, None) }
+    }
+
+    /// The same way, for a caller who is neither a user nor an agent.
+    pub fn saying(self, hello: Hello) -> Self {
+        Self { hello: Some(hello), ..self }
     }
 
     /// Whether a manager that has gone is worth waiting for. A guest ends with its own.
@@ -133,6 +141,9 @@ impl Route {
 
     /// The first call on a connection.
     pub fn hello(&self) -> Hello {
+        if let Some(hello) = &self.hello {
+            return hello.clone();
+        }
         let saved = self.login.as_ref().and_then(|login| login.token.clone());
         match (self.role, saved.or_else(|| self.door.as_ref()?.1.clone())) {
             (Role::User, token) if let Some(user) = &self.acting_for => {

@@ -1,13 +1,13 @@
 //! The calls that guests make on their own behalf.
 
-use super::{Command, Node};
+use super::{Command, Node, Stage};
 use creel_wire::call::{decode_call, encode_reply};
 use creel_wire::frame::{Frame, Kind};
-use creel_wire::guest::{GetSecrets, GuestCall};
+use creel_wire::guest::{GetNode, GetSecrets, GuestCall, Inventory, Resident};
 use creel_wire::hello::{Hello, Welcome};
 use creel_wire::hub::ConnId;
 use creel_wire::token::Secret;
-use creel_wire::{Code, Error};
+use creel_wire::{Code, ContainerId, Error};
 
 impl Node {
     /// Takes a frame that came through the door. Returns false for a visitor's, which is an ordinary one.
@@ -35,6 +35,42 @@ impl Node {
             GuestCall::GetSecrets(claims) => {
                 encode_reply::<GetSecrets>(out, id, &self.secrets(*claims))
             }
+            GuestCall::GetNode(_) => encode_reply::<GetNode>(out, id, &Ok(self.describe())),
+        }
+    }
+
+    fn describe(&self) -> Inventory {
+        let (mut apps, mut containers) = (Vec::new(), Vec::new());
+        for (&app, held) in &self.apps {
+            apps.extend((held.standing.ran && !held.standing.closed).then_some(app));
+            let live = held.containers.iter().filter(|(_, container)| container.exit().is_none());
+            containers.extend(live.map(|(&number, container)| Resident {
+                id: ContainerId { app, number },
+                size: container.size,
+                is_master: container.master,
+                task: container.task.map(|task| task.index),
+                is_waiting: matches!(container.stage, Stage::Waiting),
+                stopping: if let Stage::Stopping(cause) = container.stage {
+                    Some(cause)
+                } else {
+                    None
+                },
+            }));
+        }
+        apps.sort_unstable();
+        containers.sort_unstable_by_key(|container| container.id);
+        Inventory {
+            name: self.config.name.clone(),
+            is_joined: self.is_joined(),
+            manager: self.manager.clone(),
+            problem: self.problem.clone(),
+            enforcement: self.identity.enforcement,
+            resources: self.resources.clone(),
+            capacity: self.capacity,
+            used: self.used,
+            services: self.identity.services.iter().map(|(name, _)| name.clone()).collect(),
+            apps,
+            containers,
         }
     }
 

@@ -51,6 +51,8 @@ impl Node {
                 let deadline = now.instant + super::uplink::JOIN_TIMEOUT;
                 let welcome = decode_reply::<Hello>(reply()?)?;
                 self.uplink.link = Link::Joining(conn, deadline, welcome.cluster);
+                let address = welcome.address.map(|address| address.to_string());
+                self.manager = welcome.managers.first().cloned().or(address);
                 self.commands.push_back(Command::Listen(conn, welcome.into()));
             }
             (Link::Joining(conn, _, cluster), Kind::Reply) => {

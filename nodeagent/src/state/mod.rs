@@ -132,6 +132,8 @@ pub struct Node {
     port: u16,
     failure: Option<Error>,
     uplink: Uplink,
+    /// The manager that last welcomed it, as `HOST:PORT`.
+    manager: Option<String>,
     reports: reports::Reports,
     changes: record::Changes,
     /// What is wrong with the node, and what the last join said was.
@@ -170,6 +172,7 @@ impl Node {
             port: 0,
             failure: None,
             uplink: Uplink::new(now.instant),
+            manager: None,
             reports: Default::default(),
             changes: Default::default(),
             problem: None,

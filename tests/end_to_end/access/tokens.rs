@@ -72,7 +72,7 @@ fn replies_that_wait_for_the_store_are_limited_even_within_one_turn() {
 #[test]
 fn bad_names_and_local_clusters_are_explained() {
     let local = Cluster::new(1, 1);
-    for whom in ["--agent", "--user ann", "--public"] {
+    for whom in ["--agent", "--public"] {
         local.creel(&format!("admin token {whom}")).fails(1, &["--listen"]);
     }
     local.creel("admin token --user ../ann").fails(1, &["cannot name a user"]);

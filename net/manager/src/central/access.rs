@@ -88,6 +88,7 @@ impl Central {
     /// Checks a user's call. [`Central::lacks_groups`] says what must be known first.
     pub fn authorize(&self, caller: &Caller, call: &UserCall, now: Now) -> Result<(), Error> {
         caller.token().map(|id| self.live_token(id, now)).transpose()?;
+        self.check_scope(caller, call)?;
         self.check_proxy(caller)?;
         let (user, name) = (&caller.user, &caller.user.name);
         let app = |text: &str| self.find_app(user, text).map(|number| &self.apps.table[&number]);

@@ -23,6 +23,9 @@ pub(crate) enum Proof {
     Ticket,
     /// Its own word, from a trusted network.
     Network,
+    /// An agent's word.
+    Relayed,
+    Link(u64),
     Login(u64),
     Delegation(u64),
 }
@@ -35,8 +38,8 @@ impl Caller {
     /// The id of the token that it has shown.
     pub fn token(&self) -> Option<u64> {
         match self.proof {
-            Proof::Kernel | Proof::Ticket | Proof::Network => None,
-            Proof::Login(id) | Proof::Delegation(id) => Some(id),
+            Proof::Kernel | Proof::Ticket | Proof::Network | Proof::Relayed => None,
+            Proof::Link(id) | Proof::Login(id) | Proof::Delegation(id) => Some(id),
         }
     }
 

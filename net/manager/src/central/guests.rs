@@ -1,9 +1,10 @@
 //! What the manager believes of its guests' visitors, and tells its guests.
 
-use super::{Caller, Central, Proof};
+use super::{Agent, Caller, Central, Proof};
 use crate::clock::Now;
 use creel_trust::kerberos::{self, Principal};
 use creel_wire::guest::GetSecrets;
+use creel_wire::hello::{Claim, Relay};
 use creel_wire::token::Secret;
 use creel_wire::{Code, Error, User};
 use std::net::SocketAddr;
@@ -35,6 +36,31 @@ impl Central {
              and source DIR/env.sh. A bare name is believed only from the manager's `trusted_networks`"
         );
         Err(Error::new(Code::Unauthenticated, message))
+    }
+
+    /// Names an agent's visitor. `own` is whom the kernel has named, and `at` where the agent is.
+    pub fn greet_relayed(
+        &self,
+        Relay { agent, mut from, claim }: Relay,
+        own: impl FnOnce() -> Result<User, Error>,
+        at: Option<SocketAddr>,
+        now: Now,
+    ) -> Result<Caller, Error> {
+        match agent.map(|bearer| self.greet_agent(&bearer, now)).transpose()? {
+            Some(Agent::Enrolled(_)) => {}
+            Some(_) => return Err(Error::new(Code::Denied, "a join token can only enroll a node")),
+            None => self.check_agent(&own()?)?,
+        }
+        // The node's loopback is not the manager's.
+        if let Some(at) = at.filter(|_| from.ip().to_canonical().is_loopback()) {
+            from.set_ip(at.ip());
+        }
+        let user = match claim {
+            Claim::Account(name) => User::checked(&name)?,
+            Claim::Principal(name) => self.greet_principal(&name, Some(from))?.user,
+            Claim::Name(name) => self.greet_name(&name, Some(from))?.user,
+        };
+        Ok(Caller { user, real: None, proof: Proof::Relayed, address: Some(from) })
     }
 
     pub fn secrets(&self, claims: GetSecrets, now: Now) -> Result<Vec<Secret>, Error> {

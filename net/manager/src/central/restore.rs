@@ -15,6 +15,7 @@ impl Central {
         let Stored { cluster, last_number, overrides, apps, nodes, names, tokens, reserved } =
             stored;
         self.tokens = tokens;
+        self.end_fleeting_tokens();
         let Some(cluster) = cluster else { return Ok(()) };
         let unfinished = apps.values().filter(|record| !record.app.state.is_over()).count();
         let (old, new) = (&cluster.resources, &self.config.resources);

@@ -35,6 +35,11 @@ impl Front {
             Hello::Proxy(user, bearer) => {
                 self.greet_client(shown, bearer, Some(user), from, now)?
             }
+            Hello::Relayed(relay) => {
+                let own = self.user(uid);
+                let caller = self.central.greet_relayed(*relay, || own, from, now)?;
+                self.admit(caller, None, now)?
+            }
             Hello::Guest if is_guests => Peer::Guest,
             Hello::Guest => {
                 return Err(Error::new(Code::Denied, "only the manager's own process is a guest"));
@@ -107,6 +112,10 @@ impl Front {
             }
             (None, Shown::Nothing) => Caller::local(self.user(None)?),
         };
+        self.admit(own, acting_for, now)
+    }
+
+    fn admit(&mut self, own: Caller, acting_for: Option<String>, now: Now) -> Result<Peer, Error> {
         // Those whom the kernel has named are not logged: every command is one.
         if own.proof != Proof::Kernel {
             self.audit.record(Entry::new("login").by(&own), now);

@@ -2,13 +2,17 @@
 
 use super::{Asker, Front};
 use crate::clock::Now;
-use creel_wire::guest::{GetSecrets, GuestCall};
+use creel_wire::guest::{GetNode, GetSecrets, GuestCall};
+use creel_wire::{Code, Error};
 
 impl Front {
     pub(super) fn on_guest_call(&mut self, asker: Asker, call: GuestCall, now: Now) {
         match call {
             GuestCall::GetSecrets(claims) => {
                 self.reply::<GetSecrets>(asker, self.central.secrets(*claims, now))
+            }
+            GuestCall::GetNode(_) => {
+                self.reply::<GetNode>(asker, Err(Error::new(Code::Invalid, "this is no agent")))
             }
         }
     }

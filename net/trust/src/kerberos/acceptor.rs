@@ -1,6 +1,7 @@
 //! The service's side.
 
 use super::gssapi::{ANONYMOUS, CHANNEL_BOUND, Keys, Name, Session};
+use super::library::Oid;
 use super::{Context, Error, Principal};
 use std::ffi::CString;
 use std::os::unix::ffi::OsStrExt;
@@ -20,7 +21,7 @@ impl Acceptor {
     /// Checks that `keytab` is private and has a key for `principal`, whose realm is the machine's
     /// default if it names none.
     pub fn new(keytab: &Path, principal: &str) -> Result<Self, Error> {
-        let principal = keys(keytab, principal)?.name()?.text()?.parse()?;
+        let principal = keys_of(keytab, principal)?.name()?.text()?.parse()?;
         Ok(Self { keytab: keytab.into(), principal })
     }
 
@@ -37,7 +38,7 @@ impl Acceptor {
         bindings: Option<&[u8]>,
     ) -> Result<(Context, Vec<u8>), Error> {
         let (keys, mut session) =
-            (keys(&self.keytab, &self.principal.to_string())?, Session::new());
+            (keys_of(&self.keytab, &self.principal.to_string())?, Session::new());
         let refused = |error: Error| error.during(format!("{} refuses the ticket", self.principal));
         let (name, answer) = session.accept(&keys, bindings, token).map_err(refused)?;
         // GSSAPI itself lets in a caller that gives no bindings.
@@ -45,20 +46,34 @@ impl Acceptor {
             let why = "it is not bound to this connection, or MIT Kerberos is older than 1.19";
             return Err(refused(Error::new(why)));
         }
-        let name = name.text()?;
-        if session.flags & ANONYMOUS != 0 || name.starts_with("WELLKNOWN/ANONYMOUS@") {
-            return Err(refused(Error::new("it is anonymous")));
-        }
-        Ok((Context::new(session, name.parse()?), answer))
+        let peer = admit(&session, &name).map_err(refused)?;
+        Ok((Context::new(session, peer), answer))
     }
 }
 
-fn keys(keytab: &Path, principal: &str) -> Result<Keys, Error> {
+/// The holder of an accepted ticket.
+pub(super) fn admit(session: &Session, name: &Name) -> Result<Principal, Error> {
+    let name = name.text()?;
+    if session.flags & ANONYMOUS != 0 || name.starts_with("WELLKNOWN/ANONYMOUS@") {
+        return Err(Error::new("it is anonymous"));
+    }
+    name.parse()
+}
+
+fn keys_of(keytab: &Path, principal: &str) -> Result<Keys, Error> {
+    keys(keytab, || Name::new(principal), &[Oid::KERBEROS])
+}
+
+pub(super) fn keys(
+    keytab: &Path,
+    owner: impl FnOnce() -> Result<Name, Error>,
+    mechanisms: &[Oid],
+) -> Result<Keys, Error> {
     let read = || {
         check_private(keytab).map_err(|cause| Error::new(cause.to_string()))?;
         // The prefix keeps a colon in the path from naming another kind of keytab.
         let name = CString::new([b"FILE:", keytab.as_os_str().as_bytes()].concat());
-        Keys::from_keytab(&name.expect("a path that opens has no NUL"), &Name::new(principal)?)
+        Keys::from_keytab(&name.expect("a path that opens has no NUL"), &owner()?, mechanisms)
     };
     read().map_err(|error| error.during(format!("cannot use the keytab {keytab:?}")))
 }

@@ -93,11 +93,17 @@ impl Name {
     }
 
     pub fn new(principal: &str) -> Result<Self, Error> {
-        let (mut name, text) = (Self::null(), Buffer::of(principal.as_bytes()));
+        Self::import(principal, &Oid::PRINCIPAL_NAME)
+    }
+
+    pub fn of_service(service: &str) -> Result<Self, Error> {
+        Self::import(service, &Oid::SERVICE_NAME)
+    }
+
+    fn import(text: &str, kind: &Oid) -> Result<Self, Error> {
+        let (mut name, text) = (Self::null(), Buffer::of(text.as_bytes()));
         // SAFETY: as above.
-        call(0, |gss, minor, _| unsafe {
-            (gss.import_name)(minor, &text, &Oid::PRINCIPAL_NAME, &mut name.0.0)
-        })?;
+        call(0, |gss, minor, _| unsafe { (gss.import_name)(minor, &text, kind, &mut name.0.0) })?;
         Ok(name)
     }
 
@@ -114,10 +120,10 @@ impl Name {
 pub struct Keys(Handle);
 
 impl Keys {
-    pub fn from_keytab(keytab: &CStr, name: &Name) -> Result<Self, Error> {
+    pub fn from_keytab(keytab: &CStr, name: &Name, mechanisms: &[Oid]) -> Result<Self, Error> {
         let mut keys = Handle(null_mut(), Kind::Credential);
         let store = Store { count: 1, first: &[c"keytab".as_ptr(), keytab.as_ptr()] };
-        let only = Mechanisms { count: 1, first: &Oid::KERBEROS };
+        let only = Mechanisms::of(mechanisms);
         // SAFETY: as above.
         call(0, |gss, minor, _| unsafe {
             let (name, no) = (name.0.0, null_mut());

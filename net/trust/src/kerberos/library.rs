@@ -51,6 +51,10 @@ pub struct Oid {
 impl Oid {
     /// 1.2.840.113554.1.2.2
     pub const KERBEROS: Self = Self::new(b"\x2a\x86\x48\x86\xf7\x12\x01\x02\x02");
+    /// 1.3.6.1.5.5.2
+    pub const SPNEGO: Self = Self::new(b"\x2b\x06\x01\x05\x05\x02");
+    /// 1.2.840.113554.1.2.1.4: a service, which with no host is that service on any.
+    pub const SERVICE_NAME: Self = Self::new(b"\x2a\x86\x48\x86\xf7\x12\x01\x02\x01\x04");
     /// 1.2.840.113554.1.2.2.1: a name that is taken as written, with no question to DNS.
     pub const PRINCIPAL_NAME: Self = Self::new(b"\x2a\x86\x48\x86\xf7\x12\x01\x02\x02\x01");
 
@@ -61,8 +65,15 @@ impl Oid {
 
 #[repr(C)]
 pub struct Mechanisms<'a> {
-    pub count: usize,
-    pub first: &'a Oid,
+    count: usize,
+    first: *const Oid,
+    lifetime: PhantomData<&'a [Oid]>,
+}
+
+impl<'a> Mechanisms<'a> {
+    pub fn of(all: &'a [Oid]) -> Self {
+        Self { count: all.len(), first: all.as_ptr(), lifetime: PhantomData }
+    }
 }
 
 #[repr(C)]

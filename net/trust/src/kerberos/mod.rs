@@ -13,6 +13,7 @@ mod java_regex;
 mod library;
 mod principal;
 mod rules;
+mod spnego;
 
 pub use acceptor::Acceptor;
 pub use context::Context;
@@ -20,3 +21,4 @@ pub use error::Error;
 pub use initiator::Initiator;
 pub use principal::Principal;
 pub use rules::{Mapped, Rules};
+pub use spnego::negotiate;

@@ -3,13 +3,20 @@
 use crate::Failure;
 use crate::server::{Peer, parameter};
 use axum::http::header::AUTHORIZATION;
-use axum::http::{HeaderMap, request::Parts};
+use axum::http::{Extensions, HeaderMap, request::Parts};
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use creel_hadoop::token::{Token, read_delegation};
+use creel_hadoop::writable::Reader;
 use creel_wire::Code;
 use creel_wire::guest::{Shown, Visitor};
-use creel_wire::login::{Bearer, Login};
+use creel_wire::login::Bearer;
 
 const UNNAMED: &str = "this needs a login. For a browser, `creel web` prints a link; a program \
     sends `Authorization: Bearer TOKEN`, with the token that `creel token new --bearer` prints";
+/// Where Hadoop's clients put a delegation token.
+const DELEGATION_HEADERS: [&str; 2] =
+    ["x-hadoop-delegation-token", "hadoop-yarn-auth-delegation-token"];
 
 /// All that the manager is told of a caller.
 #[derive(Clone, Debug)]
@@ -23,7 +30,11 @@ pub(crate) struct Credential {
 impl Credential {
     /// A token comes first, then what an earlier step has verified, then a bare name.
     pub fn of(request: &Parts) -> Result<Self, Failure> {
-        let token = authorization(&request.headers, "Bearer").map(read_token).transpose()?;
+        let delegated = DELEGATION_HEADERS.iter().find_map(|&name| request.headers.get(name));
+        let token = match authorization(&request.headers, "Bearer") {
+            Some(text) => Some(read_token(text)?),
+            None => delegated.map(|text| read_hadoop_token(text.as_bytes())).transpose()?,
+        };
         let verified = request.extensions.get::<Shown>().cloned();
         let claimed = || parameter(&request.uri, "user.name").map(Shown::Name);
         let shown = match token {
@@ -33,6 +44,11 @@ impl Credential {
         };
         let visitor = Visitor { ends: Some(Peer::of(&request.extensions).ends), shown };
         Ok(Self { visitor, token, acting_for: parameter(&request.uri, "doAs") })
+    }
+
+    pub fn with_token(request: &Extensions, token: Bearer) -> Self {
+        let visitor = Visitor { ends: Some(Peer::of(request).ends), shown: Shown::Nothing };
+        Self { visitor, token: Some(token), acting_for: None }
     }
 
     /// Whether the manager would take both for the same caller.
@@ -50,7 +66,14 @@ pub(crate) fn authorization<'a>(headers: &'a HeaderMap, scheme: &str) -> Option<
 }
 
 pub(super) fn read_token(text: &str) -> Result<Bearer, Failure> {
-    let unreadable = |why: String| Failure::new(Code::Unauthenticated, why);
-    let login = Login::read(text.as_bytes()).map_err(|why| unreadable(why.to_string()))?;
-    login.token.ok_or_else(|| unreadable("that login has no token".into()))
+    Bearer::from_text(text).map_err(|why| Failure::new(Code::Unauthenticated, why.to_string()))
+}
+
+/// Reads what Hadoop's `Token.encodeToUrlString` writes.
+pub(crate) fn read_hadoop_token(text: &[u8]) -> Result<Bearer, Failure> {
+    let bytes = BASE64_URL_SAFE_NO_PAD.decode(text).ok();
+    let token = bytes.and_then(|bytes| Token::read_writable(&mut Reader(&bytes)).ok());
+    let unreadable =
+        || Failure::new(Code::Unauthenticated, "that is no delegation token of Creel's");
+    token.and_then(|token| read_delegation(&token).ok()).ok_or_else(unreadable)
 }

@@ -1,11 +1,14 @@
 //! Learning who a caller is. The manager has the last word on all that is shown here.
 
 mod credential;
+mod negotiate;
 mod pool;
 mod session;
 mod viewer;
 
 pub(crate) use credential::Credential;
+pub(crate) use negotiate::negotiated;
 pub(crate) use pool::Pool;
 pub(crate) use session::routes;
+pub use session::{link_fragment, link_terms};
 pub use viewer::Viewer;

@@ -1,19 +1,73 @@
-//! A browser's login.
+//! A browser's login: a token in its storage, which `session.js` sends with each call.
+//!
+//! It is no cookie, since every port of a host is sent those, and users run servers of their own there.
 
 use crate::{Failure, Site, Viewer};
-use axum::routing::get;
+use axum::http::header::CONTENT_TYPE;
+use axum::routing::{get, post};
 use axum::{Json, Router};
-use creel_wire::access::WhoAmI;
+use creel_wire::access::{CancelToken, IssueToken, TokenKind, WhoAmI};
 use creel_wire::guest::Host;
+use creel_wire::login::Login;
 use serde_json::{Value, json};
+use std::time::Duration;
+
+pub(super) const LOGIN: &str = "/auth/login";
+/// A node can read the token that its page is given, so that one is short, and only looks.
+const NODE_VISIT: Duration = Duration::from_secs(3600);
 
 pub(crate) fn routes(host: Host) -> Router<Site> {
-    match host {
-        Host::Standby => Router::new(),
-        Host::Manager | Host::Agent => Router::new().route("/auth/session", get(describe)),
+    if host == Host::Standby {
+        return Router::new();
     }
+    let script = ([(CONTENT_TYPE, "text/javascript; charset=utf-8")], include_str!("session.js"));
+    Router::new()
+        .route("/auth/session.js", get(script))
+        .route("/auth/session", get(describe).delete(log_out))
+        .route(LOGIN, post(log_in))
+        .route("/auth/node-link", post(link_to_node))
+}
+
+/// The call that gets a link for its caller.
+pub fn link_terms() -> IssueToken {
+    IssueToken { kind: TokenKind::Link, note: "a browser".into(), ..IssueToken::default() }
+}
+
+/// What makes any page's address a link with this token. Browsers send it to no server.
+pub fn link_fragment(link: &Login) -> String {
+    format!("#login={}", bearer_text(link))
+}
+
+fn bearer_text(login: &Login) -> String {
+    login.token.as_ref().map(|token| token.to_text()).unwrap_or_default()
 }
 
 async fn describe(viewer: Viewer) -> Result<Json<Value>, Failure> {
-    Ok(Json(json!({ "user": viewer.call(WhoAmI {}).await?.user })))
+    let you = viewer.call(WhoAmI {}).await?;
+    let view_only = you.token.is_some_and(|token| token.view_only);
+    Ok(Json(json!({ "user": you.user, "view_only": view_only })))
+}
+
+/// Trades a link, a ticket or a pasted token for a browser's own.
+async fn log_in(viewer: Viewer) -> Result<Json<Value>, Failure> {
+    // This spends a link. For anything else it gets one, which is then spent.
+    let mut issued = viewer.call(link_terms()).await?;
+    if issued.token.kind == TokenKind::Link {
+        let link = issued.login.token.expect("an issued login has a token");
+        issued = viewer.holding(link).await?.call(link_terms()).await?;
+    }
+    Ok(Json(json!({ "token": bearer_text(&issued.login) })))
+}
+
+async fn log_out(viewer: Viewer) -> Result<(), Failure> {
+    if let Some(token) = &viewer.credential().token {
+        viewer.call(CancelToken { id: token.id }).await?;
+    }
+    Ok(())
+}
+
+async fn link_to_node(viewer: Viewer) -> Result<Json<Value>, Failure> {
+    let (life_ms, note) = (Some(NODE_VISIT.as_millis() as u64), "a node's page".into());
+    let issued = viewer.call(IssueToken { view_only: true, life_ms, note, ..link_terms() }).await?;
+    Ok(Json(json!({ "fragment": link_fragment(&issued.login) })))
 }

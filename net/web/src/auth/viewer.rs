@@ -3,10 +3,11 @@
 use super::Credential;
 use crate::{Failure, Site};
 use axum::extract::FromRequestParts;
-use axum::http::request::Parts;
+use axum::http::{Extensions, request::Parts};
 use creel_client::Client;
 use creel_wire::call::Call;
 use creel_wire::hello::Welcome;
+use creel_wire::login::Bearer;
 use tokio::task::spawn_blocking;
 
 /// Makes native calls to the manager as a request's caller. On an agent they can only look.
@@ -30,6 +31,20 @@ impl Viewer {
         let viewer = Self { site: site.clone(), credential, welcome: Welcome::default() };
         let welcome = viewer.with(|client| Ok(client.welcome().clone())).await?;
         Ok(Self { welcome, ..viewer })
+    }
+
+    /// The holder of a token that a request has carried in some other way.
+    pub async fn with_token(
+        site: &Site,
+        request: &Extensions,
+        token: Bearer,
+    ) -> Result<Self, Failure> {
+        Self::new(site, Credential::with_token(request, token)).await
+    }
+
+    /// The same caller, with another token.
+    pub(super) async fn holding(&self, token: Bearer) -> Result<Self, Failure> {
+        Self::new(&self.site, Credential { token: Some(token), ..self.credential.clone() }).await
     }
 
     /// The cluster's start time and the names of its resources.

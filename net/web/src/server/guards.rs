@@ -1,6 +1,7 @@
 //! What is checked before any handler runs, and the headers that every reply gets.
 
 use super::Peer;
+use crate::auth::negotiated;
 use crate::{Failure, Site};
 use axum::extract::{Request, State};
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN, USER_AGENT, WWW_AUTHENTICATE};
@@ -42,7 +43,7 @@ pub(super) async fn admit(State(site): State<Site>, request: Request, next: Next
     response
 }
 
-async fn answer(_site: &Site, request: Request, next: Next) -> Result<Response, Failure> {
+async fn answer(site: &Site, request: Request, next: Next) -> Result<Response, Failure> {
     let (peer, headers) = (Peer::of(request.extensions()), request.headers());
     let host = text(headers, HOST.as_str()).and_then(|host| host.parse::<Authority>().ok());
     let host = host.ok_or_else(|| Failure::invalid("the request has no valid Host header"))?;
@@ -53,7 +54,7 @@ async fn answer(_site: &Site, request: Request, next: Next) -> Result<Response, 
     }
     check_site(&request, &format!("{}://{host}", peer.scheme()))?;
     let late = |_| Failure::new(Code::Unavailable, "the request took too long");
-    tokio::time::timeout(REQUEST_TIMEOUT, next.run(request)).await.map_err(late)
+    tokio::time::timeout(REQUEST_TIMEOUT, negotiated(site, request, next)).await.map_err(late)?
 }
 
 /// A program that has sent a secret in the clear is not redirected, so that its owner finds out.

@@ -7,6 +7,7 @@ mod socket;
 mod standby;
 
 pub(crate) use connection::Peer;
+pub(crate) use guards::is_browser;
 pub(crate) use standby::refer;
 
 use crate::{Settings, Site};

@@ -18,7 +18,7 @@ pub(crate) async fn refer(State(site): State<Site>, request: Request) -> Result<
     let active = managers.iter().find(|manager| manager.role == ManagerRole::Active);
     let active = &active.ok_or_else(|| standby("no manager is active yet"))?.name;
     // Programs probe this path to choose a manager, and would drop their token at each later redirect.
-    if request.uri.path() == "/cluster" && !super::guards::is_browser(&request.headers) {
+    if request.uri.path() == "/cluster" && !super::is_browser(&request.headers) {
         return Err(standby(&format!("the active manager is {active}")));
     }
     let scheme = Peer::of(&request.extensions).scheme();

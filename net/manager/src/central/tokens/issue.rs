@@ -1,11 +1,11 @@
 //! Making tokens. Who may ask for which is in `access`.
 
 use super::Token;
-use crate::central::{Caller, Central};
+use crate::central::{Caller, Central, Proof};
 use crate::clock::{Now, span};
 use crate::limits::{MAX_NAME_BYTES, MAX_TOKENS, MAX_USER_TOKENS, within};
 use creel_wire::access::{Enroll, IssueToken, Issued, TokenKind, TokenReport};
-use creel_wire::login::Bearer;
+use creel_wire::login::{Bearer, Login};
 use creel_wire::token::Secret;
 use creel_wire::{Code, Error, User};
 use std::time::Duration;
@@ -22,18 +22,25 @@ impl Central {
         secret: Secret,
         now: Now,
     ) -> Result<Issued, Error> {
-        let IssueToken { kind, user, renewer, life_ms, note } = call;
+        if let Proof::Link(id) = caller.proof {
+            return self.redeem_link(id, secret, now);
+        }
+        let IssueToken { kind, user, renewer, life_ms, note, view_only } = call;
         within("the bytes in a token's note", note.len(), MAX_NAME_BYTES)?;
         let invalid = |message: &str| Err(Error::new(Code::Invalid, message));
         let settings = self.security();
         let usual = match kind {
             TokenKind::Node => return invalid("a node gets its token by joining"),
             TokenKind::Join if user.is_some() => return invalid("a join token names no user"),
-            TokenKind::Join | TokenKind::Login if renewer.is_some() => {
+            TokenKind::Join if !self.identity.presence.trust().is_encrypted() => {
+                return invalid(Login::NONE_IF_LOCAL);
+            }
+            TokenKind::Join | TokenKind::Login | TokenKind::Link if renewer.is_some() => {
                 return invalid("only a delegation token has a renewer");
             }
             TokenKind::Join => settings.join_life,
             TokenKind::Login => settings.login_life,
+            TokenKind::Link => settings.delegation_life.min(settings.login_life),
             TokenKind::Delegation => settings.delegation_life,
         };
         let life = life_ms.map_or(usual, Duration::from_millis);
@@ -69,10 +76,26 @@ impl Central {
             issuer: caller.real.as_ref().unwrap_or(&caller.user).name.clone(),
             parent,
             note,
+            view_only,
             max_ms: Some(max_ms),
             ..TokenReport::default()
         };
         self.add_token(report, secret, now)
+    }
+
+    /// Makes a link the login that it stands for. What was in the address bar then opens nothing.
+    fn redeem_link(&mut self, id: u64, secret: Secret, now: Now) -> Result<Issued, Error> {
+        let link = self.live_token(id, now)?.report.clone();
+        if link.kind != TokenKind::Link {
+            return Err(super::ended(id));
+        }
+        let login = TokenReport { kind: TokenKind::Login, ..link };
+        let expiry = self.renewed_expiry(&login, now).expect("a user's token has a maximum");
+        self.tokens.set_expiry(id, expiry);
+        let token = self.tokens.table.get_mut(&id).expect("it is live");
+        (token.report.kind, token.secret) = (login.kind, secret);
+        let token = token.report.clone();
+        Ok(Issued { login: self.login(Some(Bearer { id, secret })), token })
     }
 
     /// Makes a node's own token, for an agent that has shown the join token `parent`.
@@ -103,10 +126,11 @@ impl Central {
             return Err(Error::new(full.code, "no token can be made while the store is full"));
         }
         let (id, issued_ms) = (self.tokens.last_id + 1, now.unix_ms());
-        let login = self.networked_login(Some(Bearer { id, secret }))?;
+        let login = self.login(Some(Bearer { id, secret }));
         let report = TokenReport { id, issued_ms, ..report };
         let report = TokenReport { expires_ms: self.renewed_expiry(&report, now), ..report };
-        let token = Token { report: report.clone(), secret, connections: 0 };
+        let is_fleeting = report.kind == TokenKind::Link && !login.trust.is_encrypted();
+        let token = Token { report: report.clone(), secret, is_fleeting, connections: 0 };
         if token.user().is_none() {
             within("agents' tokens", self.tokens.count(None) + 1, MAX_TOKENS)?;
         }

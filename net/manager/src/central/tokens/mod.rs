@@ -4,6 +4,7 @@
 //! cancelled. An expired one is kept while tokens that came from it last, to cancel them by.
 
 mod issue;
+mod scope;
 mod table;
 
 pub(super) use table::{Token, Tokens};
@@ -11,7 +12,7 @@ pub(super) use table::{Token, Tokens};
 use super::{Agent, Caller, Central, Command, Proof};
 use crate::clock::Now;
 use creel_wire::access::{TokenKind, TokenReport, You};
-use creel_wire::login::{Bearer, Login};
+use creel_wire::login::Bearer;
 use creel_wire::{Code, Error, User};
 use std::net::SocketAddr;
 use std::ops::Bound;
@@ -22,6 +23,8 @@ const TOKENS_PER_PAGE: usize = 1000;
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 /// A use renews a login only if that adds this share of its idle time, so few uses need the store.
 const RENEWAL_STEPS: u32 = 32;
+/// How long a link waits to be opened. It may be left in a terminal or a log.
+const LINK_PATIENCE: Duration = Duration::from_secs(15 * 60);
 
 /// The same words serve a wrong secret, so that a stranger learns nothing of which tokens exist.
 pub(crate) fn ended(id: u64) -> Error {
@@ -42,6 +45,7 @@ impl Central {
     ) -> Result<Caller, Error> {
         let report = &self.check_bearer(bearer, now)?.report;
         let proof = match report.kind {
+            TokenKind::Link => Proof::Link(bearer.id),
             TokenKind::Login => Proof::Login(bearer.id),
             TokenKind::Delegation => Proof::Delegation(bearer.id),
             TokenKind::Join | TokenKind::Node => {
@@ -64,7 +68,7 @@ impl Central {
         match self.check_bearer(bearer, now)?.report.kind {
             TokenKind::Join => Ok(Agent::Enrolling(bearer.id)),
             TokenKind::Node => Ok(Agent::Enrolled(bearer.id)),
-            TokenKind::Login | TokenKind::Delegation => {
+            TokenKind::Link | TokenKind::Login | TokenKind::Delegation => {
                 let message = "this token is a user's; an agent needs `creel admin token --agent`";
                 Err(Error::new(Code::Unauthenticated, message))
             }
@@ -105,6 +109,7 @@ impl Central {
     /// When a token would expire if it were renewed now.
     fn renewed_expiry(&self, token: &TokenReport, now: Now) -> Option<u64> {
         let interval = match token.kind {
+            TokenKind::Link => LINK_PATIENCE,
             TokenKind::Login => self.security().login_idle,
             TokenKind::Delegation => self.security().delegation_renewal,
             TokenKind::Join | TokenKind::Node => return token.max_ms,
@@ -167,12 +172,7 @@ impl Central {
             user: caller.user.name.clone(),
             real_user: caller.real.as_ref().map(|real| real.name.clone()),
             token: token.map(|token| token.report.clone()),
-            login: self.networked_login(None).ok(),
+            login: Some(self.login(None)).filter(|login| login.trust.is_encrypted()),
         }
-    }
-
-    fn networked_login(&self, token: Option<Bearer>) -> Result<Login, Error> {
-        let login = Some(self.login(token)).filter(|login| login.trust.is_encrypted());
-        login.ok_or_else(|| Error::new(Code::Invalid, Login::NONE_IF_LOCAL))
     }
 }

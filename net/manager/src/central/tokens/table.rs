@@ -10,6 +10,9 @@ use std::collections::{BTreeMap, BTreeSet};
 pub(in crate::central) struct Token {
     pub report: TokenReport,
     pub secret: Secret,
+    /// Whether it ends with the manager's process.
+    #[serde(default)]
+    pub is_fleeting: bool,
     /// How many connections it has opened that are still open.
     #[serde(skip)]
     pub connections: u32,
@@ -22,7 +25,7 @@ impl Token {
 
     /// The user whom it names, unless it is for agents.
     pub fn user(&self) -> Option<&str> {
-        let is_users = matches!(self.report.kind, TokenKind::Login | TokenKind::Delegation);
+        let is_users = !matches!(self.report.kind, TokenKind::Join | TokenKind::Node);
         is_users.then_some(&self.report.owner)
     }
 }
