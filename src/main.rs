@@ -98,6 +98,9 @@ fn main() -> ExitCode {
     let internal = match std::env::args_os().nth(1).as_deref().and_then(|word| word.to_str()) {
         Some(creel_agent::keeper::ARGUMENT) => Some(creel_agent::keeper::run().map_err(Into::into)),
         Some(shell::ARGUMENT) => Some(shell::run()),
+        Some(creel_hadoop::launch::ARGUMENT) => {
+            Some(creel_hadoop::launch::run().map_err(Into::into))
+        }
         _ => None,
     };
     if let Some(ran) = internal {

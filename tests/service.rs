@@ -5,7 +5,9 @@ use creel_client::{Client, Event, Master, Request};
 use creel_manager::Manager;
 use creel_wire::client::Submit;
 use creel_wire::node::Start;
+use creel_wire::service::AppFiles;
 use creel_wire::{AppId, ContainerId, Launch, Size, User};
+use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
 
@@ -19,7 +21,7 @@ impl Service for Witness {
         "witness"
     }
 
-    fn start_app(&mut self, _: AppId, _: &User, data: &[u8]) {
+    fn start_app(&mut self, _: AppId, _: &User, data: &[u8], _: Arc<dyn AppFiles>) {
         self.0.send(format!("start app with {}", data.escape_ascii())).unwrap();
     }
 

@@ -68,6 +68,8 @@ pub struct Config {
     pub disks: Vec<OsText>,
     /// Where it listens, if not at the address from which it reaches the manager. Port 0 is any.
     pub listen: Option<std::net::SocketAddr>,
+    /// The ports of auxiliary services, by name. A service with none takes any.
+    pub service_ports: std::collections::BTreeMap<String, u16>,
     /// The files of its certificate and key, for a cluster whose operator supplies them.
     pub certificate: Option<[OsText; 2]>,
     /// How containers are held to their sizes.
@@ -103,12 +105,19 @@ impl Config {
             attached: false,
             disks: Vec::new(),
             listen: None,
+            service_ports: Default::default(),
             certificate: None,
             limits: Default::default(),
             files: Default::default(),
             logs: Default::default(),
             health: Default::default(),
         })
+    }
+
+    /// The agent's own values of the variables in `pass_env`.
+    pub(crate) fn passed_env(&self) -> Vec<(OsText, OsText)> {
+        let own = |name: &String| Some((name.into(), std::env::var_os(name)?.into()));
+        self.pass_env.iter().filter_map(own).collect()
     }
 
     /// The GPUs that it offers, in thousandths of a device.

@@ -29,6 +29,15 @@ impl Layout {
         self.0.join(format!("work/{container}"))
     }
 
+    /// Holds the folders that last as long as their applications.
+    pub fn apps(&self) -> PathBuf {
+        self.0.join("apps")
+    }
+
+    pub fn app(&self, app: AppId) -> PathBuf {
+        self.apps().join(app.to_string())
+    }
+
     pub fn app_logs(&self, app: AppId) -> PathBuf {
         self.0.join(format!("logs/{app}"))
     }
@@ -64,7 +73,7 @@ impl Layout {
 
     /// Makes what a disk holds. The disk's own folder must exist, since it may be a mount point.
     pub fn prepare_disk(&self) -> io::Result<()> {
-        ["", "work", "spare", "files"]
+        ["", "apps", "work", "spare", "files"]
             .iter()
             .try_for_each(|part| create_passable(&self.0.join(part)))
     }
@@ -117,6 +126,24 @@ impl Folder {
         disks.iter().for_each(|disk| drop(disk.prepare_disk()));
         let janitor = Janitor::start().map_err(Error::during("start a thread"))?;
         Ok(Self { layout, disks, janitor, _lock: lock })
+    }
+
+    /// Every folder in which a keeper may leave something. The node's own stands in for a failed disk.
+    pub fn all_disks(&self) -> impl Iterator<Item = &Layout> {
+        self.disks.iter().filter(|disk| disk.0 != self.layout.0).chain([&self.layout])
+    }
+
+    /// Deletes an application's folders.
+    pub fn discard_app(&self, app: AppId) {
+        self.all_disks().for_each(|disk| self.janitor.discard(disk.app(app)));
+    }
+
+    /// Deletes the folders of all applications but these.
+    pub fn keep_apps(&self, apps: &[AppId]) {
+        let kept = hashbrown::HashSet::<_>::from_iter(apps.iter().map(AppId::to_string));
+        let found = self.all_disks().flat_map(|disk| fs::read_dir(disk.apps())).flatten().flatten();
+        let stale = found.filter(|entry| !kept.contains(&*entry.file_name().to_string_lossy()));
+        stale.for_each(|entry| self.janitor.discard_now(entry.path()));
     }
 }
 

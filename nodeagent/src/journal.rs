@@ -3,6 +3,7 @@
 //! It is written at every turn and never synced. It need only outlast the agent's process, since no
 //! container outlasts the machine's.
 
+use crate::service::Ports;
 use crate::state::Record;
 use creel_wire::frame::{read_cbor, write_cbor};
 use serde::de::DeserializeOwned;
@@ -26,6 +27,7 @@ pub struct Head {
     pub boot: String,
     pub instance: u64,
     pub port: u16,
+    pub service_ports: Ports,
 }
 
 /// What an earlier agent wrote.
@@ -104,8 +106,8 @@ pub struct Journal {
 }
 
 impl Journal {
-    pub fn new(path: PathBuf, instance: u64, port: u16) -> io::Result<Self> {
-        let head = Head { version: VERSION, boot: boot()?, instance, port };
+    pub fn new(path: PathBuf, last: Head) -> io::Result<Self> {
+        let head = Head { version: VERSION, boot: boot()?, ..last };
         Ok(Self { path, head, file: None, room: 0 })
     }
 
@@ -124,6 +126,16 @@ impl Journal {
     pub fn set_port(&mut self, port: u16) {
         if std::mem::replace(&mut self.head.port, port) != port {
             self.room = 0;
+        }
+    }
+
+    pub fn service_ports(&self) -> &Ports {
+        &self.head.service_ports
+    }
+
+    pub fn set_service_ports(&mut self, ports: Ports) {
+        if self.head.service_ports != ports {
+            (self.head.service_ports, self.room) = (ports, 0);
         }
     }
 
@@ -179,7 +191,8 @@ mod tests {
     fn written() -> (tempfile::TempDir, PathBuf, Vec<u8>) {
         let dir = tempfile::tempdir().unwrap();
         let path = dir.path().join("journal");
-        let mut journal = Journal::new(path.clone(), 7, 80).unwrap();
+        let mut journal =
+            Journal::new(path.clone(), Head { instance: 7, ..Head::default() }).unwrap();
         journal.replace(&[Record::Settled(1)]).unwrap();
         journal.append(&[Record::Settled(2), Record::Settled(3)]).unwrap();
         let bytes = fs::read(&path).unwrap();
@@ -212,7 +225,7 @@ mod tests {
     #[test]
     fn leaving_makes_a_new_node_and_a_newer_format_is_refused() {
         let (_dir, path, _) = written();
-        let mut journal = Journal::new(path.clone(), 7, 80).unwrap();
+        let mut journal = Journal::new(path.clone(), Head::default()).unwrap();
         journal.sign_off();
         journal.replace(&[Record::Settled(1)]).unwrap();
         let past = Past::read(&path).unwrap();

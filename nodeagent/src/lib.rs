@@ -30,7 +30,7 @@ mod service;
 pub mod state;
 
 pub use config::{Config, check_name};
+pub use creel_wire::service::Service;
 pub use driver::{Agent, Stopper};
 pub use error::Error;
 pub use process::own_program;
-pub use service::Service;

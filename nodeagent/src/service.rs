@@ -1,69 +1,96 @@
-//! Auxiliary services: servers inside the agent that outlast an application's containers.
+//! A node's auxiliary services, and the applications' folders that they may read.
 
-use creel_wire::{AppId, ContainerId, User};
-use std::fmt::Debug;
+use crate::folder::{Folder, Layout};
+use crate::logs::own_files;
+use crate::state::Enrolment;
+use creel_wire::AppId;
+use creel_wire::service::{AppFiles, Service};
+use hashbrown::HashSet;
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io;
+use std::net::IpAddr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-/// A server that applications use while they last, such as one that hands out their files.
-///
-/// A launch names the services that it uses, and a node refuses one that names a service it lacks.
-/// The methods are called on the agent's own thread, so they must not wait: a service does its
-/// work on threads of its own. It need store nothing, since an agent that has restarted calls
-/// [`Service::start_app`] again for each unfinished application, before it serves.
-pub trait Service: Debug {
-    /// What launches call it.
-    fn name(&self) -> &str;
-
-    /// What masters need to use it, such as its port. They get it with `GetServices`.
-    fn metadata(&self) -> Vec<u8> {
-        Vec::new()
-    }
-
-    /// An application's first container that names the service is about to start, or one with
-    /// other `data` than the last.
-    fn start_app(&mut self, app: AppId, user: &User, data: &[u8]);
-
-    /// A container of such an application is about to start.
-    fn start_container(&mut self, _container: ContainerId) {}
-
-    /// It has ended. An earlier agent may have seen it start.
-    fn stop_container(&mut self, _container: ContainerId) {}
-
-    /// The application is over, and has no container left here.
-    fn stop_app(&mut self, app: AppId);
-}
+/// Services' ports, by name.
+pub type Ports = BTreeMap<String, u16>;
 
 /// A node's services, each with the applications that use it.
 #[derive(Debug)]
-pub(crate) struct Services(Vec<(Box<dyn Service>, hashbrown::HashSet<AppId>)>);
+pub struct Services {
+    all: Vec<(Box<dyn Service>, HashSet<AppId>)>,
+    /// Those that the operator has chosen.
+    fixed: Ports,
+    bound_to: Option<IpAddr>,
+    disks: Vec<Layout>,
+}
 
 impl Services {
-    pub fn new(services: Vec<Box<dyn Service>>) -> Self {
-        Self(services.into_iter().map(|service| (service, Default::default())).collect())
+    pub fn new(services: Vec<Box<dyn Service>>, fixed: Ports, folder: &Folder) -> Self {
+        let all = services.into_iter().map(|service| (service, HashSet::new())).collect();
+        Self { all, fixed, bound_to: None, disks: folder.all_disks().cloned().collect() }
+    }
+
+    /// Gives them the node's address. `ports` holds the ones that they had, and then those they have.
+    pub fn bind(&mut self, ip: IpAddr, ports: &mut Ports) -> io::Result<()> {
+        if self.bound_to.replace(ip) == Some(ip) {
+            return Ok(());
+        }
+        for (service, _) in &mut self.all {
+            let name = service.name().to_owned();
+            let last = ports.remove(&name).unwrap_or(0);
+            let bound = match self.fixed.get(&name) {
+                Some(&port) => service.bind((ip, port).into()),
+                // Running tasks know the last agent's port.
+                None => service.bind((ip, last).into()).or_else(|_| service.bind((ip, 0).into())),
+            };
+            let port = bound.map_err(|cause| io::Error::other(format!("{name}: {cause}")))?;
+            ports.extend(port.map(|port| (name, port)));
+        }
+        Ok(())
     }
 
     pub fn describe(&self) -> Vec<(String, serde_bytes::ByteBuf)> {
-        self.0
-            .iter()
-            .map(|(service, _)| (service.name().into(), service.metadata().into()))
-            .collect()
+        let services = self.all.iter().map(|(service, _)| service);
+        services.map(|service| (service.name().into(), service.metadata().into())).collect()
     }
 
-    pub fn enrol(&mut self, enrolment: &crate::state::Enrolment) {
-        for (service, apps) in self.0.iter_mut().filter(|(s, _)| s.name() == enrolment.service) {
-            apps.insert(enrolment.app);
-            service.start_app(enrolment.app, &enrolment.user, &enrolment.data);
+    pub fn enrol(&mut self, Enrolment { app, user, service: name, data }: &Enrolment) {
+        for (service, apps) in self.all.iter_mut().filter(|(service, _)| service.name() == name) {
+            let folders = AppFolders(self.disks.iter().map(|disk| disk.app(*app)).collect());
+            apps.insert(*app);
+            service.start_app(*app, user, data, Arc::new(folders));
         }
     }
 
     pub fn used_by(&mut self, app: AppId) -> impl Iterator<Item = &mut Box<dyn Service>> {
-        self.0.iter_mut().filter(move |(_, apps)| apps.contains(&app)).map(|(service, _)| service)
+        self.all.iter_mut().filter(move |(_, apps)| apps.contains(&app)).map(|(service, _)| service)
     }
 
     pub fn close(&mut self, app: AppId) {
-        for (service, apps) in &mut self.0 {
+        for (service, apps) in &mut self.all {
             if apps.remove(&app) {
                 service.stop_app(app);
             }
         }
+    }
+}
+
+#[derive(Debug)]
+struct AppFolders(Vec<PathBuf>);
+
+impl AppFiles for AppFolders {
+    fn open(&self, path: &Path) -> io::Result<Option<File>> {
+        let mut outcome = Ok(None);
+        for folder in &self.0 {
+            match own_files::open(folder, path) {
+                Ok(None) => {}
+                // A disk that has failed hides no file on the others.
+                Err(cause) => outcome = Err(cause),
+                found => return found,
+            }
+        }
+        outcome
     }
 }

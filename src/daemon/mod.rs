@@ -138,7 +138,7 @@ fn serve_node(mut config: creel_agent::Config) -> Result<()> {
     config.container_open_files = config.container_open_files.or(raise_open_files());
     let attached = config.attached;
     let guests = guests::of_agent(&config);
-    let mut agent = Agent::new(config, Vec::new())?;
+    let mut agent = Agent::new(config, vec![Box::new(creel_hadoop::shuffle::Shuffle::default())])?;
     agent.host(&guests)?;
     let stopper = agent.stopper();
     daemon.on_signal(move |first| if first { stopper.stop() } else { stopper.kill() });

@@ -3,7 +3,10 @@
 pub mod credentials;
 pub mod exception;
 pub mod gateway;
+pub mod launch;
+pub mod node;
 pub mod records;
+pub mod shuffle;
 pub mod site;
 pub mod token;
 pub mod truststore;

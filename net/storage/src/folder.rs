@@ -46,14 +46,8 @@ impl Store for Folder {
     }
 
     fn read(&self, path: &Path, range: Range<u64>) -> Result<Box<dyn Read + Send>> {
-        // Opening a named pipe would otherwise wait for a writer.
-        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-        let mut file = File::from(rustix::fs::open(self.full(path)?, flags, Mode::empty())?);
-        let found = file.metadata()?;
-        if !found.is_file() {
-            return Err(Error::new(ErrorKind::InvalidInput, "it is not a regular file"));
-        }
-        file.seek(SeekFrom::Start(range.start.min(found.len())))?;
+        let mut file = open_plain(&self.full(path)?)?;
+        file.seek(SeekFrom::Start(range.start.min(file.metadata()?.len())))?;
         Ok(Box::new(file.take(range.end - range.start)))
     }
 
@@ -73,6 +67,17 @@ impl Store for Folder {
             false => fs::remove_file(path),
         }
     }
+}
+
+/// Opens a regular file of this machine for reading, and refuses any other kind.
+pub fn open_plain(path: &Path) -> Result<File> {
+    // Opening a named pipe would otherwise wait for a writer.
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let file = File::from(rustix::fs::open(path, flags, Mode::empty())?);
+    if !file.metadata()?.is_file() {
+        return Err(Error::new(ErrorKind::InvalidInput, "it is not a regular file"));
+    }
+    Ok(file)
 }
 
 fn describe(found: &Metadata, is_reachable: bool) -> Entry {

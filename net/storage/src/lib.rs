@@ -26,6 +26,7 @@ mod remote;
 mod variables;
 
 pub use creel_wire::depot::Entry;
+pub use folder::open_plain;
 pub use place::{Place, open};
 pub use variables::Variables;
 

@@ -188,6 +188,8 @@ pub enum Order {
     Resize(Size),
     /// A started container has a new size, with the same GPUs. One that has ended is ignored.
     ResizeContainer(ContainerId, Size),
+    /// Send the signal with this number to a container's main process group, if it runs.
+    SignalContainer(ContainerId, i32),
     /// These replace its keys, unless it holds later ones.
     Keys(Box<NodeKeys>),
     /// Unnumbered: the node is not joined on this connection, so its report was ignored.

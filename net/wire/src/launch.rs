@@ -50,4 +50,31 @@ pub struct Launch {
     pub files: Vec<File>,
     /// The node's auxiliary services that the application uses, each with what it is to be told.
     pub services: Vec<(String, ByteBuf)>,
+    /// Small files that come with it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub enclosures: Vec<Enclosure>,
+    /// Whether `LOCAL_DIRS` lists the application's folder on each disk, which lasts as long as it does.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub app_folders: bool,
+    /// If it fails, its note quotes the end of a file in `LOG_DIRS` whose name holds one of these.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub error_logs: Vec<String>,
+}
+
+/// A file in a container's private folder that only its user can read. Fetches for the launch have
+/// it too, so it may hold their credentials.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Enclosure {
+    /// Its name in the folder.
+    pub name: String,
+    /// The variable that is given its path.
+    pub variable: String,
+    /// Its bytes.
+    pub content: ByteBuf,
+}
+
+impl std::fmt::Debug for Enclosure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "<{:?}>", self.name)
+    }
 }

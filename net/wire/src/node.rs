@@ -6,7 +6,7 @@
 use crate::allocate::Grant;
 use crate::call::protocol;
 use crate::logs::{Listed, LogInfo, Part};
-use crate::{ContainerNumber, Error, Exit, Launch, OsText};
+use crate::{ContainerNumber, Error, Exit, Launch, OsText, Size};
 use serde::{Deserialize, Serialize};
 
 pub use crate::logs::{EndLogs, FetchLogs, ReadLogs, Stream};
@@ -16,7 +16,9 @@ protocol! {
     NodeCall {
         StartContainers -> Vec<Result<(), Error>>,
         StopContainers -> Vec<Result<(), Error>>,
+        SignalContainer -> (),
         GetContainers -> Vec<Result<ContainerStatus, Error>>,
+        GetSizes -> Vec<Option<Size>>,
         WatchTasks -> Vec<ContainerStatus>,
         ForgetTasks -> (),
         GetServices -> Vec<(String, serde_bytes::ByteBuf)>,
@@ -64,9 +66,25 @@ pub struct StopContainers {
     pub containers: Vec<ContainerNumber>,
 }
 
+/// Sends a signal to a container's main process group, if it runs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SignalContainer {
+    /// The container.
+    pub container: ContainerNumber,
+    /// The signal's number.
+    pub signal: i32,
+}
+
 /// Reports on containers, with a result for each.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GetContainers {
+    /// The containers.
+    pub containers: Vec<ContainerNumber>,
+}
+
+/// Gives each container's size, after any resize, unless the node does not know it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GetSizes {
     /// The containers.
     pub containers: Vec<ContainerNumber>,
 }

@@ -12,6 +12,7 @@ impl Agent {
     /// which may still use theirs.
     pub(super) fn recover_files(&mut self, apps: &[AppId], containers: &[ContainerId]) {
         self.files.recover(apps, containers);
+        self.folder.keep_apps(apps);
     }
 
     pub(super) fn join_files(&mut self, joined: &Joined) {
@@ -66,6 +67,7 @@ impl Agent {
 
     pub(super) fn close_files(&mut self, app: AppId) {
         self.files.cache.close(app);
+        self.folder.discard_app(app);
         self.take_files(super::now());
     }
 }

@@ -8,7 +8,7 @@ mod upkeep;
 
 use crate::folder::Folder;
 use crate::health::Health;
-use crate::journal::{Journal, Past};
+use crate::journal::{Head, Journal, Past};
 use crate::keeper::message::Notice;
 use crate::localize::Files;
 use crate::logs::Logs;
@@ -95,8 +95,8 @@ impl Agent {
         let folder = Folder::claim(&config, patience)?;
         let path = folder.layout.journal();
         let past = Past::read(&path).map_err(Error::during(format!("read {path:?}")))?;
-        Self::assemble(config, folder, past, Services::new(services))
-            .map_err(Error::during("start the agent"))
+        let services = Services::new(services, config.service_ports.clone(), &folder);
+        Self::assemble(config, folder, past, services).map_err(Error::during("start the agent"))
     }
 
     fn assemble(
@@ -107,15 +107,14 @@ impl Agent {
     ) -> io::Result<Self> {
         let hub = Hub::new()?;
         let route = Route::find(&config.dir, Role::Agent)?;
-        let last_port = past.head.as_ref().map_or(0, |head| head.port);
         // A log that passes `ulimit -f` must fail its write, not kill the agent.
         SigSet::from(SIGXFSZ).thread_block()?;
         let pool = Pool::new(hub.registry().try_clone()?, &config, &folder)?;
         let waker = Arc::new(hub.waker()?);
         let fresh = getrandom::u64().map_err(|cause| io::Error::other(cause.to_string()))?;
-        let instance = past.head.map_or(fresh, |head| head.instance);
+        let head = past.head.unwrap_or(Head { instance: fresh, ..Head::default() });
         let identity = Identity {
-            instance,
+            instance: head.instance,
             manager: route.to_string(),
             user: creel_wire::User::current()?,
             enforcement: pool.enforcement(),
@@ -129,7 +128,7 @@ impl Agent {
             good_disks: (0..folder.disks.len()).collect(),
             health: Health::start(&config.health, &folder, &waker)?,
             findings: Default::default(),
-            journal: Journal::new(folder.layout.journal(), instance, last_port)?,
+            journal: Journal::new(folder.layout.journal(), head)?,
             services,
             node: Node::new(config, identity, now()),
             stopper: Stopper(Arc::new((AtomicU8::new(0), waker))),
@@ -311,6 +310,7 @@ impl Agent {
                     .iter_mut()
                     .for_each(|own| self.network.adapt(&mut own.managers));
                 job.run.disk = self.next_disk();
+                job.run.app_disks = job.launch.app_folders.then(|| self.fit_disks());
                 self.begin_logs(&mut job, now);
                 self.fetch_files(job, now);
             }
@@ -319,6 +319,7 @@ impl Agent {
                     self.pool.stop(container);
                 }
             }
+            Command::Signal(container, signal) => self.pool.signal(container, signal),
             Command::Resize(container, size) => self.pool.resize(container, size),
             Command::Joined(mut joined) => {
                 joined.depot = self.network.manager.unwrap_or(joined.depot);

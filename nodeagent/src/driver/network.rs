@@ -8,7 +8,7 @@ use creel_wire::hub::ConnId;
 use creel_wire::route::Route;
 use creel_wire::tls::Certificate;
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 #[derive(Debug)]
 pub struct Network {
@@ -62,7 +62,16 @@ impl Agent {
         };
         self.network.listening = Some((bound, certificate));
         self.journal.set_port(bound.port());
+        self.bind_services(bound.ip())?;
         Ok(if bound.ip().is_unspecified() { (near, bound.port()).into() } else { bound })
+    }
+
+    fn bind_services(&mut self, ip: IpAddr) -> Result<(), Error> {
+        let mut ports = self.journal.service_ports().clone();
+        self.services.bind(ip, &mut ports).map_err(Error::during("take a service's port"))?;
+        self.journal.set_service_ports(ports);
+        self.node.handle_services(self.services.describe());
+        Ok(())
     }
 
     fn bind(

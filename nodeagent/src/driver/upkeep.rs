@@ -73,6 +73,11 @@ impl Agent {
         self.node.handle_health(is_sick.then_some(text));
     }
 
+    /// The node's folder on each good disk.
+    pub(super) fn fit_disks(&self) -> Vec<OsText> {
+        self.good_disks.iter().map(|&disk| self.folder.disks[disk].0.clone().into()).collect()
+    }
+
     /// The node's folder on the disk for the next container. With none good, it takes its chance.
     pub(super) fn next_disk(&mut self) -> OsText {
         self.findings.launches += 1;

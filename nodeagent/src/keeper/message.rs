@@ -61,8 +61,9 @@ pub enum Request {
     /// What the following containers run. The tasks of a job share it, so it is seldom sent.
     Load(Result<Program, Exit>),
     Run(Box<Run>),
-    /// This and the next two are ignored if the container has ended meanwhile.
+    /// This and the next three are ignored if the container has ended meanwhile.
     Stop,
+    Signal(i32),
     Resize(Size),
     Output(Taken),
     /// The last outcome is on record, as a `Run` also implies.
@@ -83,6 +84,9 @@ pub struct Run {
     pub task: Option<u64>,
     /// The node's folder on the disk that is to hold its work folder.
     pub disk: OsText,
+    /// The same on each disk that is to hold its application's folder, if it has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub app_disks: Option<Vec<OsText>>,
     /// The links to make in its work folder: each one's name and target.
     pub links: Vec<(OsText, OsText)>,
     /// How long it outlasts its agent, waiting for the next.
@@ -104,6 +108,7 @@ impl Run {
             size,
             task,
             disk,
+            app_disks: None,
             links,
             patience,
             env,

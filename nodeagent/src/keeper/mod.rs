@@ -8,6 +8,7 @@
 //! agent, and tells the next one what it holds.
 
 pub(crate) mod badge;
+mod last_words;
 mod launcher;
 mod line;
 pub(crate) mod message;
@@ -26,7 +27,7 @@ pub(crate) use program::{Program, cannot_run, no_process};
 pub(crate) use spawn::shed_inheritance;
 
 use crate::limits::Fence;
-use creel_wire::{ContainerId, Exit, Usage};
+use creel_wire::{Cause, ContainerId, Exit, Usage};
 use line::Line;
 use message::{Greeting, Notice, Request, Run, Setup, VERSION};
 use nix::sys::signalfd::SignalFd;
@@ -102,7 +103,9 @@ impl<'a> Keeper<'a> {
                 Some(Request::Forget) => self.held = None,
                 Some(Request::Exit) => self.leaving = true,
                 // Its container has ended meanwhile.
-                Some(Request::Stop | Request::Resize(_) | Request::Output(_)) => {}
+                Some(
+                    Request::Stop | Request::Signal(_) | Request::Resize(_) | Request::Output(_),
+                ) => {}
                 None if self.line.is_forsaken(self.patience()) => self.leaving = true,
                 None => {
                     self.line.flush();
@@ -122,14 +125,21 @@ impl<'a> Keeper<'a> {
         let (container, patience) = (run.container, run.patience);
         self.held =
             Some(Held { container, patience, warnings: Vec::new(), used: None, exit: None });
-        let program = program.as_ref().map_err(Exit::clone);
-        let started = program.and_then(|program| self.start(program, *run));
+        let started = program.as_ref().map_err(Exit::clone).and_then(|it| self.start(it, *run));
         // Staying would keep the folder's file system busy.
         std::env::set_current_dir("/")?;
-        let exit = match started {
+        let mut exit = match started {
             Ok((tree, output)) => self.watch(tree, output)?,
             Err(exit) => exit,
         };
+        if let Ok(Program { error_logs, .. }) = program
+            && !error_logs.is_empty()
+            && exit.cause == Cause::Exited
+            && exit.code != 0
+        {
+            let logs = self.setup.layout().container_logs(container);
+            last_words::quote(&mut exit.note, &logs, error_logs);
+        }
         if let Err(cause) = self.room.leave() {
             self.warn(format!("a work folder cannot be deleted: {cause}"));
         }

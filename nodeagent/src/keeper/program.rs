@@ -5,7 +5,7 @@ use super::search::{explain, find, is_plain_script};
 use super::spawn::{Context, Failure, spawn};
 use super::start::FILES_VARIABLE;
 use creel_wire::client::Credentials;
-use creel_wire::{Cause, Exit, Launch, OsText};
+use creel_wire::{Cause, Enclosure, Exit, Launch, OsText};
 use rustix::io::Errno;
 use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
@@ -47,6 +47,8 @@ pub struct Program {
     pub dir: Option<OsText>,
     pub grace_ms: Option<u32>,
     umask: Option<u32>,
+    pub enclosures: Vec<Enclosure>,
+    pub error_logs: Vec<String>,
 }
 
 /// A program that has been found, with one container's variables.
@@ -79,6 +81,8 @@ impl Program {
             dir: launch.dir.clone(),
             grace_ms: launch.grace_ms,
             umask: launch.umask,
+            enclosures: launch.enclosures.clone(),
+            error_logs: launch.error_logs.clone(),
         })
     }
 

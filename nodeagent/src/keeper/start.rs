@@ -9,7 +9,7 @@ use super::tree::Tree;
 use super::{Keeper, room};
 use crate::account::{self, Account};
 use creel_wire::client::Credentials;
-use creel_wire::{AppId, Exit, OsText};
+use creel_wire::{AppId, Enclosure, Exit, OsText};
 use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -67,6 +67,9 @@ impl Keeper<'_> {
         }
         let rights = tenant.rights.as_ref();
         let folders = self.room.enter(&run, rights).map_err(unprepared)?;
+        let shared = run.app_disks.as_ref().map(|disks| self.room.share(&run, disks, rights));
+        let local_dirs = shared.transpose().map_err(unprepared)?;
+        run.env.push(("LOCAL_DIRS".into(), local_dirs.unwrap_or_else(|| (&folders[0]).into())));
         let output = Output::new(&self.setup.layout(), &run).map_err(unprepared)?;
         if let Some(rights) = rights {
             // Or it could not open /dev/stdout.
@@ -107,11 +110,13 @@ impl Keeper<'_> {
         if let Some(credentials) = &run.credentials {
             env.push((Credentials::VARIABLE.into(), room::store(&work, credentials)?.into()));
         }
+        for Enclosure { name, variable, content } in &program.enclosures {
+            env.push((variable.into(), room::enclose(&work, name, content)?.into()));
+        }
         let folder = self.change_folder(program, &work)?;
-        let variables: [(&str, OsText); 7] = [
+        let variables: [(&str, OsText); 6] = [
             ("CONTAINER_ID", run.container.to_string().into()),
             ("NM_HOST", (&self.setup.node).into()),
-            ("LOCAL_DIRS", work.into()),
             ("LOG_DIRS", logs.into()),
             ("USER", (&run.user.name).into()),
             ("LOGNAME", run.user.name.into()),

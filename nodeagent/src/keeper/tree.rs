@@ -44,6 +44,13 @@ impl Tree {
         }
     }
 
+    /// Sends a signal to the main process's group, whose number is its own until it is reaped.
+    pub fn pass_on(&self, signal: i32) {
+        if let (Some(signal), None) = (Signal::from_named_raw(signal), self.status) {
+            let _ = kill_process_group(self.main, signal);
+        }
+    }
+
     pub fn kill(&mut self, fence: &Fence) {
         fence.kill();
         self.phase = Phase::Killing;

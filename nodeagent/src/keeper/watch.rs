@@ -52,6 +52,7 @@ impl Keeper<'_> {
             self.badge.take_if(|_| matches!(request, Request::Stop | Request::Exit));
             match request {
                 Request::Stop => tree.stop(),
+                Request::Signal(signal) => tree.pass_on(signal),
                 Request::Resize(size) => self.fence.resize(size, Instant::now()),
                 Request::Output(taken) => output.obey(taken),
                 Request::Exit => self.leave(tree),

@@ -52,6 +52,10 @@ pub(crate) struct Files {
     pub cache: Cache,
     settings: Settings,
     accounts: crate::account::Accounts,
+    /// Whether fetchers run as another user than the submitter, whom HDFS must then be told.
+    shared_account: bool,
+    /// The agent's variables that fill in what a launch lacks.
+    passed: Vec<(OsText, OsText)>,
     disks: Vec<Layout>,
     janitor: Janitor,
     waker: Arc<Waker>,
@@ -89,6 +93,8 @@ impl Files {
             cache: Cache::new(&config.files, folder.disks.len(), last_number),
             settings: config.files.clone(),
             accounts: config.accounts.clone(),
+            shared_account: config.shared_account,
+            passed: config.passed_env(),
             disks: folder.disks.clone(),
             janitor: folder.janitor.clone(),
             waker,
@@ -185,11 +191,16 @@ impl Files {
         let Fetch { key, app, user, launch, place, held } = fetch;
         let Settings { max_bytes, max_entries, public_env, .. } = &self.settings;
         // With a user's variables, a public name could be made to lead anywhere.
-        let env = match key.owner {
-            Owner::All => {
-                public_env.iter().map(|(name, value)| (name.into(), value.into())).collect()
+        let mut env = self.passed.clone();
+        let enclosures = if key.owner == Owner::All {
+            env.extend(public_env.iter().map(|(name, value)| (name.into(), value.into())));
+            Vec::new()
+        } else {
+            if self.shared_account {
+                env.push(("HADOOP_USER_NAME".into(), (&user.name).into()));
             }
-            _ => launch.env.clone(),
+            env.extend_from_slice(&launch.env);
+            launch.enclosures.clone()
         };
         let depot =
             key.file.upload().zip(self.depot.as_ref()).map(|(hash, (address, trust, secret))| {
@@ -206,6 +217,7 @@ impl Files {
             min_uid: self.accounts.floor(&user),
             user,
             env,
+            enclosures,
             limits: Limits { max_bytes: *max_bytes, max_entries: *max_entries },
             depot,
             held: held

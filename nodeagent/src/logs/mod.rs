@@ -8,7 +8,7 @@ mod app;
 mod budget;
 mod container;
 pub(crate) mod disk;
-mod own_files;
+pub(crate) mod own_files;
 mod reader;
 mod room;
 mod serve;

@@ -1,4 +1,4 @@
-//! The files that a container writes in its `LOG_DIRS`.
+//! The files that a container writes in its `LOG_DIRS`, or in its application's folders.
 //!
 //! The folder is the user's and the agent may be root. So each step of a path is opened from the
 //! one before, no link is followed, and only plain files of the folder's owner count.

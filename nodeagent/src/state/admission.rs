@@ -7,6 +7,8 @@ use super::app::{Container, Stage};
 use super::containers::unstarted;
 use super::devices::Share;
 use super::{Command, Enrolment, Job, Node, Now, Phase, Record};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use creel_wire::allocate::Grant;
 use creel_wire::node::TaskKey;
 use creel_wire::{AppId, Cause, Code, Error, Launch, Size, User, units};
@@ -131,13 +133,24 @@ impl Node {
             if fits && self.running < MAX_RUNNING && self.devices.has_room(gpus) {
                 self.change(job.run.container).expect("it waits").stage = Stage::Running;
                 self.occupy(size, gpus);
-                job.run.env.push(("NM_PORT".into(), self.port.to_string().into()));
+                self.introduce(&mut job);
                 (job.run.size, job.run.patience) = (size, patience);
                 job.run.min_uid = self.config.accounts.floor(&job.run.user);
                 self.commands.push_back(Command::Launch(job));
             } else {
                 self.waiting.push_back(job);
             }
+        }
+    }
+
+    /// Tells a container where the node and its services are.
+    fn introduce(&self, Job { launch, run }: &mut Job) {
+        run.env.push(("NM_PORT".into(), self.address.port().to_string().into()));
+        if launch.app_folders || !launch.services.is_empty() {
+            run.env.push(("CREEL_NODE_IP".into(), self.address.ip().to_string().into()));
+            run.env.extend(self.identity.services.iter().map(|(name, metadata)| {
+                (format!("NM_AUX_SERVICE_{name}").into(), BASE64_STANDARD.encode(metadata).into())
+            }));
         }
     }
 

@@ -8,8 +8,9 @@ use creel_wire::frame::{self, Frame, Kind, write_cbor};
 use creel_wire::hello::{Hello, Welcome};
 use creel_wire::hub::ConnId;
 use creel_wire::node::{
-    ContainerStatus, EndLogs, FetchLogs, ForgetTasks, GetContainers, GetServices, NodeCall,
-    NodeNotice, ReadLogs, Start, StartContainers, StopContainers, TaskKey, WatchTasks,
+    ContainerStatus, EndLogs, FetchLogs, ForgetTasks, GetContainers, GetServices, GetSizes,
+    NodeCall, NodeNotice, ReadLogs, SignalContainer, Start, StartContainers, StopContainers,
+    TaskKey, WatchTasks,
 };
 use creel_wire::token::{Grantee, NodeToken};
 use creel_wire::{AppId, Cause, Code, ContainerId, ContainerNumber, Error, Launch};
@@ -140,6 +141,7 @@ impl Node {
         match call {
             NodeCall::StartContainers(_)
             | NodeCall::StopContainers(_)
+            | NodeCall::SignalContainer(_)
             | NodeCall::ForgetTasks(_)
                 if token.attempt == 0 =>
             {
@@ -158,6 +160,10 @@ impl Node {
                 })?;
                 self.reply::<StopContainers>(conn, id, results);
             }
+            NodeCall::SignalContainer(call) => {
+                self.signal(ContainerId { app, number: call.container }, call.signal);
+                self.reply::<SignalContainer>(conn, id, ());
+            }
             NodeCall::GetContainers(call) => {
                 let containers = &self.app(app).containers;
                 let results = batch(call.containers, |number| match containers.get(&number) {
@@ -165,6 +171,11 @@ impl Node {
                     None => Err(unknown(ContainerId { app, number })),
                 })?;
                 self.reply::<GetContainers>(conn, id, results);
+            }
+            NodeCall::GetSizes(call) => {
+                let sizes =
+                    batch(call.containers, |number| self.size_of(ContainerId { app, number }))?;
+                self.reply::<GetSizes>(conn, id, sizes);
             }
             NodeCall::WatchTasks(_) => {
                 let tasks = self.watch(conn, app);

@@ -5,7 +5,7 @@ use super::{Command, Node, Now, Record};
 use creel_wire::{AppId, Cause, ContainerId, Exit, Size, Usage};
 
 /// A longer note is cut.
-const MAX_NOTE_BYTES: usize = 1024;
+pub const MAX_NOTE_BYTES: usize = 1024;
 const PREEMPTED: &str = "tasks here were preempted, for a queue that is below its guarantee";
 
 impl Node {
@@ -52,6 +52,10 @@ impl Node {
             self.commands.push_back(Command::Resize(id, size));
         }
         self.may_admit = true;
+    }
+
+    pub(super) fn signal(&mut self, id: ContainerId, signal: i32) {
+        self.commands.extend(self.is_running(id).then_some(Command::Signal(id, signal)));
     }
 
     /// Returns whether the container is known. The first cause holds.

@@ -120,7 +120,7 @@ impl Node {
             Ok(address) => address,
             Err(error) => return self.fail(error, now),
         };
-        self.port = address.port();
+        self.address = address;
         let cluster = self.uplink.member.as_ref().map(|member| member.cluster);
         if cluster.is_some() && cluster != Some(welcome.cluster) && self.config.attached {
             return self.handle_stop(now);
@@ -233,6 +233,7 @@ impl Node {
             Order::ForgetApp(app) => self.forget_app(app, now),
             Order::Resize(capacity) => self.resize(capacity, now),
             Order::ResizeContainer(container, size) => self.resize_container(container, size),
+            Order::SignalContainer(container, signal) => self.signal(container, signal),
             Order::Keys(keys) => self.take_keys(*keys, now),
             Order::Resync => {}
         }

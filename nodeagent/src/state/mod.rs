@@ -20,6 +20,7 @@ mod uplink;
 
 pub use app::Stage;
 pub use calls::encode_notice;
+pub use containers::MAX_NOTE_BYTES;
 pub use record::{Enrolment, Record};
 
 use crate::keeper::message::Run;
@@ -33,7 +34,7 @@ use creel_wire::{AppId, Cause, ContainerId, Launch, Size};
 use hashbrown::HashMap;
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
-
+use std::net::{Ipv4Addr, SocketAddr};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 use uplink::Uplink;
@@ -63,6 +64,8 @@ pub enum Command {
     /// Run a container, and in the end call [`Node::handle_exit`].
     Launch(Job),
     Stop(ContainerId),
+    /// Send a running container the signal with this number.
+    Signal(ContainerId, i32),
     /// A running container has a new size.
     Resize(ContainerId, Size),
     /// The node has joined, for the first time or again.
@@ -129,7 +132,8 @@ pub struct Node {
     config: Config,
     identity: Identity,
     phase: Phase,
-    port: u16,
+    /// Where others reach it.
+    address: SocketAddr,
     failure: Option<Error>,
     uplink: Uplink,
     /// The manager that last welcomed it, as `HOST:PORT`.
@@ -169,7 +173,7 @@ impl Node {
             config,
             identity,
             phase: Phase::Serving,
-            port: 0,
+            address: (Ipv4Addr::UNSPECIFIED, 0).into(),
             failure: None,
             uplink: Uplink::new(now.instant),
             manager: None,
@@ -210,6 +214,11 @@ impl Node {
         } else {
             self.drop_peer(conn, now);
         }
+    }
+
+    /// What the auxiliary services tell masters has changed.
+    pub fn handle_services(&mut self, services: Vec<(String, serde_bytes::ByteBuf)>) {
+        self.identity.services = services;
     }
 
     /// Stops the containers, leaves the cluster, and in the end has a [`Node::take_outcome`].

@@ -45,7 +45,7 @@ impl Services {
 
             Protocol::Master => call.not_supported(),
 
-            Protocol::Node => call.not_supported(),
+            Protocol::Node => crate::node::serve(call).await,
         }
     }
 }

@@ -17,10 +17,15 @@ pub struct NodeId {
 /// What Hadoop's programs call a node's machine. They dial it, and match it with where data is.
 /// Several nodes may have the same.
 pub fn host(node: &NodeContact) -> String {
-    match node.address.ip() {
+    host_of(&node.name, node.address.ip())
+}
+
+/// The same, of the node with this name and address.
+pub fn host_of(name: &str, ip: std::net::IpAddr) -> String {
+    match ip {
         ip if ip == Ipv4Addr::LOCALHOST => "localhost".into(),
         ip if ip.is_loopback() => ip.to_string(),
-        _ => node.name.clone(),
+        _ => name.into(),
     }
 }
 

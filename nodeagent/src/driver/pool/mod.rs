@@ -72,20 +72,18 @@ impl Pool {
     pub fn new(registry: Registry, config: &crate::Config, folder: &Folder) -> io::Result<Self> {
         crate::process::keep_zombies();
         let warden = Warden::new(config, &folder.layout.0)?;
-        let others = folder.disks.iter().filter(|disk| disk.0 != folder.layout.0);
         let setup = Setup {
-            disks: others.chain([&folder.layout]).map(|disk| disk.0.clone().into()).collect(),
+            disks: folder.all_disks().map(|disk| disk.0.clone().into()).collect(),
             host: warden.host().clone(),
             folder: folder.layout.0.clone().into(),
             node: config.name.clone(),
             grace: config.grace,
             open_files: config.container_open_files,
         };
-        let own = |name: &String| Some((name.into(), std::env::var_os(name)?.into()));
         let mut pool = Self {
             registry,
             setup,
-            passed: config.pass_env.iter().filter_map(own).collect(),
+            passed: config.passed_env(),
             keeper_idle: config.keeper_idle,
             sockets: File::open(folder.layout.keepers())?,
             launcher: None,
@@ -160,6 +158,10 @@ impl Pool {
 
     pub fn resize(&mut self, container: ContainerId, size: Size) {
         self.ask_about(container, &Request::Resize(size));
+    }
+
+    pub fn signal(&mut self, container: ContainerId, signal: i32) {
+        self.ask_about(container, &Request::Signal(signal));
     }
 
     pub fn tell_output(&mut self, container: ContainerId, taken: Taken) {

@@ -11,6 +11,7 @@ pub use files::link;
 use super::message::Run;
 use super::rights::Rights;
 use crate::folder::{self, Layout, PRIVATE};
+use creel_wire::OsText;
 use creel_wire::client::Credentials;
 use creel_wire::frame::write_cbor;
 use rustix::fs::{Mode, OFlags, RawDir};
@@ -66,6 +67,24 @@ impl Room {
         Ok([work, logs])
     }
 
+    /// Makes the application's folder on each of these disks that works, and lists them with commas.
+    pub fn share(&self, run: &Run, disks: &[OsText], owner: Option<&Rights>) -> io::Result<OsText> {
+        let make = |disk: &Layout| {
+            let folder = disk.app(run.container.app);
+            match DirBuilder::new().mode(PRIVATE).create(&folder) {
+                Err(cause) if cause.kind() != ErrorKind::AlreadyExists => return Err(cause),
+                _ => {}
+            }
+            // Another keeper may have made it, and have yet to do this.
+            if let Some(owner) = owner {
+                rustix::fs::chown(&folder, Some(owner.uid), Some(owner.gid))?;
+            }
+            Ok(folder.into_os_string())
+        };
+        let made = Vec::from_iter(disks.iter().flat_map(|disk| make(&Layout((&disk.0).into()))));
+        Ok(if made.is_empty() { make(&self.layout)? } else { made.join(",".as_ref()) }.into())
+    }
+
     /// Deletes the work folder. The log folder stays if it holds anything.
     pub fn leave(&mut self) -> io::Result<()> {
         self.logs.vacate();
@@ -79,9 +98,22 @@ impl Room {
 
 /// Writes a master's credentials into its work folder, and returns the file.
 pub fn store(work: &Path, credentials: &Credentials) -> io::Result<PathBuf> {
-    let (path, mut bytes) = (work.join(CREDENTIALS_FILE), Vec::new());
+    let mut bytes = Vec::new();
     write_cbor(&mut bytes, credentials);
-    File::options().write(true).create_new(true).mode(0o600).open(&path)?.write_all(&bytes)?;
+    enclose(work, CREDENTIALS_FILE, &bytes)
+}
+
+/// Writes a new, private file in a work folder, and returns it.
+pub fn enclose(work: &Path, name: &str, content: &[u8]) -> io::Result<PathBuf> {
+    let failed = |why: &dyn std::fmt::Display| {
+        io::Error::other(format!("{name:.80?} cannot be put in its work folder: {why}"))
+    };
+    if name.contains('/') {
+        return Err(failed(&"the name leads out of it"));
+    }
+    let path = work.join(name);
+    let file = File::options().write(true).create_new(true).mode(0o600).open(&path);
+    file.and_then(|mut file| file.write_all(content)).map_err(|cause| failed(&cause))?;
     Ok(path)
 }
 

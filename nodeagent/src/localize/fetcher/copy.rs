@@ -15,9 +15,9 @@ pub struct Survey {
     pub fingerprint: String,
 }
 
-pub fn seal(root: &Path, is_public: bool) -> io::Result<()> {
+pub fn seal(root: &Path, is_public: bool, all_executable: bool) -> io::Result<()> {
     walk(root, |path, found| {
-        let mode = if found.mode() & 0o100 == 0 { 0o444 } else { 0o555 };
+        let mode = if found.mode() & 0o100 == 0 && !all_executable { 0o444 } else { 0o555 };
         let mode = Permissions::from_mode(if is_public { mode } else { mode & 0o700 });
         if found.is_symlink() { Ok(()) } else { fs::set_permissions(path, mode) }
     })

@@ -18,11 +18,13 @@ use crate::account::Account;
 use creel_wire::depot::Pass;
 use creel_wire::file::{File, Visibility};
 use creel_wire::frame::write_cbor;
-use creel_wire::{OsText, User};
+use creel_wire::{Enclosure, OsText, User};
+use rustix::fs::{MemfdFlags, memfd_create};
 use serde::{Deserialize, Serialize};
 use source::Source;
 use std::io::{self, Read, Write};
 use std::net::SocketAddr;
+use std::os::fd::IntoRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -37,6 +39,7 @@ pub(super) struct Request {
     pub user: User,
     pub min_uid: u32,
     pub env: Vec<(OsText, OsText)>,
+    pub enclosures: Vec<Enclosure>,
     pub limits: Limits,
     /// For an upload.
     pub depot: Option<(SocketAddr, creel_wire::tls::Trust, Pass)>,
@@ -71,7 +74,7 @@ pub fn run() -> io::Result<()> {
 }
 
 fn fetch(request: Request) -> io::Result<Outcome> {
-    let Request { file, user, min_uid, env, limits, depot, held } = request;
+    let Request { file, user, min_uid, mut env, enclosures, limits, depot, held } = request;
     let is_public = file.visibility == Visibility::Public;
     let here = std::fs::File::open(".")?;
     // Only the agent can write to the folders above it, which the account may not get through.
@@ -84,6 +87,9 @@ fn fetch(request: Request) -> io::Result<Outcome> {
     }
     // No other process of that account may reach in through /proc.
     rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
+    for Enclosure { variable, content, .. } in enclosures {
+        env.push((variable.into(), hold_in_memory(&content)?.into()));
+    }
     adopt(&env);
     std::thread::spawn(|| {
         // The agent sends no more, so this returns only once it has gone.
@@ -105,7 +111,7 @@ fn fetch(request: Request) -> io::Result<Outcome> {
         return Ok(Outcome::Kept);
     }
     let name = source.bring()?;
-    copy::seal(Path::new("."), is_public)?;
+    copy::seal(Path::new("."), is_public, file.all_executable)?;
     let copy::Survey { bytes, fingerprint } = copy::survey(&name)?;
     Ok(Outcome::Fetched(Content { name: name.into(), bytes, version, fingerprint }))
 }
@@ -114,6 +120,13 @@ fn fetch(request: Request) -> io::Result<Outcome> {
 fn nobody() -> Option<Account> {
     let nobody = Account { uid: 65534.into(), gid: 65534.into(), groups: Vec::new() };
     rustix::process::geteuid().is_root().then_some(nobody)
+}
+
+/// Gives the path of a file that only this process can reach, and that goes with it.
+fn hold_in_memory(content: &[u8]) -> io::Result<String> {
+    let mut file = std::fs::File::from(memfd_create("enclosure", MemfdFlags::CLOEXEC)?);
+    file.write_all(content)?;
+    Ok(format!("/proc/self/fd/{}", file.into_raw_fd()))
 }
 
 /// Some libraries read their settings from the process's environment alone.

@@ -7,6 +7,7 @@ use creel_storage::{ALL, Entry, Place, Store, Variables, depot};
 use creel_wire::file::{File, Kind, Visibility};
 use creel_wire::tls::Trust;
 use std::ffi::OsStr;
+use std::io::Seek;
 use std::net::SocketAddr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -89,9 +90,10 @@ impl<'a> Source<'a> {
             self.download(&name)?;
             return Ok(name);
         }
-        self.download(PACKED.as_ref())?;
+        let archive = self.open_archive()?;
         fs::create_dir(UNPACKED)?;
-        let (archive, mut tree) = (fs::File::open(PACKED)?, Tree::new(UNPACKED, self.limits));
+        let mut tree = Tree::new(UNPACKED, self.limits);
+        tree.outer_links = self.file.outer_links;
         let unpacked = match &self.file.kind {
             Kind::Archive(format) => unpack(archive, *format, &mut tree),
             Kind::Pattern(pattern) => unpack_matches(archive, pattern, &name, &mut tree),
@@ -99,8 +101,21 @@ impl<'a> Source<'a> {
         };
         let failed = |cause| self.refusal(format!("cannot be unpacked: {cause}"));
         unpacked.and_then(|()| tree.finish()).map_err(failed)?;
-        fs::remove_file(PACKED)?;
+        if let Some(Place::Folder(_)) = self.place {
+            self.check_unchanged()?;
+        }
         Ok(UNPACKED.into())
+    }
+
+    /// A file of this machine is read where it lies, and any other from a copy.
+    fn open_archive(&self) -> io::Result<fs::File> {
+        if let Some(Place::Folder(path)) = &self.place {
+            let opened = creel_storage::open_plain(path);
+            return opened.map_err(|cause| self.refusal(format!("cannot be read: {cause}")));
+        }
+        self.download(PACKED.as_ref())?;
+        let archive = fs::File::open(PACKED)?;
+        fs::remove_file(PACKED).map(|()| archive)
     }
 
     fn download(&self, name: &Path) -> io::Result<()> {
@@ -126,7 +141,11 @@ impl<'a> Source<'a> {
             };
             copied.map_err(failed)?;
         }
-        if self.place.is_some() && !may_differ && self.describe()? != self.parts {
+        if self.place.is_some() && !may_differ { self.check_unchanged() } else { Ok(()) }
+    }
+
+    fn check_unchanged(&self) -> io::Result<()> {
+        if self.describe()? != self.parts {
             return Err(self.refusal("changed while it was fetched".into()));
         }
         Ok(())
@@ -168,7 +187,7 @@ impl<'a> Source<'a> {
             return Err("cannot be public, since not everybody may read it".into());
         }
         match (*modified_ms, found.modified_ms) {
-            (Some(stated), Some(found)) if stated != found => {
+            (Some(stated), Some(found)) if stated != found && stated != found / 1000 * 1000 => {
                 return Err(format!("has changed: its modification time is {found}, not {stated}"));
             }
             (Some(_), None) => return Err("has no modification time to check".into()),
@@ -200,8 +219,14 @@ impl<'a> Source<'a> {
 }
 
 /// MapReduce expects the jar itself beside what was taken from it.
-fn unpack_matches(jar: fs::File, pattern: &str, name: &Path, tree: &mut Tree) -> io::Result<()> {
+fn unpack_matches(
+    mut jar: fs::File,
+    pattern: &str,
+    name: &Path,
+    tree: &mut Tree,
+) -> io::Result<()> {
     let pattern = regex::Regex::new(&format!("^(?:{pattern})$")).map_err(io::Error::other)?;
-    unzip(jar, |entry| pattern.is_match(entry), tree)?;
-    tree.file(name, Traits::default(), fs::File::open(PACKED)?)
+    unzip(jar.try_clone()?, |entry| pattern.is_match(entry), tree)?;
+    jar.rewind()?;
+    tree.file(name, Traits::default(), jar)
 }

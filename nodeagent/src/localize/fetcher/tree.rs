@@ -6,7 +6,7 @@ use super::Limits;
 use creel_wire::units;
 use hashbrown::{HashMap, HashSet};
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, BufWriter, ErrorKind, Read};
 use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
@@ -15,6 +15,7 @@ use std::time::SystemTime;
 const SPARE_BYTES: u64 = 1 << 30;
 /// How much is written between looks at the free space.
 const STEP_BYTES: u64 = 16 << 20;
+const WRITE_BYTES: u64 = 256 << 10;
 const BLOCK_BYTES: u64 = 4096;
 /// As many as the kernel follows in one path.
 const MAX_HOPS: u32 = 40;
@@ -38,6 +39,8 @@ pub struct Tree {
     credit: u64,
     folders: HashSet<PathBuf>,
     links: HashMap<PathBuf, PathBuf>,
+    /// Whether a symbolic link may lead out of it.
+    pub outer_links: bool,
 }
 
 pub fn refusal(message: String) -> io::Error {
@@ -48,7 +51,8 @@ impl Tree {
     /// A tree in a folder that exists.
     pub fn new(root: impl Into<PathBuf>, limits: Limits) -> Self {
         let (folders, links) = (HashSet::from([PathBuf::new()]), HashMap::new());
-        Self { root: root.into(), limits, bytes: 0, entries: 0, credit: 0, folders, links }
+        let root = root.into();
+        Self { root, limits, bytes: 0, entries: 0, credit: 0, folders, links, outer_links: false }
     }
 
     /// Refuses at once what is sure to pass a limit.
@@ -78,7 +82,9 @@ impl Tree {
         self.expect(0, traits.size.unwrap_or(0))?;
         self.check_room(traits.size.unwrap_or(0))?;
         let mode = if traits.executable { 0o700 } else { 0o600 };
-        let mut file = File::options().write(true).create_new(true).mode(mode).open(path)?;
+        let file = File::options().write(true).create_new(true).mode(mode).open(path)?;
+        let buffer = traits.size.map_or(WRITE_BYTES, |size| size.clamp(BLOCK_BYTES, WRITE_BYTES));
+        let mut file = BufWriter::with_capacity(buffer as usize, file);
         let mut content = content.take(traits.size.map_or(u64::MAX, |size| size + 1));
         let start = self.bytes;
         loop {
@@ -92,6 +98,7 @@ impl Tree {
             }
             self.check_room(STEP_BYTES)?;
         }
+        let file = file.into_inner()?;
         if let Some(size) = traits.size.filter(|&size| size != self.bytes - start) {
             let how = if size < self.bytes - start { "longer" } else { "shorter" };
             return Err(refusal(format!("{name:?} is {how} than its stated {size} bytes")));
@@ -100,7 +107,7 @@ impl Tree {
     }
 
     pub fn symlink(&mut self, name: &Path, target: &Path) -> io::Result<()> {
-        if target.is_absolute() {
+        if target.is_absolute() && !self.outer_links {
             return Err(escaping_link(name, target));
         }
         let name = self.make_way(name)?;
@@ -130,7 +137,7 @@ impl Tree {
 
     /// Checks where each link leads, which a later entry could have changed.
     pub fn finish(self) -> io::Result<()> {
-        for (name, target) in &self.links {
+        for (name, target) in self.links.iter().filter(|_| !self.outer_links) {
             let mut at = name.parent().expect("a link is not the root").to_owned();
             if !self.follow(&mut at, target, &mut 0) {
                 return Err(escaping_link(name, target));

@@ -15,6 +15,7 @@ use tar::EntryType;
 const MAX_HEADER_BYTES: u64 = 1 << 20;
 /// How much padding is read after a tar, to reach the checksum of its compression.
 const MAX_PADDING_BYTES: u64 = 16 << 20;
+const READ_BYTES: usize = 32 << 10;
 const MAX_LINK_BYTES: u64 = 4096;
 
 pub fn unpack(archive: File, format: Format, tree: &mut Tree) -> io::Result<()> {
@@ -73,7 +74,7 @@ fn untar(reader: impl Read, tree: &mut Tree) -> io::Result<()> {
 
 /// Unpacks the entries whose names are `wanted`.
 pub fn unzip(archive: File, wanted: impl Fn(&str) -> bool, tree: &mut Tree) -> io::Result<()> {
-    let mut archive = zip::ZipArchive::new(BufReader::new(archive))?;
+    let mut archive = zip::ZipArchive::new(BufReader::with_capacity(READ_BYTES, archive))?;
     let (mut chosen, mut bytes) = (Vec::new(), 0u64);
     for index in 0..archive.len() {
         let entry = archive.by_index_data(index)?;
