@@ -19,7 +19,7 @@ pub fn read(section: &Setting) -> Result<KerberosConfig> {
     Ok(KerberosConfig { keytab: value::path(&keytab.ok_or_else(missing)?)?, ..config })
 }
 
-fn principal(text: &str) -> Result<String, String> {
+pub fn principal(text: &str) -> Result<String, String> {
     let whole = if text.contains('@') { text.into() } else { format!("{text}@REALM") };
     let invalid = |_| format!("{text:?} is not NAME/HOST or NAME/HOST@REALM");
     whole.parse::<Principal>().map(|_| text.trim().into()).map_err(invalid)

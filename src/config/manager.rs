@@ -44,7 +44,9 @@ pub fn read<'a>(
         table.read(key, time, value::duration);
     }
     super::security::read(&mut table, &mut config.security);
+    let has_keytab = table.rest.iter().any(|setting| setting.key == "kerberos");
     table.read("kerberos", &mut config.kerberos, super::kerberos::read);
+    table.read("hadoop", &mut config.hadoop, |section| super::hadoop::read(section, has_keytab));
     table.read("zookeeper", &mut config.standby, super::standby::read);
     table.read("depot", &mut config.depot_place, super::standby::depot);
     super::depot::read(&mut table, &mut config.depot);

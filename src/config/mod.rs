@@ -8,6 +8,7 @@ pub mod check;
 mod depot;
 mod document;
 mod groups;
+mod hadoop;
 mod hosts;
 mod kerberos;
 mod manager;

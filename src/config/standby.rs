@@ -64,7 +64,7 @@ pub fn depot(setting: &Setting) -> Result<DepotPlace> {
 }
 
 /// A list of `HOST:PORT`, or one string of them with commas, as ZooKeeper's own tools write it.
-fn places(example: &str, port: Option<u16>) -> impl Fn(&Setting) -> Result<Vec<String>> {
+pub fn places(example: &str, port: Option<u16>) -> impl Fn(&Setting) -> Result<Vec<String>> {
     move |setting| {
         let lists = value::names(example)(setting)?;
         let names = lists.iter().flat_map(|list| list.split(',')).map(str::trim);

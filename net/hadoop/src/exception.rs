@@ -23,6 +23,8 @@ pub const INVALID_TOKEN: &str = "org.apache.hadoop.security.token.SecretManager$
 pub const RETRIABLE: &str = "org.apache.hadoop.ipc.RetriableException";
 /// The client tries the next manager.
 pub const STANDBY: &str = "org.apache.hadoop.ipc.StandbyException";
+/// A connection has failed.
+pub const CONNECTION: &str = "java.net.SocketException";
 /// The bytes break the protocol.
 pub const MALFORMED: &str = "org.apache.hadoop.ipc.RpcServerException";
 
@@ -45,6 +47,16 @@ impl Exception {
     /// An ordinary failure.
     pub fn yarn(message: impl Into<String>) -> Self {
         Self::new(YARN, message)
+    }
+
+    /// A breach of the protocol.
+    pub fn malformed(message: impl Into<String>) -> Self {
+        Self::new(MALFORMED, message)
+    }
+
+    /// Sends the client to the next manager.
+    pub fn standby() -> Self {
+        Self::new(STANDBY, "this manager is a standby")
     }
 
     /// Refuses a method or a feature.
@@ -72,5 +84,17 @@ impl From<Error> for Exception {
             _ => YARN,
         };
         Self::new(class, message)
+    }
+}
+
+impl From<std::io::Error> for Exception {
+    fn from(error: std::io::Error) -> Self {
+        Self::new(CONNECTION, error.to_string())
+    }
+}
+
+impl From<creel_trust::kerberos::Error> for Exception {
+    fn from(error: creel_trust::kerberos::Error) -> Self {
+        Self::new(DENIED, error.to_string())
     }
 }

@@ -3,9 +3,11 @@
 pub mod credentials;
 pub mod exception;
 pub mod gateway;
+pub mod ipc;
 pub mod launch;
 pub mod node;
 pub mod records;
+pub mod sasl;
 pub mod shuffle;
 pub mod site;
 pub mod token;

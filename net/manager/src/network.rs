@@ -75,9 +75,8 @@ impl Presence {
         let subject = certificate_name.as_ref().unwrap_or(&host);
         let certificates = own.as_ref().map(|files| read(files, subject, ip)).transpose();
         let certificates = certificates.map_err(failed("use the operator's certificate"))?;
-        let acceptor = config.kerberos.as_ref().map(|kerberos| kerberos.open(advertise.as_deref()));
         let acceptor =
-            acceptor.transpose().map_err(io::Error::other).map_err(failed("set up Kerberos"))?;
+            config.acceptor().map_err(io::Error::other).map_err(failed("set up Kerberos"))?;
         let planned = Self { certificates, acceptor, ..Self::plain((ip, 0).into()) };
         Ok(planned.on_port(config.listen.port(), config))
     }

@@ -7,6 +7,11 @@ mod inventory;
 
 pub use inventory::{GetNode, Inventory, Resident};
 
+mod hadoop;
+pub mod peer;
+
+pub use hadoop::{FileSystem, HadoopConfig, Protection};
+
 use crate::call::protocol;
 use crate::hub::Guard;
 use crate::token::Secret;
@@ -138,6 +143,8 @@ protocol! {
     /// A guest's own call, after [`Hello::Guest`](crate::hello::Hello::Guest).
     GuestCall {
         GetSecrets -> Vec<Secret>,
+        GetProtection -> Protection,
+        GetClientKey -> Secret,
         GetNode -> Inventory,
     }
 }
@@ -168,4 +175,17 @@ pub enum GetSecrets {
         /// In seconds since 1970.
         expires: u32,
     },
+}
+
+/// Asks for the least protection that Hadoop's callers may choose.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GetProtection {}
+
+/// From a manager: the key by which an attempt's master knows its own clients' tokens.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GetClientKey {
+    /// The application.
+    pub app: AppId,
+    /// The attempt.
+    pub attempt: u16,
 }

@@ -88,6 +88,8 @@ pub struct Welcome {
     pub managers: Vec<String>,
     /// How long the active one may be silent before another takes over.
     pub takeover_ms: u32,
+    /// From a manager, the least that Hadoop's callers may choose, there and on its nodes.
+    pub protection: crate::guest::Protection,
     /// From a standby's Unix socket, in place of all else. It ends the call.
     pub referral: Option<crate::standby::Referral>,
 }

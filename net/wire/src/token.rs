@@ -104,6 +104,8 @@ pub enum Use {
     Container = 3,
     /// Depot tokens.
     Depot = 4,
+    /// The tokens that name Hadoop's clients to masters.
+    Client = 5,
 }
 
 /// Makes tokens.

@@ -1,9 +1,9 @@
 //! The calls that guests make on their own behalf.
 
 use super::{Command, Node, Stage};
-use creel_wire::call::{decode_call, encode_reply};
+use creel_wire::call::{decode_call, encode_refusal, encode_reply};
 use creel_wire::frame::{Frame, Kind};
-use creel_wire::guest::{GetNode, GetSecrets, GuestCall, Inventory, Resident};
+use creel_wire::guest::{GetNode, GetProtection, GetSecrets, GuestCall, Inventory, Resident};
 use creel_wire::hello::{Hello, Welcome};
 use creel_wire::hub::ConnId;
 use creel_wire::token::Secret;
@@ -32,6 +32,13 @@ impl Node {
 
     fn serve_guest(&mut self, out: &mut Vec<u8>, id: u64, call: GuestCall) {
         match call {
+            GuestCall::GetProtection(_) => {
+                let protection = self.node_keys().map(|_| self.uplink.protection);
+                encode_reply::<GetProtection>(out, id, &protection)
+            }
+            GuestCall::GetClientKey(_) => {
+                encode_refusal(out, id, &Error::new(Code::Invalid, "only the manager knows that"))
+            }
             GuestCall::GetSecrets(claims) => {
                 encode_reply::<GetSecrets>(out, id, &self.secrets(*claims))
             }

@@ -58,12 +58,20 @@ pub struct Uplink {
     pub member: Option<Membership>,
     /// When a manager last spoke, or else the agent started; `None` once patience has run out.
     pub heard: Option<Instant>,
+    /// The least that the manager lets Hadoop's callers choose.
+    pub protection: creel_wire::guest::Protection,
     retry: Duration,
 }
 
 impl Uplink {
     pub fn new(now: Instant) -> Self {
-        Self { link: Link::Down(now), member: None, heard: Some(now), retry: FIRST_RETRY }
+        Self {
+            link: Link::Down(now),
+            member: None,
+            heard: Some(now),
+            protection: Default::default(),
+            retry: FIRST_RETRY,
+        }
     }
 
     pub fn conn(&self) -> Option<ConnId> {

@@ -4,10 +4,12 @@ use super::{Gateway, Signal};
 use bytes::Bytes;
 use creel_wire::call::{self, Call};
 use creel_wire::frame::{Frame, Kind};
-use creel_wire::guest::Visitor;
+use creel_wire::guest::{GetClientKey, GuestCall, Visitor};
 use creel_wire::hello::{Hello, Welcome};
 use creel_wire::hub::ConnId;
-use creel_wire::{Code, Error};
+use creel_wire::socket::Address;
+use creel_wire::token::Secret;
+use creel_wire::{AppId, Code, Error};
 use hashbrown::HashMap;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::VecDeque;
@@ -77,20 +79,45 @@ impl Inbox {
 impl Gateway {
     /// Opens a native connection for a visitor, once the host has accepted its hello.
     pub async fn open(&self, visitor: Visitor, hello: Hello) -> Result<Link, Error> {
-        let id = self.connect(visitor).map_err(|cause| {
-            Error::new(Code::Unavailable, format!("cannot take another connection: {cause}"))
-        })?;
-        let inbox = Rc::new(Inbox::default());
-        self.0.inboxes.borrow_mut().insert(id, inbox.clone());
-        let (next_call, welcome) = (FIRST_CALL.into(), OnceCell::new());
-        let link = Link(Rc::new(Open { gateway: self.clone(), id, inbox, next_call, welcome }));
+        let link = self.connect(visitor)?;
         let welcome = link.call(hello).await?;
         link.0.welcome.get_or_init(|| welcome);
         Ok(link)
     }
 
-    fn connect(&self, _visitor: Visitor) -> std::io::Result<ConnId> {
-        Err(std::io::ErrorKind::Unsupported.into())
+    /// Makes a [`GuestCall`], on the gateway's own behalf.
+    pub async fn as_guest<C: Call<Envelope = GuestCall>>(
+        &self,
+        call: C,
+    ) -> Result<C::Reply, Error> {
+        let kept = self.0.own_link.borrow().clone().filter(|link| !link.is_closed());
+        let link = match kept {
+            Some(link) => link,
+            None => {
+                let link = self.connect(Visitor::default())?;
+                // If the hello is refused, so is the call behind it.
+                drop(link.call(Hello::Guest));
+                self.0.own_link.replace(Some(link.clone()));
+                link
+            }
+        };
+        link.call(call).await
+    }
+
+    /// From a manager, the key with which an attempt's master checks [`crate::token::client`].
+    pub async fn client_key(&self, app: AppId, attempt: u16) -> Result<Secret, Error> {
+        self.as_guest(GetClientKey { app, attempt }).await
+    }
+
+    fn connect(&self, visitor: Visitor) -> Result<Link, Error> {
+        let id = self.0.hub.borrow_mut().connect(&Address::Door(self.0.door.clone(), visitor));
+        let id = id.map_err(|cause| {
+            Error::new(Code::Unavailable, format!("cannot take another connection: {cause}"))
+        })?;
+        let inbox = Rc::new(Inbox::default());
+        self.0.inboxes.borrow_mut().insert(id, inbox.clone());
+        let (next_call, welcome) = (FIRST_CALL.into(), OnceCell::new());
+        Ok(Link(Rc::new(Open { gateway: self.clone(), id, inbox, next_call, welcome })))
     }
 }
 

@@ -18,6 +18,17 @@ pub enum Protocol {
 }
 
 impl Protocol {
+    pub(super) fn named(name: &str) -> Result<Self, crate::Exception> {
+        let all = [Self::Master, Self::Node, Self::Client, Self::Admin, Self::Ha];
+        let unknown = || crate::Exception::not_supported(format_args!("the protocol {name:.200}"));
+        all.into_iter().find(|protocol| protocol.name() == name).ok_or_else(unknown)
+    }
+
+    /// Whether its stock clients never show a token.
+    pub(super) fn is_for_admins(self) -> bool {
+        matches!(self, Self::Admin | Self::Ha)
+    }
+
     /// What the wire calls it.
     pub fn name(self) -> &'static str {
         match self {

@@ -1,19 +1,26 @@
 //! The loop, and what its futures can ask of it.
 
+use super::channel::Readiness;
+use super::crowd::Crowd;
 use super::link::Inbox;
+use super::protocols::Services;
 use super::tasks::Tasks;
 use super::timers::Timers;
-use creel_wire::guest::{Door, Host};
-use creel_wire::hub::{ConnId, Hub};
-use creel_wire::token::Secret;
-use creel_wire::{AppId, Code, Error};
+use super::workers::Workers;
+use super::{Link, Settings, connection};
+use creel_wire::guest::{Arrival, Door, Host};
+use creel_wire::hub::{ConnId, Event, Hub};
 use hashbrown::HashMap;
 use std::cell::RefCell;
 use std::future::poll_fn;
 use std::pin::pin;
 use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, TryRecvError};
 use std::task::Poll;
 use std::time::{Duration, Instant};
+
+const READ_BYTES: usize = 64 << 10;
 
 /// A handle on the loop.
 #[derive(Clone)]
@@ -21,13 +28,93 @@ pub struct Gateway(pub(super) Rc<Shared>);
 
 pub(super) struct Shared {
     pub door: Door,
+    pub settings: Settings,
+    /// Taken at the end, since what they keep has a hold on the loop.
+    pub services: RefCell<Rc<Services>>,
     pub hub: RefCell<Hub>,
+    pub waker: Arc<mio::Waker>,
     pub inboxes: RefCell<HashMap<ConnId, Rc<Inbox>>>,
+    /// For its own calls.
+    pub own_link: RefCell<Option<Link>>,
+    pub sockets: RefCell<HashMap<mio::Token, Rc<Readiness>>>,
+    /// Sockets that may have more to read, of which the kernel will not speak again.
+    pub unspent: RefCell<Vec<Rc<Readiness>>>,
+    pub scratch: RefCell<Box<[u8]>>,
+    pub crowd: Crowd,
     pub tasks: Tasks,
     pub timers: Timers,
+    pub workers: Workers,
 }
 
 impl Gateway {
+    pub(super) fn new(door: Door, settings: Settings, hub: Hub, waker: Arc<mio::Waker>) -> Self {
+        Self(Rc::new(Shared {
+            door,
+            settings,
+            services: RefCell::default(),
+            hub: hub.into(),
+            waker,
+            inboxes: RefCell::default(),
+            own_link: RefCell::default(),
+            sockets: RefCell::default(),
+            unspent: RefCell::default(),
+            scratch: RefCell::new(vec![0; READ_BYTES].into()),
+            crowd: Crowd::default(),
+            tasks: Tasks::default(),
+            timers: Timers::default(),
+            workers: Workers::default(),
+        }))
+    }
+
+    /// Serves until the host stops.
+    pub(super) fn run(self, arrivals: &Receiver<Arrival>) {
+        loop {
+            match arrivals.try_recv() {
+                Ok(arrival) => {
+                    let served = connection::serve(self.clone(), arrival);
+                    // It fails only for a caller that has left already.
+                    self.spawn(async { drop(served.await) });
+                }
+                Err(TryRecvError::Empty) => self.turn().expect("epoll works"),
+                Err(TryRecvError::Disconnected) => break,
+            }
+        }
+        self.0.tasks.clear();
+        self.0.own_link.take();
+        self.0.services.take();
+    }
+
+    fn turn(&self) -> std::io::Result<()> {
+        let Shared { hub, inboxes, sockets, unspent, tasks, timers, workers, .. } = &*self.0;
+        tasks.run();
+        let unspent = unspent.take();
+        let due = if unspent.is_empty() { timers.next() } else { Some(Instant::now()) };
+        let mut hub = hub.borrow_mut();
+        hub.wait(due.map(|due| due.saturating_duration_since(Instant::now())))?;
+        unspent.iter().for_each(|socket| socket.on_ready());
+        while let Some(event) = hub.next_event() {
+            match event {
+                Event::Ready(token) => {
+                    sockets.borrow().get(&token).into_iter().for_each(|socket| socket.on_ready());
+                }
+                Event::Frame(id, frame) => {
+                    if let Some(inbox) = inboxes.borrow().get(&id) {
+                        inbox.on_frame(frame);
+                    }
+                }
+                Event::Closed(id, why) => {
+                    if let Some(inbox) = inboxes.borrow().get(&id) {
+                        inbox.on_close(why);
+                    }
+                }
+                _ => {}
+            }
+        }
+        timers.ring(Instant::now());
+        workers.look();
+        Ok(())
+    }
+
     /// What it is a guest of.
     pub fn host(&self) -> Host {
         self.0.door.host()
@@ -50,19 +137,6 @@ impl Gateway {
             None
         })
         .await
-    }
-
-    /// Does slow work on another thread.
-    pub async fn blocking<T: Send + 'static>(
-        &self,
-        work: impl FnOnce() -> T + Send + 'static,
-    ) -> T {
-        work()
-    }
-
-    /// From a manager, the key with which an attempt's master checks [`crate::token::client`].
-    pub async fn client_key(&self, _app: AppId, _attempt: u16) -> Result<Secret, Error> {
-        Err(Error::new(Code::Invalid, "the manager has no key for a master's clients"))
     }
 }
 

@@ -12,6 +12,7 @@ mod launch;
 mod node;
 mod resource;
 
+pub use crate::token::Token;
 pub use container::*;
 pub use ids::*;
 pub use launch::*;
@@ -19,30 +20,10 @@ pub use node::*;
 pub use resource::*;
 
 use prost::Message;
-use std::fmt;
 
 /// An argument or result with nothing that we read or write.
 #[derive(Clone, Copy, PartialEq, Message)]
 pub struct Empty {}
-
-#[derive(Clone, PartialEq, Eq, Message)]
-#[prost(skip_debug)]
-pub struct Token {
-    #[prost(bytes, required, tag = "1")]
-    pub identifier: Vec<u8>,
-    #[prost(bytes, required, tag = "2")]
-    pub password: Vec<u8>,
-    #[prost(string, required, tag = "3")]
-    pub kind: String,
-    #[prost(string, required, tag = "4")]
-    pub service: String,
-}
-
-impl fmt::Debug for Token {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "<{} for {:?}>", self.kind, self.service)
-    }
-}
 
 /// Among an application's containers the smaller is first, and among applications the larger.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Message)]

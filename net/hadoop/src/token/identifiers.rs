@@ -1,34 +1,7 @@
 //! What tokens say. Stock programs print them, so each has Hadoop's fields, and Creel's from 100.
 
-use creel_wire::AppId;
+use crate::records::{AttemptId, ContainerId};
 use prost::Message;
-
-#[derive(Message)]
-pub struct App {
-    #[prost(uint32, required, tag = "1")]
-    number: u32,
-    #[prost(uint64, required, tag = "2")]
-    cluster: u64,
-}
-
-#[derive(Message)]
-pub struct Attempt {
-    #[prost(message, required, tag = "1")]
-    app: App,
-    #[prost(uint32, required, tag = "2")]
-    number: u32,
-}
-
-impl Attempt {
-    pub fn new(AppId { cluster, number }: AppId, attempt: u16) -> Self {
-        Self { app: App { number, cluster }, number: attempt.into() }
-    }
-
-    pub fn native(&self) -> Option<(AppId, u16)> {
-        let App { number, cluster } = self.app;
-        Some((AppId { cluster, number }, self.number.try_into().ok()?))
-    }
-}
 
 /// What every identifier has. SASL sends one without its kind.
 #[derive(Message)]
@@ -40,25 +13,17 @@ pub struct Any {
 #[derive(Message)]
 pub struct Master {
     #[prost(message, required, tag = "1")]
-    pub attempt: Attempt,
+    pub attempt: AttemptId,
 }
 
 #[derive(Message)]
 pub struct Node {
     #[prost(message, required, tag = "1")]
-    pub attempt: Attempt,
+    pub attempt: AttemptId,
     #[prost(string, required, tag = "3")]
     pub user: String,
     #[prost(uint32, required, tag = "101")]
     pub expires: u32,
-}
-
-#[derive(Message)]
-pub struct ContainerId {
-    #[prost(message, required, tag = "2")]
-    pub attempt: Attempt,
-    #[prost(uint64, required, tag = "3")]
-    pub id: u64,
 }
 
 #[derive(Message)]
@@ -77,7 +42,7 @@ pub struct Container {
 #[derive(Message)]
 pub struct Client {
     #[prost(message, required, tag = "1")]
-    pub attempt: Attempt,
+    pub attempt: AttemptId,
     #[prost(string, required, tag = "2")]
     pub user: String,
 }

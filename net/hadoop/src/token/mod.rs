@@ -2,6 +2,7 @@
 
 mod identifiers;
 
+use crate::records::{AttemptId, ContainerId};
 use crate::writable::{Reader, write_bytes};
 use creel_wire::access::TokenReport;
 use creel_wire::allocate::Grant;
@@ -11,7 +12,6 @@ use creel_wire::login::Bearer;
 use creel_wire::token::{MasterToken, NodeToken, Secret};
 use creel_wire::{AppId, Code, Error, User};
 use hmac::{Hmac, KeyInit, Mac};
-use identifiers::Attempt;
 use prost::Message;
 use zerocopy::{FromBytes, IntoBytes};
 
@@ -82,22 +82,20 @@ impl Token {
 
 /// A master's token. Its service is always empty, so that a new one replaces the last.
 pub fn master(token: &MasterToken) -> Token {
-    let claims = identifiers::Master { attempt: Attempt::new(token.app, token.attempt) };
+    let claims = identifiers::Master { attempt: AttemptId::new(token.app, token.attempt) };
     Token::new(MASTER, claims, token.proof, "")
 }
 
 /// A master's token for the agent at `node`, as `HOST:PORT`.
 pub fn node(token: &NodeToken, node: &str) -> Token {
-    let (attempt, user) = (Attempt::new(token.app, token.attempt), token.user.name.clone());
+    let (attempt, user) = (AttemptId::new(token.app, token.attempt), token.user.name.clone());
     Token::new(NODE, identifiers::Node { attempt, user, expires: token.expires }, token.proof, node)
 }
 
 /// The token of a container on the agent at `node`, as `HOST:PORT`.
 pub fn container(app: AppId, grant: &Grant, node: &str) -> Token {
-    let number = grant.container_number();
-    let id = u64::from(number.epoch()) << 40 | number.counter();
     let claims = identifiers::Container {
-        id: identifiers::ContainerId { attempt: Attempt::new(app, number.attempt()), id },
+        id: ContainerId::new(app, grant.container_number()),
         node: node.into(),
         expires_ms: u64::from(grant.expires.get()) * 1000,
         grant: Grant { proof: Secret::default(), ..*grant }.as_bytes().into(),
@@ -110,14 +108,14 @@ pub fn read_container(token: &Token) -> Result<(AppId, Grant), Error> {
     let read = || {
         let claims = identifiers::Container::decode(&token.identifier[..]).ok()?;
         let grant = Grant::read_from_bytes(&claims.grant).ok()?;
-        Some((claims.id.attempt.native()?.0, Grant { proof: token.secret()?, ..grant }))
+        Some((claims.id.attempt.application.native(), Grant { proof: token.secret()?, ..grant }))
     };
     read().ok_or_else(foreign)
 }
 
 /// Names `user` to an attempt's master, which checks it with the same `key`.
 pub fn client(key: &Secret, app: AppId, attempt: u16, user: &str) -> Token {
-    let claims = identifiers::Client { attempt: Attempt::new(app, attempt), user: user.into() };
+    let claims = identifiers::Client { attempt: AttemptId::new(app, attempt), user: user.into() };
     // The master hashes the identifier as it would write it, so this one has no field of Creel's.
     let identifier = claims.encode_to_vec();
     let mac = Hmac::<sha1::Sha1>::new_from_slice(&key.0).expect("HMAC takes any key");
@@ -153,12 +151,13 @@ pub fn claims(identifier: &[u8]) -> Result<GetSecrets, Error> {
             Some(GetSecrets::Bearer(identifiers::Delegation::decode(identifier).ok()?.id))
         }
         MASTER => {
-            let (app, attempt) = identifiers::Master::decode(identifier).ok()?.attempt.native()?;
+            let (app, attempt) =
+                identifiers::Master::decode(identifier).ok()?.attempt.native().ok()?;
             Some(GetSecrets::Master { app, attempt })
         }
         NODE => {
             let identifiers::Node { attempt, user, expires } = Message::decode(identifier).ok()?;
-            let (app, attempt) = attempt.native()?;
+            let (app, attempt) = attempt.native().ok()?;
             Some(GetSecrets::Node { app, attempt, user: User::new(user), expires })
         }
         _ => None,

@@ -3,9 +3,9 @@
 use super::{Agent, Caller, Central, Proof};
 use crate::clock::Now;
 use creel_trust::kerberos::{self, Principal};
-use creel_wire::guest::GetSecrets;
+use creel_wire::guest::{GetClientKey, GetSecrets, Protection};
 use creel_wire::hello::{Claim, Relay};
-use creel_wire::token::Secret;
+use creel_wire::token::{Secret, Use};
 use creel_wire::{Code, Error, User};
 use std::net::SocketAddr;
 
@@ -61,6 +61,15 @@ impl Central {
             Claim::Name(name) => self.greet_name(&name, Some(from))?.user,
         };
         Ok(Caller { user, real: None, proof: Proof::Relayed, address: Some(from) })
+    }
+
+    pub fn protection(&self) -> Protection {
+        self.config.hadoop.protection(self.identity.presence.trust().is_encrypted())
+    }
+
+    pub fn client_key(&self, GetClientKey { app, attempt }: GetClientKey) -> Secret {
+        let number = u64::from(app.number) << u16::BITS | u64::from(attempt);
+        self.identity.ring.clients.derive(Use::Client, number).0
     }
 
     pub fn secrets(&self, claims: GetSecrets, now: Now) -> Result<Vec<Secret>, Error> {

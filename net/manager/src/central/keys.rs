@@ -48,11 +48,15 @@ pub(crate) struct Ring {
     made: Duration,
     /// As in [`NodeKeys`].
     purges: u64,
+    /// Makes the keys by which masters know their clients. It never rolls, since a master is told its
+    /// key only once.
+    pub clients: Key,
 }
 
 impl Ring {
     pub fn new(seed: &Key, now: Now) -> Self {
-        let mut ring = Self { generations: Vec::new(), signing: 1, made: now.unix, purges: 0 };
+        let (generations, clients) = (Vec::new(), seed.derive(Use::Client, 0));
+        let mut ring = Self { generations, signing: 1, made: now.unix, purges: 0, clients };
         ring.add(seed, now);
         ring
     }

@@ -165,6 +165,7 @@ impl Central {
             epoch,
             managers: presence.managers.clone(),
             takeover_ms: presence.takeover.as_millis() as u32,
+            protection: self.protection(),
             ..Welcome::default()
         }
     }

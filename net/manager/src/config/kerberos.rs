@@ -21,18 +21,23 @@ impl KerberosConfig {
         Self { keytab, principal: "creel/_HOST".into(), rules: Arc::default() }
     }
 
-    /// Checks the keytab. The host is the one that is advertised, or else this machine.
-    pub(crate) fn open(&self, advertise: Option<&str>) -> Result<Acceptor, Error> {
-        let own = rustix::system::uname();
-        let host = advertise.map_or_else(|| own.nodename().to_string_lossy(), Into::into);
-        Acceptor::new(&self.keytab, &Principal::on_host(&self.principal, &host))
-    }
-
     /// Takes the rules of `new`, and says whether anything else differs.
     pub(super) fn refresh(own: &mut Option<Self>, new: Option<Self>) -> bool {
         if let Some((own, new)) = own.as_mut().zip(new.as_ref()) {
             own.rules = new.rules.clone();
         }
         *own != new
+    }
+}
+
+impl super::Config {
+    /// Checks the keytab, if there is one. The host is the one that is advertised, or else this machine.
+    pub fn acceptor(&self) -> Result<Option<Acceptor>, Error> {
+        let Some(KerberosConfig { keytab, principal, .. }) = &self.kerberos else {
+            return Ok(None);
+        };
+        let (own, advertise) = (rustix::system::uname(), self.network.advertise.as_deref());
+        let host = advertise.map_or_else(|| own.nodename().to_string_lossy(), Into::into);
+        Acceptor::new(keytab, &Principal::on_host(principal, &host)).map(Some)
     }
 }

@@ -66,6 +66,8 @@ pub struct Config {
     pub security: Security,
     /// How people log in with tickets, if they may.
     pub kerberos: Option<KerberosConfig>,
+    /// How it serves Hadoop's clients.
+    pub hadoop: creel_wire::guest::HadoopConfig,
     /// How many applications one user may have running in the whole cluster.
     pub user_max_running: Option<u32>,
     /// The users whose limit is another than `user_max_running`.
@@ -138,6 +140,7 @@ impl Config {
             admins: Acl::default(),
             security: Security::default(),
             kerberos: None,
+            hadoop: Default::default(),
             user_max_running: None,
             max_running_by_user: BTreeMap::new(),
             placement: Placement::First,

@@ -14,6 +14,7 @@ impl Config {
             admins,
             security,
             kerberos,
+            hadoop,
             user_max_running,
             max_running_by_user,
             shards,
@@ -55,6 +56,7 @@ impl Config {
         let differences = [
             ("shards", shards != self.shards),
             ("the keytab or principal", KerberosConfig::refresh(&mut self.kerberos, kerberos)),
+            ("[manager.hadoop]", hadoop != self.hadoop),
             ("listen", listen != self.listen),
             ("the settings of the network", network != self.network),
             ("[manager.zookeeper]", standby != self.standby),

@@ -2,12 +2,18 @@
 
 use super::{Asker, Front};
 use crate::clock::Now;
-use creel_wire::guest::{GetNode, GetSecrets, GuestCall};
+use creel_wire::guest::{GetClientKey, GetNode, GetProtection, GetSecrets, GuestCall};
 use creel_wire::{Code, Error};
 
 impl Front {
     pub(super) fn on_guest_call(&mut self, asker: Asker, call: GuestCall, now: Now) {
         match call {
+            GuestCall::GetProtection(_) => {
+                self.reply::<GetProtection>(asker, Ok(self.central.protection()))
+            }
+            GuestCall::GetClientKey(call) => {
+                self.reply::<GetClientKey>(asker, Ok(self.central.client_key(*call)))
+            }
             GuestCall::GetSecrets(claims) => {
                 self.reply::<GetSecrets>(asker, self.central.secrets(*claims, now))
             }

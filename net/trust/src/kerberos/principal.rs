@@ -21,6 +21,12 @@ impl Principal {
         &self.realm
     }
 
+    /// Its two parts, if it has two.
+    pub fn service_and_host(&self) -> Option<(&str, &str)> {
+        let [service, host] = &self.parts[..] else { return None };
+        Some((service, host))
+    }
+
     /// What a `pattern` such as `creel/_HOST` names on `host`, as in Hadoop.
     pub fn on_host(pattern: &str, host: &str) -> String {
         let (name, realm) = pattern.split_at(pattern.find('@').unwrap_or(pattern.len()));
