@@ -66,6 +66,7 @@ fn show(client: creel_client::Client, json: bool, args: Args) -> Result<ExitCode
         attached: false,
         task,
         masters: master,
+        everyone: false,
         container: container.as_ref().map(|&(_, number)| number),
         stream: stream.clone(),
         files: list,

@@ -55,7 +55,7 @@ impl<S: Sink> Lines<S> {
             Ok(Some(LogEvent::Output(chunk))) => {
                 let source = Source::from(chunk);
                 if chunk.cut > 0 {
-                    let mark = format!("\n[creel: {} bytes cut here]\n", chunk.cut);
+                    let mark = creel_wire::logs::cut_mark(chunk.cut);
                     self.push(&source, mark.as_bytes(), false)?;
                 }
                 self.push(&source, &chunk.bytes, chunk.last)?

@@ -128,6 +128,11 @@ impl LogInfo {
     }
 }
 
+/// The line that a reader shows where so many bytes were cut.
+pub fn cut_mark(bytes: u64) -> String {
+    format!("\n[creel: {bytes} bytes cut here]\n")
+}
+
 /// One of the archives that a node writes for an application.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Part {
@@ -151,6 +156,8 @@ pub struct ReadLogs {
     pub task: Option<u64>,
     /// The masters' logs, in place of the other containers'.
     pub masters: bool,
+    /// The masters' logs, as well as the other containers'.
+    pub everyone: bool,
     /// Only this container's, whatever it was for.
     pub container: Option<ContainerNumber>,
     /// Only this output.
@@ -165,8 +172,8 @@ impl ReadLogs {
         match (self.task, self.container) {
             (Some(task), _) => Role::Task(task)..=Role::Task(task),
             _ if self.masters => Role::Master..=Role::Master,
-            (_, Some(_)) => Role::Task(0)..=Role::Master,
-            (_, None) => Role::Task(0)..=Role::Other,
+            (_, None) if !self.everyone => Role::Task(0)..=Role::Other,
+            _ => Role::Task(0)..=Role::Master,
         }
     }
 

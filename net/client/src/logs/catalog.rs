@@ -111,9 +111,10 @@ impl Catalog {
         }
     }
 
-    /// Describes the logs, in place of reading them.
-    pub fn list(&mut self) -> Vec<LogInfo> {
-        self.queue.drain(..).map(|name| self.logs[&name].describe()).collect()
+    /// Describes the logs, each with its source, in place of reading them.
+    pub fn list(&mut self) -> Vec<(usize, LogInfo)> {
+        let logs = self.queue.drain(..).map(|name| &self.logs[&name]);
+        logs.map(|log| (log.source, log.describe())).collect()
     }
 
     /// The next round, which is empty if nothing can be read now. `is_known` says whether all that a

@@ -50,7 +50,7 @@ impl Logs {
                 self.catalog.hear_archive(source, archive, record);
             }
             for (role, warning) in summary.warnings {
-                if self.request.masters == (role == Role::Master) {
+                if self.request.everyone || self.request.masters == (role == Role::Master) {
                     self.warn(source, warning);
                 }
             }

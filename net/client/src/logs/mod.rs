@@ -15,7 +15,7 @@ use crate::{Client, Result};
 use archives::Archives;
 use bytes::Bytes;
 use catalog::{Catalog, Step};
-use creel_wire::client::AppReport;
+use creel_wire::client::{AppReport, NodeContact};
 use creel_wire::hub::ConnId;
 use creel_wire::logs::{EndLogs, LogInfo, LogName, ReadLogs, Stream};
 use creel_wire::{Code, ContainerId, ContainerNumber, Error, NodeId};
@@ -96,7 +96,9 @@ pub struct Logs {
     followed: bool,
     tail: Option<u64>,
     /// Set if the logs are to be described and not read.
-    listing: Option<Vec<LogInfo>>,
+    listing: Option<Vec<(usize, LogInfo)>>,
+    /// The only node to read, if not all.
+    node: Option<NodeId>,
     started: bool,
     ended: bool,
     sources: Vec<Source>,
@@ -131,6 +133,7 @@ impl Client {
             followed,
             tail: None,
             listing: None,
+            node: None,
             started: false,
             ended: false,
             sources: Vec::new(),
@@ -159,16 +162,32 @@ impl Logs {
         Self { tail: Some(lines), ..self }
     }
 
+    /// Leaves out every other node's logs. Call it before reading.
+    pub fn on_node(mut self, node: NodeId) -> Self {
+        self.sources.retain(|source| source.contact.id == node);
+        self.by_node = self.sources.iter().map(|_| (node, 0)).collect();
+        Self { node: Some(node), ..self }
+    }
+
     /// Describes the logs in place of reading them, and gives the events that came on the way.
-    pub fn list(mut self) -> Result<(Vec<LogInfo>, Vec<LogEvent>)> {
+    pub fn list(self) -> Result<(Vec<LogInfo>, Vec<LogEvent>)> {
+        let (logs, events) = self.list_by_node()?;
+        Ok((logs.into_iter().map(|(_, log)| log).collect(), events))
+    }
+
+    /// The same, with each log's node.
+    #[expect(clippy::type_complexity, reason = "it is the last one's, with a pair for each log")]
+    pub fn list_by_node(mut self) -> Result<(Vec<(NodeId, LogInfo)>, Vec<LogEvent>)> {
         self.listing = Some(Vec::new());
         let mut events = Vec::new();
         loop {
             match self.poll(None)? {
-                Some(LogEvent::End) => return Ok((self.listing.unwrap_or_default(), events)),
+                Some(LogEvent::End) => break,
                 event => events.extend(event),
             }
         }
+        let logs = self.listing.into_iter().flatten();
+        Ok((logs.map(|(source, log)| (self.sources[source].contact.id, log)).collect(), events))
     }
 
     /// The next event, or `None` after `timeout`. To read an archive may take longer.
@@ -290,7 +309,8 @@ impl Logs {
 
     fn note_nodes(&mut self, now: Instant) -> Result<()> {
         let following = self.is_following();
-        for contact in &self.report.nodes {
+        let is_read = |contact: &&NodeContact| self.node.is_none_or(|only| only == contact.id);
+        for contact in self.report.nodes.iter().filter(is_read) {
             let at = *self.by_node.entry(contact.id).or_insert_with(|| {
                 self.sources.push(Source::new(contact.clone(), now));
                 self.sources.len() - 1
