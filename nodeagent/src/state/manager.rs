@@ -120,7 +120,7 @@ impl Node {
             Ok(address) => address,
             Err(error) => return self.fail(error, now),
         };
-        self.address = address;
+        (self.address, self.uplink.protection) = (address, welcome.protection);
         let cluster = self.uplink.member.as_ref().map(|member| member.cluster);
         if cluster.is_some() && cluster != Some(welcome.cluster) && self.config.attached {
             return self.handle_stop(now);
