@@ -1,5 +1,6 @@
 //! Names of applications, containers and places. Their text keeps YARN's spelling.
 
+use crate::{Code, Error};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -72,6 +73,27 @@ pub struct ContainerId {
     pub number: ContainerNumber,
 }
 
+impl std::str::FromStr for ContainerId {
+    type Err = Error;
+
+    /// Reads exactly what it writes.
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let read = || {
+            let rest = text.strip_prefix("container_")?;
+            let (epoch, rest) =
+                rest.strip_prefix('e').map_or(Some(("0", rest)), |e| e.split_once('_'))?;
+            let [cluster, app, attempt, counter] = *Vec::from_iter(rest.split('_')) else {
+                return None;
+            };
+            let app = AppId { cluster: cluster.parse().ok()?, number: app.parse().ok()? };
+            let number = ContainerNumber::new(attempt.parse().ok()?, counter.parse().ok()?);
+            Some(Self { app, number: number.in_epoch(epoch.parse().ok()?) })
+        };
+        let invalid = || Error::new(Code::Invalid, format!("{text:?} is not a container's id"));
+        read().filter(|id| id.to_string() == text).ok_or_else(invalid)
+    }
+}
+
 impl fmt::Display for ContainerId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { app, number } = self;
@@ -104,5 +126,11 @@ mod tests {
         assert_eq!(container.to_string(), "container_1798912000000_0007_02_000031");
         let later = ContainerId { app, number: container.number.in_epoch(17) };
         assert_eq!(later.to_string(), "container_e17_1798912000000_0007_02_000031");
+        for id in [container, later] {
+            assert_eq!(id.to_string().parse(), Ok(id));
+        }
+        for text in ["", "container_e", "container_1_0007_02", "container_1_0007_9999_000031"] {
+            assert!(text.parse::<ContainerId>().is_err(), "{text}");
+        }
     }
 }
