@@ -24,7 +24,7 @@ pub fn print_nodes(mut nodes: Vec<NodeReport>, cluster: &Welcome, json: bool) ->
             json!({
                 "name": node.contact.name,
                 "state": node.contact.state,
-                "reason": Some(reason(node)).filter(|reason| !reason.is_empty()),
+                "reason": Some(node.reason()).filter(|reason| !reason.is_empty()),
                 "deadline": node.contact.deadline_ms.map(|ms| time(ms).to_string()),
                 "rack": node.contact.rack,
                 "label": node.label,
@@ -38,7 +38,7 @@ pub fn print_nodes(mut nodes: Vec<NodeReport>, cluster: &Welcome, json: bool) ->
         return print_json(&objects.collect());
     }
     let rows = nodes.into_iter().map(|node| {
-        let mut reason = reason(&node);
+        let mut reason = node.reason();
         let NodeReport { contact, capacity, used, label, gpu_model, enforcement, .. } = node;
         let deadline = contact.deadline_ms.filter(|_| contact.state == NodeState::Draining);
         reason.extend(deadline.map(|ms| format!(" (deadline {})", local_time(ms))));
@@ -61,13 +61,4 @@ pub fn print_nodes(mut nodes: Vec<NodeReport>, cluster: &Welcome, json: bool) ->
         ["NAME", "STATE", "RACK", "USED", "CAPACITY", "LABEL", "GPU", "ENFORCEMENT", "REASON"],
         rows,
     )
-}
-
-/// Why it takes no work. A draining node may be sick too.
-fn reason(node: &NodeReport) -> String {
-    match (&node.drain, &node.problem) {
-        (Some(drain), Some(problem)) => format!("{}; also unhealthy: {problem}", drain.reason),
-        (Some(drain), None) => drain.reason.clone(),
-        (None, problem) => problem.clone().unwrap_or_default(),
-    }
 }

@@ -5,6 +5,8 @@
 
 mod auth;
 mod failure;
+mod pages;
+pub mod report;
 mod routes;
 mod server;
 mod site;

@@ -65,3 +65,14 @@ impl ListNodes {
         self.name.is_none().then_some(Self { from, name: None })
     }
 }
+
+impl NodeReport {
+    /// Why it takes no work, for people. A draining node may be sick too.
+    pub fn reason(&self) -> String {
+        match (&self.drain, &self.problem) {
+            (Some(drain), Some(problem)) => format!("{}; also unhealthy: {problem}", drain.reason),
+            (Some(drain), None) => drain.reason.clone(),
+            (None, problem) => problem.clone().unwrap_or_default(),
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! An application's logs, from its agents or its archives, as a reply that lasts while they grow.
+
+use crate::{Failure, Viewer};
+use axum::Extension;
+use axum::body::Body;
+use axum::extract::{Path, Query};
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
+use creel_client::{Chunk, LogEvent, Logs};
+use creel_wire::logs::{ReadLogs, Stream};
+use creel_wire::{AppId, Code, ContainerId};
+use serde::Deserialize;
+use serde_json::json;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::sync::{Semaphore, mpsc};
+use tokio::task::spawn_blocking;
+
+/// Each has a thread, and a connection to each of its application's agents.
+const MAX_READERS: usize = 128;
+/// A quiet log gets an empty line this often, which finds out a reader who has gone.
+const QUIET: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug)]
+pub(super) struct Readers(Arc<Semaphore>);
+
+impl Default for Readers {
+    fn default() -> Self {
+        Self(Arc::new(Semaphore::new(MAX_READERS)))
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Choice {
+    task: Option<u64>,
+    masters: bool,
+    container: Option<String>,
+    /// As [`Stream`] writes it.
+    log: Option<String>,
+    /// Follow each log from this many lines before its end, as events. Without it, give all as text.
+    tail: Option<u64>,
+}
+
+pub(super) async fn read(
+    viewer: Viewer,
+    Extension(Readers(readers)): Extension<Readers>,
+    Path(app): Path<String>,
+    Query(Choice { task, masters, container, log, tail }): Query<Choice>,
+) -> Result<Response, Failure> {
+    let container = container.map(|id| id.parse::<ContainerId>()).transpose()?.map(|id| id.number);
+    let stream = log.map(|log| match log.as_str() {
+        "stdout" => Stream::Stdout,
+        "stderr" => Stream::Stderr,
+        path => Stream::File(path.strip_prefix("LOG_DIRS/").unwrap_or(path).into()),
+    });
+    let follow = tail.is_some();
+    let request =
+        ReadLogs { follow, attached: false, task, masters, container, stream, files: true };
+
+    let full =
+        |_| Failure::new(Code::Unavailable, format!("{MAX_READERS} logs are being read already"));
+    let place = readers.try_acquire_owned().map_err(full)?;
+    let client = viewer.client().await?;
+    let logs = spawn_blocking(move || client.logs(&app, request)).await??;
+    let logs = tail.into_iter().fold(logs, Logs::tail);
+
+    // One piece waits here, so a slow reader slows the reading and fills no memory.
+    let (sender, mut receiver) = mpsc::channel(1);
+    let reading = std::thread::Builder::new().name("web-logs".into()).spawn(move || {
+        pump(logs, follow, &sender);
+        drop(place);
+    });
+    reading.map_err(creel_client::Error::from)?;
+    let body = Body::from_stream(futures_util::stream::poll_fn(move |cx| receiver.poll_recv(cx)));
+    let kind = if follow { "application/x-ndjson" } else { "text/plain; charset=utf-8" };
+    Ok(([(CONTENT_TYPE, kind)], body).into_response())
+}
+
+fn pump(mut logs: Logs, as_events: bool, sender: &mpsc::Sender<io::Result<Bytes>>) {
+    let app = logs.report().id;
+    loop {
+        let event = logs.poll(Some(QUIET));
+        let is_last = matches!(event, Ok(Some(LogEvent::End)) | Err(_));
+        let piece = if as_events { Ok(json_line(app, event)) } else { text(event) };
+        if sender.blocking_send(piece).is_err() || is_last {
+            return;
+        }
+    }
+}
+
+/// `assets/widgets/log-lines.js` reads these.
+fn json_line(app: AppId, event: creel_client::Result<Option<LogEvent>>) -> Bytes {
+    let json = match event {
+        Ok(Some(LogEvent::Output(Chunk { container, task, stream, cut, bytes, last }))) => json!({
+            "type": "output",
+            "container": ContainerId { app, number: container }.to_string(),
+            "task": task,
+            "log": stream.to_string(),
+            "cut": cut,
+            "bytes": BASE64_STANDARD.encode(bytes),
+            "last": last,
+        }),
+        Ok(Some(
+            LogEvent::Warning { node, message }
+            | LogEvent::Lost { node, error: creel_wire::Error { message, .. } },
+        )) => json!({ "type": "note", "node": node, "message": message }),
+        Ok(Some(LogEvent::End)) => json!({ "type": "end" }),
+        Ok(Some(LogEvent::Changed) | None) => return Bytes::from_static(b"\n"),
+        Err(error) => {
+            let Failure { status, error } = error.into();
+            json!({ "type": "error", "status": status.as_u16(), "message": error.message })
+        }
+    };
+    format!("{json}\n").into()
+}
+
+/// An error breaks the reply off, so that a part is never taken for the whole.
+fn text(event: creel_client::Result<Option<LogEvent>>) -> io::Result<Bytes> {
+    Ok(match event.map_err(io::Error::other)? {
+        Some(LogEvent::Output(Chunk { cut: 0, bytes, .. })) => bytes,
+        Some(LogEvent::Output(Chunk { cut, bytes, .. })) => {
+            [format!("\n[creel: {cut} bytes cut here]\n").as_bytes(), &bytes].concat().into()
+        }
+        Some(LogEvent::Lost { node, error }) => format!("\n[creel: {node}: {error}]\n").into(),
+        _ => Bytes::new(),
+    })
+}
