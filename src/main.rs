@@ -6,21 +6,28 @@ mod bench;
 mod cluster;
 mod config;
 mod daemon;
+mod help;
 mod import;
 mod login;
 mod output;
+mod rank;
 mod report;
 mod run;
 mod shell;
 mod sim;
 mod terminal;
+mod top;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use creel_wire::login::Login;
 use report::Target;
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::process::ExitCode;
+
+const TOKEN_IN_ARGUMENTS: &str =
+    "a token goes on standard input, where other users cannot see it: `echo TOKEN | creel login`";
 
 #[global_allocator]
 static ALLOCATOR: allocator::Allocator = allocator::Allocator;
@@ -66,6 +73,8 @@ enum Command {
     Nodes,
     /// List queues
     Queues,
+    /// Watch the cluster's load
+    Top(top::Args),
     /// Log in to a cluster on another machine, with a token from standard input
     Login,
     /// Cancel the saved login, and delete it
@@ -88,6 +97,8 @@ enum Command {
     Sim(sim::Args),
     /// Measure the scheduler, in this process or over the wire
     Bench(bench::Args),
+    /// Print a script that completes commands and options in a shell
+    Completions(help::Completions),
     #[command(flatten)]
     Daemon(daemon::Command),
 }
@@ -95,26 +106,23 @@ enum Command {
 fn main() -> ExitCode {
     // The parser would slow every job's start, and leave holes in the heap across whose pages every
     // keeper would then write.
+    let succeed = |ran: Result<()>| ran.map(|()| ExitCode::SUCCESS);
     let internal = match std::env::args_os().nth(1).as_deref().and_then(|word| word.to_str()) {
-        Some(creel_agent::keeper::ARGUMENT) => Some(creel_agent::keeper::run().map_err(Into::into)),
-        Some(shell::ARGUMENT) => Some(shell::run()),
-        Some(creel_hadoop::launch::ARGUMENT) => {
-            Some(creel_hadoop::launch::run().map_err(Into::into))
+        Some(creel_agent::keeper::ARGUMENT) => {
+            Some(succeed(creel_agent::keeper::run().map_err(Into::into)))
         }
+        Some(shell::ARGUMENT) => Some(succeed(shell::run())),
+        Some(creel_hadoop::launch::ARGUMENT) => {
+            Some(succeed(creel_hadoop::launch::run().map_err(Into::into)))
+        }
+        Some(shell::mpi::ARGUMENT) => Some(rank::run()),
         _ => None,
     };
     if let Some(ran) = internal {
         let ran = ran.inspect_err(|error| terminal::say(format_args!("{error:#}")));
-        return ran.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+        return ran.unwrap_or(ExitCode::FAILURE);
     }
-    let cli = Cli::try_parse().unwrap_or_else(|error| {
-// The parser's message would repeat the token.
-if std::env::args_os().any(|arg| creel_wire::login::Login::is_text(arg.as_encoded_bytes())) {
-terminal::say("a token goes on standard input, where other users cannot see it: `echo TOKEN | creel login`");
-std::process::exit(2);
-}
-error.exit()
-});
+    let cli = parse();
     // These two exit with a job's code, so their own failures need one that jobs seldom use.
     let is_job = matches!(cli.command, Command::Run(_) | Command::Wait(_));
     dispatch(cli).unwrap_or_else(|error| {
@@ -124,6 +132,21 @@ error.exit()
         terminal::say(format_args!("{error:#}"));
         if is_job { (shell::FAILURE as u8).into() } else { ExitCode::FAILURE }
     })
+}
+
+fn parse() -> Cli {
+    let matches = help::with_examples(Cli::command()).try_get_matches();
+    matches.and_then(|mut matches| Cli::from_arg_matches_mut(&mut matches)).unwrap_or_else(
+        |error| {
+            // The parser's message would repeat the token.
+            let is_token = |argument: OsString| Login::is_text(argument.as_encoded_bytes());
+            if std::env::args_os().any(is_token) {
+                terminal::say(TOKEN_IN_ARGUMENTS);
+                std::process::exit(2);
+            }
+            error.exit()
+        },
+    )
 }
 
 fn dispatch(Cli { dir, json, acting_for, command }: Cli) -> Result<ExitCode> {
@@ -155,6 +178,8 @@ fn dispatch(Cli { dir, json, acting_for, command }: Cli) -> Result<ExitCode> {
         Command::Token(command) => command.run(&dir()?, json)?,
         Command::Import(args) => import::run(json, args)?,
         Command::Nodes => report::nodes(&dir()?, json)?,
+        Command::Top(args) => top::run(&dir()?, json, args)?,
+        Command::Completions(args) => args.print(Cli::command())?,
         Command::Queues => report::queues(&dir()?, json)?,
         Command::Daemon(command) => return command.run(given),
     }

@@ -117,7 +117,16 @@ impl Job {
         let Self { size, retries, fail_fast, gang, .. } = *self;
         let launch = Launch { command: vec![number.to_string().into()], ..Launch::default() };
         let (tasks, gpu_models) = (self.tasks.len() as u32, Vec::new());
-        let job = shell::Job { launch, tasks, size, retries, fail_fast, gang, gpu_models };
+        let job = shell::Job {
+            launch,
+            tasks,
+            size,
+            retries,
+            fail_fast,
+            gang,
+            gpu_models,
+            ..shell::Job::default()
+        };
         let (nonce, name, queue) = (number as u64 + 1, number.to_string(), Some(self.queue.into()));
         let mut submit = Submit { nonce, name, queue, ..job.submission() };
         let master = submit.master.as_mut().expect("it has the bundled master");

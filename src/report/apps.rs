@@ -207,7 +207,7 @@ fn outcomes(app: &AppReport) -> String {
 }
 
 /// Rounded down, so that 100% means done.
-fn percent(app: &AppReport) -> String {
+pub fn percent(app: &AppReport) -> String {
     format!("{}%", (app.progress * 100.0 + 1e-4).floor())
 }
 

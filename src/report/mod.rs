@@ -8,7 +8,7 @@ mod nodes;
 mod queues;
 mod why;
 
-pub use apps::{Target, apps, conclude, kill, print_app, status, wait};
+pub use apps::{Target, apps, conclude, kill, percent, print_app, status, wait};
 pub use changes::{MoveArgs, PriorityArgs, move_app, set_priority};
 pub use nodes::{nodes, print_nodes};
 pub use queues::queues;
@@ -71,7 +71,7 @@ pub fn or_dash(text: String) -> String {
 }
 
 /// A size or a total, by the name of each resource.
-fn amounts<A: Into<u64> + Copy>(amounts: &[A], cluster: &Welcome) -> Value {
+pub fn amounts<A: Into<u64> + Copy>(amounts: &[A], cluster: &Welcome) -> Value {
     let mut map = Map::new();
     map.insert("memory_mib".into(), amounts[0].into().into());
     map.insert("cores".into(), (amounts[1].into() as f64 / 1000.0).into());

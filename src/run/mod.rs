@@ -3,7 +3,9 @@
 mod acls;
 mod files;
 mod interrupt;
+mod places;
 pub mod size;
+mod tasks;
 mod waiting;
 
 use crate::output::{Console, Lines, Tasks};
@@ -14,7 +16,7 @@ use clap::builder::{OsStringValueParser, TypedValueParser};
 use creel_client::{Client, LogEvent};
 use creel_wire::client::{AppReport, GetApp, Submit};
 use creel_wire::node::ReadLogs;
-use creel_wire::{AppId, Launch, Size, units};
+use creel_wire::{AppId, Launch, units};
 use interrupt::Interrupts;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -24,8 +26,6 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-/// Within what the manager lets one application ask for.
-const MAX_TASKS: i64 = 10_000_000;
 /// The exit code when the job succeeded and some of its output is lost: `EX_IOERR`.
 const OUTPUT_LOST: u8 = 74;
 const NAME_CHARACTERS: usize = 60;
@@ -36,10 +36,15 @@ const PRIVATE_FOLDERS: &str =
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// How many tasks to run; each finds its index, from 0, in CREEL_TASK_INDEX
-    #[arg(short = 'n', long, value_name = "N", default_value_t = 1)]
-    #[arg(value_parser = clap::value_parser!(u32).range(1..=MAX_TASKS))]
-    tasks: u32,
+    #[command(flatten)]
+    tasks: tasks::Args,
+    /// Run at most this many tasks at a time
+    #[arg(long, value_name = "N", conflicts_with_all = ["gang", "mpi"])]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    at_once: Option<u32>,
+    /// Start once these applications have succeeded, and fail if one does not
+    #[arg(long, value_name = "ID", value_delimiter = ',')]
+    after: Vec<String>,
     /// Cores for each task, such as 2 or 0.5
     #[arg(long, value_name = "C", default_value = "1", value_parser = size::parse_cores)]
     cpus: u32,
@@ -58,6 +63,11 @@ pub struct Args {
     /// Start all the tasks together or none, and restart them together
     #[arg(long)]
     gang: bool,
+    /// Run the tasks as the ranks of one MPI program, as a gang
+    #[arg(long)]
+    mpi: bool,
+    #[command(flatten)]
+    places: places::Args,
     /// The queue, by path or unique name
     #[arg(short, long)]
     queue: Option<String>,
@@ -152,11 +162,12 @@ impl Args {
 struct Submitted {
     client: Client,
     app: AppId,
+    tasks: u32,
     interrupts: Option<Interrupts>,
 }
 
 pub fn run(dir: &Path, json: bool, args: Args) -> Result<ExitCode> {
-    let Submitted { mut client, app, interrupts } = submit(dir, &args)?;
+    let Submitted { mut client, app, tasks, interrupts } = submit(dir, &args)?;
     let Some(interrupts) = interrupts else {
         if json {
             report::print_app(&client.call(GetApp { app: app.to_string() })?, client.welcome())?;
@@ -168,7 +179,7 @@ pub fn run(dir: &Path, json: bool, args: Args) -> Result<ExitCode> {
     let caught = interrupts.cancel_on_signal(dir.to_owned(), app);
     let welcome = client.welcome().clone();
     let last = cluster::roaming(dir, client, |client| {
-        let last = follow(dir, client, app, Console::new(json, args.tasks), args.tasks);
+        let last = follow(dir, client, app, Console::new(json, tasks), tasks);
         // Output that cannot be delivered ends the job, as it would a local command.
         last.inspect_err(|error| {
             if !error.downcast_ref().is_some_and(cluster::is_gone) {
@@ -194,10 +205,11 @@ pub fn run(dir: &Path, json: bool, args: Args) -> Result<ExitCode> {
 }
 
 fn submit(dir: &Path, args: &Args) -> Result<Submitted> {
-    let Args { tasks, retries, fail_fast, gang, priority, time: time_limit_ms, .. } = *args;
-    let (launch, gpu_models) = (args.launch()?, args.gpu_model.clone());
+    let Args { retries, fail_fast, at_once, mpi, priority, time: time_limit_ms, .. } = *args;
+    let (launch, gpu_models, gang) = (args.launch()?, args.gpu_model.clone(), args.gang || mpi);
     let mut job =
-        Job { launch, tasks, retries, fail_fast, gang, gpu_models, size: Size::default() };
+        Job { launch, retries, fail_fast, gang, gpu_models, at_once, mpi, ..Job::default() };
+    args.tasks.fill(&mut job)?;
     let files = args.files.resolve()?;
     if job.launch.dir.is_none() {
         crate::terminal::say(PRIVATE_FOLDERS);
@@ -207,6 +219,8 @@ fn submit(dir: &Path, args: &Args) -> Result<Submitted> {
         let (mut client, report) = cluster::connect_or_start(dir)?;
         let size = size::of_task(args.cpus, args.mem, &report.node_sizes);
         job.size = size::with_gpus(size, args.gpus.unwrap_or(0), &client.welcome().resources)?;
+        job.places = args.places.check(&mut client)?;
+        let checkpoint = args.tasks.checkpoint(&mut client, &mut job)?.into();
         submits += 1;
         job.launch.files = match files.send(&mut client) {
             Err(error)
@@ -220,12 +234,24 @@ fn submit(dir: &Path, args: &Args) -> Result<Submitted> {
             interrupts = Some(Interrupts::catch()?);
         }
         let (name, queue, label) = (args.name(), args.queue.clone(), args.label.clone());
-        let acls = args.acls.acls();
-        let submit =
-            Submit { nonce, name, queue, label, priority, time_limit_ms, acls, ..job.submission() };
+        let (acls, after) = (args.acls.acls(), args.after.clone());
+        let submit = Submit {
+            nonce,
+            name,
+            queue,
+            label,
+            priority,
+            time_limit_ms,
+            acls,
+            after,
+            checkpoint,
+            ..job.submission()
+        };
         match client.call(submit) {
             Err(error) if cluster::is_gone(&error) && submits < SUBMITS => {}
-            reply => return Ok(Submitted { client, app: reply?.app, interrupts }),
+            reply => {
+                return Ok(Submitted { client, app: reply?.app, tasks: job.tasks, interrupts });
+            }
         }
     }
 }

@@ -56,9 +56,8 @@ impl Gang {
         self.stored.round
     }
 
-    /// A ledger for one round, in which no task is tried twice.
     pub fn new_ledger(&self) -> Ledger {
-        Ledger::new(self.tasks, 0)
+        Ledger::of_gang(self.tasks)
     }
 
     pub fn note_ending(&mut self, exit: &Exit) {

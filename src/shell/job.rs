@@ -1,5 +1,6 @@
 //! What `creel run` hands to the bundled master.
 
+use super::mpi::exchange::TABLE_BYTES_PER_RANK;
 use anyhow::{Context, Result, ensure};
 use creel_wire::client::{MasterSpec, Submit};
 use creel_wire::frame::{read_cbor, write_cbor};
@@ -7,7 +8,7 @@ use creel_wire::{Launch, Size};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 /// The master books no CPU, so that it never takes a task's place.
-const MASTER_SIZE: Size = Size::new(32, 0);
+const MASTER_MIB: u32 = 32;
 /// The first byte of a job and of a checkpoint.
 const VERSION: u8 = 1;
 
@@ -27,17 +28,45 @@ pub struct Job {
     pub gang: bool,
     /// The GPU models that will do; any if empty.
     pub gpu_models: Vec<String>,
+    /// The most tasks that may run at a time.
+    pub at_once: Option<u32>,
+    pub places: Places,
+    /// One for each task.
+    pub lines: Option<super::lines::Packed>,
+    /// Whether the tasks, which are a gang, are the ranks of an MPI program.
+    pub mpi: bool,
+}
+
+/// Where tasks should run.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Places {
+    pub nodes: Vec<String>,
+    pub racks: Vec<String>,
+    /// Whether they must.
+    pub strict: bool,
 }
 
 impl Job {
+    /// Differs between jobs whose indices stand for different lines.
+    pub(super) fn checksum(&self) -> u32 {
+        self.lines.as_ref().map_or(0, |lines| lines.checksum)
+    }
+
     /// The submission that has the bundled master run this job.
     pub fn submission(&self) -> Submit {
         let launch =
             Launch { command: vec![super::ARGUMENT.into()], bundled: true, ..Launch::default() };
+        let for_lines = self.lines.as_ref().map_or(0, |lines| lines.memory_mib());
+        // The table, and as much again for a connection.
+        let for_ranks =
+            if self.mpi { self.tasks / ((1 << 20) / 2 / TABLE_BYTES_PER_RANK) as u32 } else { 0 };
+        let size = Size::new(MASTER_MIB + for_lines + for_ranks, 0);
+        // Ranks cannot finalize without the master that they started with.
         let master =
-            MasterSpec { launch, size: MASTER_SIZE, max_attempts: None, keep_containers: true };
+            MasterSpec { launch, size, keep_containers: !self.mpi, ..MasterSpec::default() };
         Submit {
-            kind: "shell".into(),
+            kind: if self.mpi { "mpi" } else { super::KIND }.into(),
             master: Some(master),
             will_ask: vec![self.size],
             gpu_models: self.gpu_models.clone(),

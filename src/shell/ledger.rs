@@ -4,7 +4,8 @@
 //! that must run again go first, which keeps the open ones about as few as the running ones.
 
 use super::job::{self, Job};
-use anyhow::Result;
+use super::stretches::Stretches;
+use anyhow::{Context, Result, ensure};
 use creel_wire::node::TaskKey;
 use creel_wire::{Cause, Exit, Outcome};
 use serde::{Deserialize, Serialize};
@@ -12,6 +13,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// How many failed tasks the job's diagnostics name.
 const NAMED_FAILURES: usize = 3;
+/// How many stretches of failed tasks are remembered for a rerun.
+const MAX_FAILED_STRETCHES: usize = 50_000;
 const MEMORY_HINT: &str = "ask for more memory with --mem";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,6 +30,8 @@ struct Failures {
     count: u64,
     /// Those with the lowest indices, so that the verdict does not depend on timing.
     lowest: BTreeMap<u64, Exit>,
+    /// All of them, unless that takes too much room.
+    indices: Stretches,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -36,10 +41,34 @@ struct Checkpoint {
     open: Vec<(u64, u64, u32, u32)>,
     failed: Failures,
     repeats: BTreeMap<Outcome, u64>,
+    /// The tasks after `next` that succeeded in the job that this one reruns.
+    spared: Stretches,
+    checksum: u32,
 }
 
-#[derive(Debug)]
+/// The checkpoint with which `job` runs only what did not succeed in the job that left `last`, and
+/// how many tasks that is.
+pub fn rerun(job: &Job, last: &[u8]) -> Result<(Vec<u8>, u64)> {
+    let Checkpoint { next, open, failed, mut spared, checksum, .. } =
+        job::decode_or_default(last).context("a gang is only run whole")?;
+    ensure!(last.is_empty() || checksum == job.checksum(), "it had other lines than this job has");
+    let mut unfinished = failed.indices;
+    ensure!(unfinished.indices() == failed.count, "too many of its tasks failed to remember which");
+    open.into_iter().for_each(|(first, length, ..)| unfinished.insert(first..first + length));
+    unfinished.gaps(next).iter().for_each(|succeeded| spared.insert(succeeded));
+    let left = u64::from(job.tasks) - spared.indices();
+    let (next, checksum) = (spared.pass(0), job.checksum());
+    Ok((job::encode(&Checkpoint { next, spared, checksum, ..Checkpoint::default() }), left))
+}
+
+#[derive(Debug, Default)]
 pub struct Ledger {
+    /// Whether its tasks fail for want of each other, so that the first to do so is the cause.
+    is_gang: bool,
+    first_failure: Option<(u64, Exit)>,
+    spared: Stretches,
+    spared_tasks: u64,
+    checksum: u32,
     tasks: u64,
     retries: u32,
     next: u64,
@@ -53,20 +82,27 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn new(tasks: u32, retries: u32) -> Self {
-        let (next, open, again, failed, repeats) = Default::default();
-        Self { tasks: tasks.into(), retries, next, open, again, failed, repeats }
+        Self { tasks: tasks.into(), retries, ..Self::default() }
+    }
+
+    /// For one round of a gang, in which no task is tried twice.
+    pub fn of_gang(tasks: u32) -> Self {
+        Self { is_gang: true, ..Self::new(tasks, 0) }
     }
 
     /// The ledger as of a checkpoint, or of a new job if that is empty. Nothing counts as running.
     pub fn restore(job: &Job, checkpoint: &[u8]) -> Result<Self> {
-        let Checkpoint { next, open, failed, repeats } = job::decode_or_default(checkpoint)?;
+        let Checkpoint { next, open, failed, repeats, spared, .. } =
+            job::decode_or_default(checkpoint)?;
         let open: BTreeMap<_, _> = (open.into_iter())
             .flat_map(|(first, length, run, failures)| {
                 (first..first + length).map(move |index| (index, Tries { run, failures }))
             })
             .collect();
         let again = open.keys().copied().collect();
-        Ok(Self { next, open, again, failed, repeats, ..Self::new(job.tasks, job.retries) })
+        let (spared_tasks, checksum, new) =
+            (spared.indices(), job.checksum(), Self::new(job.tasks, job.retries));
+        Ok(Self { next, open, again, failed, repeats, spared, spared_tasks, checksum, ..new })
     }
 
     pub fn checkpoint(&self) -> Vec<u8> {
@@ -82,12 +118,13 @@ impl Ledger {
             }
         }
         let (next, repeats) = (self.next, self.repeats.clone());
-        job::encode(&Checkpoint { next, open, failed: self.failed.clone(), repeats })
+        let (failed, spared, checksum) = (self.failed.clone(), self.spared.clone(), self.checksum);
+        job::encode(&Checkpoint { next, open, failed, repeats, spared, checksum })
     }
 
     /// How many tasks need a container.
     pub fn waiting(&self) -> u64 {
-        self.tasks - self.next + self.again.len() as u64
+        self.tasks - self.next - self.spared_tasks + self.again.len() as u64
     }
 
     /// How many tasks have been begun and are not finished.
@@ -96,7 +133,7 @@ impl Ledger {
     }
 
     pub fn finished(&self) -> u64 {
-        self.next - self.open.len() as u64
+        self.next + self.spared_tasks - self.open.len() as u64
     }
 
     pub fn failed(&self) -> u64 {
@@ -106,20 +143,25 @@ impl Ledger {
     /// Hands out the next run.
     pub fn take(&mut self) -> Option<TaskKey> {
         if self.again.is_empty() && self.next < self.tasks {
-            self.open.insert(self.next, Tries::default());
-            self.next += 1;
-            return Some(TaskKey { index: self.next - 1, run: 0 });
+            return Some(TaskKey { index: self.open_next(), run: 0 });
         }
         let index = self.again.pop_first()?;
         Some(TaskKey { index, run: self.open[&index].run })
     }
 
+    fn open_next(&mut self) -> u64 {
+        let index = self.next;
+        self.open.insert(index, Tries::default());
+        self.next = self.spared.pass(index + 1);
+        self.spared_tasks -= self.next - (index + 1);
+        index
+    }
+
     /// Hands out a run that an earlier attempt started, unless the ledger is already past it.
     pub fn claim(&mut self, key: TaskKey) -> bool {
         while self.next <= key.index && key.index < self.tasks {
-            self.open.insert(self.next, Tries::default());
-            self.again.insert(self.next);
-            self.next += 1;
+            let index = self.open_next();
+            self.again.insert(index);
         }
         let current = self.open.get(&key.index).is_some_and(|tries| tries.run <= key.run);
         let claimed = current && self.again.remove(&key.index);
@@ -147,6 +189,14 @@ impl Ledger {
                 return self.repeat(key, outcome);
             }
             self.failed.count += 1;
+            if self.failed.indices.count() < MAX_FAILED_STRETCHES {
+                self.failed.indices.insert(key.index..key.index + 1);
+            }
+            // A signal that no peer sent explains the others' errors, even if they were heard of first.
+            let outranks = |(_, first): &(u64, Exit)| is_violent(&exit) && !is_violent(first);
+            if self.is_gang && self.first_failure.as_ref().is_none_or(outranks) {
+                self.first_failure = Some((key.index, exit.clone()));
+            }
             self.failed.lowest.insert(key.index, exit);
             if self.failed.lowest.len() > NAMED_FAILURES {
                 self.failed.lowest.pop_last();
@@ -162,9 +212,11 @@ impl Ledger {
         self.put_back(key);
     }
 
-    /// The code of the lowest task that failed, or 0, and what to tell the submitter.
+    /// The code of the lowest task that failed, or a gang's first, or 0, and what to tell the submitter.
     pub fn verdict(&self) -> (i32, String) {
-        let Self { tasks, failed: Failures { count, lowest }, .. } = self;
+        let Self { tasks, failed: Failures { count, lowest, .. }, .. } = self;
+        let cause = self.first_failure.clone().map(|cause| BTreeMap::from([cause]));
+        let lowest = cause.as_ref().unwrap_or(lowest);
         let Some(first) = lowest.values().next() else { return (0, String::new()) };
         let mut parts: Vec<_> = lowest.iter().map(|(&i, exit)| self.describe(i, exit)).collect();
         if *count > lowest.len() as u64 {
@@ -218,6 +270,10 @@ impl Ledger {
     }
 }
 
+fn is_violent(exit: &Exit) -> bool {
+    exit.cause == Cause::OutOfMemory || exit.code > 128
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -233,7 +289,7 @@ mod tests {
         while ledger.take().is_some() {}
         ledger.settle(TaskKey { index: 7, run: 0 }, exited(0));
         let checkpoint = ledger.checkpoint();
-        assert!(checkpoint.len() < 90, "{}", checkpoint.len());
+        assert!(checkpoint.len() < 120, "{}", checkpoint.len());
         let mut restored = Ledger::restore(&job, &checkpoint).unwrap();
         assert_eq!((restored.waiting(), restored.finished()), (999_999, 1));
         assert!(!restored.claim(TaskKey { index: 7, run: 0 }));
@@ -265,6 +321,45 @@ mod tests {
             "a task lost its node once, at no cost in retries",
         ];
         assert_eq!(Vec::from_iter(ledger.history()), history);
+    }
+
+    #[test]
+    fn reruns_of_reruns_repeat_exactly_what_has_not_succeeded() {
+        for seed in 0..200 {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let job = Job { tasks: rng.u32(1..60), ..Job::default() };
+            let (mut left, mut checkpoint) =
+                (BTreeSet::from_iter(0..u64::from(job.tasks)), Vec::new());
+            while !left.is_empty() {
+                let (start, count) = rerun(&job, &checkpoint).unwrap();
+                let mut ledger = Ledger::restore(&job, &start).unwrap();
+                assert_eq!([count, ledger.waiting()], [left.len() as u64; 2], "seed {seed}");
+                // The job is killed part of the way through, with some tasks running.
+                for index in left.clone().into_iter().take(rng.usize(..=left.len())) {
+                    let key = ledger.take().unwrap();
+                    assert_eq!(key.index, index, "seed {seed}");
+                    match rng.u8(..3) {
+                        0 if left.remove(&index) => ledger.settle(key, exited(0)),
+                        1 => ledger.settle(key, exited(1)),
+                        _ => {}
+                    }
+                }
+                checkpoint = ledger.checkpoint();
+            }
+        }
+    }
+
+    #[test]
+    fn a_gang_blames_the_member_that_was_killed_and_not_its_peers() {
+        let mut ledger = Ledger::of_gang(3);
+        let keys: Vec<_> = std::iter::from_fn(|| ledger.take()).collect();
+        for (rank, code) in [(1, 15), (2, 139), (0, 134)] {
+            ledger.settle(keys[rank], exited(code));
+        }
+        assert_eq!(
+            ledger.verdict(),
+            (139, "task 2 exited with code 139; 3 of 3 tasks failed".into())
+        );
     }
 
     #[test]

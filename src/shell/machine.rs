@@ -54,6 +54,7 @@ struct Run {
 pub struct Machine {
     tasks: u64,
     fail_fast: bool,
+    at_once: u64,
     ledger: Ledger,
     gang: Option<Gang>,
     recovery: Option<Recovery>,
@@ -89,6 +90,7 @@ impl Machine {
         Ok(Self {
             tasks: job.tasks.into(),
             fail_fast: job.fail_fast,
+            at_once: job.at_once.unwrap_or(u32::MAX).into(),
             ledger,
             gang,
             recovery: Some(Recovery::new(registered)),
@@ -156,10 +158,10 @@ impl Machine {
             self.take_over(recovery);
         }
         if let Some(why) = self.fatal.take() {
-            return vec![Command::Finish(super::FAILURE, why)];
+            return self.finish(super::FAILURE, why);
         }
         if self.is_over() {
-            return vec![self.verdict()];
+            return self.verdict();
         }
         if self.recovery.is_none() {
             self.place();
@@ -193,11 +195,18 @@ impl Machine {
         false
     }
 
-    fn verdict(&self) -> Command {
+    /// A job that fails leaves a checkpoint that says what to rerun.
+    fn finish(&self, code: i32, words: String) -> Vec<Command> {
+        let last = (code != 0 && self.gang.is_none())
+            .then(|| Command::Checkpoint(self.ledger.checkpoint(), BTreeMap::new()));
+        last.into_iter().chain([Command::Finish(code, words)]).collect()
+    }
+
+    fn verdict(&self) -> Vec<Command> {
         let (code, words) = self.ledger.verdict();
         let words = Some(words).filter(|words| !words.is_empty()).into_iter();
         let history = self.ledger.history().chain(self.gang.iter().flat_map(Gang::history));
-        Command::Finish(code, Vec::from_iter(words.chain(history)).join("; "))
+        self.finish(code, Vec::from_iter(words.chain(history)).join("; "))
     }
 
     /// Repeating a start is harmless, and spares the wait for its container to expire.
@@ -318,7 +327,8 @@ impl Machine {
         }
         self.use_grants();
         // Each ask at least doubles what is outstanding, so a million retries make only a few.
-        let lacking = self.ledger.waiting() - self.asked;
+        let allowed = self.at_once.saturating_sub(self.running.len() as u64);
+        let lacking = self.ledger.waiting().min(allowed).saturating_sub(self.asked);
         if lacking >= self.asked.max(1) {
             self.asked += lacking;
             self.commands.push(Command::Ask(lacking as u32));
@@ -330,6 +340,11 @@ impl Machine {
         let is_usable = |grant: &Grant| self.blacklist.binary_search(&grant.node_id()).is_err();
         let is_whole = || granted.len() as u64 == self.tasks && granted.values().all(is_usable);
         let may_start = self.gang.is_none() || is_whole();
+        let mut granted = Vec::from_iter(granted);
+        if self.gang.is_some() {
+            // Neighbouring members talk most.
+            granted.sort_by_key(|(_, grant)| grant.node_id());
+        }
         for (container, grant) in granted {
             if may_start
                 && is_usable(&grant)

@@ -3,22 +3,29 @@
 
 mod gang;
 mod job;
-mod ledger;
+mod launcher;
+pub mod ledger;
+pub mod lines;
 mod machine;
+pub mod mpi;
 mod recovery;
+mod stretches;
 #[cfg(test)]
 mod tests;
 
-pub use job::Job;
+pub use job::{Job, Places};
 
 use anyhow::{Context, Result};
 use creel_client::{Error, Master, Place, Request};
-use creel_wire::node::Start;
+use launcher::Launcher;
 use machine::{Command, Machine};
 use std::time::Instant;
 
 /// The argument with which this program is the bundled master.
 pub const ARGUMENT: &str = "shell-master";
+
+/// The kind of its applications.
+pub const KIND: &str = "shell";
 
 /// The exit code of a job that failed, or could not be run, for a reason other than its command's.
 /// `timeout`, `env` and `docker run` use the same.
@@ -35,21 +42,28 @@ pub fn run() -> Result<()> {
 /// Runs the job of a registered master.
 pub fn serve(mut master: Master) -> Result<()> {
     let (code, words) = match prepare(&master) {
-        Ok((job, machine)) => drive(&mut master, &job, machine)?,
+        Ok((job, machine, launcher)) => drive(&mut master, &job, machine, launcher)?,
         // Another attempt would fare no better.
         Err(error) => (FAILURE, format!("{error:#}")),
     };
     Ok(master.unregister(code, words)?)
 }
 
-fn prepare(master: &Master) -> Result<(Job, Machine)> {
+fn prepare(master: &Master) -> Result<(Job, Machine, Launcher)> {
     let registered = master.registered();
     let job: Job = job::decode(&registered.payload).context("cannot read the job")?;
     let machine = Machine::new(&job, registered, Instant::now());
-    Ok((job, machine.context("cannot read the checkpoint")?))
+    let (machine, launcher) =
+        (machine.context("cannot read the checkpoint")?, Launcher::new(&job)?);
+    Ok((job, machine, launcher))
 }
 
-fn drive(master: &mut Master, job: &Job, mut machine: Machine) -> Result<(i32, String)> {
+fn drive(
+    master: &mut Master,
+    job: &Job,
+    mut machine: Machine,
+    mut launcher: Launcher,
+) -> Result<(i32, String)> {
     let request = if job.gang { Request::new(job.size).gang() } else { Request::new(job.size) };
     let request = match &job.gpu_models[..] {
         [] => request,
@@ -58,22 +72,25 @@ fn drive(master: &mut Master, job: &Job, mut machine: Machine) -> Result<(i32, S
             models => request.gpu_models(models?),
         },
     };
-    let mut launch = job.launch.clone();
-    launch.env.retain(|(name, _)| name.0 != "CREEL_TASK_COUNT" && name.0 != "CREEL_TASK_INDEX");
-    launch.env.push(("CREEL_TASK_COUNT".into(), job.tasks.to_string().into()));
+    let Places { nodes, racks, strict } = &job.places;
+    let [nodes, racks] =
+        [nodes, racks].map(|names| Vec::from_iter(names.iter().map(String::as_str)));
+    let places = match nodes.len() + racks.len() {
+        0 => Vec::new(),
+        _ => match master.places(&nodes, &racks) {
+            Err(Error::Refused(why)) => return Ok((FAILURE, why.message)),
+            places => places?,
+        },
+    };
+    let request = if *strict { request.only(&places) } else { request.prefer(&places) };
     loop {
         let commands = machine.poll(Instant::now());
         master.set_progress(machine.progress());
         for command in commands {
             match command {
                 Command::Ask(count) => drop(master.ask(request.count(count))),
-                Command::Start(starts) | Command::StartAgain(starts) => {
-                    let starts = starts.into_iter().map(|(grant, key)| {
-                        let env = vec![("CREEL_TASK_INDEX".into(), key.index.to_string().into())];
-                        Start { grant, task: Some(key), env }
-                    });
-                    master.start(&launch, starts);
-                }
+                Command::Start(starts) => launcher.start(master, starts),
+                Command::StartAgain(starts) => launcher.send(master, starts),
                 Command::Release(container) => master.release(container),
                 Command::Blacklist(nodes) => {
                     master.blacklist(&nodes.into_iter().map(Place::Node).collect::<Vec<_>>())?;

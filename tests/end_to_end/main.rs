@@ -13,6 +13,7 @@ macro_rules! on_one_shard_and_four {
 }
 
 mod access;
+mod arrays;
 mod attempts;
 mod by_hand;
 mod cluster;
@@ -33,6 +34,7 @@ mod labels;
 mod local;
 mod logs;
 mod master;
+mod mpi;
 mod network;
 mod outcomes;
 mod preemption;
@@ -45,4 +47,5 @@ mod run;
 mod separate;
 mod site;
 mod stopping;
+mod terminal;
 mod why;

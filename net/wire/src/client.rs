@@ -36,6 +36,7 @@ protocol! {
         Watch -> AppReport,
         ListContainers -> Containers,
         ListNodeContainers -> Vec<ContainerReport>,
+        GetCheckpoint -> ByteBuf,
         GetLogAccess -> NodeToken,
         GetUploadAccess -> DepotToken,
         ListNodes -> Vec<NodeReport>,
@@ -102,6 +103,10 @@ pub struct Submit {
     pub tasks: Option<u64>,
     /// Handed to the master when it registers, and shown in no report.
     pub payload: ByteBuf,
+    /// The checkpoint that its first master starts from, such as an earlier application's.
+    pub checkpoint: ByteBuf,
+    /// It starts once these, named as in [`GetApp`], have succeeded, and fails if one does not.
+    pub after: Vec<String>,
     /// Who may see and change the application, beside its submitter and admins.
     pub acls: Acls,
 }
@@ -247,6 +252,13 @@ pub struct GetApp {
 /// Reports on an application now, and again in a notice when its state, progress or nodes change.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Watch {
+    /// As in [`GetApp`].
+    pub app: String,
+}
+
+/// Gets the last checkpoint of an application that has not succeeded; empty if there is none.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GetCheckpoint {
     /// As in [`GetApp`].
     pub app: String,
 }

@@ -37,6 +37,8 @@ pub enum Reason {
     NotWaiting,
     /// Its master has a container, and has yet to register.
     MasterStarting,
+    /// An application that it is to follow has yet to succeed.
+    After,
     /// No node is running.
     NoNodes,
     /// The nodes that would do are unhealthy or draining.

@@ -113,6 +113,16 @@ fn a_gang_s_retries_are_counted_across_attempts() {
 }
 
 #[test]
+fn no_more_run_at_once_than_the_cap_whatever_goes_wrong() {
+    for (seed, faults) in SEEDS.zip(HARMLESS.into_iter().cycle()) {
+        let job = Job { at_once: Some(3), ..job(60, 1) };
+        let mut world = World::new(seed, job, 4, faults, |index| index as u32 % 2);
+        assert_eq!(world.run().0, 0, "seed {seed}");
+        assert!((2..=3).contains(&world.most_at_once), "seed {seed}: {}", world.most_at_once);
+    }
+}
+
+#[test]
 fn failing_fast_leaves_most_tasks_unstarted() {
     for (seed, faults) in SEEDS.zip(HARMLESS.into_iter().cycle()) {
         let job = Job { fail_fast: true, ..job(1000, 1) };

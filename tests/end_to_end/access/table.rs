@@ -32,6 +32,7 @@ const TABLE: &str = "
     list_containers        y y y y y y y y y y  x x  x x
     list_node_containers   y y y y y y y y y y  x x  x x
     list_queue_terms       y y y y y y y y y y  x x  x x
+    get_checkpoint         - - y y y y - y y y  x x  x x
     kill                   - - y y y y - y y y  x x  x x
     move                   - - y y y y - y y y  x x  x x
     move:listed_queue      - - - y y y - - y y  x x  x x
@@ -121,6 +122,7 @@ fn perform(name: &str, line: &mut Line, subjects: &Subjects) -> Result<(), Error
         "list_containers" => ask(line, ListContainers { app, ..ListContainers::default() }),
         "list_node_containers" => ask(line, ListNodeContainers { node }),
         "list_queue_terms" => ask(line, ListQueueTerms {}),
+        "get_checkpoint" => ask(line, creel_wire::client::GetCheckpoint { app }),
         "kill" => ask(line, Kill::new(app)),
         "move" => ask(line, Move { app, queue: "default".into() }),
         "move:listed_queue" => ask(line, Move { app, queue: "closed".into() }),

@@ -82,6 +82,7 @@ impl Entry {
                 C::ListContainers(_) | C::ListNodeContainers(_) => look("look_at_apps"),
                 C::ListQueueTerms(_) => look("look_at_cluster"),
                 C::GetLogAccess(call) => did("read_logs").on(&call.app.to_string(), ""),
+                C::GetCheckpoint(call) => did("read_checkpoint").on(&app(&call.app), ""),
                 C::GetUploadAccess(_) => did("upload"),
                 C::IssueToken(call) => {
                     did("issue_token").on("", call.user.as_deref().unwrap_or_default())

@@ -55,6 +55,7 @@ impl UserCall {
                 C::FailAttempt(call) => Right::Modify(&call.app),
                 C::GetLogAccess(call) => Right::View(call.app),
                 C::Kill(call) => Right::Modify(&call.app),
+                C::GetCheckpoint(call) => Right::Modify(&call.app),
                 C::Move(call) => Right::Modify(&call.app),
                 C::SetPriority(call) => Right::Modify(&call.app),
                 C::IssueToken(call) => Right::Issue(call),

@@ -35,6 +35,7 @@ impl Central {
         self.saving.blocked.clone().map_or(Ok(()), Err)?;
         within("unfinished applications", self.apps.unfinished() + 1, self.config.max_apps)?;
         let number = submit.app.map_or_else(|| self.next_number(), |id| Ok(id.number))?;
+        let after = self.leaders(user, &submit.after)?;
         let request = Request {
             queue: submit.queue.as_deref(),
             name: &submit.name,
@@ -54,7 +55,8 @@ impl Central {
 
         let Request { priority, time_limit, .. } = request;
         let asked = Asked { priority, time_limit, label: submit.label };
-        let Submit { nonce, name, kind, tags, master, payload, acls, tasks, .. } = submit;
+        let Submit { nonce, name, kind, tags, master, payload, checkpoint, acls, tasks, .. } =
+            submit;
         self.memberships.note(&acls);
         let seat = self.queues.enter(&placed, &user.name, &mut self.engine);
         let leaf = &self.queues[seat.queue];
@@ -85,6 +87,7 @@ impl Central {
             master: master_size,
             launched: None,
             announced,
+            after,
             acls,
             state: AppState::Accepted,
             outcome: AppState::Failed,
@@ -104,7 +107,7 @@ impl Central {
             booked: Default::default(),
             endings: 0,
             outcomes: Default::default(),
-            kit: Kit { master, payload: payload.into_vec(), checkpoint: Vec::new() },
+            kit: Kit { master, payload: payload.into_vec(), checkpoint: checkpoint.into_vec() },
         };
         self.apps.table.insert(number, app);
         self.apps.by_engine.insert(engine, number);
@@ -120,6 +123,7 @@ impl Central {
             self.instruct(number, begin);
         }
         self.enter_gate(number);
+        self.follow(number);
         self.open_gate(now);
         self.save_submission(number);
         Ok(number)
@@ -154,6 +158,7 @@ fn check_lengths(submit: &Submit) -> Result<(), Error> {
         .iter()
         .try_for_each(|tag| within("the bytes in a tag", tag.len(), MAX_NAME_BYTES))?;
     within("the bytes in the payload", submit.payload.len(), MAX_BLOB_BYTES)?;
+    within("the bytes in a checkpoint", submit.checkpoint.len(), MAX_BLOB_BYTES)?;
     within("the sizes announced", submit.will_ask.len(), MAX_LIST_ENTRIES)?;
     let (view, modify) = (&submit.acls.view, &submit.acls.modify);
     for names in [&view.users, &view.groups, &modify.users, &modify.groups] {

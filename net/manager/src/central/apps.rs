@@ -49,6 +49,9 @@ pub(super) struct App {
     /// What it has said that it will ask for.
     #[serde(with = "super::records::needs")]
     pub announced: Vec<Need>,
+    /// The applications that must still succeed before it starts.
+    #[serde(default)]
+    pub after: BTreeSet<u32>,
     pub acls: Acls,
     pub state: AppState,
     /// What it becomes once it has finished `Finishing`.
@@ -73,7 +76,8 @@ pub(super) struct App {
     pub endings: u64,
     /// How the containers that its masters started have ended.
     pub outcomes: BTreeMap<Outcome, u64>,
-    /// What its masters start from. It is large, so it goes when the outcome is decided.
+    /// What its masters start from. It is large, so it goes when the outcome is decided, but for the
+    /// checkpoint of one that has not succeeded.
     #[serde(skip)]
     pub kit: Kit,
 }
@@ -100,6 +104,14 @@ fn no_seat() -> Seat {
 }
 
 impl App {
+    /// Drops what its outcome has made needless.
+    pub fn shed_kit(&mut self) {
+        let checkpoint = std::mem::take(&mut self.kit).checkpoint;
+        if self.outcome != AppState::Succeeded {
+            self.kit.checkpoint = checkpoint;
+        }
+    }
+
     pub fn is_decided(&self) -> bool {
         !matches!(self.state, AppState::Accepted | AppState::Running)
     }
@@ -136,6 +148,8 @@ pub(super) struct Apps {
     pub by_nonce: HashMap<(User, u64), u32>,
     /// The unfinished ones.
     pub by_engine: HashMap<creel_engine::AppId, u32>,
+    /// Each unfinished application with each that is to start after it.
+    pub followers: BTreeSet<(u32, u32)>,
     /// Each user's latest.
     pub latest: HashMap<User, u32>,
 }
@@ -185,6 +199,10 @@ impl Central {
     pub(super) fn berth(&self, number: u32) -> Berth {
         let App { seat, limits, label, .. } = &self.apps.table[&number];
         Berth { queue: self.queues[seat.queue].engine, limits: limits.clone(), label: *label }
+    }
+
+    pub fn checkpoint_of(&self, number: u32) -> serde_bytes::ByteBuf {
+        self.apps.table[&number].kit.checkpoint.clone().into()
     }
 
     /// The path of a remembered application's queue.

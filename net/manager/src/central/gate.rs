@@ -4,6 +4,8 @@
 //! One user's applications in a leaf start by priority, and then in order. Users take turns, so one
 //! with a thousand waiting jobs does not hold up another, unless the leaf does not go `by_user`.
 
+mod followers;
+
 use super::pools::{Crowded, Pools};
 use super::saving::Urgency;
 use super::{Central, count};
@@ -48,7 +50,7 @@ impl Central {
         if self.apps.table[&app].seat.running {
             count(&mut self.gate.admitted, group, 1);
             self.book_master(app, 1);
-        } else if !self.apps.table[&app].is_decided() {
+        } else if !self.apps.table[&app].is_decided() && self.apps.table[&app].after.is_empty() {
             self.gate.waiting.entry(group).or_default().insert(rank);
         }
     }

@@ -5,7 +5,7 @@
 //! attempt      Scheduled -> Launched -> Running -> Finished | Failed | Killed
 //! ```
 
-use super::apps::{App, Kit};
+use super::apps::App;
 use super::saving::Urgency;
 use super::{Central, Command, Timer};
 use crate::clock::Now;
@@ -185,12 +185,17 @@ impl Central {
         }
     }
 
+    pub(super) fn fail_unstarted(&mut self, number: u32, why: String) {
+        self.app(number).attempts.last_mut().expect("it has one").state = AttemptState::Failed;
+        self.decide(number, AppState::Failed, why, Spare::Nothing);
+    }
+
     fn decide(&mut self, number: u32, outcome: AppState, diagnostics: String, spare: Spare) {
         let app = self.app(number);
 
         (app.state, app.outcome, app.diagnostics) = (AppState::Finishing, outcome, diagnostics);
         app.progress = if outcome == AppState::Succeeded { 1.0 } else { app.progress };
-        app.kit = Kit::default();
+        app.shed_kit();
         self.stop_waiting(number);
         self.set_time_limit(number, None);
         self.end_last_attempt(number, spare == Spare::Master);
@@ -235,6 +240,7 @@ impl Central {
         self.commands
             .extend(app.nodes.iter().map(|&node| Command::Order(node, Order::FinishApp(app.id))));
         self.commands.push(Command::AppOver(Box::new(self.full_report(app, &Load::default()))));
+        self.tell_followers(number);
         if self.saving.withdrawn.remove(&number) {
             self.apps.table.remove(&number);
             self.roster.forget_endings(number);

@@ -7,7 +7,7 @@
 //! | `queues` | the [`Override`]s of queues' states |
 //! | `app/N` | [`AppRecord`] |
 //! | `reserved/N` | whose id that is, until it is submitted |
-//! | `kit/N`, `checkpoint/N` | what its masters start from, until its outcome is decided |
+//! | `kit/N`, `checkpoint/N` | what its masters start from, until its outcome is decided; a failure keeps its checkpoint |
 //! | `token/N`, `last-token` | a [`Token`] with its secret, and the last one's id |
 //! | `node/N` | [`NodeRecord`] |
 //! | `node-name/N`, `rack-name/N`, `label/N`, `model/N` | the name that has this number, from 0 |

@@ -1,6 +1,6 @@
 //! Taking up where the last manager ended.
 
-use super::apps::{App, Kit};
+use super::apps::App;
 use super::records::{AppRecord, Stored};
 use super::saving::Urgency;
 use super::{Central, Timer};
@@ -38,6 +38,9 @@ impl Central {
         }
         let Self { apps: super::apps::Apps { finished, table, .. }, .. } = self;
         finished.make_contiguous().sort_by_key(|number| table[number].finished_ms);
+        Vec::from_iter(self.apps.table.keys().copied())
+            .into_iter()
+            .for_each(|app| self.follow(app));
         self.open_gate(now);
         let (epoch, resumed) = (self.identity.epoch, self.apps.unfinished());
         if resumed > 0 {
@@ -137,6 +140,7 @@ impl App {
         }
         (self.state, self.finished_ms) = (self.outcome, Some(now.unix_ms()));
         self.close_attempt(now);
-        (self.kit, self.announced) = (Kit::default(), Vec::new());
+        self.announced = Vec::new();
+        self.shed_kit();
     }
 }

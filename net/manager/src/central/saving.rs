@@ -230,13 +230,15 @@ impl Central {
             encode(&AppRecord { app, queue, queue_is_made, has_started: app.seat.running }),
         );
         if app.is_decided() {
-            batch.delete(kit).delete(checkpoint);
-            return;
-        }
-        if is_new {
+            batch.delete(kit);
+        } else if is_new {
             batch.put(kit, encode(&app.kit));
         }
-        if has_checkpoint {
+        if app.kit.checkpoint.is_empty() {
+            if has_checkpoint || app.is_decided() {
+                batch.delete(checkpoint);
+            }
+        } else if has_checkpoint || is_new {
             batch.put(checkpoint, encode(&serde_bytes::Bytes::new(&app.kit.checkpoint)));
         }
     }

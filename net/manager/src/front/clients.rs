@@ -7,6 +7,7 @@ use crate::audit::Entry;
 use crate::central::Caller;
 use crate::clock::Now;
 use creel_wire::access::{CancelToken, IssueToken, ListTokens, RenewToken, WhoAmI};
+use creel_wire::client::GetCheckpoint;
 use creel_wire::client::{ClientCall, GetCluster, GetLogAccess, GetUploadAccess, Move};
 use creel_wire::client::{FailAttempt, GetCredentials, ListContainers, ListNodeContainers};
 use creel_wire::client::{ListQueueTerms, Reserve};
@@ -80,6 +81,10 @@ impl Front {
             ClientCall::GetTotals(_) => self.look(asker, user, Look::Totals, now),
             ClientCall::GetHistory(get) => self.look(asker, user, Look::History(*get), now),
             ClientCall::GetProfile(_) => self.look(asker, user, Look::Profile, now),
+            ClientCall::GetCheckpoint(get) => {
+                let checkpoint = self.central.checkpoint_of(find(&get.app)?);
+                self.reply::<GetCheckpoint>(asker, Ok(checkpoint));
+            }
             ClientCall::GetLogAccess(get) => {
                 self.reply::<GetLogAccess>(asker, Ok(self.central.log_access(user, get.app, now)?));
             }

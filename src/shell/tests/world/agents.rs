@@ -149,6 +149,8 @@ impl World {
                 node.running.push((key, if *runs < (self.failures)(key.index) { 7 } else { 0 }));
                 node.tasks.insert(key, ContainerStatus { container, task: Some(key), exit: None });
                 *runs += 1;
+                let running = self.nodes.iter().map(|node| node.running.len()).sum();
+                self.most_at_once = self.most_at_once.max(running);
                 if expires {
                     self.complete(container, exit(Cause::Expired, Exit::NO_CODE));
                 }

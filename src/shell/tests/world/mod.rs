@@ -66,6 +66,7 @@ pub struct World {
     /// For each task, the key's run of the last one that succeeded.
     pub successes: Vec<Option<u32>>,
     pub preemptions: u32,
+    pub most_at_once: usize,
     pub longest_checkpoint: usize,
     pub most_remembered: usize,
 }
@@ -88,6 +89,7 @@ impl World {
             runs: vec![0; job.tasks as usize],
             successes: vec![None; job.tasks as usize],
             preemptions: 0,
+            most_at_once: 0,
             lost_runs: vec![0; job.tasks as usize],
             job,
             faults,

@@ -12,6 +12,12 @@ use creel_wire::why::Reason;
 
 impl Central {
     pub(super) fn wait_to_start(&self, app: &App) -> Option<Wait> {
+        if let Some(&leader) = app.after.first() {
+            let (leader, all) =
+                (self.app_id(leader), counted(app.after.len() as u64, "application"));
+            let wait = Wait::new(Reason::After, format!("it starts after {leader}"));
+            return Some(wait.detail(format!("It follows {all} that must still succeed.")));
+        }
         let (first, barrier) = self.barrier_before(app.id.number)?;
         let first = &self.apps.table[&first];
         let wait = match barrier {
