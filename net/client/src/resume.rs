@@ -44,7 +44,9 @@ impl Unanswered {
     /// `last` may have come to name another application.
     fn is_repeatable(&self) -> bool {
         match self.client_call() {
-            Some(ClientCall::Submit(call)) => call.nonce != 0,
+            Some(ClientCall::Submit(call)) => call.nonce != 0 || call.app.is_some(),
+            Some(ClientCall::SetTimeLeft(call)) => call.app != "last",
+            Some(ClientCall::FailAttempt(call)) => call.app != "last",
             Some(ClientCall::Kill(call)) => call.app != "last",
             Some(ClientCall::Move(call)) => call.app != "last",
             Some(ClientCall::SetPriority(call)) => call.app != "last",

@@ -1,5 +1,7 @@
 //! Hadoop's protocols, translated to Creel's.
 
+mod admin;
+pub mod client;
 pub mod credentials;
 pub mod exception;
 pub mod gateway;

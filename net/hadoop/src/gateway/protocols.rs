@@ -50,9 +50,9 @@ pub(super) struct Services {}
 impl Services {
     pub async fn answer(&self, call: Call) -> Answer {
         match call.protocol {
-            Protocol::Client => call.not_supported(),
+            Protocol::Client => crate::client::serve(call).await,
 
-            Protocol::Admin | Protocol::Ha => call.not_supported(),
+            Protocol::Admin | Protocol::Ha => crate::admin::serve(call).await,
 
             Protocol::Master => call.not_supported(),
 

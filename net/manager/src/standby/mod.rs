@@ -1,7 +1,7 @@
 //! A manager that takes turns with others: it stands by, serves for a term, and stands by again.
 //!
 //! Each term is a whole [`Manager`], started on the shared store as after a crash and dropped at the
-//! term's end. Between terms it listens on no port, so callers are refused at once and move on.
+//! term's end. Between terms its port serves only guests, and native callers move on at once.
 
 mod office;
 mod reception;
@@ -94,8 +94,11 @@ impl Standby {
     ) -> Result<Option<(Term, ZooKeeperStore)>, StartError> {
         let (name, mut leader, mut fault) = (&self.site.name, None, None);
         let me = Candidate { name: name.clone(), address: self.site.address.to_string() };
+        let guests = Reception::for_guests(&self.config, &self.site)?;
         let watch = |roster: Roster| {
-            reception.show(office::reports(&roster, &self.settings.managers));
+            let managers = office::reports(&roster, &self.settings.managers);
+            guests.show(managers.clone());
+            reception.show(managers);
             let active = roster.active.map(|active| active.name);
             let is_new = std::mem::replace(&mut leader, active) != leader;
             let Some(active) = leader.as_ref().filter(|_| is_new) else { return };

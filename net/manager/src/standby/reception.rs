@@ -1,8 +1,9 @@
-//! A standby's Unix socket, which tells those on its machine where the active manager is.
+//! A standby's Unix socket and its guests' port, which tell callers where the active manager is.
 
-use crate::StartError;
+use super::site::Site;
 use crate::claim::Claim;
 use crate::manager::failed;
+use crate::{Config, StartError};
 use creel_wire::call::{decode_call, encode_reply};
 use creel_wire::frame::Frame;
 use creel_wire::hello::{Hello, Welcome};
@@ -25,9 +26,21 @@ pub(super) struct Reception {
 
 impl Reception {
     pub fn open(claim: &Claim) -> Result<Self, StartError> {
+        Self::start(|hub| claim.listen(hub))
+    }
+
+    /// It must be dropped before a manager listens on the same port.
+    pub fn for_guests(config: &Config, site: &Site) -> Result<Self, StartError> {
+        Self::start(|hub| {
+            hub.stand_by(config.listen, site.certificate.as_ref(), &config.guests)
+                .map_err(failed(format!("listen on {}", config.listen)))
+        })
+    }
+
+    fn start(listen: impl FnOnce(&mut Hub) -> Result<(), StartError>) -> Result<Self, StartError> {
         let mut hub = Hub::new().map_err(failed("make an event loop"))?;
         let waker = hub.waker().map_err(failed("make an event loop"))?;
-        claim.listen(&mut hub)?;
+        listen(&mut hub)?;
         let (sender, news) = mpsc::channel();
         let thread = Builder::new().name("creel-standby".into()).spawn(move || run(hub, news));
         Ok(Self { running: Some((sender, thread.map_err(failed("start a thread"))?)), waker })

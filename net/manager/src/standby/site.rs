@@ -5,6 +5,7 @@ use crate::manager::failed;
 use crate::network::Presence;
 use crate::{Config, DepotPlace, StartError};
 use creel_wire::route::resolve;
+use creel_wire::tls::Certificate;
 use rustix::net::{AddressFamily, SocketFlags, SocketType, sockopt};
 use std::net::{SocketAddr, UdpSocket};
 use std::os::fd::OwnedFd;
@@ -25,6 +26,8 @@ pub(super) struct Site {
     /// As `HOST:PORT`.
     pub name: String,
     pub address: SocketAddr,
+    /// The operator's own. One that the cluster has made is in the store, which only a term opens.
+    pub certificate: Option<Certificate>,
     marks: Option<PathBuf>,
     _port: OwnedFd,
 }
@@ -43,7 +46,8 @@ impl Site {
         }
         network.advertise = network.advertise.take().or_else(|| own_host(listed, listen));
         let _port = reserve(listen).map_err(failed(format!("listen on {listen}")))?;
-        let Presence { name, address, .. } = Presence::plan(config)?;
+        let Presence { name, address, certificates, .. } = Presence::plan(config)?;
+        let certificate = certificates.map(|own| own.manager);
         let marks = match &config.depot_place {
             Some(DepotPlace::Shared(folder)) => {
                 let step = format!("use the depot {}", folder.display());
@@ -51,7 +55,7 @@ impl Site {
             }
             _ => None,
         };
-        Ok(Self { name, address, marks, _port })
+        Ok(Self { name, address, certificate, marks, _port })
     }
 
     /// Checks that the manager called `other` has the same depot.

@@ -2,10 +2,12 @@
 
 use super::{ConnId, Connection, Event, GUESTS_BELL, HELLO_TIMEOUT, Hub};
 use crate::guest::{Arrival, Door, Guest, Guests, Host, Protocol, Visitor};
-use crate::socket::Socket;
+use crate::socket::{Address, Socket};
+use crate::tls::Certificate;
 use crate::{Code, Error};
 use mio::{Interest, Token};
 use std::io::{self, ErrorKind, Read};
+use std::net::SocketAddr;
 use std::os::unix::net::UnixStream;
 use std::sync::{Arc, mpsc};
 
@@ -15,6 +17,7 @@ const TLS_HANDSHAKE: u8 = 0x16;
 
 #[derive(Debug)]
 pub(super) struct Hosting {
+    host: Host,
     guests: Vec<Box<dyn Guest>>,
     entrants: mpsc::Receiver<(UnixStream, Visitor)>,
     bell: mio::net::UnixStream,
@@ -66,7 +69,25 @@ impl Hub {
         self.registry().register(&mut bell, Token(GUESTS_BELL), Interest::READABLE)?;
         let (sender, entrants) = mpsc::channel();
         let guests = invite(&Door { host, entrants: sender, bell: Arc::new(rope.into()) });
-        self.hosting = Some(Hosting { guests, entrants, bell });
+        self.hosting = Some(Hosting { host, guests, entrants, bell });
+        Ok(())
+    }
+
+    /// Listens for a standby's guests, if it has any. Every other caller is hung up on at its first
+    /// bytes, so nothing native is said in the clear, even with no certificate.
+    pub fn stand_by(
+        &mut self,
+        address: SocketAddr,
+        certificate: Option<&Certificate>,
+        guests: &Guests,
+    ) -> io::Result<()> {
+        self.host(Host::Standby, guests)?;
+        if self.hosting.is_some() {
+            self.open_port(
+                &Address::Tcp(address),
+                certificate.map(Certificate::config).transpose()?,
+            )?;
+        }
         Ok(())
     }
 
@@ -106,8 +127,13 @@ impl Hub {
             return connection.readable = false;
         }
         connection.is_unsorted = false;
-        let Opening::Foreign(protocol) = opening else { return };
-        let Some(guest) = hosting.guests.iter().position(|guest| guest.speaks(protocol)) else {
+        let taker =
+            |protocol| Some((protocol, hosting.guests.iter().position(|it| it.speaks(protocol))?));
+        let taken = if let Opening::Foreign(protocol) = opening { taker(protocol) } else { None };
+        let Some((protocol, guest)) = taken else {
+            if hosting.host == Host::Standby {
+                self.close(id, Error::new(Code::Unavailable, "this manager is a standby"));
+            }
             return;
         };
         let Some(Connection { socket: Socket::Tcp(stream), port_tls: tls, guard, .. }) =

@@ -91,7 +91,7 @@ impl Hub {
         self.ports.clear();
     }
 
-    fn open_port(
+    pub(super) fn open_port(
         &mut self,
         address: &Address,
         tls: Option<Arc<rustls::ServerConfig>>,

@@ -1,0 +1,59 @@
+//! Changing and ending applications.
+
+use super::messages::{AttemptRequest, DeadlineRequest, KillRequest, Killed, MoveRequest};
+use super::messages::{NewDeadlines, NewPriority, PriorityRequest};
+use super::{find_app, name, now_ms, or_no_app};
+use crate::Exception;
+use crate::exception::NO_ATTEMPT;
+use crate::gateway::Call;
+use crate::records::{Empty, Priority};
+use creel_wire::client::{FailAttempt, Kill, Move, SetPriority, SetTimeLeft};
+use std::time::Duration;
+
+/// Well within a client's patience. It calls again until the kill is complete.
+const KILL_WAIT: Duration = Duration::from_secs(20);
+
+pub(super) async fn kill(call: &Call, request: KillRequest) -> Result<Killed, Exception> {
+    let kill = call.native(Kill { app: name(request.id), reason: request.reason });
+    let app = call.gateway.timeout(KILL_WAIT, kill).await.transpose().map_err(or_no_app)?;
+    Ok(Killed { is_complete: app.is_some_and(|app| app.state.is_over()) })
+}
+
+pub(super) async fn fail_attempt(call: &Call, request: AttemptRequest) -> Result<Empty, Exception> {
+    let app = find_app(call, request.id.application).await?.id.to_string();
+    let fail = async { call.native(FailAttempt { app, attempt: request.id.native()?.1 }).await };
+    fail.await.map_err(|error| Exception::if_missing(NO_ATTEMPT, error))?;
+    Ok(Empty {})
+}
+
+pub(super) async fn move_app(call: &Call, request: MoveRequest) -> Result<Empty, Exception> {
+    let app = find_app(call, request.id).await?.id.to_string();
+    call.native(Move { app, queue: request.queue }).await?;
+    Ok(Empty {})
+}
+
+/// As in YARN, an application that has ended keeps its own, with no error.
+pub(super) async fn set_priority(
+    call: &Call,
+    PriorityRequest { id, priority }: PriorityRequest,
+) -> Result<NewPriority, Exception> {
+    let mut app = find_app(call, id).await?;
+    if app.outcome.is_none() {
+        app = call.native(SetPriority { app: name(id), priority: priority.for_app() }).await?;
+    }
+    Ok(NewPriority { priority: Priority::of_app(app.priority) })
+}
+
+pub(super) async fn set_deadline(
+    call: &Call,
+    DeadlineRequest { id, deadlines }: DeadlineRequest,
+) -> Result<NewDeadlines, Exception> {
+    let date = &deadlines.last().ok_or_else(|| Exception::yarn("no timeout is given"))?.date;
+    let end: jiff::Timestamp = date.parse().map_err(|_| {
+        Exception::yarn(format!("{date:.64} is not a date such as 2030-01-31T12:00:00.000+0000"))
+    })?;
+    let left_ms = u64::try_from(end.as_millisecond() - now_ms() as i64)
+        .map_err(|_| Exception::yarn(format!("{date} has passed")))?;
+    call.native(SetTimeLeft { app: name(id), left_ms }).await.map_err(or_no_app)?;
+    Ok(NewDeadlines { deadlines })
+}
