@@ -30,7 +30,7 @@ pub use driver::{Driver, LinkId, SessionId};
 pub use error::{Error, Result};
 pub use logs::{Chunk, LogEvent, Logs};
 pub use master::{Event, Master, credentials_from_env, registration};
-pub use request::{AskId, GpuModels, Label, Place, Request};
+pub use request::{AskId, GpuModels, Label, Place, Request, Row};
 pub use session::{Batch, Session, SessionEvent};
 pub use ticket::{Reply, Ticket};
 

@@ -2,6 +2,7 @@
 
 use creel_wire::allocate::{self, Ask};
 use creel_wire::{NodeId, RackId, Size};
+use std::time::Duration;
 
 /// An ask's name within its session. Each grant carries it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -22,6 +23,30 @@ impl From<Place> for allocate::Place {
             Place::Node(node) => Self(node.0.into()),
             Place::Rack(rack) => Self((rack.0 | Self::RACK).into()),
         }
+    }
+}
+
+/// A place, and the most containers that it should supply: a row of YARN's table of requests.
+///
+/// A grant on a listed node counts against it and its rack, and one elsewhere in a listed rack against the rack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Row {
+    /// Where.
+    pub place: Place,
+    /// How many, up to 2³¹ − 1.
+    pub count: u32,
+    /// For a rack: whether only its listed nodes will do.
+    pub is_closed: bool,
+}
+
+impl Row {
+    /// The most in one ask.
+    pub const MAX: usize = (u16::MAX as usize - 1) / 2;
+
+    pub(crate) fn words(&self) -> [allocate::Place; 2] {
+        let closed = if self.is_closed { allocate::Place::CLOSED } else { 0 };
+        let count = self.count.min(allocate::Place::CLOSED - 1) | closed;
+        [self.place.into(), allocate::Place(count.into())]
     }
 }
 
@@ -61,6 +86,8 @@ pub struct Request<'a> {
     pub(crate) count: u32,
     pub(crate) priority: i32,
     pub(crate) places: &'a [Place],
+    pub(crate) rows: &'a [Row],
+    pub(crate) waited: Duration,
     pub(crate) strict: bool,
     pub(crate) gang: bool,
     pub(crate) label: Label,
@@ -75,6 +102,8 @@ impl<'a> Request<'a> {
             count: 1,
             priority: 0,
             places: &[],
+            rows: &[],
+            waited: Duration::ZERO,
             strict: false,
             gang: false,
             label: Label::DEFAULT,
@@ -115,5 +144,11 @@ impl<'a> Request<'a> {
     /// In these places and nowhere else: YARN's `relaxLocality = false`.
     pub const fn only(self, places: &'a [Place]) -> Self {
         Self { places, strict: true, ..self }
+    }
+
+    /// In place of `prefer` or, if `strict`, of `only`: with a count for each place. The time that
+    /// it has `waited` as an earlier ask comes off the locality delay.
+    pub const fn table(self, rows: &'a [Row], strict: bool, waited: Duration) -> Self {
+        Self { places: &[], rows, strict, waited, ..self }
     }
 }

@@ -7,6 +7,7 @@ pub mod exception;
 pub mod gateway;
 pub mod ipc;
 pub mod launch;
+pub mod master;
 pub mod node;
 pub mod records;
 pub mod sasl;

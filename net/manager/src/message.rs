@@ -8,6 +8,7 @@ use creel_wire::hub::ConnId;
 use creel_wire::master::{MasterCall, MasterNotice, Registered, Survivor};
 use creel_wire::token::{Grantee, Key, Keyring};
 use creel_wire::{Cause, ContainerNumber, Exit, NodeId, Outcome, Size};
+use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -39,6 +40,7 @@ pub(crate) enum Instruction {
     /// Follows `Open` if an earlier manager had it too, with the nodes that may hold its containers.
     Restore {
         nodes: Vec<NodeId>,
+        followed: Vec<Followed>,
         is_launched: bool,
     },
     /// Go on with the attempt whose master, of this size, an earlier manager launched.
@@ -80,6 +82,24 @@ pub(crate) struct Opening {
     pub grantee: Grantee,
     pub berth: Berth,
     pub keep_containers: bool,
+    pub polls: bool,
+}
+
+/// A started container of a master that polls. It is stored as it stands.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Followed {
+    pub container: ContainerNumber,
+    pub node: NodeId,
+    pub fate: Fate,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Fate {
+    Running,
+    Ended(Exit),
+    /// Its master knows that it has ended.
+    Collected,
 }
 
 /// Where an application is, and what it is held to there.
@@ -118,6 +138,8 @@ pub(crate) enum Bulletin {
     Accounted(Arc<[(NodeId, bool)]>),
     /// Nodes have changed their state or address.
     Nodes(Arc<[NodeContact]>),
+    /// Nodes have joined or changed, and this many take work.
+    Census(u32),
     /// The drains of these nodes, which are in order, have reached their deadlines.
     Overdue(Arc<[NodeId]>),
 }

@@ -26,7 +26,7 @@ pub struct Ask {
     pub size: [U32; Size::RESOURCES],
     /// How many of the frame's places, taken in order, this ask prefers.
     pub places: U16,
-    /// Any of [`Ask::STRICT`] and [`Ask::GANG`].
+    /// Any of [`Ask::STRICT`], [`Ask::GANG`] and [`Ask::TABLE`].
     pub flags: U16,
     /// The label of the nodes that will do: [`Ask::DEFAULT_LABEL`], [`Ask::NO_LABEL`], or a number
     /// from [`Resolve`](crate::master::Resolve).
@@ -41,6 +41,10 @@ impl Ask {
     pub const STRICT: u16 = 1;
     /// All `count` containers are granted together, or none. A change can only cancel the ask.
     pub const GANG: u16 = 2;
+    /// Its places are YARN's table. The first word is for how many milliseconds the ask has waited
+    /// already. Then each place is followed by the most containers that it should supply, to which a
+    /// rack may add [`Place::CLOSED`].
+    pub const TABLE: u16 = 4;
     /// The application's label, or else its queue's default.
     pub const DEFAULT_LABEL: u16 = 0;
     /// No label, whatever the application's default.
@@ -55,6 +59,8 @@ pub struct Place(pub U32);
 impl Place {
     /// Set in a rack's place.
     pub const RACK: u32 = 1 << 31;
+    /// Set in a rack's count in a [table](Ask::TABLE) if only its listed nodes will do.
+    pub const CLOSED: u32 = 1 << 31;
 }
 
 /// Raises or lowers what an ask still waits for. `i64::MIN` cancels it.

@@ -101,6 +101,9 @@ pub struct Submit {
     pub gang: u32,
     /// How many tasks it has, numbered from 0, if it knows.
     pub tasks: Option<u64>,
+    /// Whether its master only polls, as Hadoop's do. It then has the manager's `polling_expiry`, and
+    /// after a restart it need not say what it holds.
+    pub polls: bool,
     /// Handed to the master when it registers, and shown in no report.
     pub payload: ByteBuf,
     /// The checkpoint that its first master starts from, such as an earlier application's.

@@ -15,10 +15,13 @@ protocol! {
         Register -> Registered,
         Reclaim -> (),
         Resolve -> Resolved,
+        Find -> Found,
         Locate -> Vec<NodeContact>,
         Blacklist -> (),
         Resize -> (),
         Checkpoint -> (),
+        Collected -> (),
+        Track -> (),
         Unregister -> (),
     }
 }
@@ -30,10 +33,13 @@ impl MasterCall {
             Self::Register(call) => call.token.app.number,
             Self::Reclaim(call) => call.session,
             Self::Resolve(call) => call.session,
+            Self::Find(call) => call.session,
             Self::Locate(call) => call.session,
             Self::Blacklist(call) => call.session,
             Self::Resize(call) => call.session,
             Self::Checkpoint(call) => call.session,
+            Self::Collected(call) => call.session,
+            Self::Track(call) => call.session,
             Self::Unregister(call) => call.session,
         }
     }
@@ -72,10 +78,12 @@ pub struct Registered {
     pub payload: ByteBuf,
     /// The last checkpoint of an earlier attempt; empty if there is none.
     pub checkpoint: ByteBuf,
-    /// Containers that earlier attempts left, whether or not they were started.
+    /// Containers that earlier attempts left, whether or not they were started. For a master that
+    /// [polls](crate::client::Submit::polls), those that run, with its own from before a restart.
     pub survivors: Vec<Survivor>,
     /// The running nodes that hold a survivor or may know the outcome of an earlier task. For a
-    /// master that registers `again`, the application's nodes that have left or closed.
+    /// master that registers `again`, the application's nodes that have left or closed, and for one
+    /// that polls, all of them.
     pub nodes: Vec<NodeContact>,
     /// Replaces the token that it registered with.
     pub master_token: MasterToken,
@@ -86,6 +94,23 @@ pub struct Registered {
     /// How often the manager has restarted. When it changes, the channel starts afresh: [`Reclaim`].
     #[serde(default)]
     pub epoch: u64,
+    /// For a master that polls.
+    #[serde(default)]
+    pub briefing: Briefing,
+}
+
+/// What only a master that [polls](crate::client::Submit::polls) is told when it registers.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Briefing {
+    /// As in [`MasterNotice::Priority`].
+    pub priority: i16,
+    /// As in [`MasterNotice::Census`].
+    pub nodes: u32,
+    /// With more than one, a grant that can be made at once may still follow the first update.
+    pub shards: u16,
+    /// The size of each survivor, which is nothing while its node is absent.
+    pub sizes: Vec<Size>,
 }
 
 /// Tells a restarted manager which containers the master holds: those with no completion yet.
@@ -141,6 +166,28 @@ pub struct Resolved {
     pub gpu_models: Vec<u8>,
 }
 
+/// Looks among the joined nodes for what some names mean now. Unlike [`Resolve`], it stores none.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Find {
+    /// The application's number.
+    pub session: u32,
+    /// Names or IP addresses of machines, or names of nodes. `:PORT` picks one agent.
+    pub hosts: Vec<String>,
+    /// Names of racks, with or without a first `/`.
+    pub racks: Vec<String>,
+}
+
+/// What was found, in the order of the names.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Found {
+    /// The nodes on each host.
+    pub hosts: Vec<Vec<NodeId>>,
+    /// Each rack, if it has a node.
+    pub racks: Vec<Option<RackId>>,
+}
+
 /// Says how to reach the nodes that grants name.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Locate {
@@ -184,6 +231,25 @@ pub struct Checkpoint {
     pub session: u32,
     /// Bytes that only the master reads.
     pub state: ByteBuf,
+}
+
+/// Says that a master that [polls](crate::client::Submit::polls) has learned of these containers'
+/// ends, so that a restarted manager need not tell it again. Those that it released need no mention.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Collected {
+    /// The application's number.
+    pub session: u32,
+    /// The containers.
+    pub containers: Vec<ContainerNumber>,
+}
+
+/// Replaces the master's own page.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Track {
+    /// The application's number.
+    pub session: u32,
+    /// As in [`Register`].
+    pub tracking_url: Option<String>,
 }
 
 /// Ends the application, with no further attempt. Leftover containers are killed.
@@ -231,6 +297,10 @@ pub enum MasterNotice {
     },
     /// Nodes have left, or come back.
     Nodes(Vec<NodeContact>),
+    /// For a master that polls: the application's priority has changed.
+    Priority(i16),
+    /// For a master that polls: nodes have joined or changed, and this many take work.
+    Census(u32),
     /// Replaces the master token, for later hellos and registrations.
     MasterToken(MasterToken),
     /// Replaces the node token, before that expires or its key does.

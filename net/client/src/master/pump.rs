@@ -114,6 +114,7 @@ impl Master {
                     self.events.push_back(Event::Node(node));
                 }
             }
+            SessionEvent::Priority(_) | SessionEvent::Census(_) => {}
             SessionEvent::NodeToken(token) => self.agents.token = token,
             SessionEvent::Restarted { node_token, nodes, spared } => {
                 self.agents.token = node_token;

@@ -26,6 +26,10 @@ pub enum SessionEvent {
     Resized(ContainerNumber, Result<Size, Error>),
     /// Nodes have left, or come back.
     Nodes(Vec<NodeContact>),
+    /// For a master that polls: the application's new priority.
+    Priority(i16),
+    /// For a master that polls: nodes have joined or changed, and this many take work.
+    Census(u32),
     /// The token to show agents from now on.
     NodeToken(NodeToken),
     /// The manager has restarted, and the session is telling it what it holds and waits for.

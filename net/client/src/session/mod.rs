@@ -9,7 +9,7 @@ mod tests;
 
 pub use event::{Batch, SessionEvent};
 
-use crate::{AskId, Reply, Request, Ticket};
+use crate::{AskId, Reply, Request, Row, Ticket};
 use calls::{Calls, Kept};
 use creel_wire::allocate::{self, Allocate, Ask, Change};
 use creel_wire::call::{Call, encode_call};
@@ -101,25 +101,36 @@ impl Session {
     /// Asks for containers. Ids count from 1.
     ///
     /// # Panics
-    /// If the request names more than 65,535 places.
+    /// If the request names more than 65,535 places, or has more than [`Row::MAX`] rows.
     #[inline]
     pub fn ask(&mut self, request: Request) -> AskId {
-        let places = u16::try_from(request.places.len()).expect("at most 65,535 places in an ask");
+        let (first, is_table) = (self.outbox.places.len(), !request.rows.is_empty());
         let flag = |is_set, flag| if is_set { flag } else { 0 };
         self.last_ask += 1;
         self.outbox.places.extend(request.places.iter().map(|&p| allocate::Place::from(p)));
+        if is_table {
+            let waited = request.waited.as_millis().try_into().unwrap_or(u32::MAX);
+            self.outbox.places.truncate(first);
+            self.outbox.places.push(allocate::Place(waited.into()));
+            self.outbox.places.extend(request.rows.iter().flat_map(Row::words));
+        }
+        let places = self.outbox.places.len() - first;
+        let places = u16::try_from(places).expect("at most 65,535 places in an ask");
+        let flags = flag(request.strict, Ask::STRICT)
+            | flag(request.gang, Ask::GANG)
+            | flag(is_table, Ask::TABLE);
         let ask = Ask {
             id: self.last_ask.into(),
             priority: request.priority.into(),
             count: request.count.into(),
             size: request.size.into(),
             places: places.into(),
-            flags: (flag(request.strict, Ask::STRICT) | flag(request.gang, Ask::GANG)).into(),
+            flags: flags.into(),
             label: request.label.0.into(),
             models: request.models.0.into(),
         };
         self.outbox.asks.push(ask);
-        self.ledger.ask(ask, &self.outbox.places[self.outbox.places.len() - usize::from(places)..]);
+        self.ledger.ask(ask, &self.outbox.places[first..]);
         AskId(self.last_ask)
     }
 
@@ -192,6 +203,11 @@ impl Session {
             self.state = State::Unregistering;
         }
         Ok(())
+    }
+
+    /// Whether the manager has taken every ask, change and release that has been transmitted.
+    pub fn is_acknowledged(&self) -> bool {
+        self.channel.unacknowledged().is_empty()
     }
 
     /// Whether [`Session::transmit`] would append anything.
@@ -333,6 +349,8 @@ impl Session {
             MasterNotice::Spared { containers } => SessionEvent::Spared(containers),
             MasterNotice::Resized { container, size } => SessionEvent::Resized(container, size),
             MasterNotice::Nodes(nodes) => SessionEvent::Nodes(nodes),
+            MasterNotice::Priority(priority) => SessionEvent::Priority(priority),
+            MasterNotice::Census(nodes) => SessionEvent::Census(nodes),
             MasterNotice::MasterToken(token) => {
                 self.register.token = token;
                 return None;

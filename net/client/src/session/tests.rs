@@ -46,6 +46,7 @@ fn accept(session: &mut Session) {
         master_token: KEY.master_token(APP, 1),
         node_token: KEY.node_token(APP, 1, User::new("a"), 0),
         heartbeat_ms: 1000,
+        briefing: Default::default(),
     };
     let mut out = Vec::new();
     encode_reply::<Register>(&mut out, id, &Ok(registered));

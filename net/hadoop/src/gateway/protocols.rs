@@ -45,7 +45,9 @@ impl Protocol {
 
 /// What the protocols keep between calls.
 #[derive(Default)]
-pub(super) struct Services {}
+pub(super) struct Services {
+    masters: crate::master::Masters,
+}
 
 impl Services {
     pub async fn answer(&self, call: Call) -> Answer {
@@ -54,7 +56,7 @@ impl Services {
 
             Protocol::Admin | Protocol::Ha => crate::admin::serve(call).await,
 
-            Protocol::Master => call.not_supported(),
+            Protocol::Master => self.masters.serve(call).await,
 
             Protocol::Node => crate::node::serve(call).await,
         }

@@ -89,6 +89,7 @@ impl Central {
             announced,
             after,
             acls,
+            polls: submit.polls,
             state: AppState::Accepted,
             outcome: AppState::Failed,
             progress: 0.0,

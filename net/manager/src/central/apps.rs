@@ -1,6 +1,7 @@
 //! The record of applications.
 
 use super::Central;
+use super::following::Following;
 use super::reservations::Reservations;
 use super::time_limits::Start;
 use super::usage::{Booked, Meter};
@@ -53,6 +54,8 @@ pub(super) struct App {
     #[serde(default)]
     pub after: BTreeSet<u32>,
     pub acls: Acls,
+    #[serde(default)]
+    pub polls: bool,
     pub state: AppState,
     /// What it becomes once it has finished `Finishing`.
     pub outcome: AppState,
@@ -143,6 +146,7 @@ pub(super) struct Apps {
     pub table: BTreeMap<u32, App>,
     pub last_number: u32,
     pub reserved: Reservations,
+    pub following: HashMap<u32, Following>,
     /// Oldest ending first.
     pub finished: VecDeque<u32>,
     pub by_nonce: HashMap<(User, u64), u32>,
@@ -167,9 +171,9 @@ impl Apps {
 
 impl Central {
     pub(super) fn opening(&self, number: u32, keep_containers: bool) -> Opening {
-        let App { engine, ref user, .. } = self.apps.table[&number];
+        let App { engine, ref user, polls, .. } = self.apps.table[&number];
         let (grantee, berth) = (Grantee::new(number, user), self.berth(number));
-        Opening { engine, grantee, berth, keep_containers }
+        Opening { engine, grantee, berth, keep_containers, polls }
     }
 
     /// The number of the application that an id, a tail of an id, or `last` names.

@@ -211,9 +211,12 @@ impl Central {
     /// Takes the steps that are due. Call it once a turn.
     pub(super) fn tend_keys(&mut self, now: Now) {
         if self.rolling.handover.take_if(|round| *round <= self.saving.durable).is_some() {
-            let (ends, ring) = (now.uptime + self.key_grace(), &mut self.identity.ring);
+            let (grace, polled) = (self.key_grace(), self.polled_key_grace());
+            let ring = &mut self.identity.ring;
             for old in ring.generations.iter_mut().filter(|old| old.number < ring.signing) {
-                old.ends.get_or_insert(ends);
+                // A key that may have been stolen waits for nobody.
+                let ends = now.uptime + if old.is_suspect { grace } else { polled };
+                old.ends = Some(old.ends.map_or(ends, |earlier| earlier.min(ends)));
             }
         }
         let is_over = |old: &mut Generation| old.ends.is_some_and(|ends| ends <= now.uptime);
@@ -264,6 +267,13 @@ impl Central {
     fn key_grace(&self) -> Duration {
         let config = &self.config;
         config.container_expiry.max(config.master_expiry).max(config.node_expiry) + SLACK
+    }
+
+    /// The same, while masters that poll may be silent for longer.
+    fn polled_key_grace(&self) -> Duration {
+        let is_polled = self.apps.table.values().any(|app| app.polls && !app.is_decided());
+        let expiry = if is_polled { self.config.polling_expiry } else { Duration::ZERO };
+        self.key_grace().max(expiry + SLACK)
     }
 
     fn grant_root(&self, generation: u64) -> Key {

@@ -20,7 +20,7 @@ use creel_wire::{Cause, Code, ContainerNumber, Error, Exit, NodeId, User};
 use std::time::Duration;
 
 /// How long a master that has unregistered may take to exit by itself.
-pub(super) const MASTER_GRACE: Duration = Duration::from_secs(5);
+const MASTER_GRACE: Duration = Duration::from_secs(5);
 
 impl Central {
     pub(super) fn credentials(&self, app: u32, attempt: u16) -> Credentials {
@@ -148,7 +148,13 @@ impl Central {
         app.attempts.last_mut().expect("the attempt lasts").state = AttemptState::Finished;
         let outcome = if call.exit_code == 0 { AppState::Succeeded } else { AppState::Failed };
         self.decide(number, outcome, cut(&call.diagnostics, MAX_DIAGNOSTICS_BYTES), Spare::Master);
-        self.set_timer(now.uptime + MASTER_GRACE, Timer::MasterGrace { app: number });
+        self.begin_master_grace(number, now);
+    }
+
+    /// Hadoop's masters go on working: they delete their files, and answer their clients' last polls.
+    pub(super) fn begin_master_grace(&mut self, app: u32, now: Now) {
+        let grace = if self.app(app).polls { self.config.polling_expiry } else { MASTER_GRACE };
+        self.set_timer(now.uptime + grace, Timer::MasterGrace { app });
     }
 
     pub(super) fn end_master_grace(&mut self, number: u32) {

@@ -8,6 +8,7 @@ use crate::message::{Caller, Instruction, home};
 use creel_wire::call::{Call, encode_reply};
 use creel_wire::client::{AppState, AttemptState, NodeContact, NodeState};
 use creel_wire::depot::Scope;
+use creel_wire::master::{Briefing, Collected, Find, Track};
 use creel_wire::master::{Checkpoint, Locate, Resolve, Resolved, Unregister};
 use creel_wire::master::{MasterCall, MasterNotice, Register, Registered, Survivor};
 use creel_wire::token::{DepotToken, MasterToken, NodeToken};
@@ -66,6 +67,15 @@ impl Central {
                 let resolved = self.resolve(app, &call);
                 self.answer::<Resolve>(app, caller, resolved);
             }
+            MasterCall::Find(call) => self.answer::<Find>(app, caller, self.find_places(&call)),
+            MasterCall::Collected(call) => {
+                self.on_collected(app, &call.containers, now);
+                self.answer::<Collected>(app, caller, Ok(()));
+            }
+            MasterCall::Track(call) => {
+                let tracked = self.track(app, call.tracking_url);
+                self.answer::<Track>(app, caller, tracked);
+            }
             MasterCall::Locate(call) => {
                 self.answer::<Locate>(app, caller, self.locate(&call.nodes))
             }
@@ -102,16 +112,11 @@ impl Central {
     ) -> Result<Registered, Error> {
         let Register { token, host, port, tracking_url, again } = call;
         within("the bytes in the host", host.len(), MAX_TEXT_BYTES)?;
-        within(
-            "the bytes in the tracking URL",
-            tracking_url.as_ref().map_or(0, String::len),
-            MAX_TEXT_BYTES,
-        )?;
+        self.track(token.app.number, tracking_url)?;
         let (number, bounds) = (token.app.number, self.nodes.known_bounds().clone());
         let app = self.app(number);
         let attempt = app.attempts.last_mut().expect("the attempt lasts");
         (attempt.state, attempt.host, attempt.port) = (AttemptState::Running, host, port);
-        app.tracking_url = tracking_url;
         if std::mem::replace(&mut app.state, AppState::Running) != AppState::Running {
             self.commands.push(Command::AppMoved(number));
             self.plan_token_renewal(number, token.attempt, now);
@@ -120,14 +125,13 @@ impl Central {
         let app = &self.apps.table[&number];
         let queue = &self.queues[app.seat.queue];
         let mut nodes = app.nodes.clone();
-        nodes.retain(|node| {
-            token.attempt > 1 || again || self.nodes.table[node].state == NodeState::Draining
-        });
+        let is_draining = |node: &NodeId| self.nodes.table[node].state == NodeState::Draining;
+        nodes.retain(|node| token.attempt > 1 || again || app.polls || is_draining(node));
         nodes.extend(survivors.iter().map(|survivor| survivor.node));
         // A master that registers again may have missed notices.
         let is_news =
             |state: NodeState| if again { state != NodeState::Running } else { state.is_joined() };
-        nodes.retain(|node| is_news(self.nodes.table[node].state));
+        nodes.retain(|node| app.polls || is_news(self.nodes.table[node].state));
         let unless_known = |bytes: &[u8]| if again { Vec::new() } else { bytes.to_vec() }.into();
         Ok(Registered {
             queue: queue.config.path.clone(),
@@ -141,7 +145,24 @@ impl Central {
             node_token: self.node_token(number, token.attempt, now),
             heartbeat_ms: self.config.heartbeat.as_millis() as u32,
             epoch: self.identity.epoch,
+            // The desk adds the rest.
+            briefing: Briefing {
+                priority: app.priority,
+                shards: self.config.shards as u16,
+                ..Briefing::default()
+            },
         })
+    }
+
+    fn track(&mut self, number: u32, url: Option<String>) -> Result<(), Error> {
+        let length = url.as_ref().map_or(0, String::len);
+        within("the bytes in the tracking URL", length, MAX_TEXT_BYTES)?;
+        if self.app(number).tracking_url != url {
+            self.app(number).tracking_url = url;
+            self.commands.push(Command::AppProgressed(number));
+            self.save(number, Urgency::Leisurely);
+        }
+        Ok(())
     }
 
     fn resolve(&mut self, app: u32, call: &Resolve) -> Result<Resolved, Error> {

@@ -236,6 +236,8 @@ impl Central {
         self.announce_roll(now);
         if self.nodes.resized || !self.nodes.news.is_empty() {
             self.open_gate(now);
+            let running = self.nodes.running_bounds().nodes;
+            self.commands.push(Command::Announce(Bulletin::Census(running)));
         }
         if std::mem::take(&mut self.nodes.resized) {
             self.commands

@@ -11,6 +11,8 @@ mod caller;
 mod census;
 mod drains;
 mod exclusions;
+mod finding;
+mod following;
 mod gate;
 mod guests;
 mod holding;
@@ -206,8 +208,12 @@ impl Central {
             }
             Signal::Started { container, node, size, is_new } => {
                 self.on_container_start((app, container), node, size, is_new, now);
+                self.follow_start(app, container, node);
             }
-            Signal::Ended(container, exit) => self.on_container_end((app, container), &exit, now),
+            Signal::Ended(container, exit) => {
+                self.on_container_end((app, container), &exit, now);
+                self.follow_end(app, container, exit, now);
+            }
             Signal::Weighed => drop(self.saving.lingers_for.take_if(|number| *number == app)),
             Signal::TaskEnded(outcome) => {
                 *self.app(app).outcomes.entry(outcome).or_default() += 1;

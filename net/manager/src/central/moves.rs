@@ -6,10 +6,11 @@ use super::saving::Urgency;
 use super::{Central, Command};
 use crate::bounds::{Limits, Need, shortfalls};
 use crate::clock::{Now, span};
-use crate::message::{Load, Survey};
+use crate::message::{Instruction, Load, Survey};
 use crate::queues::{Cap, Placed, Request};
 use creel_engine::Totals;
 use creel_wire::client::{Move, SetPriority};
+use creel_wire::master::MasterNotice;
 use creel_wire::{Code, Error, User};
 
 /// A move that only what applications hold can still prevent.
@@ -142,6 +143,9 @@ impl Central {
         let app = self.apps.table.get_mut(&number).expect("it is unfinished");
         app.priority = priority;
         self.engine.set_priority(app.engine, priority).expect("it is unfinished");
+        if app.polls {
+            self.instruct(number, Instruction::Notify(MasterNotice::Priority(priority)));
+        }
         self.commands.push(Command::AppMoved(number));
         self.save(number, Urgency::Public);
     }

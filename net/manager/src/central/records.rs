@@ -8,16 +8,19 @@
 //! | `app/N` | [`AppRecord`] |
 //! | `reserved/N` | whose id that is, until it is submitted |
 //! | `kit/N`, `checkpoint/N` | what its masters start from, until its outcome is decided; a failure keeps its checkpoint |
+//! | `followed/N/CONTAINER` | N and a [`Followed`], until its outcome is decided |
 //! | `token/N`, `last-token` | a [`Token`] with its secret, and the last one's id |
 //! | `node/N` | [`NodeRecord`] |
 //! | `node-name/N`, `rack-name/N`, `label/N`, `model/N` | the name that has this number, from 0 |
 
 use super::apps::{App, Kit};
+use super::following::Following;
 use super::keys::Ring;
 use super::node_settings::NodeSettings;
 use super::nodes::Node;
 use super::reservations::Reservations;
 use super::tokens::{Token, Tokens};
+use crate::message::Followed;
 use crate::queues::Override;
 use creel_engine::Traits;
 use creel_store::Contents;
@@ -39,6 +42,7 @@ pub(super) const APP: &str = "app";
 pub(super) const RESERVED: &str = "reserved";
 pub(super) const KIT: &str = "kit";
 pub(super) const CHECKPOINT: &str = "checkpoint";
+pub(super) const FOLLOWED: &str = "followed";
 pub(super) const NODE: &str = "node";
 pub(super) const TOKEN: &str = "token";
 pub(super) const LAST_TOKEN: &str = "last-token";
@@ -154,6 +158,7 @@ pub(crate) struct Stored {
     pub cluster: Option<ClusterRecord>,
     pub(super) last_number: u32,
     pub(super) reserved: Reservations,
+    pub(super) following: hashbrown::HashMap<u32, Following>,
     pub(super) overrides: Vec<Override>,
     pub(super) apps: BTreeMap<u32, AppRecord>,
     pub(super) nodes: BTreeMap<NodeId, Node>,
@@ -181,6 +186,10 @@ impl Stored {
             (QUEUES, _) => self.overrides = decode(value)?,
             (LAST_TOKEN, _) => self.tokens.last_id = decode(value)?,
             _ if key.starts_with(TOKEN) => self.tokens.insert(decode::<Token>(value)?),
+            _ if key.starts_with(FOLLOWED) => {
+                let (number, followed): (u32, Followed) = decode(value)?;
+                self.following.entry(number).or_default().restore(followed);
+            }
             (APP, number) => drop(self.apps.insert(number, decode(value)?)),
             (RESERVED, number) => self.reserved.insert(number, decode(value)?),
             (KIT, number) => {
@@ -224,6 +233,8 @@ impl Stored {
                 && !app.attempts.is_empty()
                 && (app.is_decided() || app.master.is_some() == app.kit.master.is_some())
                 && app.nodes.iter().all(|node| self.nodes.contains_key(node))
+                && (self.following.get(&number).into_iter().flat_map(Following::all))
+                    .all(|followed| self.nodes.contains_key(&followed.node))
         };
         let nodes = self.nodes.iter().filter(|(id, node)| !is_named(id, node));
         let apps = self.apps.iter().filter(|(number, record)| !is_whole(**number, &record.app));

@@ -1,9 +1,10 @@
 //! Taking up where the last manager ended.
 
+use super::Central;
 use super::apps::App;
+use super::following::Following;
 use super::records::{AppRecord, Stored};
 use super::saving::Urgency;
-use super::{Central, Timer};
 use crate::bounds::Limits;
 use crate::clock::Now;
 use crate::message::Instruction;
@@ -12,9 +13,18 @@ use creel_wire::client::{AppState, AttemptState};
 impl Central {
     /// Takes in what a store held, before anything else. An error says why these settings cannot.
     pub fn restore(&mut self, stored: Stored, now: Now) -> Result<(), String> {
-        let Stored { cluster, last_number, overrides, apps, nodes, names, tokens, reserved } =
-            stored;
-        self.tokens = tokens;
+        let Stored {
+            cluster,
+            last_number,
+            overrides,
+            apps,
+            nodes,
+            names,
+            tokens,
+            reserved,
+            following,
+        } = stored;
+        (self.tokens, self.apps.following) = (tokens, following);
         self.end_fleeting_tokens();
         let Some(cluster) = cluster else { return Ok(()) };
         let unfinished = apps.values().filter(|record| !record.app.state.is_over()).count();
@@ -101,7 +111,9 @@ impl Central {
 
         let opening = self.opening(number, keep_containers);
         self.instruct(number, Instruction::Open(opening));
-        self.instruct(number, Instruction::Restore { nodes, is_launched: master.is_some() });
+        let followed = self.apps.following.get(&number).into_iter().flat_map(Following::all);
+        let (followed, is_launched) = (followed.cloned().collect(), master.is_some());
+        self.instruct(number, Instruction::Restore { nodes, followed, is_launched });
         if is_decided {
             return self.wind_up(number, state == AttemptState::Finished, now);
         }
@@ -123,10 +135,7 @@ impl Central {
     fn wind_up(&mut self, number: u32, has_unregistered: bool, now: Now) {
         self.end_last_attempt(number, has_unregistered);
         if has_unregistered {
-            self.set_timer(
-                now.uptime + super::lifecycle::MASTER_GRACE,
-                Timer::MasterGrace { app: number },
-            );
+            self.begin_master_grace(number, now);
         }
     }
 }

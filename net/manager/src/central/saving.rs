@@ -159,6 +159,7 @@ impl Central {
             let is_new = submitted.contains(&number);
             let batch = if is_new { &mut submissions } else { &mut changes };
             self.write_app(number, is_new, checkpoints.contains(&number), batch);
+            self.write_following(number, batch);
         }
         if !submitted.is_empty() {
             submissions.put(records::LAST, encode(&self.apps.last_number));

@@ -14,6 +14,7 @@ use creel_wire::channel::Stamp;
 use creel_wire::master::MasterNotice;
 use creel_wire::{Cause, Code, ContainerNumber, Error, Size};
 use hashbrown::hash_map::Entry;
+use std::time::Duration;
 
 impl Desk {
     /// Takes the body of an allocate frame whose session has its home here.
@@ -148,18 +149,22 @@ impl Books {
         };
         let (priority, relax) = (ask.priority.get(), ask.flags & Ask::STRICT == 0);
         let role = if ask.flags & Ask::GANG == 0 { Role::Task } else { Role::Gang };
+        let (locality, since) = match ask.flags & Ask::TABLE == 0 {
+            true => (locality(places), now.uptime),
+            false => table(places, now)?,
+        };
         let ask = creel_engine::Ask {
             size: Resources(size.0),
             count,
             priority,
-            locality: locality(places),
+            locality,
             relax,
             tag,
             selector,
             role,
         };
         let id = shard
-            .ask(app, ask, now.uptime)
+            .ask(app, ask, since)
             .map_err(|error| Error::new(Code::Invalid, error.to_string()))?;
         entry.insert(Outstanding { id, undelivered: count, since_us: now.uptime_us() });
         attempt.pending += u64::from(count);
@@ -183,7 +188,7 @@ impl Books {
         selector: Selector,
         bounds: &Bounds,
     ) -> Result<(), Error> {
-        if ask.flags & !(Ask::STRICT | Ask::GANG) != 0 {
+        if ask.flags & !(Ask::STRICT | Ask::GANG | Ask::TABLE) != 0 {
             let message = format!("the ask has unknown flags: {}", ask.flags);
             return Err(Error::new(Code::Invalid, message));
         }
@@ -211,6 +216,25 @@ impl Books {
         }
         by
     }
+}
+
+/// Reads the places of an [`Ask::TABLE`], and when its wait began.
+#[cold]
+fn table(words: &[Place], now: Now) -> Result<(Locality, Duration), Error> {
+    let Some((waited, (rows, []))) = words.split_first().map(|(one, rest)| (one, rest.as_chunks()))
+    else {
+        return Err(Error::new(Code::Invalid, "a table is a time and then pairs of words"));
+    };
+    let row = |table: Table, &[Place(place), Place(count)]: &[Place; 2]| {
+        let (left, is_closed) = (count.get() & !Place::CLOSED, count.get() & Place::CLOSED != 0);
+        match place.get().checked_sub(Place::RACK).map(RackId) {
+            Some(rack) if is_closed => table.closed_rack(rack, left),
+            Some(rack) => table.rack(rack, left),
+            None => table.node(NodeId(place.get()), left),
+        }
+    };
+    let since = now.uptime.saturating_sub(Duration::from_millis(waited.0.get().into()));
+    Ok((rows.iter().fold(Table::default(), row).into(), since))
 }
 
 #[inline]

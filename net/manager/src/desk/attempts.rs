@@ -2,6 +2,7 @@
 
 use super::books::{Attempt, Early};
 use super::calls::{attempt_is_over, refuse};
+use super::containers::{Container, Stage};
 use super::session::{Session, notify_stranger};
 use super::{Desk, Ports};
 use crate::bounds::Need;
@@ -40,6 +41,7 @@ impl Desk {
         if let Some(past) = &mut books.past {
             past.traces.values_mut().for_each(|trace| trace.is_claimed = false);
             past.claims.clear();
+            past.heir = None;
         }
         books.attempt = Some(Attempt {
             number,
@@ -92,8 +94,12 @@ impl Desk {
                 notify_stranger(app, link, &MasterNotice::Shutdown(why), ports);
             }
         }
-        let spared = |is_master| spare == if is_master { Spare::Master } else { Spare::Tasks };
-        for (number, _) in books.select(|container| !spared(container.is_master)) {
+        // A master that polls takes all that it inherits to be running.
+        let spared = |container: &Container| match container.is_master {
+            true => spare == Spare::Master,
+            false => spare == Spare::Tasks && !(books.polls && container.stage == Stage::Granted),
+        };
+        for (number, _) in books.select(|container| !spared(container)) {
             books.stop(number, cause, &mut self.shard, ports);
         }
     }
@@ -106,10 +112,11 @@ impl Desk {
                 overdue.push(books.number);
             }
             let Some(attempt) = &mut books.attempt else { continue };
+            let expiry = if books.polls { self.polling_expiry } else { self.master_expiry };
             let why = match (&attempt.session.failure, attempt.heard) {
                 (Some(failure), Some(_)) => format!("the master could not be sent more: {failure}"),
-                (None, Some(heard)) if heard + self.master_expiry <= now.uptime => {
-                    format!("the master was silent for {:?}", self.master_expiry)
+                (None, Some(heard)) if heard + expiry <= now.uptime => {
+                    format!("the master was silent for {expiry:?}")
                 }
                 _ => continue,
             };

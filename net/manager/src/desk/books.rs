@@ -24,6 +24,8 @@ pub(super) struct Books {
     pub ceiling: Size,
     /// Whether an attempt inherits the containers of those before it.
     pub inherits: bool,
+    /// As submitted.
+    pub polls: bool,
     pub containers: HashMap<ContainerNumber, Container>,
     /// The sizes that a container's `basics` may not tell whole.
     pub wide_sizes: HashMap<ContainerNumber, Size>,
@@ -87,7 +89,7 @@ pub(super) struct Outstanding {
 
 impl Books {
     pub fn new(number: u32, opening: Opening, bounds: &Bounds, epoch: u16) -> Self {
-        let Opening { engine, grantee, berth, keep_containers } = opening;
+        let Opening { engine, grantee, berth, keep_containers, polls } = opening;
         Self {
             number,
             engine,
@@ -95,6 +97,7 @@ impl Books {
             ceiling: bounds.ceiling(&berth.limits),
             berth,
             inherits: keep_containers,
+            polls,
             containers: HashMap::new(),
             wide_sizes: HashMap::new(),
             next_expiry: u32::MAX,

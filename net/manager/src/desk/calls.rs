@@ -6,8 +6,8 @@ use crate::clock::Now;
 use crate::message::{Caller, Link, Resizing, Signal};
 use creel_engine::{NodeId, RackId};
 use creel_wire::call::{encode_refusal, encode_reply};
-use creel_wire::master::{Blacklist, MasterCall, Reclaim, Register, Registered, Resize};
-use creel_wire::{Code, Error};
+use creel_wire::master::{Blacklist, MasterCall, Reclaim, Register, Registered, Resize, Survivor};
+use creel_wire::{Code, Error, Size};
 
 pub(super) fn attempt_is_over() -> Error {
     Error::new(Code::Shutdown, "the attempt is over")
@@ -116,11 +116,21 @@ impl Desk {
         &mut self,
         app: u32,
         caller: Caller,
-        registered: Registered,
+        mut registered: Registered,
         now: Now,
         ports: &mut impl Ports,
     ) {
-        let attempt = self.shelf.touch(app).and_then(|books| books.attempt.as_mut());
+        let books = self.shelf.touch(app);
+        if let Some(books) = books.as_ref().filter(|books| books.polls) {
+            let size = |&Survivor { container, .. }| match books.containers.contains_key(&container)
+            {
+                true => books.size_of(container),
+                false => Size::default(),
+            };
+            registered.briefing.sizes = registered.survivors.iter().map(size).collect();
+            registered.briefing.nodes = self.census;
+        }
+        let attempt = books.and_then(|books| books.attempt.as_mut());
         let Some(attempt) = attempt else { return refuse(caller, &attempt_is_over(), ports) };
         (attempt.session.link, attempt.heard) = (Some(caller.link), Some(now.uptime));
         let out = ports.answer(caller);

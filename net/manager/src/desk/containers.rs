@@ -37,7 +37,7 @@ pub(super) struct Container {
     pub is_master: bool,
 }
 
-fn unseen(cause: Cause) -> Exit {
+pub(super) fn unseen(cause: Cause) -> Exit {
     Exit { cause, code: Exit::NO_CODE, note: String::new() }
 }
 
@@ -45,8 +45,8 @@ impl Desk {
     /// Makes each of the engine's grants into a container and a token, and sends those.
     pub(super) fn take_grants(&mut self, now: Now, ports: &mut impl Ports) {
         // The two clocks' seconds do not line up, and a container must outlast its token.
-        let deadline = next_second(now.uptime + self.container_expiry) + 1;
-        let expires = now.token_expiry(self.container_expiry).into();
+        let ends = [self.container_expiry, self.polling_expiry]
+            .map(|expiry| (next_second(now.uptime + expiry) + 1, now.token_expiry(expiry).into()));
         // Taken application by application, so that each one's books come into the cache once.
         let Self { output, grant_order: order, shelf, shard, keys, resources, tokens, .. } = self;
         let (waits, now_us) = (&mut self.counts.waits, now.uptime_us());
@@ -55,6 +55,7 @@ impl Desk {
         for run in order.chunk_by(|a, b| a.0 == b.0) {
             let grants = run.iter().map(|&(_, at): &(_, u32)| &output.grants[at as usize]);
             let mut books = shelf.touch_slot(run[0].0 as usize);
+            let (deadline, expires) = ends[usize::from(books.as_ref().is_some_and(|b| b.polls))];
             if let Some(attempt) = books.as_mut().and_then(|books| books.attempt.as_mut()) {
                 attempt.session.borrow(tokens);
                 warm(&attempt.asks, grants.clone().map(|grant| grant.tag));

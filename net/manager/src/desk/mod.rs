@@ -59,6 +59,9 @@ pub(crate) struct Desk {
     resources: usize,
     master_expiry: Duration,
     container_expiry: Duration,
+    polling_expiry: Duration,
+    /// How many nodes take work.
+    census: u32,
     /// How long a preempted container has.
     notice_ms: u32,
     output: Output,
@@ -88,6 +91,8 @@ impl Desk {
             resources: config.engine().resources,
             master_expiry: config.master_expiry,
             container_expiry: config.container_expiry,
+            polling_expiry: config.polling_expiry,
+            census: 0,
             notice_ms: config.preemption_notice.as_millis().try_into().unwrap_or(u32::MAX),
             output: Output::default(),
             grant_order: Vec::new(),
@@ -118,9 +123,9 @@ impl Desk {
                 self.begin_attempt(app, attempt, master, None, now, ports);
                 self.begun.extend(master.map(|_| app));
             }
-            Instruction::Restore { nodes, is_launched } => {
+            Instruction::Restore { nodes, followed, is_launched } => {
                 let books = self.shelf.find(app).expect("they have just been opened");
-                self.roll.restore(books, &nodes, is_launched);
+                self.roll.restore(books, &nodes, followed, is_launched);
             }
             Instruction::Resume(master) => {
                 let (size, master) = *master;
@@ -181,6 +186,13 @@ impl Desk {
             Bulletin::Absent(nodes) => self.roll.expect(&nodes),
             Bulletin::Accounted(nodes) => {
                 nodes.iter().for_each(|&(node, is_back)| self.account_for(node, is_back, ports));
+            }
+            Bulletin::Census(nodes) => {
+                self.census = nodes;
+                let polled = self.shelf.iter_mut().filter(|books| books.polls);
+                for attempt in polled.filter_map(|books| books.attempt.as_mut()) {
+                    attempt.session.notify(&MasterNotice::Census(nodes), ports);
+                }
             }
             Bulletin::Nodes(nodes) => {
                 let notice = MasterNotice::Nodes(nodes.to_vec());

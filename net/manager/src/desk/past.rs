@@ -2,7 +2,7 @@
 //!
 //! Two parties speak of each, in either order: its node says whether it runs, and its master whether
 //! it still waits for its completion. It is kept if both say yes. The master gets one completion for
-//! each that it claims, and none for any other.
+//! each that it claims, and none for any other. One that polls claims all whose ends it has not collected.
 
 use super::Ports;
 use super::books::Books;
@@ -26,6 +26,8 @@ pub(super) struct Past {
     pub spares_master: bool,
     /// What its master has reclaimed so far.
     pub claims: Vec<Survivor>,
+    /// The attempt whose master polls, and so claims each of its containers that turns up.
+    pub heir: Option<u16>,
 }
 
 /// What is known of one container.
@@ -37,6 +39,8 @@ pub(super) struct Trace {
     /// Whether the current master waits for its completion.
     pub is_claimed: bool,
     pub exit: Option<Exit>,
+    /// Whether an earlier manager has told its master of that.
+    pub is_collected: bool,
     /// What was asked for it before it was booked.
     pub stop: Option<Cause>,
     pub size: Option<Size>,
@@ -44,8 +48,10 @@ pub(super) struct Trace {
 
 impl Past {
     pub fn trace(&mut self, node: NodeId, number: ContainerNumber) -> &mut Trace {
-        let (is_found, is_claimed, exit, stop, size) = Default::default();
-        self.traces.entry(number).or_insert(Trace { node, is_found, is_claimed, exit, stop, size })
+        let (is_found, exit, is_collected, stop, size) = Default::default();
+        let is_claimed = self.heir == Some(number.attempt()) && !self.is_master(number);
+        let new = Trace { node, is_found, is_claimed, exit, is_collected, stop, size };
+        self.traces.entry(number).or_insert(new)
     }
 
     pub fn is_master(&self, number: ContainerNumber) -> bool {

@@ -1,10 +1,12 @@
 //! A desk after a restart: it waits for the known nodes, and takes masters' claims.
 
 use super::books::Books;
-use super::past::Past;
+use super::containers::unseen;
+use super::past::{Past, Trace};
 use super::{Desk, Ports};
 use crate::clock::Now;
 use crate::limits::{MAX_APP_CONTAINERS, within};
+use crate::message::{Fate, Followed};
 use creel_wire::master::{Reclaim, Survivor};
 use creel_wire::{Cause, ContainerNumber, Error, Exit, NodeId};
 use hashbrown::{HashMap, HashSet};
@@ -41,8 +43,24 @@ impl Roll {
     }
 
     /// Gives stored books their past, in which these nodes had a part.
-    pub fn restore(&mut self, books: &mut Books, nodes: &[NodeId], is_launched: bool) {
-        books.past = Some(Box::new(Past { is_launched, ..Past::default() }));
+    pub fn restore(
+        &mut self,
+        books: &mut Books,
+        nodes: &[NodeId],
+        followed: Vec<Followed>,
+        is_launched: bool,
+    ) {
+        let past = books.past.insert(Box::new(Past { is_launched, ..Past::default() }));
+        for Followed { container, node, fate } in followed {
+            let trace = past.trace(node, container);
+            trace.is_collected = fate == Fate::Collected;
+            trace.exit = match fate {
+                Fate::Running => None,
+                Fate::Ended(exit) => Some(exit),
+                Fate::Collected => Some(unseen(Cause::Disowned)),
+            };
+            trace.is_found = trace.exit.is_some();
+        }
         nodes.iter().for_each(|&node| _ = self.wait(books, node, None));
     }
 
@@ -110,18 +128,27 @@ impl Desk {
         Ok(())
     }
 
-    /// Gives a master that registers for the first time the containers that it inherits.
+    /// Gives a master that registers for the first time the containers that it inherits, and
+    /// one that polls its own too.
     pub(super) fn bequeath(&mut self, app: u32, ports: &mut impl Ports) {
         let books = self.shelf.touch(app).expect("its token has just been checked");
+        let attempt = books.current().number;
         let Some(past) = &books.past else { return };
+        let is_left = |number: &ContainerNumber, trace: &Trace| match books.polls {
+            true => !trace.is_collected && (books.inherits || number.attempt() == attempt),
+            false => books.inherits && trace.is_found && trace.exit.is_none(),
+        };
         let mut left: Vec<_> = (past.traces.iter())
-            .filter(|(_, trace)| books.inherits && trace.is_found && trace.exit.is_none())
+            .filter(|(number, trace)| is_left(number, trace))
             .filter(|(number, _)| !past.is_master(**number))
             .map(|(&container, trace)| Survivor { container, node: trace.node })
             .collect();
         left.sort_unstable_by_key(|survivor| survivor.container);
         self.sync(app, &left, ports);
-        self.shelf.find(app).expect("it was just seen").current().survivors.extend(left);
+        let books = self.shelf.find(app).expect("it was just seen");
+        books.past.iter_mut().for_each(|past| past.heir = books.polls.then_some(attempt));
+        left.retain(|survivor| books.live_trace(survivor.container).is_some());
+        books.current().survivors.extend(left);
     }
 
     fn sync(&mut self, app: u32, claims: &[Survivor], ports: &mut impl Ports) {

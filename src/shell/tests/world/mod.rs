@@ -180,6 +180,7 @@ impl World {
             master_token: Key(Secret::default()).master_token(app, self.attempt),
             node_token: Key(Secret::default()).node_token(app, self.attempt, user, 0),
             heartbeat_ms: 1000,
+            briefing: Default::default(),
         };
         Machine::new(&self.job, &registered, self.now).unwrap()
     }

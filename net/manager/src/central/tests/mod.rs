@@ -13,6 +13,7 @@ mod limits;
 mod moves;
 mod outcomes;
 mod placement;
+mod polling;
 mod preemption;
 mod refresh;
 mod rejoin;

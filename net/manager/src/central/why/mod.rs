@@ -89,9 +89,13 @@ impl Central {
                 starting.detail("Its submitter runs its master, which has yet to register.")
             }
         };
-        let expiry = crate::clock::span(self.config.master_expiry);
+        let (setting, expiry) = match app.polls {
+            true => ("polling_expiry", self.config.polling_expiry),
+            false => ("master_expiry", self.config.master_expiry),
+        };
+        let expiry = crate::clock::span(expiry);
         starting.remedy(format!(
-            "The attempt fails unless it registers within master_expiry, which is {expiry}."
+            "The attempt fails unless it registers within {setting}, which is {expiry}."
         ))
     }
 
