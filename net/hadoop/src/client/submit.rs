@@ -47,6 +47,7 @@ pub fn submission(
     let lifetime = context.timeouts.last().and_then(|lifetime| positive(lifetime.seconds));
     Ok(Submit {
         app: Some(app),
+        polls: true,
         master: (!context.is_unmanaged).then(master).transpose()?,
         // Clients send `default` when their user has named no queue, and rules then choose one.
         queue: Some(context.queue).filter(|queue| !["", "default"].contains(&queue.as_str())),

@@ -94,7 +94,7 @@ impl ReplyHeader {
     }
 
     pub fn check(self) -> Result<i32, Exception> {
-        if self.status == Status::Success.into() {
+        if self.status == Status::Success as i32 {
             return Ok(self.id as i32);
         }
         let (class, message) = (self.class.unwrap_or_default(), self.message.unwrap_or_default());
@@ -150,7 +150,7 @@ impl Sasl {
     /// Fails unless it is this step.
     pub fn expect(self, step: Step) -> Result<Self, Exception> {
         let wrong = || Exception::malformed(format!("SASL's next step should be {step:?}"));
-        Some(self).filter(|sasl| sasl.step == step.into()).ok_or_else(wrong)
+        Some(self).filter(|sasl| sasl.step == step as i32).ok_or_else(wrong)
     }
 }
 
