@@ -4,6 +4,7 @@ mod adoption;
 mod daemon;
 mod daemons;
 mod fetching;
+mod hadoop;
 mod launch;
 mod limits;
 mod logs;

@@ -8,6 +8,7 @@ mod logs;
 use super::document::{Result, Setting};
 use super::{Settings, value};
 use creel_wire::units::{self, GPU, MAX_AMOUNT};
+use std::collections::BTreeMap;
 
 /// A file with no `[manager]` cannot know the cluster's resources, which the join then checks.
 pub fn read(section: &Setting, settings: &mut Settings, has_manager: bool) -> Result<()> {
@@ -32,6 +33,10 @@ pub fn read(section: &Setting, settings: &mut Settings, has_manager: bool) -> Re
         &mut config.listen,
         value::parsed(super::network::ADDRESS, super::network::address),
     );
+    table.read("shuffle_port", &mut config.service_ports, |setting| {
+        let port = Some(value::count::<u16>(setting)?).filter(|&port| port != 0);
+        Ok(BTreeMap::from_iter(port.map(|port| (creel_hadoop::shuffle::NAME.into(), port))))
+    });
     let files = super::network::files(&mut table, ["certificate", "private_key"]);
     config.certificate = files.map(|files| files.map(Into::into));
     table.read("min_uid", &mut config.accounts.min_uid, value::count::<u32>);

@@ -14,6 +14,8 @@ mod server;
 #[cfg(test)]
 mod tests;
 
+pub use request::sign;
+
 use crate::token::Token;
 use crate::writable::Reader;
 use creel_wire::service::{AppFiles, Service};

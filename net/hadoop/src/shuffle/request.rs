@@ -96,6 +96,7 @@ pub fn unauthorized() -> Refusal {
     Refusal(UNAUTHORIZED, "the job is not on this node, or its UrlHash is wrong".into())
 }
 
+/// The hash of a request's port and target, or of that hash for its reply, under the job's key.
 pub fn sign(key: &[u8], message: &[u8]) -> String {
     let mac = Hmac::<sha1::Sha1>::new_from_slice(key).expect("HMAC takes any key");
     BASE64_STANDARD.encode(mac.chain_update(message).finalize().into_bytes())

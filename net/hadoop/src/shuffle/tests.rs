@@ -1,4 +1,3 @@
-use super::request::sign;
 use super::*;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read, Write};
