@@ -59,7 +59,7 @@ pub(super) async fn read(
     });
     let follow = tail.is_some();
     let request =
-        ReadLogs { follow, attached: false, task, masters, container, stream, files: true };
+        ReadLogs { follow, task, masters, container, stream, files: true, ..ReadLogs::default() };
 
     let full =
         |_| Failure::new(Code::Unavailable, format!("{MAX_READERS} logs are being read already"));
