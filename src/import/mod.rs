@@ -24,6 +24,8 @@ mod standby;
 mod tests;
 pub mod xml;
 
+pub use properties::read_properties;
+
 use crate::config::{MAX_FILE_MIB, Problems, Settings};
 use crate::terminal::printable;
 use access::Access;

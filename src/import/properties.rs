@@ -4,8 +4,10 @@
 use super::catalogue;
 use super::setting::{Ledger, Place, Setting, Verdict};
 use super::xml::Element;
+use creel_hadoop::site::Property;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Bound;
+use std::path::Path;
 use std::rc::Rc;
 
 /// Hadoop's own limit, which is what ends a key that refers to itself.
@@ -72,6 +74,14 @@ impl Properties {
     pub fn rest(&self) -> impl Iterator<Item = &Rc<Setting>> {
         self.0.values().map(|(setting, _)| setting).filter(|setting| setting.verdict().is_none())
     }
+}
+
+/// One file's properties as they are written, in order of key.
+pub fn read_properties(path: &Path) -> anyhow::Result<Vec<Property>> {
+    let file = super::sources::read_as(path, "configuration")?;
+    let in_order = BTreeMap::from_iter(in_force([&file], &Ledger::default())).into_values();
+    let own = |it: Written| Property { is_final: it.is_final, ..Property::new(it.key, it.value) };
+    Ok(in_order.map(own).collect())
 }
 
 fn in_force<'a>(

@@ -4,6 +4,7 @@ use super::draft::{Draft, Section, decimal, time};
 use super::properties::Properties;
 use super::quota::{self, CPUS, MEMORY, Quota, Term};
 use super::setting::Setting;
+use creel_hadoop::shuffle;
 use std::rc::Rc;
 use toml::Table;
 
@@ -32,6 +33,17 @@ pub fn convert(properties: &Properties, draft: &mut Draft) {
         names.named_resources().into_iter().for_each(|name| draft.manager.mention(name));
     }
     node(properties, &mut draft.agent);
+    launches(properties, &mut draft.agent);
+}
+
+fn launches(properties: &Properties, agent: &mut Section) {
+    if let Some(names) = properties.get("yarn.nodemanager.env-whitelist") {
+        agent.set("pass_env", Vec::from_iter(names.list()), names);
+    }
+    let services = properties.get("yarn.nodemanager.aux-services");
+    if let Some(from) = services.filter(|it| it.list().all(|name| name == shuffle::NAME)) {
+        from.not_needed("every agent has MapReduce's shuffle");
+    }
 }
 
 /// In YARN the larger priority is first, and in Creel the smaller.
@@ -60,6 +72,8 @@ fn times(properties: &Properties, draft: &mut Draft) {
             from => set_millis(&mut draft.manager, key, from),
         }
     }
+    let polling = properties.get("yarn.am.liveness-monitor.expiry-interval-ms");
+    set_millis(&mut draft.manager, "polling_expiry", polling);
     let unstarted = "yarn.resourcemanager.rm.container-allocation.expiry-interval-ms";
     set_millis(&mut draft.manager, "container_expiry", properties.get(unstarted));
     let grace = "yarn.nodemanager.sleep-delay-before-sigkill.ms";

@@ -44,6 +44,25 @@ fn the_daemons_settings_are_carried_and_the_rest_explained() {
 }
 
 #[test]
+fn what_hadoops_containers_need_is_carried_or_built_in() {
+    let settings = |services| {
+        import(&[site(&format!(
+            "{FIFO}
+             am.liveness-monitor.expiry-interval-ms=300000
+             nodemanager.env-whitelist=JAVA_HOME, TZ
+             nodemanager.aux-services={services}"
+        ))])
+    };
+    settings("mapreduce_shuffle")
+        .is(r#"
+        agent.pass_env = ["JAVA_HOME", "TZ"]
+        manager = { master_expiry = "5m", polling_expiry = "5m" }
+        queues.default.order = "fifo""#)
+        .says("aux-services", "not needed", "every agent");
+    settings("mapreduce_shuffle,spark_shuffle").says("aux-services", "not supported", "tracking");
+}
+
+#[test]
 fn proxy_users_come_from_core_site_unless_yarn_overrides_them() {
     let core = "hue.hosts=gateway.invalid, 10.0.4.0/24
         hue.groups=*
