@@ -6,6 +6,7 @@ mod bench;
 mod cluster;
 mod config;
 mod daemon;
+mod hadoop_conf;
 mod help;
 mod import;
 mod login;
@@ -93,6 +94,8 @@ enum Command {
     Check(config::check::Args),
     /// Convert YARN's configuration to Creel's, and report on each setting
     Import(import::Args),
+    /// Write the settings and the token with which Hadoop's and Spark's tools use the cluster
+    HadoopConf(hadoop_conf::Args),
     /// Replay a workload on the real scheduler, in virtual time
     Sim(sim::Args),
     /// Measure the scheduler, in this process or over the wire
@@ -176,6 +179,7 @@ fn dispatch(Cli { dir, json, acting_for, command }: Cli) -> Result<ExitCode> {
         Command::Web => login::web::print_link(&dir()?, json)?,
         Command::Whoami => login::who_am_i(&dir()?, json)?,
         Command::Token(command) => command.run(&dir()?, json)?,
+        Command::HadoopConf(args) => hadoop_conf::run(&dir()?, json, args)?,
         Command::Import(args) => import::run(json, args)?,
         Command::Nodes => report::nodes(&dir()?, json)?,
         Command::Top(args) => top::run(&dir()?, json, args)?,

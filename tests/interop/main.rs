@@ -1,6 +1,7 @@
 //! Stock Hadoop and Spark, unchanged, on a cluster of two agents. `.ci/interop` installs and runs them.
 
 mod distributed_shell;
+mod logs;
 mod mapreduce;
 mod rig;
 #[expect(dead_code, reason = "this suite uses a part of it")]

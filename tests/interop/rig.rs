@@ -2,6 +2,7 @@
 
 use crate::separate::Separate;
 use crate::site::{Ran, Site, signal};
+use creel_hadoop::site::{Property, to_xml};
 use creel_wire::client::{AppReport, GetApp};
 use rustix::process::{Pid, Signal, kill_process_group};
 use std::cell::Cell;
@@ -87,6 +88,10 @@ impl Hadoop {
     pub fn at(mut site: Site, config: &str, hdfs: Option<Hdfs>) -> Self {
         site.1.push(("JAVA_HOME", format!("{}/jdk", installed("CREEL_TEST_HADOOP"))));
         let hadoop = Self { hdfs, cluster: Separate::at(site, 1, config), scripts: Cell::new(0) };
+        let staging =
+            Property::new("yarn.app.mapreduce.am.staging-dir", hadoop.path("staging").display());
+        std::fs::create_dir(hadoop.path("conf")).unwrap();
+        std::fs::write(hadoop.path("conf/mapred-site.xml"), to_xml("", &[staging])).unwrap();
         let mut command = hadoop.shell("./creel hadoop-conf conf");
         command.envs(hadoop.hdfs.iter().map(|hdfs| ("HADOOP_CONF_DIR", &hdfs.conf)));
         Ran::from(command.output().unwrap()).ok();

@@ -13,6 +13,7 @@ pub mod records;
 pub mod sasl;
 pub mod shuffle;
 pub mod site;
+pub mod tfile;
 pub mod token;
 pub mod truststore;
 pub mod writable;

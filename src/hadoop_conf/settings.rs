@@ -1,0 +1,137 @@
+//! What Creel sets, and why.
+
+use super::folder::Folder;
+use super::installation::{Installation, for_launch};
+use super::layers::{CORE, Layers, MAPRED, SSL, YARN};
+use anyhow::{Context, Result};
+use creel_hadoop::site::{self, Property};
+use creel_hadoop::truststore;
+use creel_wire::access::You;
+use creel_wire::guest::Protection;
+use creel_wire::hello::Welcome;
+use creel_wire::tls::Trust;
+use std::net::{SocketAddr, ToSocketAddrs};
+
+/// What a client must know of a cluster.
+pub struct Cluster {
+    pub started: u64,
+    /// Each as `HOST:PORT`, the active one first.
+    pub managers: Vec<String>,
+    /// All that their names come to.
+    pub addresses: Vec<SocketAddr>,
+    pub trust: Trust,
+    protection: Protection,
+    principal: Option<String>,
+}
+
+impl Cluster {
+    pub fn new(welcome: &Welcome, you: &You) -> Result<Self> {
+        let named = you.login.as_ref().map(|login| login.managers.clone());
+        let managers = named.or_else(|| Some(vec![welcome.address?.to_string()]));
+        let managers = managers.context("the manager has no address")?;
+        // A standby whose name is not known here must not keep the others from being used.
+        let addresses = managers.iter().flat_map(|name| name.to_socket_addrs()).flatten().collect();
+        let kerberos = you.login.as_ref().and_then(|login| login.kerberos.as_ref());
+        Ok(Self {
+            started: welcome.cluster,
+            managers,
+            addresses,
+            trust: welcome.trust.clone(),
+            protection: welcome.protection,
+            principal: kerberos.map(|kerberos| kerberos.principal.clone()),
+        })
+    }
+
+    /// WebHDFS's name for itself, in URLs and in the kinds of its tokens.
+    pub fn webhdfs(&self) -> &'static str {
+        if self.trust.is_encrypted() { "swebhdfs" } else { "webhdfs" }
+    }
+}
+
+pub fn apply(
+    layers: &mut Layers,
+    folder: &mut Folder,
+    cluster: &Cluster,
+    installation: &Installation,
+) -> Result<()> {
+    let is_encrypted = cluster.trust.is_encrypted();
+    for Property { key, value, .. } in site::addresses(&cluster.managers, is_encrypted) {
+        layers.require(YARN, &key, value);
+    }
+    layers.suggest(YARN, site::RETRY_INTERVAL.0, site::RETRY_INTERVAL.1);
+    layers.require(MAPRED, "mapreduce.framework.name", "yarn");
+    // A client would otherwise keep calling the default one when its job ends.
+    layers.suggest(MAPRED, "mapreduce.jobhistory.address", site::NOTHING);
+    if let Some(principal) = &cluster.principal {
+        layers.require(YARN, "yarn.resourcemanager.principal", principal);
+    }
+    protect(layers, cluster);
+    find_classes(layers, folder, cluster, installation)?;
+    read_logs(layers, cluster);
+    if is_encrypted {
+        // The shuffle itself is plain HTTP.
+        layers.suggest(MAPRED, "mapreduce.job.encrypted-intermediate-data", true);
+        believe(layers, folder, &cluster.trust)?;
+    }
+    Ok(())
+}
+
+/// HDFS goes by the same setting, so its level stays in the list.
+fn protect(layers: &mut Layers, cluster: &Cluster) {
+    let security = layers.get("hadoop.security.authentication").unwrap_or_default();
+    if security.eq_ignore_ascii_case("kerberos") {
+        layers.suggest(CORE, site::PROTECTION, Protection::Authentication.name());
+    }
+    layers.surround(CORE, site::PROTECTION, &[], &[cluster.protection.name().into()]);
+}
+
+fn find_classes(
+    layers: &mut Layers,
+    folder: &Folder,
+    cluster: &Cluster,
+    installation: &Installation,
+) -> Result<()> {
+    let mut confs = vec!["$CREEL_HADOOP_CONF".to_owned()];
+    // On another machine, that path could be anyone's.
+    if cluster.addresses.first().is_some_and(|address| address.ip().is_loopback()) {
+        confs.push(format!("{}/", for_launch(&folder.path)?));
+    }
+    confs.push("$HADOOP_CONF_DIR".into());
+    let jars = installation.class_path()?;
+    layers.surround(YARN, "yarn.application.classpath", &confs, &jars);
+    layers.surround(MAPRED, "mapreduce.application.classpath", &confs, &jars);
+    Ok(())
+}
+
+/// `yarn logs` tries each format's folder in turn: so each manager, and then YARN's old logs.
+fn read_logs(layers: &mut Layers, cluster: &Cluster) {
+    const FORMATS: &str = "yarn.log-aggregation.file-formats";
+    const READER: &str =
+        "org.apache.hadoop.yarn.logaggregation.filecontroller.tfile.LogAggregationTFileController";
+    if layers.get("yarn.log-aggregation-enable").is_some_and(|it| it.eq_ignore_ascii_case("true")) {
+        layers.suggest(YARN, FORMATS, "TFile");
+    }
+    let names = Vec::from_iter((1..=cluster.managers.len()).map(|number| format!("Creel{number}")));
+    layers.surround(YARN, FORMATS, &names, &[]);
+    for (name, manager) in names.iter().zip(&cluster.managers) {
+        layers.require(YARN, &format!("yarn.log-aggregation.file-controller.{name}.class"), READER);
+        let root = format!("{}://{manager}/logs", cluster.webhdfs());
+        layers.require(YARN, &format!("yarn.log-aggregation.{name}.remote-app-log-dir"), root);
+    }
+}
+
+/// Hadoop has one list of authorities for all its HTTPS, so a list that something else may need stays.
+fn believe(layers: &mut Layers, folder: &Folder, trust: &Trust) -> Result<()> {
+    const LOCATION: &str = "ssl.client.truststore.location";
+    let file = folder.put_private("authority.jks", &truststore::to_bytes(trust.authorities()))?;
+    if [LOCATION, "hadoop.security.key.provider.path"].iter().all(|key| layers.get(key).is_none()) {
+        layers.require(SSL, LOCATION, file.display());
+        layers.require(SSL, "ssl.client.truststore.type", "jks");
+        layers.require(SSL, "ssl.client.truststore.password", truststore::PASSWORD);
+        // The authority that a cluster makes has signed nothing but its managers and its nodes.
+        if trust.names_roles() {
+            layers.require(CORE, "hadoop.ssl.hostname.verifier", "ALLOW_ALL");
+        }
+    }
+    Ok(())
+}
