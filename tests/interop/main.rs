@@ -11,3 +11,4 @@ mod separate;
 #[path = "../end_to_end/site.rs"]
 mod site;
 mod spark;
+mod unmanaged;

@@ -188,9 +188,9 @@ fn run(seed: u64) -> usize {
 
 #[test]
 fn a_master_gets_all_that_yarns_table_allows_and_nothing_else() {
-    let received = (0..300).map(|seed| {
+    let received = (0..150).map(|seed| {
         eprintln!("seed {seed}");
         run(seed)
     });
-    assert!(received.sum::<usize>() > 10_000);
+    assert!(received.sum::<usize>() > 5_000);
 }

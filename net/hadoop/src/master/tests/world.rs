@@ -46,7 +46,6 @@ pub struct World {
     pub booked: BTreeMap<u64, engine::Grant>,
     /// How many frames the attempt has sent.
     pub frames_sent: usize,
-    pub cluster: engine::Cluster,
     shards: Vec<engine::Shard>,
     app: engine::AppId,
     asks: BTreeMap<u64, engine::AskId>,
@@ -104,7 +103,6 @@ impl World {
             now: Duration::ZERO,
             booked,
             frames_sent: 0,
-            cluster,
             shards: all_shards,
             app,
             asks,
