@@ -5,7 +5,7 @@
 
 mod inventory;
 
-pub use inventory::{GetNode, Inventory, Resident};
+pub use inventory::{GetNode, Inventory, Resident, Tally};
 
 mod hadoop;
 pub mod peer;

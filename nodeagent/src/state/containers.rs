@@ -35,6 +35,7 @@ impl Node {
         let cpu_micros = usage.cpu_micros.saturating_sub(container.cpu_micros);
         container.cpu_micros += cpu_micros;
         let is_owned = container.owned;
+        self.tally.cpu_micros += cpu_micros;
         let total = self.app(id.app).standing.usage.and(Usage { cpu_micros, ..usage });
         self.standing(id.app).usage = total;
         if is_owned {
@@ -103,6 +104,7 @@ impl Node {
 
     pub(super) fn end(&mut self, id: ContainerId, mut exit: Exit, now: Now) {
         exit.note.truncate(exit.note.floor_char_boundary(MAX_NOTE_BYTES));
+        *self.tally.outcomes.entry(exit.outcome()).or_default() += 1;
         // The goodbye completes these. To report them would offer their room again.
         let leaving = exit.cause == Cause::NodeLost && self.is_leaving();
         let app = self.apps.get_mut(&id.app).expect("a live container's application is remembered");

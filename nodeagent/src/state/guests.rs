@@ -78,6 +78,7 @@ impl Node {
             services: self.identity.services.iter().map(|(name, _)| name.clone()).collect(),
             apps,
             containers,
+            tally: self.tally.clone(),
         }
     }
 

@@ -154,6 +154,7 @@ pub struct Node {
     /// What containers that still have processes hold, and how many they are.
     used: Size,
     running: usize,
+    tally: creel_wire::guest::Tally,
     devices: devices::Devices,
     /// Accepted containers that have no room yet, oldest first.
     waiting: VecDeque<Job>,
@@ -188,6 +189,7 @@ impl Node {
             resources: Vec::new(),
             used: Size::default(),
             running: 0,
+            tally: Default::default(),
             devices: devices::Devices::default(),
             waiting: VecDeque::new(),
             may_admit: false,

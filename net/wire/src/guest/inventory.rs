@@ -1,8 +1,9 @@
 //! What an agent tells its guests of its node. None of it is private to a job's owner.
 
 use crate::agent::Enforcement;
-use crate::{AppId, Cause, ContainerId, Size};
+use crate::{AppId, Cause, ContainerId, Outcome, Size};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 /// Asks an agent what it is and holds. It answers with or without a manager.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -33,6 +34,17 @@ pub struct Inventory {
     pub apps: Vec<AppId>,
     /// The containers that have not ended, in order.
     pub containers: Vec<Resident>,
+    /// What it has counted since it started.
+    pub tally: Tally,
+}
+
+/// An agent's counters.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Tally {
+    /// How many containers have ended in each way.
+    pub outcomes: BTreeMap<Outcome, u64>,
+    /// The CPU time that containers have used.
+    pub cpu_micros: u64,
 }
 
 /// A container on a node.
