@@ -50,6 +50,9 @@ pub struct Args {
     /// Measure packing: offer pods that ask for this multiple of the GPUs, such as 1.3, and end none
     #[arg(long, value_name = "RATIO", value_parser = ratio)]
     fill: Option<f64>,
+    /// Also write a page of charts: each queue's usage and waits over time
+    #[arg(long, value_name = "FILE", conflicts_with = "fill")]
+    html: Option<PathBuf>,
     #[command(flatten)]
     nodes: nodes::NodeArgs,
 }
@@ -86,8 +89,14 @@ pub fn run(json: bool, args: Args) -> Result<()> {
         return report::fills(json, &runs);
     }
     let bar = progress(trace.jobs.len() * configs.len());
-    let runs = configs.par_iter().map(|config| Ok(replay::run(site(config)?, args.seed, &bar)));
-    report::replays(json, &in_order(runs, &bar)?)
+    let runs = configs
+        .par_iter()
+        .map(|config| Ok(replay::run(site(config)?, args.seed, args.html.is_some(), &bar)));
+    let mut runs = in_order(runs, &bar)?;
+    // The figures are printed even if the page cannot be written.
+    let written =
+        args.html.iter().try_for_each(|path| report::write_page(path, &args.trace, &mut runs));
+    report::replays(json, &runs).and(written)
 }
 
 impl Args {

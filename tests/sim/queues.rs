@@ -129,3 +129,29 @@ fn a_bad_configuration_is_named_by_line() {
     let files = [("c.toml", "[queues.a]\nweight = 0\n"), ("t.csv", "submit,duration\n0,1\n")];
     assert_refused(FOUR, &files, "c.toml:2");
 }
+
+#[test]
+fn a_page_has_each_queue_s_usage_and_waits_for_each_configuration() {
+    let dir = tempfile::TempDir::new().unwrap();
+    let trace = "submit,duration,count,queue\n0,100,4,a\n0,100,2,b\n";
+    let capped = "[queues.a]\nmaximum = \"25%\"\n[queues.b]\n";
+    for (name, text) in [("t.csv", trace), ("c.toml", GUARANTEED), ("<b>.toml", capped)] {
+        std::fs::write(dir.path().join(name), text).unwrap();
+    }
+    assert!(
+        run_in(dir.path(), &format!("{FOUR} --config <b>.toml --html out.html")).status.success()
+    );
+    let html = std::fs::read_to_string(dir.path().join("out.html")).unwrap();
+    assert!(!html.contains("<b>"));
+    let data = html.split_once("id=\"report\">").unwrap().1.split_once("</script>").unwrap().0;
+    let sections = &serde_json::from_str::<Value>(data).unwrap()["sections"];
+    let values = |section: usize, config: usize| {
+        let series = &sections[section]["charts"][config]["series"][0];
+        assert_eq!(series["name"], "a");
+        Vec::from_iter(
+            series["points"].as_array().unwrap().iter().filter_map(|point| point[1].as_f64()),
+        )
+    };
+    assert_eq!([values(0, 0)[10], values(0, 0)[150], values(0, 1)[150]], [0.5, 0.0, 0.25]);
+    assert_eq!([values(2, 0), values(2, 1)], [vec![0.0, 100.0], vec![0.0, 100.0, 200.0, 300.0]]);
+}

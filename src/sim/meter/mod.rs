@@ -1,8 +1,10 @@
 //! What a replay measures, for each leaf queue and then for the whole tree.
 
 mod fairness;
+mod timeline;
 mod waits;
 
+pub use timeline::{Period, Timeline};
 pub use waits::Waits;
 
 use super::trace::Micros;
@@ -40,6 +42,8 @@ pub struct Tally {
     /// Its users' fair shares over time, and how much of those they held.
     pub due: f64,
     pub got: f64,
+    /// Empty unless a page is to show it.
+    pub timeline: Timeline,
 }
 
 impl Tally {
@@ -56,6 +60,7 @@ impl Tally {
         self.lost += other.lost;
         self.due += other.due;
         self.got += other.got;
+        self.timeline.add(&other.timeline);
     }
 }
 
@@ -76,6 +81,7 @@ pub struct Meter {
     now: Micros,
     last_release: Micros,
     sampled: Micros,
+    has_timelines: bool,
     members: Vec<Member>,
     numbers: HashMap<(usize, UserId), MemberId>,
     /// All members that want anything, and some that no longer do.
@@ -89,9 +95,17 @@ fn times(size: &Resources, count: i64) -> Totals {
 }
 
 impl Meter {
-    pub fn new(start: Micros) -> Self {
+    pub fn new(start: Micros, has_timelines: bool) -> Self {
         let tallies = vec![Tally::default()];
-        Self { start, now: start, last_release: start, sampled: start, tallies, ..Self::default() }
+        Self {
+            start,
+            now: start,
+            last_release: start,
+            sampled: start,
+            has_timelines,
+            tallies,
+            ..Self::default()
+        }
     }
 
     /// Moves the clock over a time in which nothing changes.
@@ -149,11 +163,27 @@ impl Meter {
         member.held = member.held + times(size, count.into());
     }
 
+    /// Counts containers that are granted for the first time, and were wanted since `ready`.
+    pub fn end_wait(&mut self, member: MemberId, ready: Micros, count: u32) {
+        let (at, wait, has_timelines) =
+            (self.now - self.start, self.now - ready, self.has_timelines);
+        let tally = self.tally(member);
+        tally.container_waits.record(wait, count);
+        if has_timelines {
+            tally.timeline.grant(at, wait, count);
+        }
+    }
+
     pub fn release(&mut self, number: MemberId, size: &Resources, count: u32, started: Micros) {
         let (member, amounts) = (&mut self.members[number], times(size, count.into()));
         (member.held, member.wanted) = (member.held - amounts, member.wanted - amounts);
         for (busy, amount) in self.tallies[member.queue].busy.iter_mut().zip(amounts.0) {
             *busy += amount as f64 * (self.now - started) as f64;
+        }
+        if self.has_timelines {
+            let (timeline, [memory, cpu, ..]) =
+                (&mut self.tallies[member.queue].timeline, amounts.0);
+            timeline.hold([memory, cpu], started - self.start, self.now - self.start);
         }
         self.last_release = self.now;
     }

@@ -53,8 +53,8 @@ impl Replay<'_> {
         let fresh = count.min(state.fresh);
         (state.waiting, state.fresh) = (state.waiting - count, state.fresh - fresh);
         self.meter.grant(member, &state.ask.size, count);
+        self.meter.end_wait(member, state.ready, fresh);
         let tally = self.meter.tally(member);
-        tally.container_waits.record(self.now - state.ready, fresh);
         if let Some(host) = task.host {
             for &(.., node) in grants {
                 tally.nearness[self.site.nearness(host, node) as usize] += 1;

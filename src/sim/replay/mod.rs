@@ -52,7 +52,12 @@ struct Replay<'a> {
     bar: &'a ProgressBar,
 }
 
-pub fn run<'a>(mut site: Site<'a>, seed: Option<u64>, bar: &'a ProgressBar) -> Replayed {
+pub fn run<'a>(
+    mut site: Site<'a>,
+    seed: Option<u64>,
+    has_timelines: bool,
+    bar: &'a ProgressBar,
+) -> Replayed {
     let trace = site.trace;
     let mut order: Vec<_> = (0..trace.jobs.len() as u32).collect();
     if let Some(seed) = seed {
@@ -72,7 +77,7 @@ pub fn run<'a>(mut site: Site<'a>, seed: Option<u64>, bar: &'a ProgressBar) -> R
         job_of_app: Vec::new(),
         gate: gate::Gate::default(),
         running: containers::Running::default(),
-        meter: Meter::new(start),
+        meter: Meter::new(start, has_timelines),
         never_ran: trace.skipped.iter().map(|(&why, &count)| (why.into(), count)).collect(),
         site,
         bar,

@@ -1,8 +1,11 @@
 //! What a run found. The fields here are the JSON's, and `tables` shows the same to people.
 
+mod page;
 mod tables;
 
-use super::meter::{Outcome, Tally};
+pub use page::write_page;
+
+use super::meter::{Outcome, Tally, Timeline};
 use super::site::Site;
 use super::trace::{Micros, SECOND};
 use crate::config::PLACEMENTS;
@@ -75,6 +78,8 @@ pub struct Figures {
     fairness: Option<f64>,
     preemptions: u64,
     lost_core_s: f64,
+    #[serde(skip)]
+    timeline: Timeline,
 }
 
 #[derive(Debug, Serialize)]
@@ -144,6 +149,7 @@ impl Figures {
             node_local: part(on_node, on_node + on_rack + elsewhere),
             rack_local: part(on_rack, on_node + on_rack + elsewhere),
             fairness: part(tally.got, tally.due),
+            timeline: tally.timeline,
             preemptions: tally.preempted,
             lost_core_s: (tally.lost / SECOND as f64).round() / 1e3,
         }

@@ -11,10 +11,21 @@ use std::io::{Write, stdout};
 const MAX_REASONS: usize = 10;
 const NOTHING: &str = "-";
 
+type Table = Vec<Vec<String>>;
 type Column = Vec<(&'static str, String)>;
 
 pub fn replays(runs: &[Replayed]) -> Result<()> {
-    side_by_side(runs.iter().map(summary).collect())?;
+    let [summary, rest @ ..] = of_replays(runs);
+    print_table(summary)?;
+    for table in rest.into_iter().filter(|table| table.len() > 1) {
+        writeln!(stdout())?;
+        print_table(table)?;
+    }
+    Ok(())
+}
+
+/// The summary, the queues, and the reasons for never running. Each starts with its heading.
+pub fn of_replays(runs: &[Replayed]) -> [Table; 3] {
     let named = |run: &Replayed| (runs.len() > 1).then(|| run.setting.config.clone());
     let heading = |first: &str, rest: &str| {
         let names = [first].into_iter().chain((runs.len() > 1).then_some("CONFIG"));
@@ -28,9 +39,9 @@ pub fn replays(runs: &[Replayed]) -> Result<()> {
         queues.entry(queue.queue.split('.').collect()).or_default().push(row.collect());
     }
     let columns = "JOBS WAIT P99 CONTAINERS WAIT P99 CPU MEMORY GPU LOCAL FAIRNESS PREEMPTIONS";
-    section(heading("QUEUE", columns), queues.into_values().flatten().collect())?;
+    let queues = [heading("QUEUE", columns)].into_iter().chain(queues.into_values().flatten());
 
-    let mut reasons = Vec::new();
+    let mut reasons = vec![heading("NEVER-RAN", "LINE REASON")];
     for run in runs {
         let (shown, others) = run.reasons.split_at(run.reasons.len().min(MAX_REASONS));
         let mut row = |jobs: u64, line, reason| {
@@ -44,7 +55,7 @@ pub fn replays(runs: &[Replayed]) -> Result<()> {
             row(others.iter().map(|why| why.jobs).sum(), NOTHING.into(), reason);
         }
     }
-    section(heading("NEVER-RAN", "LINE REASON"), reasons)
+    [side_by_side(runs.iter().map(summary).collect()), queues.collect(), reasons]
 }
 
 pub fn fills(fills: &[&Fill]) -> Result<()> {
@@ -61,23 +72,15 @@ pub fn fills(fills: &[&Fill]) -> Result<()> {
         ]);
         column
     };
-    side_by_side(fills.iter().map(column).collect())
+    Ok(print_table(side_by_side(fills.iter().map(column).collect()))?)
 }
 
 /// Leaves out the rows in which no column has anything.
-fn side_by_side(columns: Vec<Column>) -> Result<()> {
+fn side_by_side(columns: Vec<Column>) -> Table {
     let cells = |row: usize| columns.iter().map(move |column| column[row].1.clone());
     let rows = (0..columns[0].len()).filter(|&row| cells(row).any(|cell| cell != NOTHING));
     let row = |row: usize| [columns[0][row].0.to_owned()].into_iter().chain(cells(row));
-    Ok(print_table(rows.map(row))?)
-}
-
-fn section(heading: Vec<String>, rows: Vec<Vec<String>>) -> Result<()> {
-    if !rows.is_empty() {
-        writeln!(stdout())?;
-        print_table([heading].into_iter().chain(rows))?;
-    }
-    Ok(())
+    rows.map(|number| row(number).collect()).collect()
 }
 
 fn setting(setting: &Setting) -> Column {
