@@ -53,7 +53,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run a program, on a cluster of your own if none is running
-    Run(run::Args),
+    Run(Box<run::Args>),
     /// List applications
     Apps,
     /// Report on an application
@@ -161,7 +161,7 @@ fn dispatch(Cli { dir, json, acting_for, command }: Cli) -> Result<ExitCode> {
     }
     let (given, dir) = (dir.clone(), || cluster::folder(dir));
     match command {
-        Command::Run(args) => return run::run(&dir()?, json, args),
+        Command::Run(args) => return run::run(&dir()?, json, *args),
         Command::Logs(args) => return output::logs(&dir()?, json, args),
         Command::Wait(target) => return report::wait(&dir()?, json, target),
         Command::Bench(args) => return bench::run(json, args),

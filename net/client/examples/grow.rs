@@ -6,6 +6,7 @@ use creel_client::wire::{Cause, Launch, Size};
 use creel_client::{Client, Event, Master, Request};
 use std::error::Error;
 
+/// Is the client or the master, as its arguments say.
 pub fn main() -> Result<(), Box<dyn Error>> {
     match &Vec::from_iter(std::env::args().skip(1))[..] {
         [word] if word == "master" => master(),
