@@ -70,7 +70,7 @@ fn a_master_gets_its_token_and_no_container_gets_the_submitters() {
     let context = ContainerLaunchContext { tokens, ..context(&home, script) };
     let launch = launch::for_master(&context, AppId { cluster: 5, number: 1 }, 77).unwrap();
     let size = Size::new(64, 100);
-    let master = Some(MasterSpec { launch, size, max_attempts: Some(1), keep_containers: false });
+    let master = Some(MasterSpec { launch, size, max_attempts: Some(1), ..Default::default() });
     home.client().call(Submit { master, ..Submit::default() }).unwrap();
 
     let found = crate::daemon::eventually(|| fs::read(home.path("tokens")).ok());

@@ -134,7 +134,13 @@ fn a_master_gets_a_private_file_of_credentials() {
     let home = Home::new("", "");
     let _up = home.start("up");
     let launch = home.script("stat -c %a $CREEL_CREDENTIALS; cp $CREEL_CREDENTIALS copy");
-    let master = MasterSpec { launch, size: CORE, max_attempts: Some(1), keep_containers: false };
+    let master = MasterSpec {
+        launch,
+        size: CORE,
+        max_attempts: Some(1),
+        keep_containers: false,
+        ..Default::default()
+    };
     let submit = Submit { master: Some(master), ..Submit::default() };
     let app = home.client().call(submit).unwrap().app;
     let request = ReadLogs { follow: true, masters: true, ..ReadLogs::default() };

@@ -23,7 +23,13 @@ on_one_shard_and_four! {
 fn submit_stand_in(cluster: &Cluster, keep_containers: bool) {
     let script = "cp $CREEL_CREDENTIALS credentials; echo $$ >>masters; exec sleep 600";
     let (launch, size) = (shell(cluster, script), Size::new(32, 0));
-    let master = Some(MasterSpec { launch, size, max_attempts: None, keep_containers });
+    let master = Some(MasterSpec {
+        launch,
+        size,
+        max_attempts: None,
+        keep_containers,
+        ..Default::default()
+    });
     cluster.client().call(Submit { master, ..Submit::default() }).unwrap();
 }
 

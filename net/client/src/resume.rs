@@ -50,6 +50,7 @@ impl Unanswered {
             Some(ClientCall::Kill(call)) => call.app != "last",
             Some(ClientCall::Move(call)) => call.app != "last",
             Some(ClientCall::SetPriority(call)) => call.app != "last",
+            Some(ClientCall::SignalContainer(_)) => false,
             Some(_) => true,
             None => {
                 let call = decode_call::<AdminCall>(&self.frame[HEADER_BYTES..]);

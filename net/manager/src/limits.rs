@@ -26,7 +26,7 @@ pub const MAX_APP_ENDINGS: usize = 5000;
 /// Those for all. One more, and the oldest application's are forgotten.
 pub const MAX_ENDINGS: usize = 100_000;
 /// The failures that an application may allow its master, and its attempts for any reason.
-pub const MAX_ATTEMPTS: u16 = 1000;
+pub const MAX_ATTEMPTS: u16 = creel_wire::client::MasterSpec::MAX_ATTEMPTS;
 /// The containers that one application holds and waits for, together.
 pub const MAX_APP_CONTAINERS: u64 = 1 << 24;
 /// The node names, and the rack names, that masters may add beyond one for each known node. They

@@ -33,6 +33,8 @@ pub(crate) enum FrontMail {
     Rack(ConnId, u64, Box<Join>, Result<String, Error>),
     /// The system has spoken about a user's groups.
     Groups(User, std::io::Result<Vec<String>>),
+    /// Likewise, for the call with this number, which has asked.
+    GroupsToTell(ConnId, u64, Result<Vec<String>, Error>),
     /// A Kerberos ticket has been checked.
     Ticket(Box<crate::front::Verdict>),
     /// The settings have been read again, for the call with this number.

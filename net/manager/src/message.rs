@@ -107,8 +107,10 @@ pub(crate) enum Fate {
 pub(crate) struct Berth {
     pub queue: QueueId,
     pub limits: Limits,
-    /// That of its master, and of asks that name none.
+    /// That of its master.
     pub label: u16,
+    /// That of asks that name none.
+    pub ask_label: u16,
 }
 
 /// A master's request for a container to have another size.

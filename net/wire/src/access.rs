@@ -102,6 +102,13 @@ pub struct ListTokens {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WhoAmI {}
 
+/// Asks which groups the manager takes a user to be in, the primary one first.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GetGroups {
+    /// The caller's name, or for an admin, anyone's.
+    pub user: String,
+}
+
 /// A caller, as the manager sees it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct You {

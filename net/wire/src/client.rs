@@ -1,7 +1,7 @@
 //! Client to manager: submit, watch and kill applications, and look at the cluster.
 
 use crate::access::{Acl, CancelToken, IssueToken, Issued, ListTokens, RenewToken};
-use crate::access::{TokenReport, WhoAmI, You};
+use crate::access::{GetGroups, TokenReport, WhoAmI, You};
 use crate::admin::Drain;
 use crate::agent::Enforcement;
 use crate::call::protocol;
@@ -10,7 +10,7 @@ use crate::profile::{GetProfile, ShardProfile};
 use crate::standby::{ListManagers, ManagerReport};
 use crate::token::{DepotToken, MasterToken, NodeToken};
 use crate::why::{Explanation, Why};
-use crate::{AppId, Cause, ContainerNumber, Launch, NodeId, Outcome, Size, Usage};
+use crate::{AppId, Cause, ContainerId, ContainerNumber, Launch, NodeId, Outcome, Size, Usage};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use std::collections::BTreeMap;
@@ -30,6 +30,7 @@ protocol! {
         SetPriority -> AppReport,
         SetTimeLeft -> AppReport,
         FailAttempt -> (),
+        SignalContainer -> (),
         Why -> Explanation,
         GetApp -> AppReport,
         ListApps -> Vec<AppReport>,
@@ -52,6 +53,7 @@ protocol! {
         CancelToken -> Vec<u64>,
         ListTokens -> Vec<TokenReport>,
         WhoAmI -> You,
+        GetGroups -> Vec<String>,
     }
 }
 
@@ -126,6 +128,15 @@ pub struct MasterSpec {
     pub max_attempts: Option<u16>,
     /// Leave a failed attempt's containers to the next one, rather than killing them.
     pub keep_containers: bool,
+    /// How long a failure counts towards `max_attempts`; for ever if absent.
+    pub failure_window_ms: Option<u64>,
+    /// The label of its node, in place of the application's. An empty one is no label.
+    pub label: Option<String>,
+}
+
+impl MasterSpec {
+    /// The most failures that it may be allowed, and the most attempts for any reason.
+    pub const MAX_ATTEMPTS: u16 = 1000;
 }
 
 /// Who has rights over an application, beside its submitter and admins.
@@ -216,6 +227,15 @@ pub struct FailAttempt {
     pub app: String,
     /// From 1.
     pub attempt: u16,
+}
+
+/// Has a running container's agent send its program a signal.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SignalContainer {
+    /// The container.
+    pub container: ContainerId,
+    /// The signal's number.
+    pub signal: i32,
 }
 
 /// Changes an application's time limit.
@@ -368,9 +388,12 @@ pub struct AppReport {
     /// The state in which it ends, from the moment that is decided.
     #[serde(default)]
     pub outcome: Option<AppState>,
-    /// The label of its master's node, and of asks that name none.
+    /// The label of its asks that name none.
     #[serde(default)]
     pub label: Option<String>,
+    /// The label of its master's node.
+    #[serde(default)]
+    pub master_label: Option<String>,
     /// Among its queue's applications, the smaller is served first.
     #[serde(default)]
     pub priority: i16,
@@ -389,7 +412,7 @@ pub struct AppReport {
     /// When its first master started, in milliseconds since 1970.
     #[serde(default)]
     pub started_ms: Option<u64>,
-    /// How long it may run from then, until its outcome is decided.
+    /// How long it may run from then.
     #[serde(default)]
     pub time_limit_ms: Option<u64>,
     /// In milliseconds since 1970.
@@ -602,4 +625,7 @@ pub struct ClusterReport {
     pub capacity: Total,
     /// The distinct capacities among them.
     pub node_sizes: Vec<Size>,
+    /// The labels whose nodes also take work that has none.
+    #[serde(default)]
+    pub shared_labels: Vec<String>,
 }

@@ -13,7 +13,7 @@ use creel_wire::hello::Hello;
 use creel_wire::login::Bearer;
 use creel_wire::token::Secret;
 use creel_wire::why::Why;
-use creel_wire::{AppId, Code, Error, NodeId, Size, User};
+use creel_wire::{AppId, Code, ContainerId, ContainerNumber, Error, NodeId, Size, User};
 use serde::de::DeserializeOwned;
 
 /// `y` is done, `-` denied, `x` a breach of the connection's protocol, and `?` refused as the node
@@ -29,6 +29,8 @@ const TABLE: &str = "
     get_credentials        - - - y y y - - - -  x x  x x
     fail_attempt           - - y y y y - y y y  x x  x x
     set_time_left          - - y y y y - y y y  x x  x x
+    signal_container       - - y y y y - y y y  x x  x x
+    get_groups             - - - y y y - - y y  x x  x x
     list_containers        y y y y y y y y y y  x x  x x
     list_node_containers   y y y y y y y y y y  x x  x x
     list_queue_terms       y y y y y y y y y y  x x  x x
@@ -119,6 +121,13 @@ fn perform(name: &str, line: &mut Line, subjects: &Subjects) -> Result<(), Error
         "get_credentials" => ask(line, GetCredentials { app }),
         "fail_attempt" => ask(line, FailAttempt { app, attempt: 1 }),
         "set_time_left" => ask(line, SetTimeLeft { app, left_ms: 3_600_000 }),
+        // None runs, which is said only to those who may ask.
+        "signal_container" => {
+            let container = ContainerId { app: subjects.app, number: ContainerNumber::new(1, 1) };
+            ask(line, SignalContainer { container, signal: 15 })
+                .or_else(|why| if why.code == Code::NotFound { Ok(()) } else { Err(why) })
+        }
+        "get_groups" => ask(line, GetGroups { user: "ann".into() }),
         "list_containers" => ask(line, ListContainers { app, ..ListContainers::default() }),
         "list_node_containers" => ask(line, ListNodeContainers { node }),
         "list_queue_terms" => ask(line, ListQueueTerms {}),

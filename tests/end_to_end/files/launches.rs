@@ -32,7 +32,13 @@ fn a_master_gets_its_files_and_a_pattern_keeps_the_jar() {
     let script = r#"echo $(ls "$CREEL_FILES/lib/job/") >seen"#;
     let launch = Launch { files: vec![jar(&cluster)], ..shell(&cluster, script) };
     let size = Size::new(64, 0);
-    let master = MasterSpec { launch, size, max_attempts: Some(1), keep_containers: false };
+    let master = MasterSpec {
+        launch,
+        size,
+        max_attempts: Some(1),
+        keep_containers: false,
+        ..Default::default()
+    };
     cluster.client().call(Submit { master: Some(master), ..Submit::default() }).unwrap();
     assert_eq!(cluster.await_lines("seen", 1), ["bin job.jar"]);
 }

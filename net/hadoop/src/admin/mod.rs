@@ -7,7 +7,9 @@ mod nodes;
 use crate::Exception;
 use crate::gateway::{Answer, Call, Protocol};
 use crate::records::Empty;
+use creel_wire::access::GetGroups;
 use creel_wire::admin::RefreshQueues;
+use messages::{Groups, GroupsRequest};
 
 pub(crate) async fn serve(call: Call) -> Answer {
     match call.method.as_str() {
@@ -19,6 +21,7 @@ pub(crate) async fn serve(call: Call) -> Answer {
         | "refreshClusterMaxPriority"
         | "refreshSuperUserGroupsConfiguration"
         | "refreshUserToGroupsMappings" => call.answer(refresh).await,
+        "getGroupsForUser" => call.answer(groups).await,
         "refreshNodes" => call.answer(nodes::refresh).await,
         "checkForDecommissioningNodes" => call.answer(nodes::draining).await,
         "updateNodeResource" => call.answer(nodes::resize).await,
@@ -37,4 +40,8 @@ async fn refresh(call: &Call, _: Empty) -> Result<Empty, Exception> {
 /// Hadoop's results have no place for these.
 fn warn(warnings: Vec<String>) {
     warnings.iter().for_each(|warning| tracing::warn!("{}", warning.escape_debug()));
+}
+
+async fn groups(call: &Call, GroupsRequest { user }: GroupsRequest) -> Result<Groups, Exception> {
+    Ok(Groups { names: call.native(GetGroups { user }).await? })
 }

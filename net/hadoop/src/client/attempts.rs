@@ -70,7 +70,7 @@ fn attempt_report(
     welcome: &Welcome,
 ) -> AttemptReport {
     let (host, port) = host_and_port(app, attempt);
-    let (tracking_url, original_tracking_url) = tracking_urls(app, welcome);
+    let (tracking_url, original_tracking_url) = tracking_urls(app, Some(attempt), welcome);
     let state = match attempt.state {
         client::AttemptState::Scheduled => AttemptState::Scheduled,
         client::AttemptState::Launched => AttemptState::Launched,
@@ -80,8 +80,8 @@ fn attempt_report(
         client::AttemptState::Failed => AttemptState::Failed,
         client::AttemptState::Killed => AttemptState::Killed,
     };
-    // The ending of any other is its application's.
-    let has_own = state == AttemptState::Failed;
+    // What a master says on unregistering is kept with its application.
+    let has_own = attempt.state != client::AttemptState::Finished;
     AttemptReport {
         id: AttemptId::new(app.id, attempt.attempt),
         host,

@@ -1,13 +1,14 @@
 //! Changing and ending applications.
 
 use super::messages::{AttemptRequest, DeadlineRequest, KillRequest, Killed, MoveRequest};
-use super::messages::{NewDeadlines, NewPriority, PriorityRequest};
-use super::{find_app, name, now_ms, or_no_app};
+use super::messages::{NewDeadlines, NewPriority, PriorityRequest, SignalRequest};
+use super::{NO_CONTAINER, find_app, name, now_ms, or_no_app};
 use crate::Exception;
 use crate::exception::NO_ATTEMPT;
 use crate::gateway::Call;
+use crate::node::signal_number;
 use crate::records::{Empty, Priority};
-use creel_wire::client::{FailAttempt, Kill, Move, SetPriority, SetTimeLeft};
+use creel_wire::client::{FailAttempt, Kill, Move, SetPriority, SetTimeLeft, SignalContainer};
 use std::time::Duration;
 
 /// Well within a client's patience. It calls again until the kill is complete.
@@ -23,6 +24,16 @@ pub(super) async fn fail_attempt(call: &Call, request: AttemptRequest) -> Result
     let app = find_app(call, request.id.application).await?.id.to_string();
     let fail = async { call.native(FailAttempt { app, attempt: request.id.native()?.1 }).await };
     fail.await.map_err(|error| Exception::if_missing(NO_ATTEMPT, error))?;
+    Ok(Empty {})
+}
+
+pub(super) async fn signal(call: &Call, request: SignalRequest) -> Result<Empty, Exception> {
+    find_app(call, request.id.attempt.application).await?;
+    let signal =
+        signal_number(request.command).ok_or_else(|| Exception::not_supported("that signal"))?;
+    let send =
+        async { call.native(SignalContainer { container: request.id.native()?, signal }).await };
+    send.await.map_err(|error| Exception::if_missing(NO_CONTAINER, error))?;
     Ok(Empty {})
 }
 

@@ -7,7 +7,7 @@ use crate::Exception;
 use crate::gateway::Call;
 use crate::records::{Empty, NodeId, NodeReport, NodeState, ResourceTypeInfo};
 use creel_wire::Error;
-use creel_wire::client::{self, ListNodes};
+use creel_wire::client::{self, GetCluster, ListNodes};
 use creel_wire::metrics::GetTotals;
 use std::collections::BTreeMap;
 
@@ -53,8 +53,9 @@ pub(super) async fn resource_types(call: &Call, _: Empty) -> Result<ResourceType
 }
 
 pub(super) async fn labels(call: &Call, _: Empty) -> Result<Labels, Exception> {
+    let shared = call.native(GetCluster {}).await?.shared_labels;
     let names = Vec::from_iter(labelled(call).await?.into_keys());
-    let label = |name: &String| Label { name: name.clone(), is_exclusive: true };
+    let label = |name: &String| Label { name: name.clone(), is_exclusive: !shared.contains(name) };
     Ok(Labels { labels: names.iter().map(label).collect(), names })
 }
 

@@ -35,6 +35,7 @@ pub(crate) async fn serve(call: Call) -> Answer {
         "moveApplicationAcrossQueues" => call.answer(changes::move_app).await,
         "updateApplicationPriority" => call.answer(changes::set_priority).await,
         "updateApplicationTimeouts" => call.answer(changes::set_deadline).await,
+        "signalToContainer" => call.answer(changes::signal).await,
 
         "getApplicationAttemptReport" => call.answer(attempts::get).await,
         "getApplicationAttempts" => call.answer(attempts::list).await,

@@ -69,13 +69,19 @@ pub(super) fn host_and_port(app: &AppReport, attempt: &AttemptReport) -> (String
 }
 
 /// The page that people are sent to, and the one that the master has named.
-pub(super) fn tracking_urls(app: &AppReport, welcome: &Welcome) -> (String, String) {
+pub(super) fn tracking_urls(
+    app: &AppReport,
+    attempt: Option<&AttemptReport>,
+    welcome: &Welcome,
+) -> (String, String) {
     let own = welcome.address.map(|address| address.to_string());
     let manager = site(welcome, welcome.managers.first().cloned().or(own).unwrap_or_default());
     let original = app.tracking_url.as_deref().filter(|url| !url.is_empty()).unwrap_or(ABSENT);
     if app.is_censored {
         (ABSENT.into(), ABSENT.into())
-    } else if app.outcome.is_some() && app.exit_code.is_none() {
+    } else if attempt
+        .is_some_and(|it| matches!(it.state, AttemptState::Failed | AttemptState::Killed))
+    {
         let page = format!("{manager}/cluster/app/{}", app.id);
         (page.clone(), page)
     } else if app.is_unmanaged {
@@ -101,7 +107,7 @@ impl<'a> Reporter<'a> {
     pub fn report(&self, app: &AppReport) -> ApplicationReport {
         let (last, is_decided) = (app.attempts.last(), app.outcome.is_some());
         let (host, port) = last.map(|last| host_and_port(app, last)).unwrap_or_default();
-        let (tracking_url, original_tracking_url) = tracking_urls(app, self.welcome);
+        let (tracking_url, original_tracking_url) = tracking_urls(app, last, self.welcome);
         let is_waiting = app.state == client::AppState::Accepted;
         let aggregation = match app.state.is_over() {
             true => Aggregation::Succeeded,
@@ -132,7 +138,7 @@ impl<'a> Reporter<'a> {
             is_unmanaged: app.is_unmanaged,
             priority: Priority::of_app(app.priority),
             label: app.label.as_deref().unwrap_or("<Not set>").into(),
-            master_label: app.label.as_deref().unwrap_or("<DEFAULT_PARTITION>").into(),
+            master_label: app.master_label.as_deref().unwrap_or("<DEFAULT_PARTITION>").into(),
             timeouts: vec![TimeoutEntry { timeout: self.timeout(app), ..TimeoutEntry::default() }],
             launched_ms: app.started_ms.unwrap_or(0) as i64,
             submitted_ms: app.submitted_ms as i64,
@@ -166,7 +172,8 @@ impl<'a> Reporter<'a> {
         let timeout = |limit: u64| {
             let end = app.started_ms.unwrap_or(self.now_ms).saturating_add(limit);
             let date = jiff::Timestamp::from_millisecond(end.try_into().ok()?).ok()?;
-            let seconds_left = (end.saturating_sub(self.now_ms) / 1000) as i64;
+            let left_ms = if app.outcome.is_some() { 0 } else { end.saturating_sub(self.now_ms) };
+            let seconds_left = (left_ms / 1000) as i64;
             Some(Timeout { date: date.strftime(DATE).to_string(), seconds_left, kind: 1 })
         };
         app.time_limit_ms.and_then(timeout).unwrap_or_default()

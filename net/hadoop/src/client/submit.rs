@@ -36,12 +36,14 @@ pub fn submission(
     let master = || -> Result<_, Error> {
         let mut size = master_resource(&context)?.native(names)?;
         size.0.iter_mut().zip(LEAST.0).for_each(|(amount, least)| *amount = least.max(*amount));
-        let attempts = context.max_attempts.min(1000);
+        let attempts = context.max_attempts.min(MasterSpec::MAX_ATTEMPTS.into());
         Ok(MasterSpec {
             launch: launch::for_master(&context.master, app, now_ms)?,
             size,
             max_attempts: (attempts > 0).then_some(attempts as u16),
             keep_containers: context.keep_containers,
+            failure_window_ms: positive(context.failure_window_ms),
+            label: context.master_requests.iter().find_map(|row| label(row.label.as_deref())),
         })
     };
     let lifetime = context.timeouts.last().and_then(|lifetime| positive(lifetime.seconds));

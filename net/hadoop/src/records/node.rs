@@ -130,6 +130,7 @@ impl NodeReport {
         Self {
             used: Resource::of(node.used, names),
             capability: Resource::room(node.capacity, names),
+            containers: node.containers as i32,
             health_report: node.problem.clone().unwrap_or_default(),
             labels: node.label.iter().cloned().collect(),
             ..Self::of_contact(&node.contact, now_ms)

@@ -77,6 +77,10 @@ impl Entry {
                 C::FailAttempt(call) => {
                     did("fail_attempt").on(&app(&call.app), &call.attempt.to_string())
                 }
+                C::SignalContainer(call) => {
+                    did("signal").on(&call.container.to_string(), &call.signal.to_string())
+                }
+                C::GetGroups(call) => look("look_at_groups").on(&call.user, ""),
                 C::Reserve(_) => look("reserve"),
                 C::GetCredentials(call) => look("get_credentials").on(&app(&call.app), ""),
                 C::ListContainers(_) | C::ListNodeContainers(_) => look("look_at_apps"),

@@ -28,6 +28,9 @@ enum Right<'a> {
     Named,
     View(AppId),
     Modify(&'a str),
+    Signal(AppId),
+    /// To be this user, or an admin.
+    Be(&'a str),
     Own(&'a str),
     Queue(&'a str),
     Cluster,
@@ -53,6 +56,8 @@ impl UserCall {
                 C::GetCredentials(call) => Right::Own(&call.app),
                 C::SetTimeLeft(call) => Right::Modify(&call.app),
                 C::FailAttempt(call) => Right::Modify(&call.app),
+                C::SignalContainer(call) => Right::Signal(call.container.app),
+                C::GetGroups(call) => Right::Be(&call.user),
                 C::GetLogAccess(call) => Right::View(call.app),
                 C::Kill(call) => Right::Modify(&call.app),
                 C::GetCheckpoint(call) => Right::Modify(&call.app),
@@ -120,6 +125,12 @@ impl Central {
                 let app = app(text)?;
                 allow(self.may_modify(&self.person(user), app), || not_theirs("change", app))
             }
+            Right::Signal(id) => {
+                let app = app(&id.to_string())?;
+                allow(self.may_modify(&self.person(user), app), || not_theirs("signal", app))
+            }
+            Right::Be(other) if other == name => Ok(()),
+            Right::Be(_) => self.check_admin(user),
             Right::Own(text) => {
                 let app = app(text)?;
                 allow(app.user == *user, || not_theirs("run the master of", app))

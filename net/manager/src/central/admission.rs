@@ -45,16 +45,22 @@ impl Central {
         };
         let placed = self.queues.place(&self.person(user), &request)?;
         let label = self.label_number(placed.label.as_deref())?;
+        let own_label = submit.master.as_ref().and_then(|master| master.label.clone());
+        let master_label = match &own_label {
+            Some(own) => self.label_number(placed.terms.label(Some(own))?.as_deref())?,
+            None => label,
+        };
+        let ask_label = (master_label != label).then_some(label);
         let models = self.model_numbers(&submit.gpu_models)?;
         let selector = Selector { label, models: models.iter().fold(0, |set, n| set | 1 << n) };
         let need = |&size| Need { size, selector, count: submit.gang.max(1) };
         let announced: Vec<_> = submit.will_ask.iter().map(need).collect();
         let master_size = submit.master.as_ref().map(|master| master.size);
         let limits = Limits::new(&placed.terms, &user.name);
-        check_needs(self.nodes.joined_bounds(), master_size, label, &announced, &limits)?;
+        check_needs(self.nodes.joined_bounds(), master_size, master_label, &announced, &limits)?;
 
         let Request { priority, time_limit, .. } = request;
-        let asked = Asked { priority, time_limit, label: submit.label };
+        let asked = Asked { priority, time_limit, label: own_label.or(submit.label) };
         let Submit { nonce, name, kind, tags, master, payload, checkpoint, acls, tasks, .. } =
             submit;
         self.memberships.note(&acls);
@@ -80,8 +86,9 @@ impl Central {
             limits: Limits::new(&leaf.terms, &user.name),
             asked,
             priority: placed.priority,
-            label,
-            other_labels: Default::default(),
+            label: master_label,
+            ask_label,
+            other_labels: ask_label.into_iter().collect(),
             time_limit: placed.time_limit,
             started: None,
             master: master_size,
@@ -170,7 +177,12 @@ fn check_lengths(submit: &Submit) -> Result<(), Error> {
     submit.master.as_ref().map_or(Ok(()), check_master)
 }
 
-fn check_master(MasterSpec { launch, max_attempts, .. }: &MasterSpec) -> Result<(), Error> {
+fn check_master(MasterSpec { launch, max_attempts, label, .. }: &MasterSpec) -> Result<(), Error> {
+    within(
+        "the bytes in the master's label",
+        label.as_ref().map_or(0, String::len),
+        MAX_TEXT_BYTES,
+    )?;
     if launch.command.is_empty() {
         return Err(Error::new(Code::Invalid, "the master has no command"));
     }

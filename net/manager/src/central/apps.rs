@@ -36,8 +36,10 @@ pub(super) struct App {
     pub limits: Limits,
     pub asked: Asked,
     pub priority: i16,
-    /// That of its master, and of asks that name none.
+    /// That of its master, and unless it has an `ask_label`, of asks that name none.
     pub label: u16,
+    #[serde(default)]
+    pub ask_label: Option<u16>,
     /// The labels that its masters have had numbered.
     pub other_labels: BTreeSet<u16>,
     pub time_limit: Option<Duration>,
@@ -201,8 +203,13 @@ impl Central {
     }
 
     pub(super) fn berth(&self, number: u32) -> Berth {
-        let App { seat, limits, label, .. } = &self.apps.table[&number];
-        Berth { queue: self.queues[seat.queue].engine, limits: limits.clone(), label: *label }
+        let App { seat, limits, label, ask_label, .. } = &self.apps.table[&number];
+        Berth {
+            queue: self.queues[seat.queue].engine,
+            limits: limits.clone(),
+            label: *label,
+            ask_label: ask_label.unwrap_or(*label),
+        }
     }
 
     pub fn checkpoint_of(&self, number: u32) -> serde_bytes::ByteBuf {

@@ -14,13 +14,18 @@ use crate::message::{Instruction, Load, Spare, home};
 use creel_wire::agent::{Order, StartMaster};
 use creel_wire::allocate::Grant;
 use creel_wire::client::{AppState, AttemptReport, AttemptState, Credentials};
-use creel_wire::client::{FailAttempt, Kill};
+use creel_wire::client::{FailAttempt, Kill, MasterSpec};
 use creel_wire::master::{Survivor, Unregister};
 use creel_wire::{Cause, Code, ContainerNumber, Error, Exit, NodeId, User};
 use std::time::Duration;
 
 /// How long a master that has unregistered may take to exit by itself.
 const MASTER_GRACE: Duration = Duration::from_secs(5);
+
+/// Whether a master's failure uses up an attempt.
+fn counts(cause: Option<Cause>) -> bool {
+    !matches!(cause, Some(Cause::NodeLost | Cause::Preempted | Cause::Drained | Cause::Expired))
+}
 
 impl Central {
     pub(super) fn credentials(&self, app: u32, attempt: u16) -> Credentials {
@@ -117,11 +122,16 @@ impl Central {
     ) {
         let Some(app) = self.apps.with_attempt(number, attempt) else { return };
         tracing::info!("attempt {attempt} of {} failed: {why:?}", app.id);
-        let is_excused = matches!(
-            cause,
-            Some(Cause::NodeLost | Cause::Preempted | Cause::Drained | Cause::Expired)
-        );
-        app.failures_left -= u16::from(!is_excused);
+        if let Some(MasterSpec { failure_window_ms: Some(window), max_attempts, .. }) =
+            app.kit.master
+        {
+            let since = Some(now.unix_ms().saturating_sub(window));
+            let recent =
+                app.attempts.iter().filter(|it| it.finished_ms > since && counts(it.cause));
+            let allowed = max_attempts.unwrap_or(self.config.max_attempts);
+            app.failures_left = allowed.saturating_sub(recent.count() as u16);
+        }
+        app.failures_left = app.failures_left.saturating_sub(counts(cause).into());
         let report = app.attempts.last_mut().expect("the attempt lasts");
         (report.state, report.cause, report.diagnostics) =
             (AttemptState::Failed, cause, why.clone());

@@ -81,7 +81,7 @@ impl Central {
         let label = self.label_number(placed.label.as_deref())?;
         let app = &self.apps.table[&number];
         let limits = Limits::new(&placed.terms, &app.user.name);
-        let announced = relabelled(&app.announced, label);
+        let announced = relabelled(&app.announced, app.ask_label.unwrap_or(label));
         check_needs(self.nodes.known_bounds(), app.master, label, &announced, &limits)?;
         let is_new = |cap: &&Cap| app.seat.running && !app.limits.caps.contains(cap);
         let caps: Vec<_> = limits.caps.iter().filter(is_new).cloned().collect();
@@ -121,7 +121,8 @@ impl Central {
             self.queues.move_to(&mut app.seat, queue);
             self.engine.move_app(app.engine, self.queues[queue].engine).expect("it is a leaf");
         }
-        (app.label, app.announced) = (label, relabelled(&app.announced, label));
+        (app.label, app.announced) =
+            (label, relabelled(&app.announced, app.ask_label.unwrap_or(label)));
         self.take_terms(number);
         self.reprioritise(number, placed.priority);
         self.set_time_limit(number, placed.time_limit);

@@ -50,7 +50,7 @@ impl Central {
             false => (*in_settings || *in_apps) && !self.is_privileged(user),
         };
         is_wanted
-            && self.queues.config().groups == Groups::System
+            && *self.groups() == Groups::System
             && known.get(user).is_none_or(|&(_, until)| until <= now.uptime)
     }
 
@@ -62,8 +62,13 @@ impl Central {
         known.insert(user.clone(), (groups, now.uptime + GROUPS_LIFETIME));
     }
 
+    /// Where users' groups come from.
+    pub fn groups(&self) -> &Groups {
+        &self.queues.config().groups
+    }
+
     pub(super) fn person(&self, user: &User) -> Person {
-        let groups = match &self.queues.config().groups {
+        let groups = match self.groups() {
             Groups::System => self.memberships.known.get(user).map(|(groups, _)| groups),
             Groups::Table(table) => table.get(&user.name),
         };

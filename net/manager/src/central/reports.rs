@@ -65,7 +65,8 @@ impl Central {
             queue: self.queues[app.seat.queue].config.path.clone(),
             state: app.state,
             outcome: app.is_decided().then_some(app.outcome),
-            label: self.nodes.words().label(app.label).map(String::from),
+            label: self.nodes.words().label(app.ask_label.unwrap_or(app.label)).map(String::from),
+            master_label: self.nodes.words().label(app.label).map(String::from),
             priority: app.priority,
             reason: self.wait(app, load).summary,
             progress: app.progress,
@@ -73,7 +74,10 @@ impl Central {
             diagnostics: app.diagnostics.clone(),
             submitted_ms: app.submitted_ms,
             started_ms: app.started.map(|start| start.unix_ms),
-            time_limit_ms: app.time_limit.map(|limit| limit.as_millis() as u64),
+            time_limit_ms: app
+                .time_limit
+                .or(app.asked.time_limit)
+                .map(|limit| limit.as_millis() as u64),
             finished_ms: app.finished_ms,
             tracking_url: app.tracking_url.clone(),
             containers: load.containers,
@@ -149,7 +153,8 @@ impl Central {
             default_label: terms.label(None).unwrap_or_default(),
             max_running: config.max_running,
             masters_share: terms.masters_share.as_ref().map(|share| share.value),
-            preemptable: self.queues.lineage(number).all(|(_, queue)| queue.config.preemptable),
+            preemptable: self.config.preemption
+                && self.queues.lineage(number).all(|(_, queue)| queue.config.preemptable),
         };
         self.queues.iter().map(terms).collect()
     }
@@ -161,6 +166,7 @@ impl Central {
             shards: self.config.shards as u16,
             capacity: total(&bounds.capacity),
             node_sizes: bounds.node_sizes(),
+            shared_labels: self.config.shared_labels.clone(),
         }
     }
 }

@@ -4,8 +4,9 @@ use super::Central;
 use super::saving::Urgency;
 use crate::clock::Now;
 use crate::limits::{MAX_APP_ENDINGS, MAX_ENDINGS, cut};
-use creel_wire::client::{ContainerReport, Containers, ListContainers};
-use creel_wire::{ContainerNumber, Error, Exit, NodeId, Size, User};
+use creel_wire::agent::Order;
+use creel_wire::client::{ContainerReport, Containers, ListContainers, SignalContainer};
+use creel_wire::{Code, ContainerNumber, Error, Exit, NodeId, Size, User};
 use hashbrown::HashMap;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
@@ -97,6 +98,19 @@ impl Central {
         app.booked.change(size, Size::default(), now);
         app.endings += 1;
         self.save(key.0, Urgency::Leisurely);
+    }
+
+    pub fn signal_container(&mut self, call: &SignalContainer) -> Result<(), Error> {
+        let SignalContainer { container: id, signal } = *call;
+        if rustix::process::Signal::from_named_raw(signal).is_none() {
+            return Err(Error::new(Code::Invalid, format!("there is no signal {signal}")));
+        }
+        let entry = self.roster.entries.get(&(id.app.number, id.number));
+        let node = entry.filter(|entry| entry.end.is_none()).map(|entry| entry.node);
+        let node =
+            node.ok_or_else(|| Error::new(Code::NotFound, format!("{id} is not running")))?;
+        self.order(node, Order::SignalContainer(id, signal));
+        Ok(())
     }
 
     pub fn list_containers(&self, user: &User, list: &ListContainers) -> Result<Containers, Error> {

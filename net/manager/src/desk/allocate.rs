@@ -126,7 +126,7 @@ impl Books {
     ) -> Result<(), Error> {
         let (size, count, tag) = (Size::from(ask.size), ask.count.get(), ask.id.get());
         let label = match ask.label.get() {
-            Ask::DEFAULT_LABEL => self.berth.label,
+            Ask::DEFAULT_LABEL => self.berth.ask_label,
             label => self.other_label(label, bounds)?,
         };
         let selector = Selector { label, models: ask.models.get() };

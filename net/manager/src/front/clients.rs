@@ -10,7 +10,7 @@ use creel_wire::access::{CancelToken, IssueToken, ListTokens, RenewToken, WhoAmI
 use creel_wire::client::GetCheckpoint;
 use creel_wire::client::{ClientCall, GetCluster, GetLogAccess, GetUploadAccess, Move};
 use creel_wire::client::{FailAttempt, GetCredentials, ListContainers, ListNodeContainers};
-use creel_wire::client::{ListQueueTerms, Reserve};
+use creel_wire::client::{ListQueueTerms, Reserve, SignalContainer};
 use creel_wire::{Error, User};
 
 impl Front {
@@ -62,6 +62,11 @@ impl Front {
                 self.central.fail_on_request(user, &call, now)?;
                 self.reply::<FailAttempt>(asker, Ok(()));
             }
+            ClientCall::SignalContainer(call) => {
+                self.central.signal_container(&call)?;
+                self.reply::<SignalContainer>(asker, Ok(()));
+            }
+            ClientCall::GetGroups(call) => self.tell_groups(asker, User::checked(&call.user)?)?,
             ClientCall::ListContainers(list) => {
                 self.reply::<ListContainers>(asker, Ok(self.central.list_containers(user, &list)?));
             }

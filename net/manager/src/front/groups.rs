@@ -10,6 +10,7 @@ use crate::audit::Entry;
 use crate::central::{Caller, UserCall};
 use crate::clock::Now;
 use crate::mail::{FrontMail, Mailboxes};
+use creel_wire::access::GetGroups;
 use creel_wire::admin::{AdminCall, Stop};
 use creel_wire::client::ClientCall;
 use creel_wire::{Code, Error, User};
@@ -26,6 +27,10 @@ impl Lookups {
     pub fn new(mailboxes: Arc<Mailboxes>) -> Self {
         Self { errands: Errands::new("creel-groups", mailboxes), waiting: HashMap::new() }
     }
+}
+
+fn unknown(user: &User, cause: &std::io::Error) -> Error {
+    Error::new(Code::Unavailable, format!("cannot look up the groups of {}: {cause}", user.name))
 }
 
 impl Front {
@@ -59,12 +64,30 @@ impl Front {
             self.hub.pause(asker.conn, false);
             match &learnt {
                 Err(cause) if !call.is_open_to_all() => {
-                    let message = format!("cannot look up the groups of {}: {cause}", user.name);
-                    self.reply::<Stop>(asker, Err(Error::new(Code::Unavailable, message)));
+                    self.reply::<Stop>(asker, Err(unknown(user, cause)));
                 }
                 _ => self.serve(asker, &caller, call, now),
             }
         }
+    }
+
+    pub(super) fn tell_groups(
+        &mut self,
+        Asker { conn, call }: Asker,
+        user: User,
+    ) -> Result<(), Error> {
+        let groups = self.central.groups().clone();
+        self.lookups.errands.run(move || {
+            let found = groups.of(&user.name).map_err(|cause| unknown(&user, &cause));
+            FrontMail::GroupsToTell(conn, call, found)
+        })?;
+        self.hub.pause(conn, true);
+        Ok(())
+    }
+
+    pub(super) fn on_groups_to_tell(&mut self, asker: Asker, groups: Result<Vec<String>, Error>) {
+        self.hub.pause(asker.conn, false);
+        self.reply::<GetGroups>(asker, groups);
     }
 
     fn serve(&mut self, asker: Asker, caller: &Caller, call: UserCall, now: Now) {

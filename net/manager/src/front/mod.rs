@@ -178,6 +178,9 @@ impl Front {
                     self.finish_join(Asker { conn, call }, *join, rack, now)
                 }
                 FrontMail::Groups(user, groups) => self.on_groups(&user, groups, now),
+                FrontMail::GroupsToTell(conn, call, groups) => {
+                    self.on_groups_to_tell(Asker { conn, call }, groups)
+                }
                 FrontMail::Ticket(verdict) => self.on_ticket(*verdict, now),
                 FrontMail::Reloaded(conn, call, new) => {
                     self.on_reloaded(Asker { conn, call }, new, now);
