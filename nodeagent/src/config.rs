@@ -72,6 +72,8 @@ pub struct Config {
     pub service_ports: std::collections::BTreeMap<String, u16>,
     /// The files of its certificate and key, for a cluster whose operator supplies them.
     pub certificate: Option<[OsText; 2]>,
+    /// A keytab with the key of `HTTP/HOST`, with which its web server takes Kerberos tickets.
+    pub keytab: Option<OsText>,
     /// How containers are held to their sizes.
     pub limits: limits::Settings,
     /// How their files are fetched and kept.
@@ -107,6 +109,7 @@ impl Config {
             listen: None,
             service_ports: Default::default(),
             certificate: None,
+            keytab: None,
             limits: Default::default(),
             files: Default::default(),
             logs: Default::default(),

@@ -18,7 +18,8 @@ pub fn of_manager(config: &creel_manager::Config) -> Guests {
 }
 
 pub fn of_agent(config: &creel_agent::Config) -> Guests {
-    let web = creel_web::Settings { dir: config.dir.clone(), keytab: None };
+    let keytab = config.keytab.clone().map(|path| path.0.into());
+    let web = creel_web::Settings { dir: config.dir.clone(), keytab };
     Guests::new(move |door| {
         vec![
             Box::new(Server::new(door, Settings::default())),

@@ -39,6 +39,9 @@ pub fn read(section: &Setting, settings: &mut Settings, has_manager: bool) -> Re
     });
     let files = super::network::files(&mut table, ["certificate", "private_key"]);
     config.certificate = files.map(|files| files.map(Into::into));
+    table.read("keytab", &mut config.keytab, |setting| {
+        value::path(setting).map(creel_wire::OsText::from)
+    });
     table.read("min_uid", &mut config.accounts.min_uid, value::count::<u32>);
     table.read("system_users", &mut config.accounts.system_users, value::names(r#"["hive"]"#));
     table.read("shared_account", &mut config.shared_account, value::switch);
