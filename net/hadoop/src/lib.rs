@@ -19,3 +19,4 @@ pub mod truststore;
 pub mod writable;
 
 pub use exception::Exception;
+pub use prost;

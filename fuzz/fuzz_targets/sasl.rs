@@ -1,0 +1,10 @@
+//! See [`hadoop::sasl`].
+
+#![no_main]
+
+#[expect(dead_code, reason = "each target uses one reader")]
+mod hadoop;
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    hadoop::sasl(bytes);
+});
