@@ -10,6 +10,7 @@ pub mod report;
 mod routes;
 mod server;
 mod site;
+mod yarn_logs;
 
 pub use auth::{Viewer, link_fragment, link_terms};
 pub use failure::Failure;

@@ -6,7 +6,7 @@ mod pool;
 mod session;
 mod viewer;
 
-pub(crate) use credential::Credential;
+pub(crate) use credential::{Credential, read_hadoop_token};
 pub(crate) use negotiate::negotiated;
 pub(crate) use pool::Pool;
 pub(crate) use session::routes;
