@@ -5,6 +5,7 @@ use crate::report::{self, Target};
 use crate::{cluster, terminal};
 use anyhow::{Result, ensure};
 use creel_client::{LogEvent, Logs};
+use creel_wire::client::GetApp;
 use creel_wire::logs::{LogInfo, ReadLogs, Role, Stream};
 use creel_wire::{AppId, ContainerId, ContainerNumber};
 use serde_json::json;
@@ -57,10 +58,12 @@ pub fn logs(dir: &Path, json: bool, args: Args) -> Result<ExitCode> {
     }
 }
 
-fn show(client: creel_client::Client, json: bool, args: Args) -> Result<ExitCode> {
+fn show(mut client: creel_client::Client, json: bool, args: Args) -> Result<ExitCode> {
     let Args { target, follow, task, master, container, stderr, file, tail, list } = args;
     let file = file.map(|path| path.strip_prefix(".").unwrap_or(&path).to_owned());
     let stream = file.map(|path| Stream::File(path.into())).or(stderr.then_some(Stream::Stderr));
+    // The tasks of `creel run` write to the streams themselves.
+    let stand_ins = client.call(GetApp { app: target.id.clone() })?.tasks.is_none();
     let request = ReadLogs {
         follow,
         attached: false,
@@ -70,6 +73,7 @@ fn show(client: creel_client::Client, json: bool, args: Args) -> Result<ExitCode
         container: container.as_ref().map(|&(_, number)| number),
         stream: stream.clone(),
         files: list,
+        stand_ins,
     };
     let mut logs = client.logs(&target.id, request)?;
     let app = logs.report().id;

@@ -85,7 +85,8 @@ impl Sink for Console {
         if let Some(bar) = self.bar.take_if(|bar| bar.length() == Some(1)) {
             bar.finish_and_clear();
         }
-        let stream = self.only.as_ref().unwrap_or(&source.stream).clone();
+        let stream = self.only.clone().or_else(|| source.stream.stands_for());
+        let stream = stream.unwrap_or(Stream::Stdout);
         // The bar must not be drawn into the middle of a long line.
         let may_pause = self.bar.is_none() || self.buffer.ends_with(b"\n");
         let is_large = bytes.len() >= BUFFER_BYTES && self.bar.is_none();

@@ -1,5 +1,6 @@
 //! Hadoop's launch contract and shuffle, with real containers and no Java.
 
+use crate::daemon::{creel, eventually};
 use crate::rig::{Home, Job};
 use creel_hadoop::credentials::Credentials;
 use creel_hadoop::records::{
@@ -73,7 +74,7 @@ fn a_master_gets_its_token_and_no_container_gets_the_submitters() {
     let master = Some(MasterSpec { launch, size, max_attempts: Some(1), ..Default::default() });
     home.client().call(Submit { master, ..Submit::default() }).unwrap();
 
-    let found = crate::daemon::eventually(|| fs::read(home.path("tokens")).ok());
+    let found = eventually(|| fs::read(home.path("tokens")).ok());
     let Credentials { tokens, secrets } = Credentials::read(&found).unwrap();
     let [(_, first), (alias, last)] = &tokens[..] else { panic!("{tokens:?}") };
     assert_eq!((first, &**alias, &*last.kind), (&foreign, "", token::MASTER));
@@ -124,6 +125,25 @@ fn a_failure_quotes_stderr_after_the_retries_that_were_asked_for() {
     assert!(exit.code == 127 && exit.note.contains("nil: command not found"), "{exit:?}");
 }
 
+#[test]
+fn logs_shows_the_files_that_take_the_place_of_the_streams() {
+    let home = Home::new("", "");
+    let (_up, mut job) = (home.start("up"), home.job());
+    let script = "echo $LOG_DIRS >$OUT/folder; cd $LOG_DIRS
+        echo a; echo b >stdout; echo c >&2; echo d >syslog; echo e >dump";
+    succeed(&mut job, context(&home, script));
+    let logs = |options: &str| {
+        let output = creel(home.root(), format!("logs last {options}").trim()).output().unwrap();
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap())
+    };
+    assert_eq!(logs(""), ["a\nb\n", "c\nd\n"]);
+    home.client().call(Kill::new("last")).unwrap();
+    let own = fs::read_to_string(home.path("folder")).unwrap();
+    eventually(|| (!fs::exists(own.trim()).unwrap()).then_some(()));
+    assert_eq!(logs("--stderr"), ["c\nd\n", ""]);
+    assert_eq!(logs("--file dump"), ["e\n", ""]);
+}
+
 /// Gives the whole reply to reducer 0's request for a map.
 fn fetch(port: u16, app: AppId, map: &str) -> String {
     let job = app.to_string().replace("application", "job");
@@ -172,7 +192,7 @@ fn map_output_outlasts_its_container_and_agent_but_not_its_application() {
     let _agent = home.start("agent");
     assert!(fetch(port, job.app, "m").ends_with("words"));
     home.client().call(Kill::new(job.app.to_string())).unwrap();
-    crate::daemon::eventually(|| (!folders.iter().any(|folder| folder.exists())).then_some(()));
+    eventually(|| (!folders.iter().any(|folder| folder.exists())).then_some(()));
     assert!(fetch(port, job.app, "m").starts_with("HTTP/1.1 401"));
 }
 

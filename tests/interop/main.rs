@@ -1,5 +1,6 @@
 //! Stock Hadoop and Spark, unchanged, on a cluster of two agents. `.ci/interop` installs and runs them.
 
+mod contract;
 mod distributed_shell;
 mod logs;
 mod mapreduce;

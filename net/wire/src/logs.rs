@@ -55,6 +55,16 @@ impl Stream {
     /// The two that every container has.
     pub const STANDARD: [Self; 2] = [Self::Stdout, Self::Stderr];
 
+    /// The standard one that it is, or that a file of its name takes the place of, as in Hadoop's jobs.
+    pub fn stands_for(&self) -> Option<Self> {
+        let Self::File(OsText(path)) = self else { return Some(self.clone()) };
+        match path.to_str()?.rsplit(['/', '.']).next()? {
+            "stdout" | "out" => Some(Self::Stdout),
+            "stderr" | "err" | "log" => Some(Self::Stderr),
+            _ => path.to_str()?.starts_with("syslog").then_some(Self::Stderr),
+        }
+    }
+
     /// Its place in [`Stream::STANDARD`], unless it is a file.
     pub fn index(&self) -> Option<usize> {
         Self::STANDARD.iter().position(|standard| standard == self)
@@ -164,6 +174,8 @@ pub struct ReadLogs {
     pub stream: Option<Stream>,
     /// Every file in `LOG_DIRS`, as well as stdout and stderr.
     pub files: bool,
+    /// The files that [stand for](Stream::stands_for) stdout and stderr, wherever those are wanted.
+    pub stand_ins: bool,
 }
 
 impl ReadLogs {
@@ -179,15 +191,17 @@ impl ReadLogs {
 
     /// Whether any file in `LOG_DIRS` is wanted.
     pub fn wants_files(&self) -> bool {
-        self.stream.as_ref().map_or(self.files, |stream| stream.index().is_none())
+        self.stand_ins || self.stream.as_ref().map_or(self.files, |it| it.index().is_none())
     }
 
     /// Whether a log is wanted.
     pub fn wants(&self, name: &LogName) -> bool {
-        let usual = self.files || name.stream.index().is_some();
+        let like = if self.stand_ins { name.stream.stands_for() } else { None };
+        let usual = self.files || name.stream.index().is_some() || like.is_some();
+        let is_it = |stream: &Stream| *stream == name.stream || Some(stream) == like.as_ref();
         self.roles().contains(&name.role)
             && self.container.is_none_or(|container| container == name.container)
-            && self.stream.as_ref().map_or(usual, |stream| *stream == name.stream)
+            && self.stream.as_ref().map_or(usual, is_it)
     }
 }
 
