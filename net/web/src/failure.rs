@@ -30,6 +30,22 @@ impl Failure {
     pub fn with_status(self, status: StatusCode) -> Self {
         Self { status, ..self }
     }
+
+    /// The same, where YARN names Java's own exception for a bad argument.
+    pub(crate) fn illegal(self) -> Self {
+        Error::malformed(self.error.message).into()
+    }
+
+    /// For a call in which what is missing or expired was named by the request, and is neither its
+    /// path nor its caller.
+    pub(crate) fn about_body(self) -> Self {
+        match self.status {
+            StatusCode::NOT_FOUND | StatusCode::UNAUTHORIZED => {
+                self.with_status(StatusCode::BAD_REQUEST)
+            }
+            _ => self,
+        }
+    }
 }
 
 impl From<Error> for Failure {
@@ -63,18 +79,20 @@ impl From<tokio::task::JoinError> for Failure {
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        let (package, exception) = match self.status {
-            StatusCode::UNAUTHORIZED => ("security.authorize", "AuthorizationException"),
-            StatusCode::FORBIDDEN => ("yarn.webapp", "ForbiddenException"),
-            StatusCode::NOT_FOUND => ("yarn.webapp", "NotFoundException"),
-            status if status.is_client_error() => ("yarn.webapp", "BadRequestException"),
-            _ => ("yarn.exceptions", "YarnRuntimeException"),
+        let class = match self.status {
+            _ if self.error.code == Code::Malformed => "java.lang.IllegalArgumentException",
+            StatusCode::UNAUTHORIZED => {
+                "org.apache.hadoop.security.authorize.AuthorizationException"
+            }
+            StatusCode::FORBIDDEN => "org.apache.hadoop.yarn.webapp.ForbiddenException",
+            StatusCode::NOT_FOUND => "org.apache.hadoop.yarn.webapp.NotFoundException",
+            status if status.is_client_error() => {
+                "org.apache.hadoop.yarn.webapp.BadRequestException"
+            }
+            _ => "org.apache.hadoop.yarn.exceptions.YarnRuntimeException",
         };
-        let remote = json!({
-            "exception": exception,
-            "message": self.error.message,
-            "javaClassName": format!("org.apache.hadoop.{package}.{exception}"),
-        });
+        let (exception, message) = (class.rsplit('.').next(), self.error.message);
+        let remote = json!({ "exception": exception, "message": message, "javaClassName": class });
         (self.status, Json(json!({ "RemoteException": remote }))).into_response()
     }
 }

@@ -7,6 +7,7 @@ mod auth;
 mod failure;
 mod pages;
 pub mod report;
+mod rest;
 mod routes;
 mod server;
 mod site;

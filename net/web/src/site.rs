@@ -34,11 +34,17 @@ struct Shared {
     door: Door,
     settings: Settings,
     pool: Pool,
+    started_ms: u64,
 }
 
 impl Site {
     pub(crate) fn new(door: Door, settings: Settings) -> Self {
-        Self(Arc::new(Shared { door, settings, pool: Pool::default() }))
+        Self(Arc::new(Shared {
+            door,
+            settings,
+            pool: Pool::default(),
+            started_ms: crate::rest::now_ms(),
+        }))
     }
 
     /// What it is the web of.
@@ -63,6 +69,11 @@ impl Site {
             None => self.ask(GetNode {}).await?.manager,
         };
         name.ok_or_else(|| Failure::new(Code::Unavailable, "this node has yet to find its manager"))
+    }
+
+    /// When the host started, in milliseconds since 1970.
+    pub(crate) fn started_ms(&self) -> u64 {
+        self.0.started_ms
     }
 
     pub(crate) fn settings(&self) -> &Settings {

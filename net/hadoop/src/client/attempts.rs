@@ -64,7 +64,8 @@ fn find(app: &AppReport, id: AttemptId) -> Result<&client::AttemptReport, Except
     found.ok_or_else(|| Exception::new(NO_ATTEMPT, format!("there is no attempt {id}")))
 }
 
-fn attempt_report(
+/// One of an application's attempts.
+pub fn attempt_report(
     app: &AppReport,
     attempt: &client::AttemptReport,
     welcome: &Welcome,
@@ -96,7 +97,8 @@ fn attempt_report(
     }
 }
 
-fn container_report(
+/// One of an application's containers.
+pub fn container_report(
     app: &AppReport,
     container: &client::ContainerReport,
     welcome: &Welcome,

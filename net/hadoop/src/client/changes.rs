@@ -9,6 +9,7 @@ use crate::gateway::Call;
 use crate::node::signal_number;
 use crate::records::{Empty, Priority};
 use creel_wire::client::{FailAttempt, Kill, Move, SetPriority, SetTimeLeft, SignalContainer};
+use creel_wire::{Code, Error};
 use std::time::Duration;
 
 /// Well within a client's patience. It calls again until the kill is complete.
@@ -60,11 +61,15 @@ pub(super) async fn set_deadline(
     DeadlineRequest { id, deadlines }: DeadlineRequest,
 ) -> Result<NewDeadlines, Exception> {
     let date = &deadlines.last().ok_or_else(|| Exception::yarn("no timeout is given"))?.date;
-    let end: jiff::Timestamp = date.parse().map_err(|_| {
-        Exception::yarn(format!("{date:.64} is not a date such as 2030-01-31T12:00:00.000+0000"))
-    })?;
-    let left_ms = u64::try_from(end.as_millisecond() - now_ms() as i64)
-        .map_err(|_| Exception::yarn(format!("{date} has passed")))?;
+    let left_ms = time_left_ms(date)?;
     call.native(SetTimeLeft { app: name(id), left_ms }).await.map_err(or_no_app)?;
     Ok(NewDeadlines { deadlines })
+}
+
+/// The time until a date that a client has written.
+pub fn time_left_ms(date: &str) -> Result<u64, Error> {
+    let invalid = |why| Error::new(Code::Invalid, format!("{date:.64} {why}"));
+    let end = date.parse::<jiff::Timestamp>();
+    let end = end.map_err(|_| invalid("is not a date such as 2030-01-31T12:00:00.000+0000"))?;
+    u64::try_from(end.as_millisecond() - now_ms() as i64).map_err(|_| invalid("has passed"))
 }

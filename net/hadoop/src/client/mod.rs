@@ -10,9 +10,13 @@ mod report;
 mod submit;
 mod tokens;
 
+pub use attempts::{attempt_report, container_report};
+pub use changes::time_left_ms;
 pub(crate) use cluster::all_nodes;
-pub use report::{app_state, final_status, native_states};
+pub use queues::queue_tree;
+pub use report::{Reporter, app_state, final_status, native_states};
 pub use submit::submission;
+pub use tokens::delegation_terms;
 
 use crate::Exception;
 use crate::exception::NO_APPLICATION;

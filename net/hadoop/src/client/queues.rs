@@ -37,6 +37,16 @@ pub(super) async fn rights(call: &Call, _: Empty) -> Result<QueueRights, Excepti
     Ok(QueueRights { queues: call.native(ListQueueTerms {}).await?.iter().map(rights).collect() })
 }
 
+/// The root, with all beneath it.
+pub fn queue_tree(
+    queues: &[QueueReport],
+    terms: &[QueueTerms],
+    capacity: Total,
+    names: &[String],
+) -> QueueInfo {
+    Tree::new(queues, terms, capacity, names).info(&queues[0], usize::MAX)
+}
+
 async fn unfinished(call: &Call, queue: &QueueReport) -> Result<Vec<ApplicationReport>, Exception> {
     let (states, queues) = (vec![AppState::Accepted, AppState::Running], vec![queue.path.clone()]);
     let list = ListApps { states, queues, ..ListApps::default() };

@@ -92,18 +92,24 @@ pub(super) fn tracking_urls(
 }
 
 /// Makes reports, with no tokens.
-pub(super) struct Reporter<'a> {
+pub struct Reporter<'a> {
     welcome: &'a Welcome,
     capacity: Total,
     now_ms: u64,
 }
 
 impl<'a> Reporter<'a> {
-    pub async fn new(call: &'a Call) -> Result<Self, Error> {
+    pub(super) async fn new(call: &'a Call) -> Result<Self, Error> {
         let capacity = call.native(GetCluster {}).await?.capacity;
-        Ok(Self { welcome: call.link()?.welcome(), capacity, now_ms: now_ms() })
+        Ok(Self::with(call.link()?.welcome(), capacity))
     }
 
+    /// For a cluster of this capacity, as it is now.
+    pub fn with(welcome: &'a Welcome, capacity: Total) -> Self {
+        Self { welcome, capacity, now_ms: now_ms() }
+    }
+
+    /// One application's.
     pub fn report(&self, app: &AppReport) -> ApplicationReport {
         let (last, is_decided) = (app.attempts.last(), app.outcome.is_some());
         let (host, port) = last.map(|last| host_and_port(app, last)).unwrap_or_default();

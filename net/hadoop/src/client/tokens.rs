@@ -6,11 +6,15 @@ use crate::records::Empty;
 use crate::{Exception, token};
 use creel_wire::access::{CancelToken, IssueToken, RenewToken, TokenKind};
 
-pub(super) async fn issue(call: &Call, request: TokenRequest) -> Result<OneToken, Exception> {
-    // Clients name the renewer by its Kerberos principal.
-    let renewer = request.renewer.split(['/', '@']).next().filter(|name| !name.is_empty());
+/// The call for a token with this renewer, whom clients name by its Kerberos principal.
+pub fn delegation_terms(renewer: &str) -> IssueToken {
+    let renewer = renewer.split(['/', '@']).next().filter(|name| !name.is_empty());
     let (kind, renewer) = (TokenKind::Delegation, renewer.map(String::from));
-    let issued = call.native(IssueToken { kind, renewer, ..IssueToken::default() }).await?;
+    IssueToken { kind, renewer, ..IssueToken::default() }
+}
+
+pub(super) async fn issue(call: &Call, request: TokenRequest) -> Result<OneToken, Exception> {
+    let issued = call.native(delegation_terms(&request.renewer)).await?;
     let bearer = issued.login.token.ok_or_else(|| Exception::yarn("no token was issued"))?;
     // The client fills in the service.
     Ok(OneToken { token: token::delegation(&bearer, &issued.token, "") })

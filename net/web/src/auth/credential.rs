@@ -36,7 +36,9 @@ impl Credential {
             None => delegated.map(|text| read_hadoop_token(text.as_bytes())).transpose()?,
         };
         let verified = request.extensions.get::<Shown>().cloned();
-        let claimed = || parameter(&request.uri, "user.name").map(Shown::Name);
+        let named = parameter(&request.uri, "user.name");
+        let claimed =
+            || named.or_else(|| super::hadoop::claimed_name(&request.headers)).map(Shown::Name);
         let shown = match token {
             Some(_) => Shown::Nothing,
             None => (verified.or_else(claimed))

@@ -43,8 +43,12 @@ impl Viewer {
     }
 
     /// The same caller, with another token.
-    pub(super) async fn holding(&self, token: Bearer) -> Result<Self, Failure> {
-        Self::new(&self.site, Credential { token: Some(token), ..self.credential.clone() }).await
+    pub(crate) async fn holding(&self, token: Bearer) -> Result<Self, Failure> {
+        Self::new(
+            &self.site,
+            Credential { token: Some(token), acting_for: None, ..self.credential.clone() },
+        )
+        .await
     }
 
     /// The cluster's start time and the names of its resources.

@@ -4,13 +4,14 @@ use super::crowd::Crowd;
 use super::socket::Socket;
 use axum::Router;
 use axum::http::{Extensions, Request};
-use creel_wire::guest::{Arrival, Protocol};
+use creel_wire::guest::{Arrival, Protocol, peer};
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use std::io;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
@@ -42,30 +43,39 @@ impl Peer {
     }
 }
 
+/// The socket of a caller on this machine, whose owner the kernel can name.
+#[derive(Clone, Debug)]
+pub(crate) struct Local(pub Arc<std::net::TcpStream>);
+
 pub(super) async fn serve(arrival: Arrival, crowd: Crowd, router: Router) -> io::Result<()> {
     let Arrival { protocol, stream, tls, guard } = arrival;
     let ends = [stream.local_addr()?, stream.peer_addr()?];
     let Some(_place) = crowd.enter(ends[1].ip()) else { return Ok(()) };
     stream.set_nodelay(true)?;
+    let mut facts = Extensions::new();
+    if peer::is_here(ends) {
+        facts.insert(Local(stream.try_clone()?.into()));
+    }
     let socket = Socket::new(TcpStream::from_std(stream)?, guard);
     let peer = Peer { ends, needs_tls: tls.is_some(), has_tls: protocol == Protocol::Https };
+    facts.insert(peer);
     match tls.filter(|_| peer.has_tls) {
         Some(config) => {
             let handshake = TlsAcceptor::from(config).accept(socket);
-            speak(tokio::time::timeout(HEADER_TIMEOUT, handshake).await??, peer, router).await
+            speak(tokio::time::timeout(HEADER_TIMEOUT, handshake).await??, facts, router).await
         }
-        None => speak(socket, peer, router).await,
+        None => speak(socket, facts, router).await,
     }
 }
 
 async fn speak(
     socket: impl AsyncRead + AsyncWrite + Unpin,
-    peer: Peer,
+    facts: Extensions,
     router: Router,
 ) -> io::Result<()> {
     let router = TowerToHyperService::new(router);
     let service = service_fn(|mut request: Request<_>| {
-        request.extensions_mut().insert(peer);
+        request.extensions_mut().extend(facts.clone());
         router.call(request)
     });
     let mut http = http1::Builder::new();

@@ -1,12 +1,12 @@
 //! What is checked before any handler runs, and the headers that every reply gets.
 
 use super::Peer;
-use crate::auth::negotiated;
+use crate::auth::{greet, negotiated};
 use crate::{Failure, Site};
 use axum::extract::{Request, State};
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN, USER_AGENT, WWW_AUTHENTICATE};
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, HeaderValue, StatusCode};
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use creel_wire::Code;
@@ -32,6 +32,10 @@ const HEADERS: [(&str, &str); 7] = [
     ("x-frame-options", "DENY"),
 ];
 
+/// This server, as a request has named it: `SCHEME://HOST:PORT`.
+#[derive(Clone, Debug)]
+pub(crate) struct Origin(pub String);
+
 pub(super) async fn admit(State(site): State<Site>, request: Request, next: Next) -> Response {
     let mut response = answer(&site, request, next).await.into_response();
     for (name, value) in HEADERS {
@@ -43,7 +47,7 @@ pub(super) async fn admit(State(site): State<Site>, request: Request, next: Next
     response
 }
 
-async fn answer(site: &Site, request: Request, next: Next) -> Result<Response, Failure> {
+async fn answer(site: &Site, mut request: Request, next: Next) -> Result<Response, Failure> {
     let (peer, headers) = (Peer::of(request.extensions()), request.headers());
     let host = text(headers, HOST.as_str()).and_then(|host| host.parse::<Authority>().ok());
     let host = host.ok_or_else(|| Failure::invalid("the request has no valid Host header"))?;
@@ -52,7 +56,12 @@ async fn answer(site: &Site, request: Request, next: Next) -> Result<Response, F
     } else if !peer.has_tls {
         check_host(&host)?;
     }
-    check_site(&request, &format!("{}://{host}", peer.scheme()))?;
+    let origin = format!("{}://{host}", peer.scheme());
+    check_site(&request, &origin)?;
+    if request.method() == Method::OPTIONS && !is_browser(headers) {
+        return Ok(greet(request.uri()));
+    }
+    request.extensions_mut().insert(Origin(origin));
     let late = |_| Failure::new(Code::Unavailable, "the request took too long");
     tokio::time::timeout(REQUEST_TIMEOUT, negotiated(site, request, next)).await.map_err(late)?
 }

@@ -6,8 +6,8 @@ mod guards;
 mod socket;
 mod standby;
 
-pub(crate) use connection::Peer;
-pub(crate) use guards::is_browser;
+pub(crate) use connection::{Local, Peer};
+pub(crate) use guards::{Origin, is_browser};
 pub(crate) use standby::refer;
 
 use crate::{Settings, Site};

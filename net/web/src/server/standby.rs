@@ -1,6 +1,5 @@
 //! A standby sends its callers to the active manager.
 
-use super::Peer;
 use crate::{Failure, Site};
 use axum::extract::{Request, State};
 use axum::response::Redirect;
@@ -21,7 +20,6 @@ pub(crate) async fn refer(State(site): State<Site>, request: Request) -> Result<
     if request.uri.path() == "/cluster" && !super::is_browser(&request.headers) {
         return Err(standby(&format!("the active manager is {active}")));
     }
-    let scheme = Peer::of(&request.extensions).scheme();
     let rest = request.uri.path_and_query().map_or("/", |rest| rest.as_str());
-    Ok(Redirect::temporary(&format!("{scheme}://{active}{rest}")))
+    Ok(Redirect::temporary(&format!("https://{active}{rest}")))
 }

@@ -7,20 +7,33 @@ mod listing;
 mod node;
 mod webhdfs;
 
-use crate::Site;
+use crate::auth::named_by_kernel;
+use crate::{Failure, Site, Viewer};
 use axum::Router;
+use axum::middleware::from_fn;
 use axum::routing::get;
 use creel_wire::guest::Host;
+use creel_wire::{ContainerId, NodeId};
 
 pub(crate) fn routes(host: Host) -> Router<Site> {
-    // Hadoop's client starts with this method, to learn whether it must log in.
-    let file = get(node::file).options(async || ());
     match host {
         Host::Manager => Router::new().route("/webhdfs/v1/logs/{*path}", get(webhdfs::serve)),
         Host::Agent => Router::new()
-            .route("/ws/v1/node/containers/{id}/logs", get(node::list).options(async || ()))
-            .route("/ws/v1/node/containers/{id}/logs/{*file}", file.clone())
-            .route("/ws/v1/node/containerlogs/{id}/{*file}", file),
+            .route("/ws/v1/node/containers/{id}/logs", get(node::list))
+            .route("/ws/v1/node/containers/{id}/logs/{*file}", get(node::file))
+            .route("/ws/v1/node/containerlogs/{id}/{*file}", get(node::file))
+            .route_layer(from_fn(named_by_kernel)),
         Host::Standby => Router::new(),
     }
+}
+
+/// The names of a container's logs.
+pub(crate) async fn names(
+    viewer: &Viewer,
+    node: NodeId,
+    id: ContainerId,
+) -> Result<Vec<String>, Failure> {
+    let selection =
+        listing::Selection { app: id.app, node: Some(node), container: Some(id.number) };
+    Ok(selection.list(viewer).await?.files.into_iter().map(|file| file.name).collect())
 }

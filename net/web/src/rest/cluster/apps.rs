@@ -1,0 +1,139 @@
+//! Listing, counting and reading applications.
+
+use super::app::App;
+use super::find_app;
+use crate::rest::input::{Params, choice};
+use crate::rest::{Reply, constant, long_listing};
+use crate::{Failure, Viewer};
+use axum::Json;
+use axum::extract::Path;
+use axum::response::Response;
+use creel_client::Client;
+use creel_hadoop::client::messages::AppState;
+use creel_hadoop::client::{Reporter, app_state, final_status, native_states};
+use creel_hadoop::records::FinalStatus;
+use creel_wire::client::{AppReport, GetCluster, ListApps, ListQueues};
+use creel_wire::{Code, Error};
+use hashbrown::HashMap;
+use serde_json::json;
+
+pub(super) const STATES: [AppState; 8] = {
+    use AppState::{Accepted, Failed, Finished, Killed, New, NewSaving, Running, Submitted};
+    [New, NewSaving, Submitted, Accepted, Running, Finished, Failed, Killed]
+};
+const STATUSES: [FinalStatus; 5] = {
+    use FinalStatus::{Ended, Failed, Killed, Succeeded, Undefined};
+    [Undefined, Succeeded, Failed, Killed, Ended]
+};
+
+pub(super) async fn one(viewer: Viewer, Path(id): Path<String>) -> Reply {
+    let app = describe(&viewer, &find_app(&viewer, &id).await?).await?;
+    Ok(Json(json!({ "app": app })))
+}
+
+pub(super) async fn describe(viewer: &Viewer, app: &AppReport) -> Reply<App> {
+    let (welcome, capacity) = (viewer.welcome(), viewer.call(GetCluster {}).await?.capacity);
+    let node = |name: &str| app.nodes.iter().find(|node| node.name == name);
+    Ok(App::new(app, &Reporter::with(welcome, capacity), welcome, node))
+}
+
+/// What a list's parameters ask for. Creel's states are not YARN's, so some of it is done here.
+struct Filter {
+    list: ListApps,
+    states: Vec<AppState>,
+    status: Option<FinalStatus>,
+    limit: usize,
+}
+
+impl Filter {
+    fn new(params: &Params) -> Reply<Self> {
+        let words = [params.list("states"), params.list("state")].concat();
+        let states = words.iter().map(|word| choice(word, &STATES)).collect::<Reply<Vec<_>>>()?;
+        let status = params.get("finalStatus").map(|word| choice(word, &STATUSES)).transpose();
+        let limit =
+            params.number::<std::num::NonZeroUsize>("limit")?.map_or(usize::MAX, Into::into);
+        let list = ListApps {
+            states: states.iter().flat_map(|&state| native_states(state)).copied().collect(),
+            users: params.get("user").into_iter().map(String::from).collect(),
+            queues: params.get("queue").into_iter().map(String::from).collect(),
+            kinds: params.list("applicationTypes"),
+            tags: params.list("applicationTags"),
+            name: params.get("name").unwrap_or_default().into(),
+            submitted_ms: period(params, "started")?,
+            finished_ms: period(params, "finished")?,
+            newest_first: true,
+            // Otherwise a page may hold fewer that are wanted.
+            limit: u32::try_from(limit)
+                .ok()
+                .filter(|_| states.is_empty() && matches!(status, Ok(None))),
+            ..ListApps::default()
+        };
+        Ok(Self { list, states, status: status.map_err(Failure::illegal)?, limit })
+    }
+
+    fn apply(self, client: &mut Client) -> creel_client::Result<Vec<AppReport>> {
+        let queue = self.list.queues.first().cloned();
+        let mut apps = client.find_apps(self.list)?;
+        apps.retain(|app| {
+            (self.states.is_empty() || self.states.contains(&app_state(app)))
+                && self.status.is_none_or(|status| status == final_status(app))
+        });
+        apps.truncate(self.limit);
+        if let Some(name) = queue.filter(|_| apps.is_empty()) {
+            let is_named = |path: &str| format!(".{path}").ends_with(&format!(".{name}"));
+            if !client.call(ListQueues {})?.iter().any(|queue| is_named(&queue.path)) {
+                return Err(Error::new(Code::Invalid, format!("there is no queue {name:?}")).into());
+            }
+        }
+        Ok(apps)
+    }
+}
+
+fn period(params: &Params, event: &str) -> Reply<Option<[u64; 2]>> {
+    let [begin, end] = ["Begin", "End"].map(|edge| format!("{event}Time{edge}"));
+    let (from, to) = (params.number(&begin)?, params.number(&end)?);
+    if from.zip(to).is_some_and(|(from, to)| from > to) {
+        return Err(Failure::invalid(format!("{end} must not be before {begin}")));
+    }
+    Ok(from.or(to).map(|_| [from.unwrap_or(0), to.unwrap_or(u64::MAX)]))
+}
+
+pub(super) async fn list(viewer: Viewer, params: Params) -> Reply<Response> {
+    let filter = Filter::new(&params)?;
+    let is_brief =
+        params.list("deSelects").iter().any(|it| it.eq_ignore_ascii_case("resourceInfo"));
+    let write = move |client: &mut Client| {
+        let (apps, capacity) = (filter.apply(client)?, client.call(GetCluster {})?.capacity);
+        let nodes = if apps.is_empty() { Vec::new() } else { client.nodes()? };
+        let nodes =
+            HashMap::<_, _>::from_iter(nodes.iter().map(|it| (&*it.contact.name, &it.contact)));
+        let reporter = Reporter::with(client.welcome(), capacity);
+        let describe = |app| {
+            let mut app =
+                App::new(app, &reporter, client.welcome(), |name| nodes.get(name).copied());
+            app.resource_info.take_if(|_| is_brief);
+            app
+        };
+        Ok(long_listing(["apps", "app"], apps.iter().map(describe)))
+    };
+    viewer.with(write).await
+}
+
+pub(super) async fn statistics(viewer: Viewer, params: Params) -> Reply {
+    let filter = Filter::new(&params)?;
+    let states = if filter.states.is_empty() { STATES.into() } else { filter.states.clone() };
+    let kinds = Vec::from_iter(filter.list.kinds.iter().map(|kind| kind.to_lowercase()));
+    let kinds = if kinds.is_empty() { vec!["*".into()] } else { kinds };
+    let apps = viewer.with(|client| filter.apply(client)).await?;
+    let mut counts = HashMap::<_, u64>::new();
+    for app in apps {
+        let kind = if kinds == ["*"] { "*".into() } else { app.kind.to_lowercase() };
+        *counts.entry((app_state(&app) as i32, kind)).or_default() += 1;
+    }
+    let items = states.iter().flat_map(|&state| kinds.iter().map(move |kind| (state, kind)));
+    let items = items.map(|(state, kind)| {
+        let count = counts.get(&(state as i32, kind.clone())).unwrap_or(&0);
+        json!({ "state": constant(state), "type": kind, "count": count })
+    });
+    Ok(Json(json!({ "appStatInfo": { "statItem": Vec::from_iter(items) } })))
+}
