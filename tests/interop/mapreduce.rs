@@ -9,7 +9,7 @@ use std::fmt::Write;
 const CHECKSUM: &str = "checksum\t7a27e2d0d55de\n";
 
 /// Writes some files to the local folder `texts`, and gives wordcount's answer for them.
-fn texts(hadoop: &Hadoop, files: u32) -> String {
+pub fn texts(hadoop: &Hadoop, files: u32) -> String {
     let (mut random, mut counts) = (fastrand::Rng::with_seed(7), BTreeMap::<_, u32>::new());
     std::fs::create_dir(hadoop.path("texts")).unwrap();
     for file in 0..files {
@@ -24,7 +24,7 @@ fn texts(hadoop: &Hadoop, files: u32) -> String {
 }
 
 /// `root` is a folder in the default file system.
-fn wordcount(root: &str, options: &str) -> String {
+pub fn wordcount(root: &str, options: &str) -> String {
     format!(
         "hadoop fs -put texts {root}/in
         yarn jar $EXAMPLES wordcount -Dmapreduce.job.reduces=2 {options} {root}/in {root}/counts >&2

@@ -10,6 +10,7 @@ pub mod launch;
 pub mod master;
 pub mod node;
 pub mod records;
+pub mod renewal;
 pub mod sasl;
 pub mod shuffle;
 pub mod site;

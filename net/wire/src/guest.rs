@@ -145,6 +145,8 @@ protocol! {
         GetSecrets -> Vec<Secret>,
         GetProtection -> Protection,
         GetClientKey -> Secret,
+        ListUnfinished -> Vec<u32>,
+        GetPayload -> serde_bytes::ByteBuf,
         GetNode -> Inventory,
     }
 }
@@ -188,4 +190,15 @@ pub struct GetClientKey {
     pub app: AppId,
     /// The attempt.
     pub attempt: u16,
+}
+
+/// From a manager: the numbers of the applications that have not ended.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ListUnfinished {}
+
+/// From a manager: the payload of a submission, which is empty once its outcome is decided.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GetPayload {
+    /// The application's number.
+    pub app: u32,
 }

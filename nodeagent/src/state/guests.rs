@@ -36,7 +36,9 @@ impl Node {
                 let protection = self.node_keys().map(|_| self.uplink.protection);
                 encode_reply::<GetProtection>(out, id, &protection)
             }
-            GuestCall::GetClientKey(_) => {
+            GuestCall::GetClientKey(_)
+            | GuestCall::ListUnfinished(_)
+            | GuestCall::GetPayload(_) => {
                 encode_refusal(out, id, &Error::new(Code::Invalid, "only the manager knows that"))
             }
             GuestCall::GetSecrets(claims) => {

@@ -4,7 +4,7 @@ use super::messages::{NewApplication, SubmissionContext, SubmitRequest};
 use super::now_ms;
 use crate::gateway::Call;
 use crate::records::{AclEntry, Empty, Resource};
-use crate::{Exception, launch};
+use crate::{Exception, launch, renewal};
 use creel_wire::client::{MasterSpec, Reserve, Reserved, Submit};
 use creel_wire::{Code, Error, Size};
 
@@ -19,7 +19,10 @@ pub(super) async fn reserve(call: &Call, _: Empty) -> Result<NewApplication, Exc
 
 pub(super) async fn submit(call: &Call, request: SubmitRequest) -> Result<Empty, Exception> {
     let names = &call.link()?.welcome().resources;
-    call.native(submission(request.context, names, now_ms())?).await?;
+    let submit = submission(request.context, names, now_ms())?;
+    let tokens = submit.payload.clone();
+    let app = call.native(submit).await?.app;
+    renewal::warn_of_unlisted(&call.gateway, app, &tokens);
     Ok(Empty {})
 }
 
@@ -56,6 +59,7 @@ pub fn submission(
         priority: context.priority.map(|priority| priority.for_app()),
         time_limit_ms: lifetime.map(|seconds| seconds.saturating_mul(1000)),
         label: label(context.label.as_deref()),
+        payload: renewal::payload(&context.master, context.cancel_tokens_when_complete)?.into(),
         acls: AclEntry::native(&context.master.acls),
         name: context.name,
         kind: context.kind,

@@ -1,8 +1,9 @@
 //! The gateway as its host holds it.
 
 use super::Gateway;
+use crate::renewal::Renewer;
 use creel_trust::kerberos::Acceptor;
-use creel_wire::guest::{Arrival, Door, Guest, HadoopConfig, Protocol};
+use creel_wire::guest::{Arrival, Door, Guest, HadoopConfig, Host, Protocol};
 use creel_wire::hub::Hub;
 use std::io;
 use std::sync::{Arc, mpsc};
@@ -21,13 +22,23 @@ pub struct Settings {
 pub struct Server {
     door: Door,
     settings: Settings,
+    _renewers: Vec<Renewer>,
     running: Option<(mpsc::Sender<Arrival>, Arc<mio::Waker>)>,
 }
 
 impl Server {
     /// A guest of the host behind this door.
     pub fn new(door: &Door, settings: Settings) -> Self {
-        Self { door: door.clone(), settings, running: None }
+        let mut renewers = Vec::new();
+        if let (Host::Manager, Some(identity)) = (door.host(), &settings.kerberos) {
+            for listed in &settings.config.file_systems {
+                match Renewer::start(door, listed, identity) {
+                    Ok(renewer) => renewers.push(renewer),
+                    Err(cause) => tracing::error!("cannot renew {}'s tokens: {cause}", listed.name),
+                }
+            }
+        }
+        Self { door: door.clone(), settings, _renewers: renewers, running: None }
     }
 
     fn hand_over(&mut self, arrival: Arrival) -> io::Result<()> {

@@ -120,6 +120,11 @@ impl Gateway {
         self.0.door.host()
     }
 
+    /// The manager's settings.
+    pub fn config(&self) -> &creel_wire::guest::HadoopConfig {
+        &self.0.settings.config
+    }
+
     /// Runs a future until it ends or the host stops.
     pub fn spawn(&self, future: impl Future<Output = ()> + 'static) {
         self.0.tasks.spawn(Box::pin(future));

@@ -72,6 +72,15 @@ impl Central {
         self.identity.ring.clients.derive(Use::Client, number).0
     }
 
+    pub fn unfinished_apps(&self) -> Vec<u32> {
+        let unfinished = self.apps.table.iter().filter(|(_, app)| !app.state.is_over());
+        unfinished.map(|(&number, _)| number).collect()
+    }
+
+    pub fn payload(&self, app: u32) -> Vec<u8> {
+        self.apps.table.get(&app).map(|app| app.kit.payload.clone()).unwrap_or_default()
+    }
+
     pub fn secrets(&self, claims: GetSecrets, now: Now) -> Result<Vec<Secret>, Error> {
         match claims {
             GetSecrets::Bearer(id) => Ok(vec![self.live_token(id, now)?.secret]),

@@ -2,7 +2,9 @@
 
 use super::{Asker, Front};
 use crate::clock::Now;
-use creel_wire::guest::{GetClientKey, GetNode, GetProtection, GetSecrets, GuestCall};
+use creel_wire::guest::{
+    GetClientKey, GetNode, GetPayload, GetProtection, GetSecrets, GuestCall, ListUnfinished,
+};
 use creel_wire::{Code, Error};
 
 impl Front {
@@ -13,6 +15,12 @@ impl Front {
             }
             GuestCall::GetClientKey(call) => {
                 self.reply::<GetClientKey>(asker, Ok(self.central.client_key(*call)))
+            }
+            GuestCall::ListUnfinished(_) => {
+                self.reply::<ListUnfinished>(asker, Ok(self.central.unfinished_apps()))
+            }
+            GuestCall::GetPayload(call) => {
+                self.reply::<GetPayload>(asker, Ok(self.central.payload(call.app).into()))
             }
             GuestCall::GetSecrets(claims) => {
                 self.reply::<GetSecrets>(asker, self.central.secrets(*claims, now))

@@ -2,13 +2,13 @@
 
 use super::gssapi::{ANONYMOUS, CHANNEL_BOUND, Keys, Name, Session};
 use super::library::Oid;
-use super::{Context, Error, Principal};
-use std::ffi::CString;
+use super::{Context, Error, Initiator, Principal};
+use std::ffi::{CStr, CString};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-/// Checks callers' tickets with one principal's keys. It never calls the KDC.
+/// Checks callers' tickets with one principal's keys. It calls the KDC only to [`Self::initiate`].
 ///
 /// The keytab is read for each ticket, so a new key is in use as soon as it is written.
 #[derive(Clone, Debug)]
@@ -28,6 +28,14 @@ impl Acceptor {
     /// Its own name.
     pub fn principal(&self) -> &Principal {
         &self.principal
+    }
+
+    /// Calls another service as this principal. Its tickets never leave this process's memory.
+    pub fn initiate(&self, service: &Principal) -> Result<(Initiator, Vec<u8>), Error> {
+        let own = self.principal.to_string();
+        let cache = CString::new(format!("MEMORY:{own}")).expect("a principal has no NUL");
+        let keys = read(&self.keytab, |name| Keys::for_calling(name, &cache, &Name::new(&own)?))?;
+        Initiator::with(Some(keys), service, None)
     }
 
     /// Checks a caller's token, and gives the answer to send back. With `bindings`, the caller must
@@ -69,11 +77,15 @@ pub(super) fn keys(
     owner: impl FnOnce() -> Result<Name, Error>,
     mechanisms: &[Oid],
 ) -> Result<Keys, Error> {
+    read(keytab, |name| Keys::from_keytab(name, &owner()?, mechanisms))
+}
+
+fn read(keytab: &Path, open: impl FnOnce(&CStr) -> Result<Keys, Error>) -> Result<Keys, Error> {
     let read = || {
         check_private(keytab).map_err(|cause| Error::new(cause.to_string()))?;
         // The prefix keeps a colon in the path from naming another kind of keytab.
         let name = CString::new([b"FILE:", keytab.as_os_str().as_bytes()].concat());
-        Keys::from_keytab(&name.expect("a path that opens has no NUL"), &owner()?, mechanisms)
+        open(&name.expect("a path that opens has no NUL"))
     };
     read().map_err(|error| error.during(format!("cannot use the keytab {keytab:?}")))
 }

@@ -17,6 +17,7 @@ pub const ANONYMOUS: u32 = 64;
 pub const CHANNEL_BOUND: u32 = 2048;
 
 const CONTINUE_NEEDED: u32 = 1;
+const FOR_INITIATING: c_int = 1;
 const FOR_ACCEPTING: c_int = 2;
 const MAJOR: c_int = 1;
 const MINOR: c_int = 2;
@@ -117,27 +118,34 @@ impl Name {
 }
 
 /// A service's keys.
+#[derive(Debug)]
 pub struct Keys(Handle);
 
 impl Keys {
     pub fn from_keytab(keytab: &CStr, name: &Name, mechanisms: &[Oid]) -> Result<Self, Error> {
+        Self::acquire(&[[c"keytab", keytab]], FOR_ACCEPTING, name, mechanisms)
+    }
+
+    /// For calling other services. The library gets tickets as they are needed, and keeps them in `cache`.
+    pub fn for_calling(keytab: &CStr, cache: &CStr, name: &Name) -> Result<Self, Error> {
+        let store = [[c"client_keytab", keytab], [c"ccache", cache]];
+        Self::acquire(&store, FOR_INITIATING, name, &[Oid::KERBEROS])
+    }
+
+    fn acquire(
+        store: &[[&CStr; 2]],
+        usage: c_int,
+        name: &Name,
+        mechanisms: &[Oid],
+    ) -> Result<Self, Error> {
         let mut keys = Handle(null_mut(), Kind::Credential);
-        let store = Store { count: 1, first: &[c"keytab".as_ptr(), keytab.as_ptr()] };
+        let pairs = Vec::from_iter(store.iter().map(|pair| pair.map(CStr::as_ptr)));
+        let store = Store::of(&pairs);
         let only = Mechanisms::of(mechanisms);
         // SAFETY: as above.
         call(0, |gss, minor, _| unsafe {
             let (name, no) = (name.0.0, null_mut());
-            (gss.acquire_cred_from)(
-                minor,
-                name,
-                0,
-                &only,
-                FOR_ACCEPTING,
-                &store,
-                &mut keys.0,
-                no,
-                no,
-            )
+            (gss.acquire_cred_from)(minor, name, 0, &only, usage, &store, &mut keys.0, no, no)
         })?;
         Ok(Self(keys))
     }
@@ -166,9 +174,10 @@ impl Session {
         Self { handle: Handle(null_mut(), Kind::Context), flags: 0 }
     }
 
-    /// Makes the first token, from the caller's ticket cache, or else checks the answer to it.
+    /// Makes the first token, from `keys` or the caller's ticket cache, or else checks the answer to it.
     pub fn initiate(
         &mut self,
+        keys: Option<&Keys>,
         target: &Name,
         bindings: Option<&[u8]>,
         answer: Option<&[u8]>,
@@ -181,7 +190,7 @@ impl Session {
         call(expected, |gss, minor, token| unsafe {
             (gss.init_sec_context)(
                 minor,
-                no,
+                keys.map_or(no, |keys| keys.0.0),
                 &mut self.handle.0,
                 target.0.0,
                 &Oid::KERBEROS,

@@ -38,8 +38,15 @@ impl<'a> Buffer<'a> {
 /// Where credentials are kept, as keys and values.
 #[repr(C)]
 pub struct Store<'a> {
-    pub count: u32,
-    pub first: &'a [*const c_char; 2],
+    count: u32,
+    first: *const [*const c_char; 2],
+    lifetime: PhantomData<&'a [[*const c_char; 2]]>,
+}
+
+impl<'a> Store<'a> {
+    pub fn of(pairs: &'a [[*const c_char; 2]]) -> Self {
+        Self { count: pairs.len() as u32, first: pairs.as_ptr(), lifetime: PhantomData }
+    }
 }
 
 #[repr(C)]
