@@ -18,7 +18,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use zerocopy::FromZeros;
 
 /// The grants, and the ends, in one response. With the longest notes they fit Hadoop's frame.
-const PER_RESPONSE: usize = 1 << 15;
+pub const PER_RESPONSE: usize = 1 << 15;
 
 /// A container that the master has, or is about to.
 #[derive(Clone, Copy, Debug)]

@@ -1,6 +1,6 @@
 //! A master's requests to resize containers. Each that fails has its own error, in YARN's words.
 
-use super::containers::Containers;
+use super::containers::{Containers, PER_RESPONSE};
 use super::messages::{UpdateError, UpdateKind, UpdateRequest, Updated};
 use super::nodes::Nodes;
 use super::request::Sizing;
@@ -110,6 +110,8 @@ impl Updates {
     }
 
     fn fail(&mut self, request: UpdateRequest, reason: &str, current_version: i32) {
-        self.errors.push(UpdateError { reason: reason.into(), request, current_version });
+        if self.errors.len() < PER_RESPONSE {
+            self.errors.push(UpdateError { reason: reason.into(), request, current_version });
+        }
     }
 }

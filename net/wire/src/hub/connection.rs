@@ -5,6 +5,7 @@ use crate::Error;
 use crate::frame::{self, Frame, MAX_BODY_BYTES, MAX_HELLO_BYTES};
 use crate::socket::Socket;
 use bytes::BytesMut;
+use mio::Interest;
 use std::io::{self, ErrorKind, Write};
 
 /// An idle connection keeps an output buffer no larger than this.
@@ -44,6 +45,8 @@ pub struct Connection {
     /// Readiness is edge-triggered, so it is remembered until a read shows that it is spent.
     pub(super) readable: bool,
     pub(super) peer_closed: bool,
+    /// What its hub has asked to be woken for.
+    pub(super) registered: Interest,
     /// Why a call never connected. The system says so only once, and it may have said it to a write.
     failure: Option<io::Error>,
 }
@@ -66,7 +69,17 @@ impl Connection {
             accepted,
             readable: false,
             peer_closed: false,
+            registered: Interest::READABLE,
             failure: None,
+        }
+    }
+
+    /// A Unix socket, unlike TCP's, becomes writable anew whenever its peer reads. That would wake
+    /// both sides once more in every exchange.
+    pub(super) fn interest(&self) -> Interest {
+        match self.socket {
+            Socket::Unix(_) if self.backlog() == 0 => Interest::READABLE,
+            _ => Interest::READABLE | Interest::WRITABLE,
         }
     }
 

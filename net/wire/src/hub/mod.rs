@@ -20,7 +20,7 @@ pub use ports::{CROWDED_HELLO_TIMEOUT, MAX_STRANGERS};
 use crate::frame::{self, Frame, Kind};
 use crate::socket::{Address, Socket, simulated};
 use crate::{Code, Error};
-use mio::{Events, Interest, Poll, Registry, Token, Waker};
+use mio::{Events, Poll, Registry, Token, Waker};
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind};
 use std::time::{Duration, Instant};
@@ -162,9 +162,9 @@ impl Hub {
     /// Takes in a connection that another hub gave up.
     pub fn attach(&mut self, mut connection: Connection) -> io::Result<ConnId> {
         let index = self.vacant.last().copied().unwrap_or(self.slots.len());
-        let (token, interest) =
-            (Token(CONNECTIONS + index), Interest::READABLE | Interest::WRITABLE);
+        let (token, interest) = (Token(CONNECTIONS + index), connection.interest());
         self.poll.registry().register(connection.socket.source(), token, interest)?;
+        connection.registered = interest;
         if self.vacant.pop().is_none() {
             self.slots.push(Slot {
                 id: ConnId(index as u64),
@@ -395,7 +395,9 @@ impl Hub {
         if std::mem::replace(&mut state.backed_up, backlog > 0) && backlog == 0 {
             self.events.push_back(Event::Drained(id));
         }
-        if backlog > MAX_BACKLOG_BYTES {
+        if let Err(cause) = self.update_interest(id) {
+            self.close(id, Error::new(Code::Unavailable, format!("the connection ended: {cause}")));
+        } else if backlog > MAX_BACKLOG_BYTES {
             self.close(
                 id,
                 Error::new(Code::Limit, format!("the peer left {backlog} bytes unread")),
@@ -405,6 +407,15 @@ impl Hub {
         } else if was_slow {
             self.queue_reader(id);
         }
+    }
+
+    fn update_interest(&mut self, id: ConnId) -> io::Result<()> {
+        let Some(connection) = &mut self.slots[id.index()].connection else { return Ok(()) };
+        let (token, interest) = (Token(CONNECTIONS + id.index()), connection.interest());
+        if std::mem::replace(&mut connection.registered, interest) == interest {
+            return Ok(());
+        }
+        self.poll.registry().reregister(connection.socket.source(), token, interest)
     }
 
     fn set_deadline(&mut self, id: ConnId, after: Duration) {
