@@ -1,5 +1,7 @@
 //! Hadoop's protocols, spoken by a small client that needs no Java.
 
+mod admin;
+mod client;
 mod ipc;
 mod rig;
 #[expect(dead_code, reason = "this suite uses a part of it")]

@@ -8,6 +8,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use std::cell::Cell;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
+use std::ops::{Deref, DerefMut};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -51,23 +52,23 @@ impl Drop for Hdfs {
 ///
 /// Scripts run in the site's folder. They have Hadoop's and Spark's tools on their path, and the
 /// jars `$EXAMPLES` and `$SHELL_JAR`. `$JOBS` is this suite's folder of programs.
-pub struct Hadoop {
+pub struct Hadoop<C: Deref<Target = Site> = Separate> {
     // First, since the site's folder goes with the cluster.
     hdfs: Option<Hdfs>,
-    cluster: Separate,
+    cluster: C,
     scripts: Cell<u32>,
 }
 
-impl std::ops::Deref for Hadoop {
-    type Target = Separate;
+impl<C: Deref<Target = Site>> Deref for Hadoop<C> {
+    type Target = C;
 
-    fn deref(&self) -> &Separate {
+    fn deref(&self) -> &C {
         &self.cluster
     }
 }
 
-impl std::ops::DerefMut for Hadoop {
-    fn deref_mut(&mut self) -> &mut Separate {
+impl<C: Deref<Target = Site>> DerefMut for Hadoop<C> {
+    fn deref_mut(&mut self) -> &mut C {
         &mut self.cluster
     }
 }
@@ -85,9 +86,21 @@ impl Hadoop {
     }
 
     /// With a `creel.toml`. The site's variables go to the daemons and to scripts.
-    pub fn at(mut site: Site, config: &str, hdfs: Option<Hdfs>) -> Self {
+    pub fn at(site: Site, config: &str, hdfs: Option<Hdfs>) -> Self {
+        Self::on(site, hdfs, |site| Separate::at(site, 1, config))
+    }
+
+    /// The application that was submitted last.
+    pub fn last(&self) -> AppReport {
+        self.client().call(GetApp { app: "last".into() }).unwrap()
+    }
+}
+
+impl<C: Deref<Target = Site>> Hadoop<C> {
+    /// On another kind of cluster.
+    pub fn on(mut site: Site, hdfs: Option<Hdfs>, start: impl FnOnce(Site) -> C) -> Self {
         site.1.push(("JAVA_HOME", format!("{}/jdk", installed("CREEL_TEST_HADOOP"))));
-        let hadoop = Self { hdfs, cluster: Separate::at(site, 1, config), scripts: Cell::new(0) };
+        let hadoop = Self { hdfs, cluster: start(site), scripts: Cell::new(0) };
         let staging =
             Property::new("yarn.app.mapreduce.am.staging-dir", hadoop.path("staging").display());
         std::fs::create_dir(hadoop.path("conf")).unwrap();
@@ -126,14 +139,9 @@ impl Hadoop {
     pub fn sh(&self, script: &str) -> Ran {
         self.start(script).finish()
     }
-
-    /// The application that was submitted last.
-    pub fn last(&self) -> AppReport {
-        self.client().call(GetApp { app: "last".into() }).unwrap()
-    }
 }
 
-impl Drop for Hadoop {
+impl<C: Deref<Target = Site>> Drop for Hadoop<C> {
     fn drop(&mut self) {
         if !std::thread::panicking() {
             return;

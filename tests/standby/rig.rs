@@ -45,7 +45,11 @@ impl std::ops::Deref for Rig {
 impl Rig {
     /// With only manager 0, so no token names the other. Each node has four cores.
     pub fn lone() -> Self {
-        let (site, zookeeper) = (Site::new(), Server::start().unwrap());
+        Self::lone_at(Site::new())
+    }
+
+    pub fn lone_at(site: Site) -> Self {
+        let zookeeper = Server::start().unwrap();
         let Access::Credential(credential) = zookeeper.settings().access else { unreachable!() };
         let config = format!(
             "[manager]\nshards = 2\ndepot = 'depot'\n[manager.zookeeper]\nservers = ['{}']\n\

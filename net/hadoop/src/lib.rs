@@ -1,6 +1,6 @@
 //! Hadoop's protocols, translated to Creel's.
 
-mod admin;
+pub mod admin;
 pub mod client;
 pub mod credentials;
 pub mod exception;

@@ -2,14 +2,16 @@
 
 use super::messages::{HaState, ServiceStatus};
 use crate::Exception;
+use crate::exception::DENIED;
 use crate::gateway::{Answer, Call};
 use creel_wire::guest::Host;
 use creel_wire::standby::Failover;
 use prost::Message;
 
 const FAILED: &str = "org.apache.hadoop.ha.ServiceFailedException";
-const ELECTED: &str = "ZooKeeper chooses the active manager; run `yarn rmadmin -transitionToStandby` \
-    on the active one, or `creel admin failover --to HOST`";
+const ELECTED: &str = "ZooKeeper chooses the active manager; have that give way with \
+    `yarn rmadmin -transitionToStandby`, or run `creel admin failover NAME`";
+const UNNAMED: &str = "without a Kerberos ticket, run this on the active manager's machine";
 
 pub(super) async fn serve(call: &Call) -> Answer {
     let is_active = call.gateway.host() == Host::Manager;
@@ -22,6 +24,7 @@ pub(super) async fn serve(call: &Call) -> Answer {
             Ok(Vec::new())
         }
         ("transitionToStandby", true) => {
+            call.link().map_err(|_| Exception::new(DENIED, UNNAMED))?;
             call.native(Failover::default()).await?;
             Ok(Vec::new())
         }

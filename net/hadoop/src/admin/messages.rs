@@ -1,5 +1,7 @@
 //! The arguments and results of the admin and HA protocols, on the terms of [`crate::records`].
 
+#![allow(missing_docs)]
+
 use crate::records::{NodeId, Resource};
 use prost::Message;
 

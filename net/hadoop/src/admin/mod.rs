@@ -1,7 +1,7 @@
 //! Admin to manager: what `yarn rmadmin` calls.
 
 mod ha;
-mod messages;
+pub mod messages;
 mod nodes;
 
 use crate::Exception;

@@ -129,7 +129,8 @@ impl<'a> Tree<'a> {
             is_safe_from_preemption: terms.is_some_and(|terms| !terms.preemptable),
             partitions: vec![Partition { label: String::new(), shares }],
             is_safe_from_own_preemption: true,
-            weight: queue.weight as f32,
+            // YARN's word for one that is not set.
+            weight: if queue.weight == 1.0 { -1.0 } else { queue.weight as f32 },
             path: path.into(),
             max_running: max_running.unwrap_or(i32::MAX),
             scheduler: "CapacityScheduler".into(),

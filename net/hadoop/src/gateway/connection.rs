@@ -50,8 +50,8 @@ impl Connection {
             // A stranger that is cut off leaves at once, whatever its greeting waits for.
             let greeted = first(greeting.run(), channel.until(|| None));
             let caller = Rc::new(self.in_time(greeted).await?);
-            // A standby cannot tell who its callers are.
-            if gateway.host() == Host::Standby {
+            // These stay strangers, since nobody has been named.
+            if gateway.host() == Host::Standby || matches!(caller.hello, Hello::Probe) {
                 return self.in_time(self.read_calls(&caller, MAX_GREETING_BYTES)).await;
             }
             let _place = self.place(&caller)?;
@@ -130,6 +130,7 @@ async fn answer(gateway: Gateway, caller: Rc<Caller>, method: Method, argument: 
     let fits = match (&caller.hello, &caller.visitor.shown) {
         (Hello::Master(_), _) => protocol == Protocol::Master,
         (Hello::Node(_), _) => protocol == Protocol::Node,
+        (Hello::Probe, _) => protocol == Protocol::Ha,
         (_, Shown::Uid(_)) => protocol.is_for_admins(),
         _ => protocol.is_for_admins() || protocol == Protocol::Client,
     };

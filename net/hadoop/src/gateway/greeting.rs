@@ -49,6 +49,14 @@ impl Greeting<'_> {
                 let acting_for = effective.filter(|user| *user != principal);
                 (Shown::Principal(principal), acting_for)
             }
+            // Which manager is active is no secret, and `yarn rmadmin` asks them all.
+            Proof::Nothing if protocol == Protocol::Ha.name() && !peer::is_here(self.ends) => {
+                return Ok(Caller {
+                    visitor: self.visitor(Shown::Nothing),
+                    hello: Hello::Probe,
+                    link: None,
+                });
+            }
             Proof::Nothing => {
                 let acting_for = effective.clone().filter(|_| real.is_some());
                 let name = real.or(effective).unwrap_or_default();
