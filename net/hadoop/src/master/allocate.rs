@@ -175,16 +175,17 @@ impl Attempt {
 
     pub(super) fn on_reply(&mut self, reply: &Reply) {
         let answered = match &mut self.turn.question {
-            Some(Question::Places(ticket, find)) => ticket
-                .redeem(reply)
-                .map(|found| Ok(self.places.learn(take(find), found.map_err(refusal(BAD_ASK))?))),
-            Some(Question::Labels(ticket, names)) => ticket.redeem(reply).map(|resolved| {
-                let numbers = resolved.map_err(refusal(BAD_LABEL))?.labels;
-                Ok(self.places.learn_labels(take(names), numbers))
+            Some(Question::Places(ticket, find)) => ticket.redeem(reply).map(|found| {
+                found.map(|found| self.places.learn(take(find), found)).map_err(refusal(BAD_ASK))
             }),
-            Some(Question::Nodes(ticket)) => ticket
-                .redeem(reply)
-                .map(|nodes| Ok(nodes?.into_iter().for_each(|node| self.nodes.learn(node)))),
+            Some(Question::Labels(ticket, names)) => ticket.redeem(reply).map(|resolved| {
+                let resolved = resolved.map_err(refusal(BAD_LABEL));
+                resolved.map(|resolved| self.places.learn_labels(take(names), resolved.labels))
+            }),
+            Some(Question::Nodes(ticket)) => ticket.redeem(reply).map(|nodes| {
+                nodes?.into_iter().for_each(|node| self.nodes.learn(node));
+                Ok(())
+            }),
             None => None,
         };
         if let Some(answered) = answered {

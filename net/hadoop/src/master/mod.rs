@@ -34,9 +34,11 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::{Instant, SystemTime};
 
-/// The sessions, by attempt. One that is `None` is registering.
+/// By attempt. One that is `None` is registering.
+type Sessions = HashMap<(AppId, u16), Option<Rc<Carried>>>;
+
 #[derive(Clone, Default)]
-pub(crate) struct Masters(Rc<RefCell<HashMap<(AppId, u16), Option<Rc<Carried>>>>>);
+pub(crate) struct Masters(Rc<RefCell<Sessions>>);
 
 struct Carried {
     attempt: RefCell<Attempt>,
@@ -180,7 +182,10 @@ impl Carried {
     fn act<T>(&self, action: impl FnOnce(&mut Attempt, &mut Vec<u8>) -> T) -> Option<T> {
         let (mut attempt, mut result) = (self.attempt.borrow_mut(), None);
         if attempt.end.is_none() {
-            let _ = self.link.send(|out| Ok(result = Some(action(&mut attempt, out))));
+            let _ = self.link.send(|out| {
+                result = Some(action(&mut attempt, out));
+                Ok(())
+            });
         }
         result
     }
