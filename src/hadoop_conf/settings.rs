@@ -62,6 +62,10 @@ pub fn apply(
     layers.require(MAPRED, "mapreduce.framework.name", "yarn");
     // A client would otherwise keep calling the default one when its job ends.
     layers.suggest(MAPRED, "mapreduce.jobhistory.address", site::NOTHING);
+    // The default folder would belong to the machine's first user.
+    if layers.get("fs.defaultFS").is_none_or(|url| url.starts_with("file:")) {
+        layers.suggest(MAPRED, "yarn.app.mapreduce.am.staging-dir", "${hadoop.tmp.dir}/staging");
+    }
     if let Some(principal) = &cluster.principal {
         layers.require(YARN, "yarn.resourcemanager.principal", principal);
     }

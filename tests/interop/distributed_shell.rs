@@ -20,7 +20,10 @@ fn runs_a_command_in_each_container(hadoop: &Hadoop) {
 #[test]
 #[ignore = "needs Hadoop; run .ci/interop"]
 fn on_one_machine() {
-    runs_a_command_in_each_container(&Hadoop::new());
+    let hadoop = Hadoop::new();
+    runs_a_command_in_each_container(&hadoop);
+    let log = hadoop.sh(&format!("yarn logs -applicationId {} -am 1", hadoop.last().id)).ok();
+    assert!(log.contains("LogType:AppMaster.stderr\n") && !log.contains("_000002 on "), "{log}");
 }
 
 #[test]
@@ -35,7 +38,7 @@ fn a_script_that_fails_fails_the_job() {
     let hadoop = Hadoop::new();
     let ran = hadoop.sh(&format!("echo 'exit 3' >fail.sh; {SHELL} -shell_script fail.sh"));
     assert_eq!(ran.code, Some(2), "{ran:?}");
-    assert!(hadoop.creel("status last").out.contains("failed=1"));
+    assert!(hadoop.creel("status last").out.contains("exited with code 3"));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! MapReduce's examples.
 
 use crate::rig::Hadoop;
+use crate::site::Site;
 use rustix::process::Signal;
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -51,6 +52,17 @@ fn quick_wordcount_on_local_files() {
     let counts = texts(&hadoop, 2);
     assert_eq!(hadoop.sh(&wordcount("$PWD", "")).ok(), counts);
     hadoop.assert_idle();
+}
+
+#[test]
+#[ignore = "needs Hadoop; run .ci/interop"]
+fn wordcount_by_a_login_on_an_encrypted_cluster_from_an_oddly_named_folder() {
+    let hadoop = Hadoop::at(Site::new(), "[manager]\ntls = true", None);
+    let counts = texts(&hadoop, 2);
+    let log_in = r#"./creel token new | sed 's|creel login|./creel login --dir away|' | sh
+        ./creel hadoop-conf --dir away "it's \$a \"b\" & c"
+        . ./it*/env.sh"#;
+    assert_eq!(hadoop.sh(&format!("{log_in}\n{}", wordcount("$PWD", ""))).ok(), counts);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! `spark-submit --master yarn`.
 
-use crate::rig::Hadoop;
+use crate::rig::{Hadoop, Hdfs};
+use crate::site::Site;
 
 const SUBMIT: &str = "spark-submit --master yarn --driver-memory 512m --executor-memory 512m \
     --conf spark.yarn.appMasterEnv.PYSPARK_PYTHON=$PYSPARK_PYTHON";
@@ -44,8 +45,10 @@ fn client_mode() {
 
 #[test]
 #[ignore = "needs Spark; run .ci/interop"]
-fn cluster_mode_on_hdfs() {
-    sums(&Hadoop::with_hdfs(), "cluster", TWO, "plain");
+fn cluster_mode_on_hdfs_and_an_encrypted_cluster() {
+    let site = Site::new();
+    let hdfs = Hdfs::start(&site, &[]);
+    sums(&Hadoop::at(site, "[manager]\ntls = true", Some(hdfs)), "cluster", TWO, "plain");
 }
 
 #[test]
