@@ -12,7 +12,8 @@
 
 use serde::Serialize;
 
-const STYLE: &str = include_str!("../assets/kit/kit.css");
+const STYLE: &str =
+    concat!(include_str!("../assets/kit/kit.css"), include_str!("../assets/kit/plot.css"));
 /// Each after those that it imports. They become one module, so no two may declare the same name.
 const SCRIPTS: [&str; 7] = [
     include_str!("../assets/kit/dom.js"),

@@ -41,7 +41,12 @@ export function logsPath(container, log = "") {
 }
 
 /** @type {Record<string, string>} */
-const YARN_STATES = { RUNNING: "active", FINISHED: "succeeded", FAILED: "failed", KILLED: "killed" };
+const YARN_STATES = {
+  RUNNING: "active",
+  FINISHED: "succeeded",
+  FAILED: "failed",
+  KILLED: "killed",
+};
 
 /** Our address for one of those that YARN's tools print. @param {string} path */
 export function fromYarn(path) {

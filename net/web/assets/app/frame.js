@@ -26,7 +26,7 @@ function sections(path, totals) {
       ];
   return all.map(([href, picture, name, count]) => {
     const isCurrent = href === `/${path.split("/")[1]}`;
-    const badge = count ? h("span.count", null, number(count)) : null;
+    const badge = count ? h("span.count", number(count)) : null;
     return h("a", { href, "aria-current": isCurrent && "page" }, icon(picture), name, badge);
   });
 }
@@ -58,9 +58,8 @@ export function frame({ viewer, totals, isLive, banner, path }, content) {
   const pulse = h(".pulse", { class: isLive ? "good" : "warn" }, isLive ? "Live" : "Reconnecting");
   const account = h(
     ".account",
-    null,
     h("span.avatar", { "aria-hidden": "true" }, [...viewer.user][0]),
-    h("bdi.clip", null, viewer.user),
+    h("bdi.clip", viewer.user),
     h("button.quiet", { title: "Log out", onclick: logOut }, icon("leave")),
   );
   return h(
@@ -69,11 +68,10 @@ export function frame({ viewer, totals, isLive, banner, path }, content) {
     h("button.button.skip", { onclick: skip }, "Skip to the page"),
     h(
       "aside",
-      null,
       h("a.brand", { href: "/" }, brand()),
       h("nav", { "aria-label": "Sections" }, sections(path, totals)),
-      h("footer", null, h(".status", null, pulse, themes()), account),
+      h("footer", h(".status", pulse, themes()), account),
     ),
-    h(".content", null, banner, h("main.page", { key: path, tabindex: -1 }, content)),
+    h(".content", banner, h("main.page", { key: path, tabindex: -1 }, content)),
   );
 }

@@ -20,22 +20,28 @@ async function submit(event) {
 }
 
 function atManager() {
-  const field = { id: "token", name: "token", type: "password", required: true, autocomplete: "off" };
+  const field = {
+    id: "token",
+    name: "token",
+    type: "password",
+    required: true,
+    autocomplete: "off",
+  };
   return [
-    h("p", null, "Run this in a terminal, and open the link that it prints."),
+    h("p", "Run this, and open the link that it prints."),
     command("creel web"),
     h(
       "form",
       { onsubmit: submit },
       h("label", { for: "token" }, "Or paste a link or token"),
-      h(".tools", null, h("input.field", field), h("button.button.primary", null, "Log in")),
+      h(".tools", h("input.field", field), h("button.button.primary", "Log in")),
     ),
   ];
 }
 
 /** It takes no token, which the node could read and use. */
 const atAgent = () => [
-  h("p", null, "Open this agent's page from its node's page at the manager."),
+  h("p", "Open this agent's page from its node's page at the manager."),
   h("a.button.primary", { href: "/manager" }, "Go to the manager"),
 ];
 
@@ -44,12 +50,11 @@ export function login(hasLapsed) {
   const refusal = isUnanswered ? "The manager is not answering." : problem;
   return h(
     "section.card.login",
-    null,
-    h("h1", null, hasLapsed ? "Your login has ended" : "Log in"),
+    h("h1", hasLapsed ? "Your login has ended" : "Log in"),
     isAgent ? atAgent() : atManager(),
     refusal && h("p.refusal", { role: "alert" }, refusal),
   );
 }
 
 /** A page with nothing but this. @param {import("../kit/dom.js").Child} panel */
-export const gate = (panel) => h("main.gate", null, h(".brand", null, brand()), panel);
+export const gate = (panel) => h("main.gate", h(".brand", brand()), panel);

@@ -28,7 +28,8 @@ function draw() {
   }
   const { page } = route(path);
   document.title = `${page.title(data)} · Creel`;
-  const content = data && totals ? page.view(data, totals) : problem ? failure(problem) : skeleton();
+  const content =
+    data && totals ? page.view(data, totals) : problem ? failure(problem) : skeleton();
   const banner = problem && loadedAt && data ? outage(problem, loadedAt) : null;
   const isLive = !problem?.isOutage;
   render(document.body, frame({ viewer, totals, isLive, banner, path }, content));
@@ -36,7 +37,10 @@ function draw() {
 
 /** Whether there is a login cannot be known while the manager is away. */
 async function awaitHost() {
-  const problem = await getter(new AbortController().signal)("/totals").then(() => undefined, Problem.from);
+  const problem = await getter(new AbortController().signal)("/totals").then(
+    () => undefined,
+    Problem.from,
+  );
   if (problem?.isOutage) timer = setTimeout(refresh, EVERY_MS);
   else if (shown.problem?.isOutage) return location.reload();
   shown = { ...shown, problem };

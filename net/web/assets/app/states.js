@@ -12,7 +12,7 @@ import { isAgent } from "./routes.js";
 const away = ({ status }) => `The ${isAgent && !status ? "agent" : "manager"} is not answering`;
 
 export function skeleton() {
-  const tiles = h(".tiles", null, Array(4).fill(h(".tile")));
+  const tiles = h(".tiles", Array(4).fill(h(".tile")));
   const props = { key: "skeleton", role: "status", "aria-label": "Loading" };
   return h(".skeleton", props, h(".heading"), tiles, h(".card"));
 }
@@ -26,13 +26,17 @@ export function failure(problem) {
         "warning",
         "That did not work",
       ]);
-  const next = problem.isOutage ? h("p", null, "This page will load as soon as it is back.") : home;
-  return h("section.card.failure", { key: "failure" }, empty(picture, title, problem.message, next));
+  const next = problem.isOutage ? h("p", "This page will load as soon as it is back.") : home;
+  return h(
+    "section.card.failure",
+    { key: "failure" },
+    empty(picture, title, problem.message, next),
+  );
 }
 
 /** @param {Problem} problem @param {number} loadedAt */
 export function outage(problem, loadedAt) {
   const more = `This is how things stood at ${clock(loadedAt)}. Trying again…`;
-  const text = h("span", null, h("strong", null, `${away(problem)}. `), more);
+  const text = h("span", h("strong", `${away(problem)}. `), more);
   return h(".outage", { role: "alert" }, icon("unplugged"), text);
 }

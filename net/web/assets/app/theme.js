@@ -13,4 +13,6 @@ export function setTheme(name) {
 }
 
 document.documentElement.dataset.theme = localStorage.getItem(KEY) ?? "system";
-matchMedia("(prefers-color-scheme: dark)").onchange = () => dispatchEvent(new Event("theme"));
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () =>
+  dispatchEvent(new Event("theme")),
+);

@@ -102,8 +102,15 @@ class ChartPlot extends Plot {
     );
     const colors = series.map(({ color }, which) => color ?? which);
     const drawn = dots.map((own, which) => {
-      const props = { class: series[which].dashed && "dashed", style: { "--ink": ink(colors[which]) } };
-      return h(`g.series.${kind}`, props, marks(series[which].dashed ? "lines" : kind, own, slot * 0.8));
+      const props = {
+        class: series[which].dashed && "dashed",
+        style: { "--ink": ink(colors[which]) },
+      };
+      return h(
+        `g.series.${kind}`,
+        props,
+        marks(series[which].dashed ? "lines" : kind, own, slot * 0.8),
+      );
     });
     const grid = y.ticks.map(({ value, text }) => [
       h("path.rule", { d: `M${left} ${Math.round(toY(value)) + 0.5}H${width}` }),
@@ -116,7 +123,7 @@ class ChartPlot extends Plot {
     const middle = (left + width) / 2;
     const note = isBlank && h("text.blank.middle", { x: middle, y: floor * 0.45 }, chart.blank);
     const caption = h("text.middle", { x: middle, y: height - 3 }, chart.x.label);
-    const all = [h("g", null, grid), h("g", null, labels), drawn, note, caption];
+    const all = [h("g", grid), h("g", labels), drawn, note, caption];
     render(this.sheet, h("svg", { width, height, "aria-hidden": "true" }, all));
 
     /** @param {number} item */
@@ -126,25 +133,25 @@ class ChartPlot extends Plot {
         return dot ? [{ ...dot, name: series[which].name, color: colors[which] }] : [];
       });
     return {
-    items: xs.length,
-    itemAt: (pointer) => {
-      const far = xs.map((at) => Math.abs(toX(at) - pointer));
-      return far.reduce((best, own, item) => (best < 0 || own < far[best] ? item : best), -1);
-    },
-    describe: (item) => {
-      const rows = dotsAt(item).map(({ name, color, value }) =>
-        tipRow([swatch(color), name], UNITS[chart.y.unit](value)),
-      );
-      const body = [h("strong", null, UNITS[chart.x.unit](xs[item])), rows];
-      return { x: toX(xs[item]), y: TOP, body };
-    },
-    highlight: (item) => {
-      const rings = dotsAt(item).map(({ x, y, color }) =>
-        h("circle", { cx: x, cy: y, r: 4, style: { "--ink": ink(color) } }),
-      );
-      const hair = h("path.hair", { d: `M${toX(xs[item])} ${TOP}V${floor}` });
-      return h("svg.over", { width, height }, hair, rings);
-    },
+      items: xs.length,
+      itemAt: (pointer) => {
+        const far = xs.map((at) => Math.abs(toX(at) - pointer));
+        return far.reduce((best, own, item) => (best < 0 || own < far[best] ? item : best), -1);
+      },
+      describe: (item) => {
+        const rows = dotsAt(item).map(({ name, color, value }) =>
+          tipRow([swatch(color), name], UNITS[chart.y.unit](value)),
+        );
+        const body = [h("strong", UNITS[chart.x.unit](xs[item])), rows];
+        return { x: toX(xs[item]), y: TOP, body };
+      },
+      highlight: (item) => {
+        const rings = dotsAt(item).map(({ x, y, color }) =>
+          h("circle", { cx: x, cy: y, r: 4, style: { "--ink": ink(color) } }),
+        );
+        const hair = h("path.hair", { d: `M${toX(xs[item])} ${TOP}V${floor}` });
+        return h("svg.over", { width, height }, hair, rings);
+      },
     };
   }
 }
@@ -155,13 +162,11 @@ export function chart(spec, note) {
   const entries = spec.series.map(({ name, color }, which) => ({ name, color: color ?? which }));
   return h(
     "section.card",
-    null,
     h(
       "header",
-      null,
-      h("div", null, h("h2", null, spec.title), note && h("p", null, note)),
+      h("div", h("h2", spec.title), note && h("p", note)),
       entries.length > 1 && legend(entries),
     ),
-    h(".body", null, h("chart-plot", { spec, "aria-label": spec.title })),
+    h(".body", h("chart-plot", { spec, "aria-label": spec.title })),
   );
 }

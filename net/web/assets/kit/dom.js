@@ -4,7 +4,6 @@
 // Elements are changed in place, so focus, selection and scrolling outlast each refresh.
 
 /** @typedef {Record<string, any>} Props */
-/** @typedef {{tag: string, props: Props, children: (Tag | string)[]}} Tag */
 /** @typedef {Tag | string | number | false | null | undefined | Children} Child */
 /** @typedef {Array<Child>} Children */
 
@@ -12,20 +11,31 @@ const SVG = "http://www.w3.org/2000/svg";
 /** Set as properties. A widget gets its `spec`, and draws its own children. */
 const PROPERTY = /^(on|spec$|value$)/;
 
+class Tag {
+  /** @param {string} tag @param {Props} props @param {(Tag | string)[]} children */
+  constructor(tag, props, children) {
+    this.tag = tag;
+    this.props = props;
+    this.children = children;
+  }
+}
+
 /** @type {WeakMap<Node, Tag>} */
 const described = new WeakMap();
 
 /**
- * Describes an element, such as `h("a.button", {href}, "Open")`.
+ * Describes an element, such as `h("p", "Hello")` or `h("a.button", {href}, "Open")`.
  * @param {string} selector
- * @param {Props | null} [props]
- * @param {Children} children
- * @returns {Tag}
+ * @param {Props | Child} [first]
+ * @param {Children} rest
  */
-export function h(selector, props, ...children) {
+export function h(selector, first, ...rest) {
+  const hasProps = first?.constructor === Object;
+  const props = /** @type {Props} */ (hasProps ? first : {});
   const [tag, ...classes] = selector.split(".");
-  const all = [...classes, props?.class].filter(Boolean).join(" ");
-  return { tag: tag || "div", props: { ...props, class: all || null }, children: flat(children) };
+  const all = [...classes, props.class].filter(Boolean).join(" ");
+  const children = flat(hasProps ? rest : [/** @type {Child} */ (first), rest]);
+  return new Tag(tag || "div", { ...props, class: all || undefined }, children);
 }
 
 /**

@@ -29,7 +29,9 @@ export function percent(share) {
 /** @param {number} n */
 export function bytes(n) {
   const power = Math.min(5, Math.floor(Math.log2(Math.max(1, n)) / 10));
-  return n ? `${number(n / 1024 ** power)} ${["B", "KiB", "MiB", "GiB", "TiB", "PiB"][power]}` : "0";
+  return n
+    ? `${number(n / 1024 ** power)} ${["B", "KiB", "MiB", "GiB", "TiB", "PiB"][power]}`
+    : "0";
 }
 
 /** @param {number} s A length of time, in seconds. */
@@ -50,8 +52,11 @@ export function duration(s) {
 /** The time of day. @param {number} ms */
 export const clock = (ms, exact = true) => (exact ? seconds : minutes).format(ms);
 
+/** @param {number} ms */
+export const date = (ms) => day.format(ms);
+
 /** The date and time. @param {number} ms */
-export const moment = (ms) => `${day.format(ms)}, ${clock(ms)}`;
+export const moment = (ms) => `${date(ms)}, ${clock(ms)}`;
 
 /** A name from the protocol, such as `timed_out`, as words. @param {string} name */
 export const words = (name) => name.charAt(0).toUpperCase() + name.slice(1).replaceAll("_", " ");

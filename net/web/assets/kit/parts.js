@@ -9,13 +9,13 @@ import { h } from "./dom.js";
  * @param {Child[]} content
  */
 export function card({ title, note, aside }, ...content) {
-  const heading = h("div", null, h("h2", null, title), note && h("p", null, note));
-  return h("section.card", null, h("header", null, heading, aside), content);
+  const heading = h("div", h("h2", title), note && h("p", note));
+  return h("section.card", h("header", heading, aside), content);
 }
 
 /** One figure. @param {{label: string, value: Child, note?: Child, href?: string}} figure */
 export function tile({ label, value, note, href }) {
-  const parts = [h(".label", null, label), h(".value", null, value), h(".note", null, note)];
+  const parts = [h(".label", label), h(".value", value), h(".note", note)];
   return h(href ? "a.tile" : ".tile", { href }, parts);
 }
 
@@ -37,8 +37,8 @@ export function table(columns, rows) {
   const head = shown.map((column) => h("th", { class: column.class, scope: "col" }, column.name));
   const body = rows.map((row) => {
     const cells = shown.map((column) => h("td", { class: column.class }, column.cell(row)));
-    return h("tr", null, cells);
+    return h("tr", cells);
   });
-  const whole = h("table", null, h("thead", null, h("tr", null, head)), h("tbody", null, body));
-  return h(".table", null, whole);
+  const whole = h("table", h("thead", h("tr", head)), h("tbody", body));
+  return h(".table", whole);
 }

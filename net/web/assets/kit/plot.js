@@ -28,7 +28,8 @@ export class Plot extends HTMLElement {
   /** @param {Spec} spec */
   set spec(spec) {
     this.#spec = spec;
-    this.redraw();
+    // Its width is known only once the rest of the page is there.
+    queueMicrotask(() => this.redraw());
   }
 
   connectedCallback() {
@@ -67,7 +68,7 @@ export class Plot extends HTMLElement {
     this.#picked = item;
     const pick = item < 0 ? undefined : this.#picker?.describe(item);
     this.classList.toggle("leads", Boolean(pick?.href));
-    render(this.#tip, pick && [this.#picker?.highlight(item), h(".tip", null, pick.body)]);
+    render(this.#tip, pick && [this.#picker?.highlight(item), h(".tip", pick.body)]);
     const tip = this.#tip.lastElementChild;
     if (!pick || !(tip instanceof HTMLElement)) return;
     const [right, left] = [pick.x + 14, pick.x - 14 - tip.offsetWidth];
@@ -107,10 +108,10 @@ export const ink = (color) => `var(--${typeof color === "number" ? `c${color % 8
 export const swatch = (color) => h("i.swatch", { style: { "--ink": ink(color) } });
 
 /** A line of a tooltip. @param {Child} name @param {string} value */
-export const tipRow = (name, value) => h(".row", null, h("span", null, name), h("b", null, value));
+export const tipRow = (name, value) => h(".row", h("span", name), h("b", value));
 
 /** @param {{name: string, color: number | string}[]} entries */
 export function legend(entries) {
-  const entry = entries.map(({ name, color }) => h("li", null, swatch(color), h("bdi", null, name)));
-  return h("ul.legend", null, entry);
+  const entry = entries.map(({ name, color }) => h("li", swatch(color), h("bdi", name)));
+  return h("ul.legend", entry);
 }

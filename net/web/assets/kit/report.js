@@ -28,9 +28,9 @@ function tableCard({ title, columns, rows }) {
 function section({ title, note, figures, charts, tables }) {
   const drawn = charts.map((spec) => chart({ ...spec, height: 280 }, spec.note));
   return [
-    title && h("header.part", null, h("h2", null, title), note && h("p", null, note)),
-    figures.length > 0 && h(".tiles", null, figures.map(tile)),
-    charts.length > 0 && h(".pair", null, drawn),
+    title && h("header.part", h("h2", title), note && h("p", note)),
+    figures.length > 0 && h(".tiles", figures.map(tile)),
+    charts.length > 0 && h(".pair", drawn),
     tables.map(tableCard),
   ];
 }
@@ -38,6 +38,6 @@ function section({ title, note, figures, charts, tables }) {
 /** @type {{title: string, note: string, sections: Section[]}} */
 const report = JSON.parse(document.getElementById("report")?.textContent ?? "");
 document.title = report.title;
-const masthead = h("div", null, h("h1", null, report.title), h("p", null, report.note));
-const page = h("main.page", null, h("header.title", null, masthead), report.sections.map(section));
+const masthead = h("div", h("h1", report.title), h("p", report.note));
+const page = h("main.page", h("header.title", masthead), report.sections.map(section));
 render(document.body, page);

@@ -28,7 +28,17 @@ function roundStep(unit, least) {
   if (unit === "bytes") return 2 ** Math.ceil(Math.log2(Math.max(1, least)));
   if (unit === "count") return Math.floor(decimalStep(Math.max(1, least)));
   if (unit !== "seconds" || least < 1) return decimalStep(least);
-  return ROUND_SECONDS.find((step) => step >= least) ?? Math.ceil(decimalStep(least / 86400)) * 86400;
+  return (
+    ROUND_SECONDS.find((step) => step >= least) ?? Math.ceil(decimalStep(least / 86400)) * 86400
+  );
+}
+
+/** @param {Axis} axis @param {number} value @param {number} step */
+function label({ unit, log }, value, step) {
+  if (unit === "clock") return clock(value, step < 60_000);
+  // No power of ten is a round number of minutes.
+  if (unit === "seconds" && log && value > 1) return `${UNITS.number(value)} s`;
+  return value ? UNITS[unit](value) : "0";
 }
 
 /**
@@ -52,8 +62,7 @@ export function scale(axis, values, room, snug = false) {
   const ticks = [];
   for (let n = Math.ceil((low - shift) / step - 1e-9); n <= (high - shift) / step + 1e-9; n++) {
     const value = axis.log ? 10 ** (n * step) : n * step + shift || 0;
-    const text = axis.unit === "clock" ? clock(value, step < 60_000) : UNITS[axis.unit](value);
-    ticks.push({ value, text: value ? text : "0" });
+    ticks.push({ value, text: label(axis, value, step) });
   }
   return { at: (value) => Math.max(0, (warp(value) - low) / (high - low)), ticks };
 }

@@ -5,9 +5,19 @@ import { h } from "../kit/dom.js";
 import { bytes, count, duration, moment, percent, plural, words } from "../kit/format.js";
 import { card, table, tile } from "../kit/parts.js";
 import { appHeader, pin } from "../widgets/app-header.js";
-import { age, appTitle, isActive } from "../widgets/app-table.js";
-import { containerTable, lasted, logsLink, nodeLink, startTime } from "../widgets/containers.js";
-import { callout, empty, facts, meter, pager, pill, segments, tone } from "../widgets/controls.js";
+import { age, appTitle, isActive, progressColor } from "../widgets/app-table.js";
+import { containerTable, lasted, logsLink, nodeLink } from "../widgets/containers.js";
+import {
+  callout,
+  empty,
+  facts,
+  meter,
+  pager,
+  pill,
+  segments,
+  tone,
+  when,
+} from "../widgets/controls.js";
 import { describe, sum } from "../widgets/counts.js";
 import { timeline, timelineKey } from "../widgets/timeline.js";
 
@@ -18,35 +28,65 @@ import { timeline, timelineKey } from "../widgets/timeline.js";
 
 /** @param {App} app @param {Why | null} why */
 function notices(app, why) {
-  const paragraph = (/** @type {string} */ text) => h("p", null, text);
-  const remedy = why?.remedy && h("p", null, h("strong", null, "What would change it: "), why.remedy);
+  const paragraph = (/** @type {string} */ text) => h("p", text);
+  const remedy = why?.remedy && h("p", h("strong", "What would change it: "), why.remedy);
   const isBad = tone(app.state) === "bad";
   return [
-    why?.summary && callout("warn", "clock", `Waiting: ${why.summary}`, paragraph(why.details.join(" ")), remedy),
+    why?.summary &&
+      callout("warn", "clock", `Waiting: ${why.summary}`, paragraph(why.details.join(" ")), remedy),
     app.diagnostics &&
-      callout(isBad ? "bad" : "plain", isBad ? "warning" : "info", "Diagnostics", h("pre", { tabindex: 0 }, app.diagnostics)),
+      callout(
+        isBad ? "bad" : "plain",
+        isBad ? "warning" : "info",
+        "Diagnostics",
+        h("pre", { tabindex: 0 }, app.diagnostics),
+      ),
     app.is_censored &&
-      callout("plain", "lock", "Some of this is hidden from you", paragraph("Its name, diagnostics and logs are for those who may view it.")),
+      callout(
+        "plain",
+        "lock",
+        "Some of this is hidden from you",
+        paragraph("Its name, diagnostics and logs are for those who may view it."),
+      ),
   ];
 }
 
 /** @param {App} app @param {Totals} totals */
 function tiles(app, totals) {
   const { outcomes, usage, tasks, containers } = app;
-  const bar = meter(app.progress, isActive(app) ? 0 : tone(app.state));
-  const ended = Object.entries(outcomes).map(([outcome, n]) => `${count(n)} ${words(outcome).toLowerCase()}`);
-  const held = [describe(app.used, totals), app.pending > 0 && h("span.pending", null, ` · ${count(app.pending)} more asked for`)];
+  const bar = meter(app.progress, progressColor(app));
+  const ended = Object.entries(outcomes).map(
+    ([outcome, n]) => `${count(n)} ${words(outcome).toLowerCase()}`,
+  );
+  const held = [
+    count(containers),
+    app.pending > 0 && h("small.pending", ` +${count(app.pending)} asked for`),
+  ];
   return h(
     ".tiles",
-    null,
     tile({
       label: "Progress",
-      value: h(".gauge", null, percent(app.progress), bar),
+      value: h(".gauge", percent(app.progress), bar),
       note: tasks ? `Of ${plural(tasks, "task")}` : "As its master reports it",
     }),
-    isActive(app) && tile({ label: "Containers held", value: count(containers), note: containers ? held : "None yet" }),
-    tile({ label: "Containers ended", value: count(sum(outcomes)), note: ended.join(", ") || "None" }),
-    tile({ label: "Time", value: age(app), note: app.time_limit_ms ? `Limited to ${duration(app.time_limit_ms / 1000)}` : "From its submission" }),
+    isActive(app) &&
+      tile({
+        label: "Containers held",
+        value: held,
+        note: containers ? describe(app.used, totals) : "None yet",
+      }),
+    tile({
+      label: "Containers ended",
+      value: count(sum(outcomes)),
+      note: ended.join(", ") || "None",
+    }),
+    tile({
+      label: "Time",
+      value: age(app),
+      note: app.time_limit_ms
+        ? `Limited to ${duration(app.time_limit_ms / 1000)}`
+        : "From its submission",
+    }),
     tile({
       label: "CPU time",
       value: duration(usage.cpu_micros / 1e6),
@@ -57,7 +97,8 @@ function tiles(app, totals) {
 
 /** @param {App} app */
 function details(app) {
-  const filter = (/** @type {"user" | "queue"} */ key) => h("a", { href: link("/apps", { [key]: app[key] }) }, app[key]);
+  const filter = (/** @type {"user" | "queue"} */ key) =>
+    h("a", { href: link("/apps", { [key]: app[key] }) }, app[key]);
   return facts([
     ["User", filter("user")],
     ["Queue", filter("queue")],
@@ -76,7 +117,9 @@ function containerCards(app, { page, next, forgotten }, totals) {
   if (!page.length) {
     const text = forgotten
       ? "The manager no longer remembers them. Their logs outlast that."
-      : isActive(app) ? "They will appear here as they start." : "The manager knows of none that started.";
+      : isActive(app)
+        ? "They will appear here as they start."
+        : "The manager knows of none that started.";
     return card({ title: "Timeline" }, empty("apps", "No containers to show", text));
   }
   const note = `${plural(page.length, "container")}, by node${forgotten ? `. ${count(forgotten)} more have ended, and are forgotten` : ""}`;
@@ -90,27 +133,34 @@ function containerCards(app, { page, next, forgotten }, totals) {
     running: page.filter(({ exit }) => !exit),
     failed: page.filter((container) => tone(container.state) === "bad"),
   };
-  const options = Object.entries(groups).map(([value, own]) => ({ value, name: words(value), count: own.length }));
+  const options = Object.entries(groups).map(([value, own]) => ({
+    value,
+    name: words(value),
+    count: own.length,
+  }));
   const chosen = state === "running" || state === "failed" ? groups[state] : page;
   return [
-    card({ title: "Timeline", note, aside: timelineKey(page) }, h(".body", null, timeline(page)), (from || next) && parts),
+    card(
+      { title: "Timeline", note, aside: timelineKey(page) },
+      h(".body", timeline(page)),
+      (from || next) && parts,
+    ),
     card(
       { title: "Containers", aside: segments("state", "State", options) },
-      chosen.length ? containerTable(chosen, "node", totals) : h("footer.pager", null, "There are none."),
+      chosen.length ? containerTable(chosen, "node", totals) : h("footer.pager", "There are none."),
     ),
   ];
 }
 
 /** @type {import("../kit/parts.js").Column<import("../app/types.js").Attempt>[]} */
 const ATTEMPTS = [
-  { name: "Attempt", cell: ({ attempt }) => h("span.name.id", null, attempt) },
+  { name: "Attempt", cell: ({ attempt }) => h("span.name.id", attempt) },
   {
     name: "State",
-    class: "wide",
-    cell: ({ state, diagnostics }) => h(".beside", null, pill(state), h("bdi.prose", null, diagnostics)),
+    cell: ({ state, diagnostics }) => h(".beside", pill(state), h("bdi.prose", diagnostics)),
   },
   { name: "Master's node", class: "minor", cell: ({ node }) => nodeLink(node) },
-  { name: "Started", class: "number extra", cell: ({ started_ms }) => startTime(started_ms) },
+  { name: "Started", class: "number extra", cell: ({ started_ms }) => when(started_ms) },
   { name: "Time", class: "number minor", cell: lasted },
   { name: "Output", class: "number", cell: ({ container }) => logsLink(container) },
 ];
@@ -132,6 +182,7 @@ export const appPage = {
     tiles(app, totals),
     h("section.card", { "aria-label": "Details" }, details(app)),
     containerCards(app, containers, totals),
-    app.attempts.length > 0 && card({ title: "Attempts" }, table(ATTEMPTS, app.attempts.toReversed())),
+    app.attempts.length > 0 &&
+      card({ title: "Attempts" }, table(ATTEMPTS, app.attempts.toReversed())),
   ],
 };

@@ -36,20 +36,27 @@ export const appsPage = {
     }));
     const known = sum(totals.apps);
     const clear = h("a.button", { href: "/apps" }, "Show all");
-    const none = empty("search", "No application matches", "Try other words, or fewer filters.", clear);
+    const none = empty(
+      "search",
+      "No application matches",
+      "Try other words, or fewer filters.",
+      clear,
+    );
     const pages = pager(`${plural(apps.length, "application")} on this page, newest first`, [
       ["Newer", newer && here({ before: null, after: apps[0]?.id.number })],
       ["Older", older && here({ after: null, before: apps.at(-1)?.id.number })],
     ]);
     return [
-      title("Applications", `${count(activeApps(totals))} active, of ${count(known)} that the manager remembers`),
+      title(
+        "Applications",
+        `${count(activeApps(totals))} active, of ${count(known)} that the manager remembers`,
+      ),
       h(
         ".tools.spread",
-        null,
-        h(".tools", null, searchBox("Search name, id, user or queue"), chip("user"), chip("queue")),
+        h(".tools", searchBox("Search name, id, user or queue"), chip("user"), chip("queue")),
         segments("state", "State", options),
       ),
-      h("section.card", null, apps.length ? [appTable(apps, totals), pages] : known ? none : noApps()),
+      h("section.card", apps.length ? [appTable(apps, totals), pages] : known ? none : noApps()),
     ];
   },
 };

@@ -53,31 +53,52 @@ function onlog(log) {
 }
 
 /** @param {string} key */
-const choose = (key) => (/** @type {{target: HTMLInputElement}} */ { target }) => go(here({ [key]: target.value }));
+const choose =
+  (key) =>
+  (/** @type {{target: HTMLInputElement}} */ { target }) =>
+    go(here({ [key]: target.value }));
 
 /** @param {App} app */
 function tools(app) {
   const { of, task = "", container, log = "", wrap } = query();
   const names = [...new Set([...seen.logs, log])].sort();
   const options = names.map((value) => h("option", { value }, value || "All logs"));
-  const number = { type: "number", min: 0, max: (app.tasks ?? 1) - 1, placeholder: "Task", "aria-label": "Task" };
-  const wrapping = { "aria-pressed": String(wrap !== "no"), onclick: () => go(here({ wrap: wrap === "no" ? null : "no" }), true) };
+  const number = {
+    type: "number",
+    min: 0,
+    max: (app.tasks ?? 1) - 1,
+    placeholder: "Task",
+    "aria-label": "Task",
+  };
+  const wrapping = {
+    "aria-pressed": String(wrap !== "no"),
+    onclick: () => go(here({ wrap: wrap === "no" ? null : "no" }), true),
+  };
   return h(
     ".tools.spread",
-    null,
     h(
       ".tools",
-      null,
       container ? chip("container", shortName) : segments("of", "Whose logs", SOURCES),
-      !container && of !== "masters" && app.tasks !== null && h("input.field", { ...number, value: task, onchange: choose("task") }),
-      h("select.field", { key: names.join(), "aria-label": "Log", value: log, onchange: choose("log") }, options),
+      !container &&
+        of !== "masters" &&
+        app.tasks !== null &&
+        h("input.field", { ...number, value: task, onchange: choose("task") }),
+      h(
+        "select.field",
+        { key: names.join(), "aria-label": "Log", value: log, onchange: choose("log") },
+        options,
+      ),
       searchBox("Filter lines"),
     ),
     h(
       ".tools",
-      null,
       h("button.button", wrapping, icon("wrap"), "Wrap"),
-      h("button.button", { onclick: () => download(app), disabled: Boolean(seen.download) }, icon("download"), seen.download || "Download"),
+      h(
+        "button.button",
+        { onclick: () => download(app), disabled: Boolean(seen.download) },
+        icon("download"),
+        seen.download || "Download",
+      ),
     ),
   );
 }
@@ -94,7 +115,13 @@ export const logsPage = {
     const id = appName(app.id);
     if (seen.id !== id) {
       const started = Object.values(app.outcomes).reduce((a, b) => a + b, app.containers);
-      seen = { id, logs: new Set(["", "stdout", "stderr"]), containers: started, download: "", refusal: "" };
+      seen = {
+        id,
+        logs: new Set(["", "stdout", "stderr"]),
+        containers: started,
+        download: "",
+        refusal: "",
+      };
     }
     const { of, task, container, search = "", wrap } = query();
     // The tails of all the logs should about fill the view.
@@ -104,7 +131,7 @@ export const logsPage = {
       appHeader(app),
       tools(app),
       seen.refusal && h("p.refusal", { role: "alert" }, seen.refusal),
-      h("section.card", null, logView({ path, search, wrap: wrap !== "no", onlog })),
+      h("section.card", logView({ path, search, wrap: wrap !== "no", onlog })),
     ];
   },
 };

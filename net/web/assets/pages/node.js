@@ -6,7 +6,17 @@ import { h } from "../kit/dom.js";
 import { count, moment, plural, words } from "../kit/format.js";
 import { card, tile } from "../kit/parts.js";
 import { containerTable } from "../widgets/containers.js";
-import { callout, clip, crumb, empty, facts, loadTiles, pill, title, tone } from "../widgets/controls.js";
+import {
+  callout,
+  clip,
+  crumb,
+  empty,
+  facts,
+  loadTiles,
+  pill,
+  title,
+  tone,
+} from "../widgets/controls.js";
 import { icon } from "../widgets/icon.js";
 
 /** @typedef {import("../app/types.js").Node} Node */
@@ -28,7 +38,8 @@ export const nodePill = ({ contact: { state } }) => pill(state === "running" ? "
 /** All but the heading. @param {NodeAndContainers} data @param {import("../app/types.js").Totals} totals */
 export function nodeBody({ node, containers, services }, totals) {
   const { state, rack, address, deadline_ms } = node.contact;
-  const deadline = state === "draining" && deadline_ms && ` What is left is stopped at ${moment(deadline_ms)}.`;
+  const deadline =
+    state === "draining" && deadline_ms && ` What is left is stopped at ${moment(deadline_ms)}.`;
   const reason = node.reason && h("pre", { tabindex: 0 }, node.reason);
   const apps = new Set(containers.map(({ app }) => app.number)).size;
   const about = facts([
@@ -40,17 +51,29 @@ export function nodeBody({ node, containers, services }, totals) {
     ["Services", services?.join(", ")],
   ]);
   return [
-    state !== "running" && callout(tone(state), "warning", words(state), h("p", null, MEANINGS[state], deadline || null), reason),
+    state !== "running" &&
+      callout(
+        tone(state),
+        "warning",
+        words(state),
+        h("p", MEANINGS[state], deadline || null),
+        reason,
+      ),
     h(
       ".tiles",
-      null,
-      tile({ label: "Containers", value: count(node.containers), note: `Of ${plural(apps, "application")}` }),
+      tile({
+        label: "Containers",
+        value: count(node.containers),
+        note: `Of ${plural(apps, "application")}`,
+      }),
       loadTiles(node, totals),
     ),
     h("section.card", { "aria-label": "Details" }, about),
     card(
       { title: "Containers" },
-      containers.length ? containerTable(containers, "app", totals) : empty("apps", "Nothing runs here", "Containers appear here while they run."),
+      containers.length
+        ? containerTable(containers, "app", totals)
+        : empty("apps", "Nothing runs here", "Containers appear here while they run."),
     ),
   ];
 }
@@ -64,6 +87,10 @@ export const nodePage = {
     const onclick = () => openNode(`${location.protocol}//${address}/`);
     const isJoined = state !== "lost" && state !== "shutdown";
     const own = isJoined && h("button.button", { onclick }, icon("open"), "Open its agent's page");
-    return [crumb("/nodes", "Nodes"), title([clip(name), nodePill(data.node)], `In rack ${rack}`, own), nodeBody(data, totals)];
+    return [
+      crumb("/nodes", "Nodes"),
+      title([clip(name), nodePill(data.node)], `In rack ${rack}`, own),
+      nodeBody(data, totals),
+    ];
   },
 };

@@ -5,7 +5,17 @@ import { h } from "../kit/dom.js";
 import { count, plural } from "../kit/format.js";
 import { card, table } from "../kit/parts.js";
 import { legend } from "../kit/plot.js";
-import { DASH, clip, command, empty, gauge, pager, searchBox, segments, title } from "../widgets/controls.js";
+import {
+  DASH,
+  clip,
+  command,
+  empty,
+  gauge,
+  pager,
+  searchBox,
+  segments,
+  title,
+} from "../widgets/controls.js";
 import { describe, joinedNodes, resources, share, sum } from "../widgets/counts.js";
 import { heatMap } from "../widgets/heat-map.js";
 import { nodePill } from "./node.js";
@@ -35,15 +45,15 @@ function mapCard({ racks, found }, totals) {
   ];
   const chosen = options.slice(1).find(({ value }) => value === query().resource);
   const measure = chosen?.name ?? "Fullest resource";
-  const ramp = h(".ramp", null, "Idle", h("i"), "Full");
+  const ramp = h(".ramp", "Idle", h("i"), "Full");
   return card(
     {
       title: "Load by rack",
       note: `${plural(found, "node")} in ${plural(racks.length, "rack")}`,
       aside: segments("resource", "Resource", options),
     },
-    h(".body", null, heatMap({ racks, measure })),
-    h("footer.pager", null, ramp, legend(STATES)),
+    h(".body", heatMap({ racks, measure })),
+    h("footer.pager", ramp, legend(STATES)),
   );
 }
 
@@ -61,13 +71,12 @@ function tableCard({ nodes, page, pages }, totals) {
       name: "Node",
       cell: ({ contact, label }) => [
         h("a.name.short", { href: nodePath(contact.name) }, clip(contact.name)),
-        h("small.short", null, clip([contact.rack, label].filter(Boolean).join(" · "))),
+        h("small.short", clip([contact.rack, label].filter(Boolean).join(" · "))),
       ],
     },
     {
       name: "State",
-      class: "wide",
-      cell: (node) => [nodePill(node), node.reason && h("small", null, clip(node.reason))],
+      cell: (node) => [nodePill(node), node.reason && h("small.beside", clip(node.reason))],
     },
     ...loads,
     { name: "Offers", class: "number extra", cell: ({ capacity }) => describe(capacity, totals) },
@@ -76,7 +85,7 @@ function tableCard({ nodes, page, pages }, totals) {
     ["Previous", page > 0 && here({ page: page - 1 || null })],
     ["Next", page + 1 < pages && here({ page: page + 1 })],
   ]);
-  return h("section.card", null, table(columns, nodes), pages > 1 && links);
+  return h("section.card", table(columns, nodes), pages > 1 && links);
 }
 
 /** @type {import("../app/routes.js").Page<Listing>} */
@@ -93,12 +102,31 @@ export const nodesPage = {
       { value: "closed", name: "Closed", count: counted * (known - running) },
     ];
     const none = known
-      ? empty("search", "No node matches", "Try other words, or another state.", h("a.button", { href: "/nodes" }, "Show all"))
-      : empty("nodes", "No node has joined", "Start an agent, and it will appear here.", command("creel agent"));
+      ? empty(
+          "search",
+          "No node matches",
+          "Try other words, or another state.",
+          h("a.button", { href: "/nodes" }, "Show all"),
+        )
+      : empty(
+          "nodes",
+          "No node has joined",
+          "Start an agent, and it will appear here.",
+          command("creel agent"),
+        );
     return [
-      title("Nodes", `${count(joinedNodes(totals))} joined, with ${describe(totals.capacity, totals)}`),
-      h(".tools.spread", null, searchBox("Search name, rack, label or reason"), segments("state", "State", options)),
-      listing.found ? [mapCard(listing, totals), tableCard(listing, totals)] : h("section.card", null, none),
+      title(
+        "Nodes",
+        `${count(joinedNodes(totals))} joined, with ${describe(totals.capacity, totals)}`,
+      ),
+      h(
+        ".tools.spread",
+        searchBox("Search name, rack, label or reason"),
+        segments("state", "State", options),
+      ),
+      listing.found
+        ? [mapCard(listing, totals), tableCard(listing, totals)]
+        : h("section.card", none),
     ];
   },
 };

@@ -16,19 +16,19 @@ const SPANS = [5, 15, 60];
 const minutes = () => SPANS.find((span) => span === Number(query().minutes)) ?? SPANS[0];
 
 /** Those of the counts that are not zero, in words. @param {[number | undefined, string][]} counts */
-const listed = (counts) => counts.flatMap(([n, what]) => (n ? `${count(n)} ${what}` : [])).join(", ");
+const listed = (counts) =>
+  counts.flatMap(([n, what]) => (n ? `${count(n)} ${what}` : [])).join(", ");
 
-/** @param {Totals} totals */
-function tiles(totals) {
+/** @param {Totals} totals @param {number[]} capacity Of the nodes that take work, as in the charts. */
+function tiles(totals, capacity) {
   const { apps, nodes, containers, pending } = totals;
   const trouble = listed(["unhealthy", "lost", "draining"].map((state) => [nodes[state], state]));
   const waiting = listed([[apps.accepted, "waiting to start"]]);
   return h(
     ".tiles",
-    null,
     tile({
       label: "Applications",
-      value: [count(activeApps(totals)), h("small", null, " active")],
+      value: [count(activeApps(totals)), h("small", " active")],
       note: waiting || `${count(sum(apps) - activeApps(totals))} finished`,
       href: "/apps",
     }),
@@ -41,10 +41,10 @@ function tiles(totals) {
     tile({
       label: "Nodes",
       value: count(joinedNodes(totals)),
-      note: trouble ? h("span.pending", null, trouble) : nodes.running ? "All healthy" : "None joined",
+      note: trouble ? h("span.pending", trouble) : nodes.running ? "All healthy" : "None joined",
       href: trouble ? "/nodes?state=closed" : "/nodes",
     }),
-    loadTiles(totals, totals),
+    loadTiles({ used: totals.used, capacity }, totals),
   );
 }
 
@@ -79,18 +79,31 @@ function charts(history, totals) {
   const small = { x, height: 150, blank: "Nothing granted in this period" };
   return [
     chart(
-      { title: "Utilisation", kind: "areas", x, y: { unit: "share", max: 1 }, series: used, height: 190, blank: "Nothing held in this period" },
-      "Granted to containers, as a part of what the nodes offer",
+      {
+        title: "Utilisation",
+        kind: "areas",
+        x,
+        y: { unit: "share", max: 1 },
+        series: used,
+        height: 190,
+        blank: "Nothing held in this period",
+      },
+      "Granted to containers, as a part of what the open nodes offer",
     ),
     h(
       ".pair",
-      null,
       chart(
         { ...small, title: "Throughput", kind: "areas", y: { unit: "rate", max: 1 }, series: flow },
         "Containers each second",
       ),
       chart(
-        { ...small, title: "Allocation latency", kind: "lines", y: { unit: "seconds", log: true, min: 1e-5, max: 1e-3 }, series: waits },
+        {
+          ...small,
+          title: "Allocation latency",
+          kind: "lines",
+          y: { unit: "seconds", log: true, min: 1e-4, max: 1e-3 },
+          series: waits,
+        },
         "From ask to grant",
       ),
     ),
@@ -119,8 +132,14 @@ export const overviewPage = {
         segments("minutes", "Period", spans),
       ),
       !joinedNodes(totals) &&
-        callout("warn", "warning", "No node has joined", h("p", null, "Nothing can run until an agent is started."), command("creel agent")),
-      tiles(totals),
+        callout(
+          "warn",
+          "warning",
+          "No node has joined",
+          h("p", "Nothing can run until an agent is started."),
+          command("creel agent"),
+        ),
+      tiles(totals, (history.at(-1) ?? totals).capacity),
       charts(history, totals),
       card(
         { title: activeApps(totals) ? "Active applications" : "Recent applications", aside },

@@ -30,9 +30,16 @@ function tiles(all) {
     p99_us === null ? "None in this period" : ["99th percentile ", time(p99_us)];
   return h(
     ".tiles",
-    null,
-    tile({ label: "Grants", value: UNITS.rate(all.grants), note: `${UNITS.rate(all.asks)} asked for` }),
-    tile({ label: "Frames read", value: UNITS.rate(all.frames), note: `${UNITS.rate(all.relayed)} relayed` }),
+    tile({
+      label: "Grants",
+      value: UNITS.rate(all.grants),
+      note: `${UNITS.rate(all.asks)} asked for`,
+    }),
+    tile({
+      label: "Frames read",
+      value: UNITS.rate(all.frames),
+      note: `${UNITS.rate(all.relayed)} relayed`,
+    }),
     tile({ label: "Busy", value: percent(busy(all)), note: "Of the threads' time" }),
     tile({ label: "Median wait", value: time(all.waits.p50_us), note: tail(all.waits) }),
     tile({ label: "Median turn", value: time(all.turns.p50_us), note: tail(all.turns) }),
@@ -47,7 +54,7 @@ function phaseBar(activity) {
     const text = `${words(phase)} ${percent(part)}`;
     return part > 0 && h("i", { style, title: text, role: "img" }, part > 0.08 && percent(part));
   });
-  return h(".phases", null, parts);
+  return h(".phases", parts);
 }
 
 /** @param {string} name @param {string} note @param {Times} times @param {number} color */
@@ -73,7 +80,8 @@ const figure = (name, cell) => ({ name, cell, class: "number" });
 
 const SHARD = {
   name: "Shard",
-  cell: (/** @type {Shard} */ { shard }) => h("a.name", { href: here({ shard }) }, `Shard ${shard}`),
+  cell: (/** @type {Shard} */ { shard }) =>
+    h("a.name", { href: here({ shard }) }, `Shard ${shard}`),
 };
 
 /** @type {import("../app/routes.js").Page<{all: Activity, shards: Shard[]}>} */
@@ -83,7 +91,11 @@ export const profilePage = {
   view({ all, shards }) {
     const phases = [
       SHARD,
-      { name: "Where its busy time goes", class: "wide bar", cell: (/** @type {Shard} */ s) => phaseBar(s.activity) },
+      {
+        name: "Where its busy time goes",
+        class: "wide bar",
+        cell: (/** @type {Shard} */ s) => phaseBar(s.activity),
+      },
       figure("Busy", ({ activity }) => percent(busy(activity))),
       figure("Asks", ({ activity }) => UNITS.rate(activity.asks)),
       figure("Grants", ({ activity }) => UNITS.rate(activity.grants)),
@@ -102,16 +114,23 @@ export const profilePage = {
     ];
     const key = legend(PHASES.map((phase, color) => ({ name: words(phase), color })));
     return [
-      title("Profile", `${plural(shards.length, "scheduler shard")}, each with a thread`, chip("shard"), segments("period", "Period", PERIODS)),
+      title(
+        "Profile",
+        `${plural(shards.length, "scheduler shard")}, each with a thread`,
+        chip("shard"),
+        segments("period", "Period", PERIODS),
+      ),
       tiles(all),
       card({ title: "Time and rates", aside: key }, table(phases, shards)),
       h(
         ".pair",
-        null,
         histogram("Allocation latency", "Grants, by the time from their ask", all.waits, 0),
         histogram("Turns", "Turns of the event loop, by their length", all.turns, 1),
       ),
-      card({ title: "Depths", note: "What each shard has, and what waits for it" }, table(depths, shards)),
+      card(
+        { title: "Depths", note: "What each shard has, and what waits for it" },
+        table(depths, shards),
+      ),
     ];
   },
 };

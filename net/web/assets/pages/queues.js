@@ -41,9 +41,8 @@ function name({ path, state, order, weight }, isParent) {
   const fold = { onclick, "aria-expanded": String(!folded.has(path)), title: `Queues in ${path}` };
   const label = h(
     "div",
-    null,
     h("a.name", { href: link("/apps", { queue: path }) }, clip(parts[parts.length - 1])),
-    h("small", null, ORDERS[order], parts.length > 1 && ` · weight ${number(weight)}`),
+    h("small", ORDERS[order], parts.length > 1 && ` · weight ${number(weight)}`),
   );
   return h(
     ".branch",
@@ -72,7 +71,7 @@ const KEY = [
   ["beyond", "Used, beyond it"],
   ["mark", "Guarantee"],
   ["barred", "Past its maximum"],
-].map(([kind, text]) => h("li", null, h(`i.swatch.${kind}`), text));
+].map(([kind, text]) => h("li", h(`i.swatch.${kind}`), text));
 
 /** @type {import("../app/routes.js").Page<Queue[]>} */
 export const queuesPage = {
@@ -81,13 +80,14 @@ export const queuesPage = {
   view(queues, totals) {
     const all = resources(totals);
     const { at, show } = all.find(({ key }) => key === query().resource) ?? all[0];
-    const whole = totals.capacity[at];
+    // The root is guaranteed all that the open nodes offer, of which every quota is a part.
+    const whole = queues[0].guarantee[at];
     const children = Map.groupBy(queues, ({ path }) => parentOf(path));
-    const amount = (/** @type {number} */ n) => [show(n), h("small", null, percent(share(n, whole)))];
+    const amount = (/** @type {number} */ n) => [show(n), h("small", percent(share(n, whole)))];
     /** @type {import("../kit/parts.js").Column<Queue>[]} */
     const columns = [
       { name: "Queue", cell: (queue) => name(queue, children.has(queue.path)) },
-      { name: "Share of the cluster", class: "wide minor", cell: (queue) => bar(queue, at, whole) },
+      { name: "Share of the cluster", class: "wide", cell: (queue) => bar(queue, at, whole) },
       { name: "Used", class: "number", cell: ({ used }) => (used[at] ? amount(used[at]) : DASH) },
       {
         name: "Guaranteed",
@@ -102,27 +102,31 @@ export const queuesPage = {
       {
         name: "Pending",
         class: "number",
-        cell: ({ pending }) => (pending ? h("span.pending", null, count(pending)) : DASH),
+        cell: ({ pending }) => (pending ? h("span.pending", count(pending)) : DASH),
       },
       {
         name: "Applications",
         class: "number",
         cell: ({ apps, running }) =>
-          apps ? [count(apps), apps > running && h("small", null, `${count(apps - running)} held back`)] : DASH,
+          apps
+            ? [count(apps), apps > running && h("small", `${count(apps - running)} held back`)]
+            : DASH,
       },
     ];
     const found = rows(children);
     const note =
       found.length > MOST_ROWS
         ? `The first ${MOST_ROWS} of ${count(found.length)} queues. Fold or search to see the others.`
-        : h("ul.legend.minor", null, KEY);
+        : h("ul.legend", KEY);
     const options = all.map(({ key, name }) => ({ value: key, name }));
     return [
-      title("Queues", `${plural(queues.length, "queue")} · ${plural(totals.pending, "container")} pending`),
-      h(".tools.spread", null, searchBox("Search queues"), segments("resource", "Resource", options)),
+      title(
+        "Queues",
+        `${plural(queues.length, "queue")} · ${plural(totals.pending, "container")} pending`,
+      ),
+      h(".tools.spread", searchBox("Search queues"), segments("resource", "Resource", options)),
       h(
         "section.card.queues",
-        null,
         found.length
           ? [table(columns, found.slice(0, MOST_ROWS)), pager(note, [])]
           : empty("search", "No queue matches", "Try a part of its path."),

@@ -43,12 +43,15 @@ function killDialog(app) {
     "dialog",
     { "aria-labelledby": "question" },
     h("h2", { id: "question" }, "Kill this application?"),
-    h("p.subject", null, h("b", null, clip(appTitle(app))), appName(app.id)),
-    h("p", null, app.containers > 0 && `This stops its ${plural(app.containers, "container")}. `, "It cannot be resumed, and its logs are kept."),
+    h("p.subject", h("b", clip(appTitle(app))), appName(app.id)),
+    h(
+      "p",
+      app.containers > 0 && `This stops its ${plural(app.containers, "container")}. `,
+      "It cannot be resumed, and its logs are kept.",
+    ),
     kill.refusal && h("p.refusal", { role: "alert" }, kill.refusal),
     h(
       ".tools",
-      null,
       h("button.button", { onclick: () => dialog()?.close() }, kill.isAsked ? "Close" : "Leave it"),
       h("button.button.primary.danger", yes, kill.isAsked ? "Stopping…" : "Kill application"),
     ),
@@ -59,7 +62,8 @@ function killDialog(app) {
 export function pin(app, id) {
   const [given, exact] = [`/apps/${id}`, appPath(app.id)];
   const { pathname, search } = location;
-  if (given !== exact && `${pathname}/`.startsWith(`${given}/`)) go(pathname.replace(given, exact) + search, true);
+  if (given !== exact && `${pathname}/`.startsWith(`${given}/`))
+    go(pathname.replace(given, exact) + search, true);
 }
 
 /** @param {App} app */
@@ -68,7 +72,9 @@ export function appHeader(app) {
   const tabs = [
     [path, "Summary"],
     [`${path}/logs`, "Logs"],
-  ].map(([href, name]) => h("a", { href, "aria-current": href === location.pathname && "page" }, name));
+  ].map(([href, name]) =>
+    h("a", { href, "aria-current": href === location.pathname && "page" }, name),
+  );
   const own = { href: `/proxy/${id}/`, target: "_blank", rel: "noopener" };
   const mayKill = isActive(app) && !app.is_censored && !viewer?.view_only;
   return [

@@ -4,7 +4,7 @@ import { appName, appPath, link } from "../app/address.js";
 import { h } from "../kit/dom.js";
 import { count, duration } from "../kit/format.js";
 import { table } from "../kit/parts.js";
-import { DASH, ago, clip, command, empty, gauge, pill, tone } from "./controls.js";
+import { DASH, clip, command, empty, gauge, pill, when } from "./controls.js";
 import { ACTIVE, describe } from "./counts.js";
 
 /** @typedef {import("../app/types.js").App} App */
@@ -22,14 +22,19 @@ export function age({ submitted_ms, finished_ms }) {
 }
 
 /** @param {App} app */
-export const progress = (app) => gauge(app.progress, isActive(app) ? 0 : tone(app.state));
+export const progressColor = (app) => (isActive(app) ? 0 : "idle");
 
 /** Leads to the applications of one user or queue. @param {"user" | "queue"} key @param {App} app */
-export const filterLink = (key, app) =>
+const filterLink = (key, app) =>
   h("a.link.short", { href: link("/apps", { [key]: app[key] }) }, clip(app[key]));
 
 export const noApps = () =>
-  empty("apps", "No applications yet", "Run one, and it will appear here.", command("creel run -n 4 -- hostname"));
+  empty(
+    "apps",
+    "No applications yet",
+    "Run one, and it will appear here.",
+    command("creel run -n 4 -- hostname"),
+  );
 
 /** @param {App[]} apps @param {import("../app/types.js").Totals} totals */
 export function appTable(apps, totals) {
@@ -40,14 +45,14 @@ export function appTable(apps, totals) {
       class: "wide",
       cell: (app) => [
         h("a.name", { href: appPath(app.id) }, clip(appTitle(app))),
-        h("small.clip", null, appName(app.id)),
+        h("small.clip", appName(app.id)),
       ],
     },
     {
       name: "State",
-      cell: (app) => [pill(app.state), app.reason && h("small.reason", null, clip(app.reason))],
+      cell: (app) => [pill(app.state), app.reason && h("small.reason", clip(app.reason))],
     },
-    { name: "Progress", class: "minor", cell: progress },
+    { name: "Progress", class: "minor", cell: (app) => gauge(app.progress, progressColor(app)) },
     { name: "User", class: "minor", cell: (app) => filterLink("user", app) },
     { name: "Queue", class: "extra", cell: (app) => filterLink("queue", app) },
     {
@@ -56,13 +61,13 @@ export function appTable(apps, totals) {
       cell: ({ containers, pending, used }) => [
         containers || pending ? count(containers) : DASH,
         pending > 0 && h("span.pending", { title: "Asked for" }, ` +${count(pending)}`),
-        containers > 0 && h("small", null, describe(used, totals)),
+        containers > 0 && h("small", describe(used, totals)),
       ],
     },
     {
       name: "Time",
       class: "number",
-      cell: (app) => [age(app), h("small", null, ago(app.submitted_ms))],
+      cell: (app) => [age(app), h("small", "from ", when(app.submitted_ms))],
     },
   ];
   return table(columns, apps);

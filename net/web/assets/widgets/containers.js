@@ -2,14 +2,14 @@
 
 import { appName, appPath, here, logsPath, nodePath, query } from "../app/address.js";
 import { h } from "../kit/dom.js";
-import { clock, count, duration, moment } from "../kit/format.js";
+import { count, duration } from "../kit/format.js";
 import { table } from "../kit/parts.js";
-import { DASH, clip, pager, pill } from "./controls.js";
+import { DASH, clip, pager, pill, when } from "./controls.js";
 import { describe } from "./counts.js";
 
 /** @typedef {import("../app/types.js").Container} Container */
 
-const ROWS = 15;
+const ROWS = 12;
 
 /** The end of a container's id, which is all that differs within an application. @param {string} id */
 export const shortName = (id) => id.split("_").slice(-2).join("_");
@@ -21,17 +21,17 @@ export function lasted({ started_ms, finished_ms }) {
   return duration(finished_ms ? seconds : Math.floor(seconds));
 }
 
-/** @param {number | null} ms */
-export const startTime = (ms) => (ms ? h("span", { title: moment(ms) }, clock(ms)) : DASH);
-
 /** @param {string | null} name */
-export const nodeLink = (name) => (name ? h("a.link.short", { href: nodePath(name) }, clip(name)) : DASH);
+export const nodeLink = (name) =>
+  name ? h("a.link.short", { href: nodePath(name) }, clip(name)) : DASH;
 
 /** @param {string | null} container */
-export const logsLink = (container) => container && h("a.more", { href: logsPath(container) }, "Logs");
+export const logsLink = (container) =>
+  container && h("a.more", { href: logsPath(container) }, "Logs");
 
 /** What there is to say of an ending, beyond its kind. @param {Container} container */
-export const ending = ({ exit }) => exit?.note || (exit && exit.code > 0 ? `exit code ${exit.code}` : "");
+export const ending = ({ exit }) =>
+  exit?.note || (exit && exit.code > 0 ? `exit code ${exit.code}` : "");
 
 /**
  * One page of them, each with its node or its application.
@@ -46,18 +46,26 @@ export function containerTable(containers, place, totals) {
   const columns = [
     {
       name: "Container",
-      cell: ({ id, is_master, task }) => [h("span.name.id", { title: id }, shortName(id)), is_master ? h("span.tag", null, "master") : typeof task === "number" && h("span.tag", null, `task ${task}`)],
+      cell: ({ id, is_master, task }) => [
+        h("span.name.id", { title: id }, shortName(id)),
+        is_master
+          ? h("span.tag", "master")
+          : typeof task === "number" && h("span.tag", `task ${task}`),
+      ],
     },
     {
       name: "State",
-      class: "wide",
-      cell: (container) => h(".beside", null, pill(container.state), clip(ending(container))),
+      cell: (container) => h(".beside", pill(container.state), clip(ending(container))),
     },
     place === "node"
       ? { name: "Node", class: "minor", cell: ({ node }) => nodeLink(node) }
-      : { name: "Application", class: "minor", cell: ({ app }) => h("a.link", { href: appPath(app) }, appName(app)) },
+      : {
+          name: "Application",
+          class: "minor",
+          cell: ({ app }) => h("a.link", { href: appPath(app) }, appName(app)),
+        },
     { name: "Size", class: "extra", cell: ({ size }) => describe(size, totals) },
-    { name: "Started", class: "number extra", cell: ({ started_ms }) => startTime(started_ms) },
+    { name: "Started", class: "number extra", cell: ({ started_ms }) => when(started_ms) },
     { name: "Time", class: "number minor", cell: lasted },
     { name: "Output", class: "number", cell: ({ id }) => logsLink(id) },
   ];

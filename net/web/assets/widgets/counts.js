@@ -33,7 +33,12 @@ export function resources(totals) {
   const named = totals.resources.map((key, at) =>
     key === "gpu"
       ? { at: at + 2, key, name: "GPU", show: thousandths("GPU") }
-      : { at: at + 2, key, name: words(key), show: (/** @type {number} */ n) => `${number(n)} ${key}` },
+      : {
+          at: at + 2,
+          key,
+          name: words(key),
+          show: (/** @type {number} */ n) => `${number(n)} ${key}`,
+        },
   );
   return [
     { at: 0, key: "memory", name: "Memory", show: (mib) => (mib ? bytes(mib * 2 ** 20) : "0 MiB") },

@@ -10,7 +10,8 @@ const box = (x, y, width, height) =>
 
 /** @type {Record<string, string>} */
 const PATHS = {
-  overview: box(2, 2, 4.7, 7) + box(9.3, 2, 4.7, 3) + box(2, 11.5, 4.7, 2.5) + box(9.3, 7.5, 4.7, 6.5),
+  overview:
+    box(2, 2, 4.7, 7) + box(9.3, 2, 4.7, 3) + box(2, 11.5, 4.7, 2.5) + box(9.3, 7.5, 4.7, 6.5),
   apps: "M8 1.8l5.6 3v6.4L8 14.2l-5.6-3V4.8zM2.6 5L8 8l5.4-3M8 8v6",
   queues: `${box(2, 2, 6, 3)}M4.5 5v6.5q0 1 1 1H8M4.5 8.3H8M10.5 8.3H14M10.5 12.5H14`,
   nodes: `${box(2, 2.5, 12, 4.5)}${box(2, 9, 12, 4.5)}M4.6 4.75h.1M4.6 11.25h.1`,

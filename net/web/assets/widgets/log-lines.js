@@ -34,7 +34,7 @@ function plain(line) {
 export async function* events(response) {
   const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
-  for (let read; (read = await reader?.read()) && !read.done; ) {
+  for (let read; (read = await reader?.read()) && !read.done;) {
     const lines = (rest + read.value).split("\n");
     rest = lines.pop() ?? "";
     for (const event of lines.filter(Boolean).map((line) => JSON.parse(line))) {
@@ -52,7 +52,15 @@ export class Lines {
   /** The lines that an event completes. @param {Output | Note} event @returns {Line[]} */
   take(event) {
     if (event.type === "note") {
-      return [{ source: "creel", color: 7, log: "", text: `${event.node}: ${event.message}`, isNote: true }];
+      return [
+        {
+          source: "creel",
+          color: 7,
+          log: "",
+          text: `${event.node}: ${event.message}`,
+          isNote: true,
+        },
+      ];
     }
     const { container, task, log, cut, last } = event;
     const [key, counter] = [`${container}/${log}`, Number(container.split("_").at(-1))];
@@ -65,11 +73,14 @@ export class Lines {
     const raw = Uint8Array.from(atob(event.bytes), (c) => c.charCodeAt(0));
     const texts = ((cut ? "" : own.rest) + own.decoder.decode(raw, { stream: !last })).split("\n");
     own.rest = texts.pop() ?? "";
-    if (own.rest && (last || own.rest.length > LONGEST)) [texts[texts.length], own.rest] = [own.rest, ""];
+    if (own.rest && (last || own.rest.length > LONGEST))
+      [texts[texts.length], own.rest] = [own.rest, ""];
     if (last) this.#logs.delete(key);
     else this.#logs.set(key, own);
 
-    const pieces = texts.flatMap((text) => plain(text).match(new RegExp(`.{1,${LONGEST}}`, "gsu")) ?? [""]);
+    const pieces = texts.flatMap(
+      (text) => plain(text).match(new RegExp(`.{1,${LONGEST}}`, "gsu")) ?? [""],
+    );
     return [...before, ...gap, ...pieces.map((text) => ({ ...common, text }))];
   }
 }

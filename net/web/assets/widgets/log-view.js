@@ -25,7 +25,7 @@ function row({ source, color, log, text, isNote }) {
   const element = document.createElement("div");
   element.className = isNote ? "remark" : log === "stderr" ? "stderr" : "";
   const label = h("b", { title: `${source}, ${log}`, style: { "--ink": ink(color) } }, source);
-  render(element, label, h("span", null, text));
+  render(element, label, h("span", text));
   return element;
 }
 
@@ -122,7 +122,8 @@ class LogView extends HTMLElement {
     // Rows that stay are not touched, which keeps a selection in them.
     const rows = shown.map((line) => (line.element ??= row(line)));
     const wanted = new Set(rows);
-    for (const old of [...screen.children]) if (!wanted.has(/** @type {HTMLElement} */ (old))) old.remove();
+    for (const old of [...screen.children])
+      if (!wanted.has(/** @type {HTMLElement} */ (old))) old.remove();
     let next = screen.firstChild;
     for (const element of rows) {
       if (element === next) next = element.nextSibling;
@@ -136,10 +137,19 @@ class LogView extends HTMLElement {
 
   #placeholder() {
     const state = this.#state;
-    if (this.#lines.length) return empty("search", "No line matches", "Only the lines that are loaded are searched.");
-    if (state instanceof Problem) return empty(state.status === 403 ? "lock" : "warning", "The logs cannot be read", state.message);
+    if (this.#lines.length)
+      return empty("search", "No line matches", "Only the lines that are loaded are searched.");
+    if (state instanceof Problem)
+      return empty(
+        state.status === 403 ? "lock" : "warning",
+        "The logs cannot be read",
+        state.message,
+      );
     if (state === "ended") return empty("logs", "No output", "Nothing was written to these logs.");
-    return state === "live" && empty("logs", "Nothing written yet", "Lines will appear as they are written.");
+    return (
+      state === "live" &&
+      empty("logs", "Nothing written yet", "Lines will appear as they are written.")
+    );
   }
 
   /** @param {number} shown */
@@ -148,15 +158,19 @@ class LogView extends HTMLElement {
     const [color, text] =
       state instanceof Problem
         ? ["warn", state.isOutage ? "Reconnecting" : "Stopped"]
-        : { opening: ["plain", "Opening"], live: ["good", "Following"], ended: ["plain", "End of output"] }[state];
-    const lines = shown < kept ? `${count(shown)} of ${plural(kept, "line")}` : plural(kept, "line");
+        : {
+            opening: ["plain", "Opening"],
+            live: ["good", "Following"],
+            ended: ["plain", "End of output"],
+          }[state];
+    const lines =
+      shown < kept ? `${count(shown)} of ${plural(kept, "line")}` : plural(kept, "line");
     const onclick = () => this.#screen.scrollTo({ top: this.#screen.scrollHeight });
     return h(
       "footer.pager",
-      null,
       h(".pulse", { class: color }, text),
       !this.#isFollowing && h("button.button.latest", { onclick }, icon("down"), "Latest"),
-      h("span", null, lines, this.#hasDropped && ". Download has the earlier ones."),
+      h("span", lines, this.#hasDropped && ". Download has the earlier ones."),
     );
   }
 }

@@ -13,10 +13,10 @@ import { tone } from "./controls.js";
 
 const [MOST_HEIGHT, MOST_NAMED_NODES, AXIS, NAME_CHARS] = [380, 20, 24, 16];
 /** @type {Record<string, string>} */
-const COLORS = { accent: "c0", good: "c1", warn: "c2", bad: "unhealthy", plain: "idle" };
+const COLORS = { accent: "c0", good: "done", warn: "c2", bad: "unhealthy", plain: "idle" };
 
-/** @param {string} state */
-const colorOf = (state) => COLORS[tone(state)];
+/** @param {string} kind A state, or `master`. */
+const colorOf = (kind) => (kind === "master" ? kind : COLORS[tone(kind)]);
 
 /** Puts each of a node's containers in the first lane that is free. @param {Container[]} own @param {number} now */
 function pack(own, now) {
@@ -46,8 +46,10 @@ class TimelinePlot extends Plot {
     const longest = Math.min(NAME_CHARS, Math.max(...nodes.map(({ name }) => name.length)));
     const [width, left] = [this.width, isNamed ? longest * 6.4 + 14 : 0];
     const times = containers.flatMap((it) => [it.started_ms ?? NaN, it.finished_ms ?? now]);
-    const x = scale({ unit: "clock" }, times, (width - left) / 100, true);
-    const toX = (/** @type {number} */ ms) => left + x.at(ms) * (width - left - 2);
+    const origin = Math.min(...times.filter(Number.isFinite));
+    const elapsed = (/** @type {number} */ ms) => (ms - origin) / 1000;
+    const x = scale({ unit: "seconds" }, times.map(elapsed), (width - left) / 110, true);
+    const toX = (/** @type {number} */ seconds) => left + x.at(seconds) * (width - left - 2);
 
     let top = 0;
     const bands = nodes.map(({ name, bars, lanes }) => {
@@ -55,42 +57,66 @@ class TimelinePlot extends Plot {
       top += height;
       const first = from + (height - lanes * pitch + pitch - thickness) / 2;
       const boxes = bars.map(({ container, lane }) => {
-        const [start, end] = [toX(container.started_ms ?? 0), toX(container.finished_ms ?? now)];
-        const box = { x: start, y: first + lane * pitch, width: Math.max(2, end - start - 1), height: thickness };
+        const [start, end] = [container.started_ms ?? 0, container.finished_ms ?? now]
+          .map(elapsed)
+          .map(toX);
+        const box = {
+          x: start,
+          y: first + lane * pitch,
+          width: Math.max(2, end - start - 1),
+          height: thickness,
+        };
         return { container, box: { ...box, rx: Math.min(2.5, thickness / 3) } };
       });
       const text = name.length > NAME_CHARS ? `${name.slice(0, NAME_CHARS - 1)}…` : name;
-      const label = [h("text", { x: 0, y: from + height / 2 + 4 }, text), h("path.rule", { d: `M0 ${Math.round(top) + 0.5}H${width}` })];
+      const label = [
+        h("text", { x: 0, y: from + height / 2 + 4 }, text),
+        h("path.rule", { d: `M0 ${Math.round(top) + 0.5}H${width}` }),
+      ];
       return { boxes, label: isNamed && label };
     });
     const bars = bands.flatMap(({ boxes }) => boxes);
     const ticks = x.ticks.map(({ value, text }) => [
       h("path.rule", { d: `M${Math.round(toX(value)) + 0.5} 0V${top}` }),
-      h("text.middle", { x: Math.max(24, Math.min(width - 24, toX(value))), y: top + 18 }, text),
+      h("text.middle", { x: Math.max(4, Math.min(width - 30, toX(value))), y: top + 18 }, text),
     ]);
     const rects = bars.map(({ container: { state, is_master }, box }) =>
-      h("rect", { ...box, class: is_master && "master", style: { fill: ink(colorOf(state)) } }),
+      h("rect", { ...box, style: { fill: ink(colorOf(is_master ? "master" : state)) } }),
     );
-    const layers = [ticks, bands.map(({ label }) => label), rects].map((layer) => h("g", null, layer));
+    const layers = [ticks, bands.map(({ label }) => label), rects].map((layer) => h("g", layer));
     render(this.sheet, h("svg", { width, height: top + AXIS, "aria-hidden": "true" }, layers));
 
     return {
-    items: bars.length,
-    itemAt: (x, y) =>
-      bars.findIndex(({ box }) => x >= box.x - 1 && x <= box.x + box.width + 1 && y >= box.y - 1 && y <= box.y + box.height + 1),
-    describe: (item) => {
-      const { container, box } = bars[item];
-      const body = [
-        h("strong", null, shortName(container.id), container.is_master && " · master"),
-        tipRow("State", words(container.state)),
-        tipRow("Node", container.node),
-        tipRow("Started", container.started_ms ? clock(container.started_ms) : "Before the restart"),
-        tipRow("Time", lasted(container)),
-        container.exit && h("p", null, ending(container).slice(0, 200)),
-      ];
-      return { x: box.x + Math.min(box.width, 120) / 2, y: box.y + box.height + 6, body, href: logsPath(container.id) };
-    },
-    highlight: (item) => h("svg.over", { width, height: top }, h("rect", bars[item].box)),
+      items: bars.length,
+      itemAt: (x, y) =>
+        bars.findIndex(
+          ({ box }) =>
+            x >= box.x - 1 &&
+            x <= box.x + box.width + 1 &&
+            y >= box.y - 1 &&
+            y <= box.y + box.height + 1,
+        ),
+      describe: (item) => {
+        const { container, box } = bars[item];
+        const body = [
+          h("strong", shortName(container.id), container.is_master && " · master"),
+          tipRow("State", words(container.state)),
+          tipRow("Node", container.node),
+          tipRow(
+            "Started",
+            container.started_ms ? clock(container.started_ms) : "Before the restart",
+          ),
+          tipRow("Time", lasted(container)),
+          container.exit && h("p", ending(container).slice(0, 200)),
+        ];
+        return {
+          x: box.x + Math.min(box.width, 120) / 2,
+          y: box.y + box.height + 6,
+          body,
+          href: logsPath(container.id),
+        };
+      },
+      highlight: (item) => h("svg.over", { width, height: top }, h("rect", bars[item].box)),
     };
   }
 }
@@ -102,6 +128,6 @@ export const timeline = (containers) =>
 
 /** @param {Container[]} containers */
 export function timelineKey(containers) {
-  const states = [...new Set(containers.map(({ state }) => state))].sort();
-  return legend(states.map((state) => ({ name: words(state), color: colorOf(state) })));
+  const kinds = new Set(containers.map(({ state, is_master }) => (is_master ? "master" : state)));
+  return legend([...kinds].sort().map((kind) => ({ name: words(kind), color: colorOf(kind) })));
 }
