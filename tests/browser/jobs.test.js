@@ -122,7 +122,7 @@ test("a waiting job says why, and its timeline leads to logs by keyboard", async
   await page.getByText("+1 asked for").waitFor();
   assert.equal(new URL(page.url()).pathname, `/apps/${id}`);
   const why = JSON.parse(await cluster.creel("why", id, "--json"));
-  await page.getByRole("heading", { name: `Waiting: ${why.summary}` }).waitFor();
+  await page.getByRole("heading", { name: `Waiting: ${why.reason}` }).waitFor();
 
   await page.getByText("5 containers, by node").waitFor();
   await page.getByRole("figure", { name: "Containers in time" }).focus();
