@@ -24,6 +24,10 @@ HoldKeys -> (),
     }
 }
 
+/// The label of `creel bench`'s pretend nodes, which no queue may use. Only those who could be agents
+/// can submit with it. Such nodes and applications are in no report once they are gone.
+pub const BENCH_LABEL: &str = "creel-bench";
+
 /// Offers a node, or moves its channel here from a lost connection.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Join {

@@ -20,7 +20,9 @@ pub struct TotalsReport {
     pub nodes: BTreeMap<NodeState, u64>,
     /// The applications that the manager remembers.
     pub apps: BTreeMap<AppState, u64>,
-    /// How many applications the cluster has ever had.
+    /// How many have ended under this manager.
+    pub ended: BTreeMap<AppState, u64>,
+    /// How many ids of applications the cluster has ever given out.
     pub submitted: u64,
     /// What the joined nodes add up to.
     pub capacity: Total,

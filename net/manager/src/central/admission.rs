@@ -36,15 +36,17 @@ impl Central {
         within("unfinished applications", self.apps.unfinished() + 1, self.config.max_apps)?;
         let number = submit.app.map_or_else(|| self.next_number(), |id| Ok(id.number))?;
         let after = self.leaders(user, &submit.after)?;
+        let is_bench = self.check_bench(user, &submit)?;
         let request = Request {
             queue: submit.queue.as_deref(),
             name: &submit.name,
             priority: submit.priority,
             time_limit: submit.time_limit_ms.map(Duration::from_millis),
-            label: submit.label.as_deref(),
+            label: submit.label.as_deref().filter(|_| !is_bench),
         };
         let placed = self.queues.place(&self.person(user), &request)?;
-        let label = self.label_number(placed.label.as_deref())?;
+        let label =
+            self.label_number(if is_bench { &submit.label } else { &placed.label }.as_deref())?;
         let own_label = submit.master.as_ref().and_then(|master| master.label.clone());
         let master_label = match &own_label {
             Some(own) => self.label_number(placed.terms.label(Some(own))?.as_deref())?,

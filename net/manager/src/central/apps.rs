@@ -151,6 +151,8 @@ pub(super) struct Apps {
     pub following: HashMap<u32, Following>,
     /// Oldest ending first.
     pub finished: VecDeque<u32>,
+    /// How many have ended in each way since this manager started.
+    pub ended: BTreeMap<AppState, u64>,
     pub by_nonce: HashMap<(User, u64), u32>,
     /// The unfinished ones.
     pub by_engine: HashMap<creel_engine::AppId, u32>,

@@ -264,17 +264,28 @@ impl Central {
         }
         // Its outcome is durable, and its nodes would tell the next manager that nothing is left.
         self.save(number, Urgency::Prompt);
-        self.apps.finished.push_back(number);
+        let App { state, label, .. } = self.apps.table[&number];
+        // A bench's would push the real ones out.
+        if self.is_bench(label) {
+            self.forget(number);
+        } else {
+            *self.apps.ended.entry(state).or_default() += 1;
+            self.apps.finished.push_back(number);
+        }
         while self.apps.finished.len() > self.config.max_finished_apps
             && let Some(oldest) = self.apps.finished.pop_front()
-            && let Some(app) = self.apps.table.remove(&oldest)
         {
-            self.apps.by_nonce.remove(&(app.user.clone(), app.nonce));
-            self.roster.forget_endings(oldest);
-            self.save(oldest, Urgency::Private);
-            app.nodes.iter().for_each(|&node| self.order(node, Order::ForgetApp(app.id)));
+            self.forget(oldest);
         }
         self.open_gate(now);
+    }
+
+    fn forget(&mut self, number: u32) {
+        let Some(app) = self.apps.table.remove(&number) else { return };
+        self.apps.by_nonce.remove(&(app.user.clone(), app.nonce));
+        self.roster.forget_endings(number);
+        self.save(number, Urgency::Private);
+        app.nodes.iter().for_each(|&node| self.order(node, Order::ForgetApp(app.id)));
     }
 
     /// An application that the caller knows to be remembered.

@@ -136,7 +136,8 @@ impl Central {
         };
         let Some(last) = last else { return Vec::new() };
         let first = if list.name.is_some() { last } else { list.from };
-        let nodes = self.nodes.table.range(NodeId(first)..=NodeId(last)).take(ROWS_PER_PAGE);
+        let nodes = self.nodes.table.range(NodeId(first)..=NodeId(last));
+        let nodes = nodes.filter(|(_, node)| self.is_shown(node)).take(ROWS_PER_PAGE);
         let listed = nodes.map(|(id, node)| {
             let (state, incarnation, capacity) = (node.state, node.incarnation, node.capacity);
             let standing =
@@ -169,8 +170,11 @@ impl Central {
         TotalsReport {
             started_ms: now.unix.saturating_sub(now.uptime).as_millis() as u64,
             resources: self.config.resources.clone(),
-            nodes: count(self.nodes.table.values().map(|node| node.state)),
+            nodes: count(
+                self.nodes.table.values().filter(|node| self.is_shown(node)).map(|node| node.state),
+            ),
             apps: count(self.apps.table.values().map(|app| app.state)),
+            ended: self.apps.ended.clone(),
             submitted: self.apps.last_number.into(),
             capacity: total(&self.nodes.joined_bounds().capacity),
             ..TotalsReport::default()

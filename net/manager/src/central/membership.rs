@@ -151,7 +151,7 @@ impl Central {
     /// Takes a joined node out. The desks learn of its containers' loss from the engine.
     pub fn remove_node(&mut self, id: NodeId, state: NodeState) {
         let Some(node) = self.nodes.joined(id) else { return };
-        self.nodes.put(id, Node { state, ..node.clone() });
+        self.nodes.put(id, Node { state, capacity: self.capacity_when_gone(node), ..node.clone() });
         if !self.account_for(id, false) {
             self.engine.remove_node(creel_engine::NodeId(id.0)).expect(AGREED);
         }

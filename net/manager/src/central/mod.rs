@@ -7,6 +7,7 @@
 mod access;
 mod admission;
 mod apps;
+mod bench;
 mod caller;
 mod census;
 mod drains;

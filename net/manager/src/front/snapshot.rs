@@ -141,3 +141,71 @@ impl Sheet {
         (count, bytes)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use creel_wire::client::AppState;
+
+    const LARGE: usize = 20_000;
+
+    fn at(ms: u64) -> Now {
+        Now { uptime: Duration::from_millis(ms), ..Now::default() }
+    }
+
+    fn app(number: u32, state: AppState) -> Listed {
+        Listed {
+            number,
+            standing: Standing::App { state, queue: 0, priority: 0 },
+            is_censored: false,
+        }
+    }
+
+    #[test]
+    fn a_finding_serves_later_calls_only_on_a_large_cluster_and_for_a_while() {
+        let (changes, taken) =
+            (Changes::default(), Taken { number: 5, at: Duration::from_secs(1) });
+        let accepts =
+            |last, things, ms| changes.freshness("ann", last, things, at(ms)).accepts(taken);
+        assert!(accepts(4, SMALL, 900) && !accepts(5, SMALL, 1000));
+        assert!(accepts(9, LARGE, 2999) && !accepts(9, LARGE, 3000));
+        assert!(accepts(9, 100 * LARGE, 5999) && !accepts(9, 100 * LARGE, 6000));
+    }
+
+    #[test]
+    fn a_change_makes_findings_stale_for_its_user_alone() {
+        let (mut changes, taken) = (Changes::default(), Taken { number: 5, at: Duration::ZERO });
+        changes.note("ann", 5);
+        let accepts = |it: &Changes, user| it.freshness(user, 5, LARGE, at(1)).accepts(taken);
+        assert_eq!([accepts(&changes, "ann"), accepts(&changes, "bob")], [false, true]);
+        (0..MANY_USERS).for_each(|user| changes.note(&user.to_string(), 5));
+        assert!(!accepts(&changes, "ann") && changes.by_user.len() < MANY_USERS);
+    }
+
+    #[test]
+    fn a_row_is_stale_if_it_is_absent_or_old_or_its_state_has_changed() {
+        use AppState::{Failed, Running};
+        let mut sheet = Sheet::default();
+        for listed in [app(1, Running), app(2, Running), app(3, Failed)] {
+            sheet.put(listed, Taken { number: 1, at: Duration::ZERO }, Load::default());
+        }
+        let page = [app(1, Running), app(2, Failed), app(3, Failed), app(4, Running)];
+        let stale = |ms| {
+            let freshness = Changes::default().freshness("ann", 1, LARGE, at(ms));
+            Vec::from_iter(sheet.stale(&page, &freshness).iter().map(|listed| listed.number))
+        };
+        assert_eq!([stale(100), stale(3000)], [vec![2, 4], vec![1, 2, 4]]);
+    }
+
+    #[test]
+    fn a_censored_report_and_a_whole_one_are_kept_apart() {
+        let (mut sheet, whole) = (Sheet::default(), app(1, AppState::Running));
+        sheet.put(whole, Taken::default(), Load::default());
+        let censored = Listed { is_censored: true, ..whole };
+        for (listed, made, sent) in
+            [(whole, 1, 1), (censored, 2, 2), (whole, 3, 1), (censored, 4, 2)]
+        {
+            assert_eq!(sheet.page(&[listed], |_, _, out| out.push(made)), (1, vec![sent]));
+        }
+    }
+}

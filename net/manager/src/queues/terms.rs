@@ -150,6 +150,12 @@ impl Terms {
 
     /// Checks that an ask may have this label.
     pub fn check_label(&self, label: &str) -> Result<(), Error> {
+        if label == creel_wire::agent::BENCH_LABEL {
+            return Err(Error::new(
+                Code::Denied,
+                format!("the label {label} is kept for `creel bench`"),
+            ));
+        }
         let barring =
             self.labels.as_ref().filter(|labels| !label.is_empty() && !lists(&labels.value, label));
         let Some(Inherited { value: labels, from }) = barring else { return Ok(()) };

@@ -1,5 +1,6 @@
 //! A manager in this process, and peers that decide for themselves when to read.
 
+mod lists;
 mod names;
 mod queues;
 mod store;
