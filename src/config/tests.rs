@@ -156,3 +156,17 @@ fn a_refresh_reads_the_file_and_its_groups_again() {
     fs::write(&file, "[queues.a]\nweight = 0\nzzz = 1").unwrap();
     assert_eq!(reload().unwrap_err().lines().count(), 2);
 }
+
+#[test]
+fn a_file_system_needs_a_keytab_its_name_nodes_and_their_principal() {
+    let listed = "[manager.hadoop.file_systems.main]\nnamenodes = 'a, b:9000'\n";
+    let (keytab, principal) = ("[manager.kerberos]\nkeytab = 'k'\n", "principal = 'nn/_HOST'\n");
+    let main = &read(&[listed, principal, keytab].concat()).manager.hadoop.file_systems[0];
+    assert_eq!((&*main.name, &*main.principal), ("main", "nn/_HOST"));
+    assert_eq!(main.namenodes, names("a:8020 b:9000"));
+    for (parts, words) in [([listed, principal], "a keytab"), ([listed, keytab], "a principal")] {
+        let error = Settings::from_text(Path::new(""), Path::new("c.toml"), &parts.concat());
+        let error = error.err().unwrap().to_string();
+        assert!(error.starts_with("c.toml:1: ") && error.contains(words), "{error}");
+    }
+}

@@ -58,3 +58,21 @@ fn a_piece_that_is_altered_cut_or_repeated_is_refused() {
         }
     }
 }
+
+/// Each line has the JDK's response and final proof, and then two pieces that each side wrapped.
+#[test]
+fn the_server_agrees_with_javas_to_the_byte() {
+    for line in include_str!("java.txt").lines() {
+        let words = Vec::from_iter(line.split(' '));
+        let said = Directives::parse(words[0].as_bytes()).unwrap();
+        let (nonce, least) = (said.require("nonce").unwrap(), Protection::Integrity);
+        let response = Response::parse(words[0].as_bytes(), nonce, least).unwrap();
+        let Agreed { proof, layer } = response.check(b"password").unwrap();
+        assert_eq!(proof, words[1].as_bytes());
+        let mut layer = layer.unwrap();
+        for (piece, wrapped) in [&b"one"[..], b"second"].into_iter().zip(words[2..].chunks(2)) {
+            assert_eq!(layer.unwrap(hex::decode(wrapped[0]).unwrap()).unwrap(), piece);
+            assert_eq!(hex::encode(layer.wrap(piece).unwrap()), wrapped[1]);
+        }
+    }
+}
