@@ -37,8 +37,10 @@ fn a_job_and_its_client_follow_a_crash_and_then_a_handover() {
         hadoop.path("").display()
     );
     std::fs::write(hadoop.path("task.sh"), task).unwrap();
-    let mut job = hadoop
-        .start(&format!("{SHELL} -num_containers 6 -container_vcores 3 -shell_script task.sh"));
+    // With -shell_script, its master's threads race to rename a local file.
+    let tasks =
+        "-num_containers 6 -container_vcores 3 -shell_command bash -shell_args $PWD/task.sh";
+    let mut job = hadoop.start(&format!("{SHELL} {tasks}"));
     let mut await_tasks = |hadoop: &Hadoop<Rig>, count| {
         job.until("tasks", |_| (hadoop.read("began").lines().count() == count).then_some(()));
     };
