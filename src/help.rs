@@ -31,7 +31,14 @@ const EXAMPLES: &[(&str, &[(&str, &str)])] = &[
             ("run --mpi -n 16 -- ./solver", "an MPI program"),
         ],
     ),
-    ("apps", &[("apps --json", "for scripts")]),
+    (
+        "apps",
+        &[
+            ("apps --state running -q ml train", "those that meet all three"),
+            ("apps -n 5 --json", "the latest five, for scripts"),
+        ],
+    ),
+    ("profile", &[("profile", "rates, phases and waits over the last ten seconds")]),
     ("status", &[("status last", "your latest"), ("status 12", "the one whose id ends in 0012")]),
     ("why", &[("why last", "what holds your latest job back")]),
     ("logs", &[("logs last -f", "follow it to its end"), ("logs 12 --task 3", "one task's")]),
@@ -56,7 +63,12 @@ const EXAMPLES: &[(&str, &[(&str, &str)])] = &[
     ("sim", &[("sim jobs.csv --nodes 100", "waits and usage on such a cluster")]),
     (
         "bench",
-        &[("bench", "the engine alone"), ("bench --wire --latency", "from ask to grant, over TCP")],
+        &[
+            ("bench", "the engine alone"),
+            ("bench --wire --latency", "from ask to grant, over TCP"),
+            ("bench --wire --sweep shards=1,2 --html out.html", "latency against throughput"),
+            ("bench --running --nodes 1000", "on your own manager, while it is idle"),
+        ],
     ),
     (
         "completions",

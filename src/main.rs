@@ -55,7 +55,7 @@ enum Command {
     /// Run a program, on a cluster of your own if none is running
     Run(Box<run::Args>),
     /// List applications
-    Apps,
+    Apps(report::AppsArgs),
     /// Report on an application
     Status(Target),
     /// Say what an application is waiting for, and what would change it
@@ -74,6 +74,8 @@ enum Command {
     Nodes,
     /// List queues
     Queues,
+    /// Show what each shard of the scheduler does with its time
+    Profile(report::ProfileArgs),
     /// Watch the cluster's load
     Top(top::Args),
     /// Log in to a cluster on another machine, with a token from standard input
@@ -84,6 +86,8 @@ enum Command {
     Web,
     /// Say whom the cluster takes you for
     Whoami,
+    /// Print the certificate that curl or Prometheus needs to know an encrypted cluster
+    Authority,
     /// List, make, renew and cancel tokens
     #[command(subcommand)]
     Token(login::Command),
@@ -164,10 +168,10 @@ fn dispatch(Cli { dir, json, acting_for, command }: Cli) -> Result<ExitCode> {
         Command::Run(args) => return run::run(&dir()?, json, *args),
         Command::Logs(args) => return output::logs(&dir()?, json, args),
         Command::Wait(target) => return report::wait(&dir()?, json, target),
-        Command::Bench(args) => return bench::run(json, args),
+        Command::Bench(args) => return bench::run(dir, json, args),
         Command::Check(args) => return config::check::run(json, args),
         Command::Sim(args) => sim::run(json, args)?,
-        Command::Apps => report::apps(&dir()?, json)?,
+        Command::Apps(args) => report::apps(&dir()?, json, args)?,
         Command::Status(target) => report::status(&dir()?, json, target)?,
         Command::Kill(target) => report::kill(&dir()?, json, target)?,
         Command::Why(target) => report::why(&dir()?, json, target)?,
@@ -177,6 +181,7 @@ fn dispatch(Cli { dir, json, acting_for, command }: Cli) -> Result<ExitCode> {
         Command::Login => login::log_in(&dir()?, json)?,
         Command::Logout(args) => args.run(&dir()?, json)?,
         Command::Web => login::web::print_link(&dir()?, json)?,
+        Command::Authority => login::authority(&dir()?)?,
         Command::Whoami => login::who_am_i(&dir()?, json)?,
         Command::Token(command) => command.run(&dir()?, json)?,
         Command::HadoopConf(args) => hadoop_conf::run(&dir()?, json, args)?,
@@ -184,6 +189,7 @@ fn dispatch(Cli { dir, json, acting_for, command }: Cli) -> Result<ExitCode> {
         Command::Nodes => report::nodes(&dir()?, json)?,
         Command::Top(args) => top::run(&dir()?, json, args)?,
         Command::Completions(args) => args.print(Cli::command())?,
+        Command::Profile(args) => report::profile(&dir()?, json, args)?,
         Command::Queues => report::queues(&dir()?, json)?,
         Command::Daemon(command) => return command.run(given),
     }

@@ -95,6 +95,65 @@ fn a_latency_run_reports_percentiles_and_holds_nothing() {
 }
 
 #[test]
+fn the_shape_decides_what_is_held() {
+    let shape = "--nodes 50 --node-size 16G/8 --rack-nodes 5 --organisations 2 --teams 3 --apps 2 \
+                 --sizes 1G/2 --locality 1 --pending 30 --booked 0.5 --seconds 0.05";
+    for mode in ["--shards 1", "--wire"] {
+        let report = report(&format!("{shape} {mode}"), "");
+        assert!(report["live"] == 100 && report["cores_booked"] == 0.5, "{report}");
+    }
+}
+
+/// The reports of a run that has several.
+#[track_caller]
+fn reports(args: &str) -> Vec<Value> {
+    let output = bench(&format!("--json --nodes 100 --pending 500 --seconds 0.05 {args}"), "");
+    assert!(output.status.success(), "{args}: {output:?}");
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
+#[test]
+fn an_open_loop_reports_the_waits_at_each_rate() {
+    for mode in ["--shards 1", "--shards 2", "--wire"] {
+        let reports = reports(&format!("--rate 500,2000 {mode}"));
+        assert_eq!(Vec::from_iter(reports.iter().map(|it| &it["offered_per_s"])), [500, 2000]);
+        for report in reports {
+            let waits = ["p50_us", "p99_us", "p999_us"].map(|field| number(&report, field));
+            assert!(waits[0] > 0.0 && waits.is_sorted(), "{report}");
+            assert_full(&report);
+        }
+    }
+}
+
+#[test]
+fn a_sweep_writes_a_page_with_a_curve_for_each_value() {
+    let dir = tempfile::tempdir().unwrap();
+    let page = dir.path().join("out.html");
+    let reports = reports(&format!("--sweep shards=1,2 --html {}", page.display()));
+    let shards = Vec::from_iter(reports.iter().map(|report| &report["shards"]));
+    assert_eq!(shards, [[1; 7], [2; 7]].concat());
+    let html = std::fs::read_to_string(page).unwrap();
+    let data = html.split_once("id=\"report\">").unwrap().1.split_once("</script>").unwrap().0;
+    let charts = serde_json::from_str::<Value>(data).unwrap()["sections"][0]["charts"].take();
+    let (curve, last) = (&charts[0]["series"][1], &reports[13]);
+    assert_eq!(curve["name"], "shards=2");
+    assert_eq!(curve["points"][5][0], number(last, "asks_per_s"));
+    let median = curve["points"][5][1].as_f64().unwrap();
+    assert!((median * 1e6 - number(last, "p50_us")).abs() < 1e-3, "{curve}");
+    assert_eq!(charts[3]["series"][0]["points"][1][0], 2.0);
+}
+
+#[test]
+fn viewers_look_at_every_page_and_list() {
+    let args =
+        "--wire --nodes 100 --apps 1 --pending 500 --seconds 0.02 --viewers 3 --idle-apps 50";
+    let report = report(args, "viewed_asks_per_s viewed_loss");
+    assert_eq!(report["apps"], 150);
+    let answers = report["answers"].as_array().unwrap();
+    assert!(answers.len() == 18 && answers.iter().all(|it| number(it, "count") >= 5.0), "{report}");
+}
+
+#[test]
 fn a_trace_places_each_container_once() {
     for (nodes, shards) in [(2, 1), (2, 2), (1, 4), (100, 2)] {
         let args = format!("--trace t.csv --nodes {nodes} --shards {shards}");
@@ -126,6 +185,24 @@ fn a_bad_option_is_named() {
         ("--latency --weighted", "cannot be used with"),
         ("--trace t.csv --wire", "cannot be used with"),
         ("--trace t.csv --seconds 1", "cannot be used with"),
+        ("--sizes 4G", "such as 4G/2"),
+        ("--sizes 4/2", "with a unit"),
+        ("--sizes 1G/0", "some of each"),
+        ("--sizes 1G/65", "does not fit a node"),
+        ("--sizes 8G/1", "give a lower --booked"),
+        ("--locality 1.5", "from 0 to 1"),
+        ("--apps 1000", "100000 applications"),
+        ("--shards 2 --organisations 1 --teams 1 --apps 1", "one for each shard"),
+        ("--rate 0", "--rate"),
+        ("--rate 5 --latency", "cannot be used with"),
+        ("--viewers 2", "--wire"),
+        ("--running --wire", "cannot be used with"),
+        ("--sweep shards", "such as shards=1,2,4"),
+        ("--sweep html=a,b", "only these can be swept"),
+        ("--sweep shards=1,2,99", "cannot run with shards=99"),
+        ("--sweep connections=1,2", "--wire"),
+        ("--html absent/out.html", "cannot write absent/out.html"),
+        ("--html .", "it is a folder"),
         ("--trace absent.csv", "cannot read absent.csv"),
     ] {
         assert_refused(args, "", cause);

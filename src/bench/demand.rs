@@ -1,7 +1,9 @@
-//! What some of the standard workload's applications wait for and hold, and so what they do next.
+//! What some of the workload's applications wait for and hold, and so what they do next.
 
 use super::Args;
-use super::workload::*;
+use super::pace::Pace;
+use super::workload::{Draw, PENDING_PER_WEIGHTED_LEAF, STUCK_AFTER, STUCK_RELEASES};
+use std::time::Instant;
 
 /// Applications whose pending asks are topped up together: all of them or, where leaves are served
 /// unequally, one leaf's. Otherwise the asks of the least served would crowd out the rest.
@@ -15,7 +17,17 @@ struct Pool {
 struct Held<C> {
     container: C,
     app: u16,
+    leaf: u16,
     millicores: u32,
+}
+
+/// When asks are made.
+#[derive(Debug)]
+pub enum Flow {
+    /// As soon as others are granted.
+    Closed,
+    Stopped,
+    Paced(Box<Pace>),
 }
 
 /// Sums over rounds, taken after each one's releases.
@@ -23,62 +35,103 @@ struct Held<C> {
 pub struct Meter {
     pub grants: u64,
     rounds: u64,
-    millicores_by_leaf: [u64; LEAVES],
+    millicores_by_leaf: Vec<u64>,
 }
 
-impl Default for Meter {
-    fn default() -> Self {
-        Self { grants: 0, rounds: 0, millicores_by_leaf: [0; LEAVES] }
+impl Meter {
+    fn new(args: &Args) -> Self {
+        Self { grants: 0, rounds: 0, millicores_by_leaf: vec![0; args.leaves()] }
     }
 }
 
 /// `C` names a container.
 #[derive(Debug)]
-pub struct Demand<C> {
+pub struct Demand<'a, C> {
+    args: &'a Args,
     rng: fastrand::Rng,
-    nodes: u32,
+    /// Its part of all the applications.
+    fraction: f64,
     pools: Vec<Pool>,
+    /// How many asks wait.
+    pub pending: usize,
     held: Vec<Held<C>>,
     millicores: u64,
-    millicores_by_leaf: [u64; LEAVES],
+    millicores_by_leaf: Vec<u64>,
     /// What releases bring `millicores` down to.
     target: u64,
     stuck_releases: usize,
+    /// When it was first stuck since its last grant, unless its flow is closed.
+    stuck_since: Option<Instant>,
     /// Whether it has ever had to release.
     pub has_filled: bool,
+    pub flow: Flow,
     pub meter: Meter,
 }
 
-impl<C: Copy> Demand<C> {
+impl<'a, C: Copy> Demand<'a, C> {
     /// The demand of every `parts`th application, from number `part`.
-    pub fn new(args: &Args, part: usize, parts: usize) -> Self {
-        let apps: Vec<_> = (0..APPS as u16).skip(part).step_by(parts).collect();
-        let fraction = apps.len() as f64 / APPS as f64;
-        let same_pool =
-            |a: &u16, b: &u16| !(args.weighted || args.constrained) || leaf(*a) == leaf(*b);
-        let pending = if args.weighted { PENDING_PER_WEIGHTED_LEAF * LEAVES } else { PENDING };
-        let pool = |apps: &[u16]| Pool { apps: apps.into(), missing: pending * apps.len() / APPS };
+    pub fn new(args: &'a Args, part: usize, parts: usize) -> Self {
+        let all = args.all_apps();
+        let apps: Vec<_> = (0..all as u16).skip(part).step_by(parts).collect();
+        let fraction = apps.len() as f64 / all as f64;
+        let same_pool = |a: &u16, b: &u16| {
+            !(args.weighted || args.constrained)
+                || args.leaf_of((*a).into()) == args.leaf_of((*b).into())
+        };
+        let pending = match args.weighted {
+            true => PENDING_PER_WEIGHTED_LEAF * args.leaves(),
+            false => args.pending as usize,
+        };
+        let pool =
+            |apps: &[u16]| Pool { apps: apps.into(), missing: (pending * apps.len() / all).max(1) };
         Self {
+            args,
             rng: fastrand::Rng::with_seed(args.seed ^ (part as u64) << 32),
-            nodes: args.nodes,
+            fraction,
             pools: apps.chunk_by(same_pool).map(pool).collect(),
+            pending: 0,
             held: Vec::new(),
             millicores: 0,
-            millicores_by_leaf: [0; LEAVES],
-            target: (capacity(args.nodes) * BOOKED * fraction) as u64,
+            millicores_by_leaf: vec![0; args.leaves()],
+            target: (args.millicores() * args.booked * fraction) as u64,
             stuck_releases: STUCK_RELEASES.div_ceil(parts),
+            stuck_since: None,
             has_filled: false,
-            meter: Meter::default(),
+            flow: Flow::Closed,
+            meter: Meter::new(args),
         }
     }
 
-    /// Makes the asks that bring the pending ones back to their number.
+    /// From now on it makes its part of so many asks a second. None may be pending.
+    pub fn pace_at(&mut self, rate: u32) {
+        self.flow = Flow::Paced(Pace::new(f64::from(rate) * self.fraction, self.rng.fork()).into());
+    }
+
+    pub fn pace(&mut self) -> Option<&mut Pace> {
+        if let Flow::Paced(pace) = &mut self.flow { Some(pace) } else { None }
+    }
+
+    pub fn reset_meter(&mut self) {
+        self.meter = Meter::new(self.args);
+        self.pace().into_iter().for_each(|pace| pace.waits.reset());
+    }
+
+    /// Makes the asks that its flow calls for. A paced one comes with the time that it was due.
     #[inline]
-    pub fn top_up(&mut self, mut ask: impl FnMut(Draw)) {
-        for pool in &mut self.pools {
-            for _ in 0..std::mem::take(&mut pool.missing) {
-                ask(Draw::new(&mut self.rng, &pool.apps, self.nodes));
-            }
+    pub fn ask(&mut self, mut ask: impl FnMut(Draw, Option<u64>)) {
+        let Self { args, rng, pools, pending, flow, .. } = self;
+        for Pool { apps, missing } in pools {
+            let mut make = |due| ask(Draw::new(rng, apps, args), due);
+            let made = match flow {
+                Flow::Closed => (0..*missing).map(|_| None).map(&mut make).count(),
+                Flow::Stopped => 0,
+                Flow::Paced(pace) => {
+                    let now = pace.now();
+                    let dues = std::iter::from_fn(|| pace.take_due(now)).take(*missing);
+                    dues.map(Some).map(&mut make).count()
+                }
+            };
+            (*missing, *pending) = (*missing - made, *pending + made);
         }
     }
 
@@ -92,27 +145,43 @@ impl<C: Copy> Demand<C> {
             pools.partition_point(|pool| pool.apps[0] <= app) - 1
         };
         pools[pool].missing += 1;
-        self.held.push(Held { container, app, millicores });
+        (self.pending, self.stuck_since) = (self.pending - 1, None);
+        let leaf = app / self.args.apps;
+        self.held.push(Held { container, app, leaf, millicores });
         self.millicores += u64::from(millicores);
-        self.millicores_by_leaf[leaf(app)] += u64::from(millicores);
+        self.millicores_by_leaf[usize::from(leaf)] += u64::from(millicores);
         self.meter.grants += 1;
     }
 
     /// Ends a round by releasing random containers. It is `stuck` if nothing could be granted.
     #[inline]
     pub fn release(&mut self, stuck: bool, mut release: impl FnMut(usize, C)) {
-        let most_kept = self.held.len().saturating_sub(if stuck { self.stuck_releases } else { 0 });
+        let least = if stuck && self.pending > 0 { self.way_out() } else { 0 };
+        let most_kept = self.held.len().saturating_sub(least);
         while self.millicores > self.target || self.held.len() > most_kept {
-            let Held { container, app, millicores } =
+            let Held { container, app, leaf, millicores } =
                 self.held.swap_remove(self.rng.usize(..self.held.len()));
             self.millicores -= u64::from(millicores);
-            self.millicores_by_leaf[leaf(app)] -= u64::from(millicores);
+            self.millicores_by_leaf[usize::from(leaf)] -= u64::from(millicores);
             self.has_filled = true;
             release(app.into(), container);
         }
         self.meter.rounds += 1;
-        let sums = self.meter.millicores_by_leaf.iter_mut().zip(self.millicores_by_leaf);
+        let sums = self.meter.millicores_by_leaf.iter_mut().zip(&self.millicores_by_leaf);
         sums.for_each(|(sum, now)| *sum += now);
+    }
+
+    /// How many to release when stuck. Only a closed flow refills the cluster at once, so another
+    /// first makes sure that its asks are not just on their way between shards, and then releases few.
+    fn way_out(&mut self) -> usize {
+        match self.flow {
+            Flow::Closed => self.stuck_releases,
+            _ if self.stuck_since.get_or_insert_with(Instant::now).elapsed() < STUCK_AFTER => 0,
+            _ => {
+                self.stuck_since = None;
+                self.stuck_releases.min(self.held.len() / 200 + 1)
+            }
+        }
     }
 
     pub fn live(&self) -> usize {
@@ -120,27 +189,17 @@ impl<C: Copy> Demand<C> {
     }
 }
 
-#[inline]
-fn leaf(app: u16) -> usize {
-    usize::from(app) / APPS_PER_LEAF
-}
-
-fn capacity(nodes: u32) -> f64 {
-    f64::from(nodes) * f64::from(NODE.millicores())
-}
-
 /// Each leaf's mean share of the cluster's cores.
 #[derive(Debug)]
-pub struct Shares([f64; LEAVES]);
+pub struct Shares(Vec<f64>);
 
 impl Shares {
-    pub fn new(meters: &[&Meter], nodes: u32) -> Self {
+    pub fn new(meters: &[&Meter], args: &Args) -> Self {
         let mean = |meter: &Meter, leaf: usize| {
             meter.millicores_by_leaf[leaf] as f64 / meter.rounds.max(1) as f64
         };
-        Self(std::array::from_fn(|leaf| {
-            meters.iter().map(|meter| mean(meter, leaf)).sum::<f64>() / capacity(nodes)
-        }))
+        let share = |leaf| meters.iter().map(|meter| mean(meter, leaf)).sum::<f64>();
+        Self((0..args.leaves()).map(|leaf| share(leaf) / args.millicores()).collect())
     }
 
     pub fn booked(&self) -> f64 {
@@ -148,9 +207,10 @@ impl Shares {
     }
 
     /// The largest relative gap between a weighted leaf's share of the booked cores and its due.
-    pub fn error(&self) -> f64 {
-        let (booked, weights) = (self.booked(), (0..LEAVES).map(weight).sum::<f64>());
-        let gap = |leaf| (self.0[leaf] / booked / (weight(leaf) / weights) - 1.0).abs();
-        (0..LEAVES).map(gap).fold(0.0, f64::max)
+    pub fn error(&self, args: &Args) -> f64 {
+        let (booked, weights) =
+            (self.booked(), (0..args.leaves()).map(|leaf| args.weight(leaf)).sum::<f64>());
+        let gap = |leaf| (self.0[leaf] / booked / (args.weight(leaf) / weights) - 1.0).abs();
+        (0..args.leaves()).map(gap).fold(0.0, f64::max)
     }
 }

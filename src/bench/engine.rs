@@ -1,40 +1,49 @@
-//! The standard workload, on the engine alone.
+//! The workload on the engine alone.
 
 use super::Args;
-use super::demand::{Demand, Meter};
+use super::demand::Demand;
 use super::report::{Report, Waits};
 use super::rig::{Part, Rig};
-use super::workload::{self, APPS, APPS_PER_LEAF, Draw, NODE, UNPLACEABLE_SIZES, leaf_path};
+use super::script::Player;
+use super::workload::{self, Draw, UNPLACEABLE_SIZES};
 use anyhow::Result;
 use creel_engine::{
     AppId, Ask, ContainerId, Grant, Locality, NodeId, Output, Resources, Selector, Shard, UserId,
 };
 use std::time::{Duration, Instant};
 
+/// An ask's tag has its application in these bits, and above them when it was due.
+const APP_BITS: u32 = 16;
+
 struct Standard<'a> {
+    args: &'a Args,
     apps: &'a [AppId],
-    demand: Demand<ContainerId>,
-    labelled: bool,
+    demand: Demand<'a, ContainerId>,
 }
 
 #[inline]
-fn submit(shard: &mut Shard, apps: &[AppId], draw: Draw, labelled: bool, now: Duration) {
-    let Draw { app, size, node, prefers_node } = draw;
+fn ask_of(Draw { app, size, node, prefers_node }: Draw, args: &Args, due: u64) -> Ask {
     let locality = if prefers_node { Locality::Node(NodeId(node)) } else { Locality::Anywhere };
-    let selector = Selector { label: if labelled { workload::label(node) } else { 0 }, models: 0 };
-    let ask = Ask { locality, selector, tag: app as u64, ..Ask::new(Resources(size.0), 1) };
-    shard.ask(apps[app], ask, now).expect("the workload's asks are valid");
+    let selector = Selector { label: args.label(node), models: 0 };
+    Ask { locality, selector, tag: due << APP_BITS | app as u64, ..Ask::new(Resources(size.0), 1) }
 }
 
 impl Part for Standard<'_> {
     fn ask(&mut self, shard: &mut Shard, now: Duration) {
-        self.demand.top_up(|draw| submit(shard, self.apps, draw, self.labelled, now));
+        self.demand.ask(|draw, due| {
+            let ask = ask_of(draw, self.args, due.unwrap_or(0));
+            shard.ask(self.apps[draw.app], ask, now).expect("the workload's asks are valid");
+        });
     }
 
     fn take(&mut self, grants: &[Grant]) {
-        grants.iter().for_each(|grant| {
-            self.demand.grant(grant.tag as usize, grant.container, grant.size.0[1])
-        });
+        if let Some(pace) = self.demand.pace().filter(|_| !grants.is_empty()) {
+            let now = pace.now();
+            grants.iter().for_each(|grant| pace.note_grant(grant.tag >> APP_BITS, now));
+        }
+        for grant in grants {
+            self.demand.grant((grant.tag as u16).into(), grant.container, grant.size.0[1]);
+        }
     }
 
     fn release(&mut self, shard: &mut Shard, stuck: bool) {
@@ -42,17 +51,36 @@ impl Part for Standard<'_> {
     }
 }
 
+struct Engine<'a> {
+    rig: Rig,
+    parts: Vec<Standard<'a>>,
+}
+
+impl<'a> Player<'a> for Engine<'a> {
+    type Container = ContainerId;
+
+    fn demands(&mut self) -> Vec<&mut Demand<'a, ContainerId>> {
+        self.parts.iter_mut().map(|part| &mut part.demand).collect()
+    }
+
+    fn play(
+        &mut self,
+        is_done: impl Fn(&Demand<'a, ContainerId>, Duration) -> bool + Sync,
+    ) -> Result<Duration> {
+        Ok(self.rig.play(&mut self.parts, |part, time| is_done(&part.demand, time)))
+    }
+}
+
 fn set_up(args: &Args) -> Result<(Rig, Vec<AppId>)> {
-    let mut rig =
-        Rig::new(&workload::config(args, Default::default()), args.nodes, args.constrained)?;
-    let leaves = (0..APPS).map(|app| app / APPS_PER_LEAF);
-    let apps =
-        leaves.map(|leaf| rig.cluster.add_app(rig.queues[&leaf_path(leaf)], UserId(leaf as u32)));
+    let mut rig = Rig::new(&workload::config(args, Default::default()), args)?;
+    let leaves = (0..args.all_apps()).map(|app| args.leaf_of(app));
+    let apps = leaves
+        .map(|leaf| rig.cluster.add_app(rig.queues[&args.leaf_path(leaf)], UserId(leaf as u32)));
     let apps: Vec<_> = apps.collect::<Result<_, _>>()?;
     let mut rng = fastrand::Rng::with_seed(args.seed);
     for _ in 0..args.unplaceable {
-        let memory = NODE.memory_mib() + rng.u32(1..=UNPLACEABLE_SIZES);
-        let (app, size) = (rng.usize(..APPS), Resources::new(memory, 1000));
+        let memory = args.node_size.memory_mib() + rng.u32(1..=UNPLACEABLE_SIZES);
+        let (app, size) = (rng.usize(..apps.len()), Resources::new(memory, 1000));
         rig.shards[app % usize::from(args.shards)].ask(
             apps[app],
             Ask::new(size, 1),
@@ -62,20 +90,13 @@ fn set_up(args: &Args) -> Result<(Rig, Vec<AppId>)> {
     Ok((rig, apps))
 }
 
-pub fn throughput(args: &Args) -> Result<Report> {
-    let (mut rig, apps) = set_up(args)?;
-    let part = |part| Standard {
-        apps: &apps,
-        demand: Demand::new(args, part, args.shards.into()),
-        labelled: args.constrained,
-    };
-    let mut parts: Vec<_> = (0..args.shards.into()).map(part).collect();
-    rig.play(&mut parts, |part, _| part.demand.has_filled);
-    rig.play(&mut parts, |_, time| time >= args.warm_up());
-    parts.iter_mut().for_each(|part| part.demand.meter = Meter::default());
-    let time = rig.play(&mut parts, |_, time| time >= args.seconds);
-    let demands: Vec<_> = parts.iter().map(|part| &part.demand).collect();
-    Ok(Report::of_demand(args, &demands, time, rig.audit()))
+pub fn throughput(args: &Args) -> Result<Vec<Report>> {
+    let ((rig, apps), shards) = (set_up(args)?, args.shards.into());
+    let part = |part| Standard { args, apps: &apps, demand: Demand::new(args, part, shards) };
+    let mut engine = Engine { rig, parts: (0..shards).map(part).collect() };
+    let reports = engine.run(args)?;
+    let faults = engine.rig.audit();
+    Ok(reports.into_iter().map(|report| report.audited(&faults)).collect())
 }
 
 /// One thread steps every shard, so this shows the work of an ask and no hand-over between threads.
@@ -84,7 +105,7 @@ pub fn latency(args: &Args) -> Result<Report> {
     let (mut output, shards) = (Output::default(), rig.shards.len());
     let waits = Waits::measure(args, |draw| {
         let (home, now, start) = (draw.app % shards, rig.now(), Instant::now());
-        submit(&mut rig.shards[home], &apps, draw, false, now);
+        rig.shards[home].ask(apps[draw.app], ask_of(draw, args, 0), now)?;
         for shard in (home..).map(|shard| shard % shards) {
             rig.shards[shard].step(now, &mut output);
             if !output.grants.is_empty() {
@@ -100,5 +121,5 @@ pub fn latency(args: &Args) -> Result<Report> {
         }
         Ok(wait)
     })?;
-    Ok(Report::of_waits(args, &waits, rig.audit()))
+    Ok(Report::of_waits(args, &waits).audited(&rig.audit()))
 }

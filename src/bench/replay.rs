@@ -3,7 +3,6 @@
 use super::Args;
 use super::report::{Report, rounded};
 use super::rig::{Part, Rig};
-use super::workload::{BOOKED, NODE, PENDING};
 use crate::run::size;
 use crate::sim::{Format, Times, Trace};
 use anyhow::{Result, ensure};
@@ -25,6 +24,8 @@ struct Replay<'a> {
     apps: &'a [AppId],
     rows: VecDeque<&'a Row>,
     window: u64,
+    /// The part of its containers that it keeps when it is stuck.
+    kept: f64,
     pending: u64,
     granted: u64,
     /// Oldest first, with their thousandths of a core.
@@ -48,26 +49,27 @@ impl Part for Replay<'_> {
 
     /// A part that has finished also releases, since what it holds may be all that others wait for.
     fn release(&mut self, shard: &mut Shard, stuck: bool) {
-        let oldest =
-            if stuck { self.held.len() - (self.held.len() as f64 * BOOKED) as usize } else { 0 };
+        let kept =
+            ((self.held.len() as f64 * self.kept) as usize).min(self.held.len().saturating_sub(1));
+        let oldest = if stuck { self.held.len() - kept } else { 0 };
         self.held.drain(..oldest).for_each(|(container, _)| shard.release(container));
     }
 }
 
 /// The trace's asks, in order of submission.
-fn read(path: &Path) -> Result<Vec<Row>> {
+fn read(path: &Path, node: Size) -> Result<Vec<Row>> {
     let mut tasks =
         Trace::read(path, Format::of(path).unwrap_or(Format::Csv), Times::Submit)?.tasks;
     tasks.sort_by_key(|task| (task.submit, task.line));
     let rows = tasks.iter().map(|task| {
         let given = task.size;
-        let size = size::of_task(given.millicores, given.memory_mib, &[NODE]);
+        let size = size::of_task(given.millicores, given.memory_mib, &[node]);
         ensure!(
-            size.fits(&NODE) && given.milligpus == 0,
+            size.fits(&node) && given.milligpus == 0,
             "{}:{}: the task does not fit a node, which has {} and no GPU",
             path.display(),
             task.line,
-            units::describe(&NODE.0, &[])
+            units::describe(&node.0, &[])
         );
         Ok(Row { job: task.job as usize, size, count: task.count })
     });
@@ -75,9 +77,8 @@ fn read(path: &Path) -> Result<Vec<Row>> {
 }
 
 pub fn run(path: &Path, args: &Args) -> Result<Report> {
-    let (rows, shards) = (read(path)?, usize::from(args.shards));
-    let mut rig =
-        Rig::new(&Config { shards, ..Config::new(Default::default()) }, args.nodes, false)?;
+    let (rows, shards) = (read(path, args.node_size)?, usize::from(args.shards));
+    let mut rig = Rig::new(&Config { shards, ..Config::new(Default::default()) }, args)?;
     let jobs = rows.iter().map(|row| row.job + 1).max().unwrap_or(0);
     let apps = (0..jobs)
         .map(|_| rig.cluster.add_app(QueueId::ROOT, UserId(0)))
@@ -85,7 +86,8 @@ pub fn run(path: &Path, args: &Args) -> Result<Report> {
     let part = |part| Replay {
         apps: &apps,
         rows: rows.iter().filter(|row| row.job % shards == part).collect(),
-        window: (PENDING / shards) as u64,
+        window: u64::from(args.pending).div_ceil(shards as u64),
+        kept: args.booked,
         pending: 0,
         granted: 0,
         held: VecDeque::new(),
@@ -96,9 +98,8 @@ pub fn run(path: &Path, args: &Args) -> Result<Report> {
     let granted = parts.iter().map(|part| part.granted).sum();
     let held =
         || parts.iter().flat_map(|part| &part.held).map(|&(_, millicores)| f64::from(millicores));
-    let mut report = Report::new(args, granted, time, rig.audit());
+    let mut report = Report::new(args, granted, time).audited(&rig.audit());
     (report.containers, report.live) = (Some(granted), held().count());
-    report.cores_booked =
-        rounded(held().sum::<f64>() / f64::from(NODE.millicores()) / f64::from(args.nodes));
+    report.cores_booked = rounded(held().sum::<f64>() / args.millicores());
     Ok(report)
 }

@@ -1,42 +1,59 @@
 //! What a run found.
 
-use super::Args;
 use super::demand::{Demand, Shares};
-use super::workload::{APPS, Draw};
+use super::workload::Draw;
+use super::{Args, pace};
+use crate::report::{or_dash, print_table};
 use anyhow::{Result, ensure};
 use hdrhistogram::Histogram;
-use serde::Serialize;
-use std::io::Write;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use std::io::{Write, stdout};
 use std::time::{Duration, Instant};
 
-/// A run with fewer of the cores booked has not measured a full cluster.
-const LEAST_BOOKED: f64 = 0.90;
+/// A run that is further than this below `--booked` has not measured what was asked for.
+const BOOKED_SLACK: f64 = 0.04;
 
-#[derive(Debug, Default, Serialize)]
+/// What is absent is not printed.
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Report {
-    mode: &'static str,
-    shards: u16,
-    nodes: u32,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    connections: Option<u16>,
+    /// The swept option and its value, such as `shards=2`.
+    pub sweep: Option<String>,
+    pub mode: String,
+    pub shards: u16,
+    pub nodes: u32,
+    pub connections: Option<u16>,
     /// Whether the manager had its masters use TLS.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub tls: Option<bool>,
-    seconds: f64,
-    asks_per_s: u64,
+    pub seconds: f64,
+    pub offered_per_s: Option<u32>,
+    pub asks_per_s: u64,
     /// How many containers were held at the end.
     pub live: usize,
     pub cores_booked: f64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    share_error: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    p50_us: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    p99_us: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    pub share_error: Option<f64>,
+    pub p50_us: Option<f64>,
+    pub p99_us: Option<f64>,
+    pub p999_us: Option<f64>,
     pub containers: Option<u64>,
+    /// How many applications the viewers had to look at.
+    pub apps: Option<u64>,
+    pub viewers: Option<u16>,
+    pub viewed_asks_per_s: Option<u64>,
+    /// The part of the rate that viewers cost.
+    pub viewed_loss: Option<f64>,
+    pub answers: Option<Vec<Answers>>,
     /// `clean`, or the faults.
-    audit: String,
+    pub audit: String,
+}
+
+/// How long one page or list took.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Answers {
+    pub view: String,
+    pub count: usize,
+    pub median_ms: f64,
+    pub longest_ms: f64,
 }
 
 pub fn rounded(number: f64) -> f64 {
@@ -44,68 +61,109 @@ pub fn rounded(number: f64) -> f64 {
 }
 
 impl Report {
-    pub fn new(args: &Args, grants: u64, time: Duration, faults: Vec<String>) -> Self {
+    pub fn new(args: &Args, grants: u64, time: Duration) -> Self {
+        let mode = [(args.wire, "wire"), (args.running, "running")].into_iter().find(|it| it.0);
         Self {
-            mode: if args.wire { "wire" } else { "engine" },
+            mode: mode.map_or("engine", |(_, name)| name).into(),
             shards: args.shards,
             nodes: args.nodes,
-            connections: args.wire.then_some(args.connections),
+            connections: mode.map(|_| args.connections.min(args.all_apps() as u16)),
             seconds: rounded(time.as_secs_f64()),
             asks_per_s: (grants as f64 / time.as_secs_f64()) as u64,
-            audit: if faults.is_empty() { "clean".into() } else { faults.join("; ") },
             ..Self::default()
         }
     }
 
     pub fn of_demand<C: Copy>(
         args: &Args,
-        demands: &[&Demand<C>],
+        mut demands: Vec<&mut Demand<C>>,
         time: Duration,
-        faults: Vec<String>,
     ) -> Self {
+        let paces = demands.iter_mut().filter_map(|demand| demand.pace());
+        let waits = paces.fold(pace::histogram(), |sum, pace| sum + &pace.waits);
         let meters: Vec<_> = demands.iter().map(|demand| &demand.meter).collect();
-        let shares = Shares::new(&meters, args.nodes);
+        let shares = Shares::new(&meters, args);
         Self {
             live: demands.iter().map(|demand| demand.live()).sum(),
             cores_booked: rounded(shares.booked()),
-            share_error: args.weighted.then(|| rounded(shares.error())),
-            ..Self::new(args, meters.iter().map(|meter| meter.grants).sum(), time, faults)
+            share_error: args.weighted.then(|| rounded(shares.error(args))),
+            ..Self::new(args, meters.iter().map(|meter| meter.grants).sum(), time).with(&waits)
         }
     }
 
-    pub fn of_waits(args: &Args, waits: &Waits, faults: Vec<String>) -> Self {
-        let microseconds =
-            |quantile| Some(waits.nanoseconds.value_at_quantile(quantile) as f64 / 1e3);
-        let report = Self::new(args, waits.nanoseconds.len(), waits.time, faults);
-        Self { p50_us: microseconds(0.5), p99_us: microseconds(0.99), ..report }
+    pub fn of_waits(args: &Args, waits: &Waits) -> Self {
+        Self::new(args, waits.nanoseconds.len(), waits.time).with(&waits.nanoseconds)
     }
 
-    pub fn print(&self, json: bool) -> Result<()> {
-        let mut out = std::io::stdout().lock();
-        if json {
-            return Ok(writeln!(out, "{}", serde_json::to_string(self)?)?);
-        }
-        for (name, value) in serde_json::to_value(self)?.as_object().into_iter().flatten() {
-            writeln!(
-                out,
-                "{name:<14}{}",
-                value.as_str().map_or_else(|| value.to_string(), str::to_owned)
-            )?;
-        }
-        Ok(())
+    fn with(self, nanoseconds: &Histogram<u64>) -> Self {
+        let [p50_us, p99_us, p999_us] = [0.5, 0.99, 0.999].map(|quantile| {
+            (!nanoseconds.is_empty()).then(|| nanoseconds.value_at_quantile(quantile) as f64 / 1e3)
+        });
+        Self { p50_us, p99_us, p999_us, ..self }
+    }
+
+    pub fn audited(self, faults: &[String]) -> Self {
+        Self { audit: if faults.is_empty() { "clean".into() } else { faults.join("; ") }, ..self }
     }
 
     /// Fails if the figures do not count.
     pub fn check(&self, args: &Args) -> Result<()> {
         ensure!(self.audit == "clean", "the run does not count, since the audit found faults");
-        let must_be_full = !args.latency && args.trace.is_none();
+        let (must_be_full, least) =
+            (!args.latency && args.trace.is_none(), args.booked - BOOKED_SLACK);
         ensure!(
-            !must_be_full || self.cores_booked >= LEAST_BOOKED,
+            !must_be_full || self.cores_booked >= least,
             "the run does not count, since under {:.0}% of the cores stayed booked",
-            LEAST_BOOKED * 100.0
+            least * 100.0
         );
         Ok(())
     }
+}
+
+fn fields(value: &impl Serialize) -> Map<String, Value> {
+    let Ok(Value::Object(fields)) = serde_json::to_value(value) else { unreachable!("a struct") };
+    fields
+}
+
+fn cell(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}
+
+/// A header, and a row for each item. A column that has no figure is left out.
+pub fn table(items: &[impl Serialize]) -> Vec<Vec<String>> {
+    let rows = Vec::from_iter(items.iter().map(fields));
+    let has_figure =
+        |name: &&String| rows.iter().any(|row| !(row[*name].is_null() || row[*name].is_array()));
+    let names = Vec::from_iter(rows.iter().take(1).flat_map(Map::keys).filter(has_figure).cloned());
+    let cells = |row: &Map<_, _>| names.iter().map(|name| or_dash(cell(&row[name]))).collect();
+    [names.clone()].into_iter().chain(rows.iter().map(cells)).collect()
+}
+
+/// One report is an object, or a line for each figure. Several are an array, or a row for each.
+pub fn print(reports: &[Report], json: bool) -> Result<()> {
+    let is_one = matches!(reports, [Report { sweep: None, .. }]);
+    if json {
+        let present = |report| fields(report).into_iter().filter(|(_, value)| !value.is_null());
+        let all = Value::from_iter(reports.iter().map(|report| Value::from_iter(present(report))));
+        return Ok(writeln!(stdout(), "{}", if is_one { &all[0] } else { &all })?);
+    }
+    match table(reports) {
+        rows if is_one => {
+            print_table(rows[0].iter().zip(&rows[1]).map(|(a, b)| [a.clone(), b.clone()]))?
+        }
+        rows => print_table(rows)?,
+    }
+    for report in reports {
+        if let Some(answers) = &report.answers {
+            writeln!(stdout(), "\n{}", report.sweep.as_deref().unwrap_or("Answers"))?;
+            print_table(table(answers))?;
+        }
+    }
+    Ok(())
 }
 
 /// How long single asks took.
@@ -122,13 +180,13 @@ impl Waits {
         mut wait_for: impl FnMut(Draw) -> Result<Duration>,
     ) -> Result<Self> {
         let (mut rng, apps): (_, Vec<_>) =
-            (fastrand::Rng::with_seed(args.seed), (0..APPS as u16).collect());
-        let mut waits = Self { nanoseconds: Histogram::new(3)?, time: Duration::ZERO };
+            (fastrand::Rng::with_seed(args.seed), (0..args.all_apps() as u16).collect());
+        let mut waits = Self { nanoseconds: pace::histogram(), time: Duration::ZERO };
         for length in [args.warm_up(), args.seconds] {
             waits.nanoseconds.reset();
             let start = Instant::now();
-            while start.elapsed() < length {
-                let wait = wait_for(Draw::new(&mut rng, &apps, args.nodes))?;
+            while waits.nanoseconds.is_empty() || start.elapsed() < length {
+                let wait = wait_for(Draw::new(&mut rng, &apps, args))?;
                 waits.nanoseconds.record(wait.as_nanos() as u64)?;
             }
             waits.time = start.elapsed();

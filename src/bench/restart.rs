@@ -1,9 +1,9 @@
 //! How soon a manager that was killed schedules again. It is a real `creel manager`; the masters
 //! are the SDK's sessions, and the nodes only say what they hold.
 
+use super::Args;
 use super::submissions::job;
 use super::wire::nodes;
-use super::{Args, workload};
 use crate::report::print_json;
 use anyhow::{Context, Result, bail, ensure};
 use creel_client::{Client, Driver, Request, SessionEvent, SessionId, registration};
@@ -55,12 +55,12 @@ fn start(dir: &Path, shards: u16) -> Result<(Manager, Client)> {
 
 pub fn run(json: bool, args: &Args) -> Result<()> {
     let least = (RUNNING * (CONTAINERS + 1))
-        .div_ceil((workload::NODE.millicores() / TASK.millicores()) as usize);
+        .div_ceil((args.node_size.millicores() / TASK.millicores()) as usize);
     ensure!(args.nodes as usize >= least, "--restart needs at least {least} nodes");
     let dir = tempfile::tempdir().context("cannot make a folder for the manager")?;
     let (manager, mut client) = start(dir.path(), args.shards)?;
     finish_some(&mut client)?;
-    nodes::join(dir.path(), args.nodes, HashMap::new())?;
+    nodes::join(dir.path(), args, None, HashMap::new())?;
     let (mut driver, sessions) = register(&mut client)?;
     let mut held = HashMap::<u32, Vec<Held>>::new();
     for (session, grant) in gather(&mut driver, &sessions, CONTAINERS)?.1 {
@@ -82,7 +82,7 @@ pub fn run(json: bool, args: &Args) -> Result<()> {
         let restart = scope.spawn(|| {
             let started = start(dir.path(), args.shards)?;
             let answered = began.elapsed();
-            nodes::join(dir.path(), args.nodes, held)?;
+            nodes::join(dir.path(), args, None, held)?;
             anyhow::Ok((started, answered, began.elapsed()))
         });
         let granted =

@@ -1,6 +1,6 @@
 //! An engine in this process, with a thread for each shard or, past that, for each core.
 
-use super::workload::{NODE, RACK_NODES, label};
+use super::Args;
 use anyhow::Result;
 use creel_engine::Traits;
 use creel_engine::{Cluster, Grant, NodeId, Output, QueueId, RackId, Resources, Shard, Standard};
@@ -33,8 +33,8 @@ pub struct Rig {
 }
 
 impl Rig {
-    /// An engine with a manager's settings and standard nodes.
-    pub fn new(config: &Config, nodes: u32, labelled: bool) -> Result<Self> {
+    /// An engine with a manager's settings, and the nodes that the options describe.
+    pub fn new(config: &Config, args: &Args) -> Result<Self> {
         let (mut cluster, mut shards) = Cluster::new(config.engine(), Standard)?;
         let mut queues = HashMap::from([("root".to_owned(), QueueId::ROOT)]);
         for queue in &config.queues {
@@ -43,13 +43,12 @@ impl Rig {
                 cluster.add_queue(queues[queue.parent()], queue.spec())?,
             );
         }
-        for node in 0..nodes {
-            let traits =
-                Traits { label: if labelled { label(node) } else { 0 }, ..Traits::default() };
+        for node in 0..args.nodes {
+            let traits = Traits { label: args.label(node), ..Traits::default() };
             cluster.add_node_with(
                 NodeId(node),
-                RackId(node / RACK_NODES),
-                Resources(NODE.0),
+                RackId(node / args.rack_nodes),
+                Resources(args.node_size.0),
                 traits,
             )?;
             // Keeps the shards' mail short however many nodes there are.
@@ -75,21 +74,21 @@ impl Rig {
         let (unfinished, start, began) = (AtomicUsize::new(threads), self.start, Instant::now());
         let mut hands: Vec<Vec<_>> = (0..threads).map(|_| Vec::new()).collect();
         for (index, (shard, part)) in self.shards.iter_mut().zip(parts).enumerate() {
-            hands[index % threads].push(Player { index, shard, part, barren_since: None });
+            hands[index % threads].push(Seat { index, shard, part, barren_since: None });
         }
-        let work = |mut players: Vec<Player<'_, P>>| {
+        let work = |mut seats: Vec<Seat<'_, P>>| {
             let (mut output, mut done) = (Output::default(), false);
             // A thread that is done plays on, since the others' asks may need its nodes.
             while unfinished.load(Relaxed) > 0 {
-                players.iter_mut().for_each(|player| player.round(start, &rounds, &mut output));
-                if !done && players.iter().all(|player| is_done(player.part, began.elapsed())) {
+                seats.iter_mut().for_each(|seat| seat.round(start, &rounds, &mut output));
+                if !done && seats.iter().all(|seat| is_done(seat.part, began.elapsed())) {
                     done = true;
                     unfinished.fetch_sub(1, Relaxed);
                 }
             }
         };
         std::thread::scope(|scope| {
-            hands.into_iter().for_each(|players| drop(scope.spawn(|| work(players))))
+            hands.into_iter().for_each(|seats| drop(scope.spawn(|| work(seats))))
         });
         began.elapsed()
     }
@@ -115,7 +114,7 @@ fn step_all(shards: &mut [Shard], now: Duration) {
     }
 }
 
-struct Player<'a, P> {
+struct Seat<'a, P> {
     index: usize,
     shard: &'a mut Shard,
     part: &'a mut P,
@@ -123,7 +122,7 @@ struct Player<'a, P> {
     barren_since: Option<Vec<u64>>,
 }
 
-impl<P: Part> Player<'_, P> {
+impl<P: Part> Seat<'_, P> {
     fn round(&mut self, start: Instant, rounds: &[CachePadded<AtomicU64>], output: &mut Output) {
         let (now, mut granted) = (start.elapsed(), 0);
         self.part.ask(self.shard, now);

@@ -1,4 +1,4 @@
-//! The standard workload's cluster, queues and asks.
+//! The cluster, queues and asks that the options describe.
 
 use super::Args;
 use creel_manager::{Config, Guarantee, QueueConfig, Quota};
@@ -6,73 +6,74 @@ use creel_wire::Size;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub const NODE: Size = Size::new(256 << 10, 64_000);
-pub const RACK_NODES: u32 = 16;
-pub const ORGANISATIONS: usize = 10;
-pub const LEAVES_PER_ORGANISATION: usize = 10;
-pub const LEAVES: usize = ORGANISATIONS * LEAVES_PER_ORGANISATION;
-pub const APPS_PER_LEAF: usize = 16;
-pub const APPS: usize = LEAVES * APPS_PER_LEAF;
-pub const PENDING: usize = 20_000;
+pub const MAX_APPS: usize = u16::MAX as usize;
 pub const PENDING_PER_WEIGHTED_LEAF: usize = 1000;
-/// Releases bring the booked cores down to this fraction.
-pub const BOOKED: f64 = 0.94;
+/// A cluster that has granted nothing for this long has room for no pending ask.
+pub const STUCK_AFTER: Duration = Duration::from_millis(200);
 /// The least that a round releases if nothing could be granted.
 pub const STUCK_RELEASES: usize = 256;
-
-/// The maximum of every other leaf under `--constrained`, where an equal share is 0.01.
-const LIMITED_SHARE: f64 = 0.0075;
+/// The maximum of every other leaf under `--constrained`, as a part of an equal share.
+const LIMITED_SHARE: f64 = 0.75;
 pub const UNPLACEABLE_SIZES: u32 = 1000;
 
-/// A node's label under `--constrained`: none on five racks in eight, and 1, 2 and 3 on the others.
-pub fn label(node: u32) -> u16 {
-    (node / RACK_NODES % 8).saturating_sub(4) as u16
-}
+impl Args {
+    pub(super) fn leaves(&self) -> usize {
+        usize::from(self.organisations) * usize::from(self.teams)
+    }
 
-const fn size(gib: u32, cores: u32) -> Size {
-    Size::new(gib << 10, cores * 1000)
-}
+    pub(super) fn all_apps(&self) -> usize {
+        self.leaves() * usize::from(self.apps)
+    }
 
-pub const SIZES: [Size; 8] = [
-    size(1, 1),
-    size(2, 1),
-    size(4, 1),
-    size(4, 2),
-    size(8, 2),
-    size(8, 4),
-    size(16, 4),
-    size(32, 8),
-];
+    /// One leaf's applications are neighbours.
+    pub(super) fn leaf_of(&self, app: usize) -> usize {
+        app / usize::from(self.apps)
+    }
 
-pub fn leaf_path(leaf: usize) -> String {
-    format!("root.org{}.team{}", leaf / LEAVES_PER_ORGANISATION, leaf % LEAVES_PER_ORGANISATION)
-}
+    pub(super) fn leaf_path(&self, leaf: usize) -> String {
+        let teams = usize::from(self.teams);
+        format!("root.org{}.team{}", leaf / teams, leaf % teams)
+    }
 
-pub fn weight(leaf: usize) -> f64 {
-    (leaf % LEAVES_PER_ORGANISATION + 1) as f64
+    /// Under `--weighted`.
+    pub(super) fn weight(&self, leaf: usize) -> f64 {
+        (leaf % usize::from(self.teams) + 1) as f64
+    }
+
+    /// A node's label. Under `--constrained`, three racks in eight have 1, 2 and 3.
+    #[inline]
+    pub(super) fn label(&self, node: u32) -> u16 {
+        if self.constrained { (node / self.rack_nodes % 8).saturating_sub(4) as u16 } else { 0 }
+    }
+
+    /// Those of all the nodes.
+    pub(super) fn millicores(&self) -> f64 {
+        f64::from(self.nodes) * f64::from(self.node_size.millicores())
+    }
 }
 
 /// The settings of the manager, or of the engine without one.
 pub fn config(args: &Args, dir: PathBuf) -> Config {
-    let guaranteed = |path, among: usize| QueueConfig {
-        guarantee: Guarantee::Fixed(Quota::Fraction(1.0 / among as f64)),
+    let guaranteed = |path, share| QueueConfig {
+        guarantee: Guarantee::Fixed(Quota::Fraction(share)),
         ..QueueConfig::new(path)
     };
-    let organisations =
-        (0..ORGANISATIONS).map(|org| guaranteed(format!("root.org{org}"), ORGANISATIONS));
-    let leaves = (0..LEAVES).map(|leaf| match args.weighted {
-        true => QueueConfig { weight: weight(leaf), ..QueueConfig::new(leaf_path(leaf)) },
-        false if args.constrained && leaf % 2 == 1 => QueueConfig {
-            guarantee: Guarantee::Fixed(Quota::Fraction(LIMITED_SHARE)),
-            maximum: Some(Quota::Fraction(LIMITED_SHARE)),
-            ..QueueConfig::new(leaf_path(leaf))
-        },
-        false => guaranteed(leaf_path(leaf), LEAVES),
+    let organisations = (0..args.organisations)
+        .map(|org| guaranteed(format!("root.org{org}"), 1.0 / f64::from(args.organisations)));
+    let leaves = (0..args.leaves()).map(|leaf| {
+        let (path, share) = (args.leaf_path(leaf), 1.0 / args.leaves() as f64);
+        match args.weighted {
+            true => QueueConfig { weight: args.weight(leaf), ..QueueConfig::new(path) },
+            false if args.constrained && leaf % 2 == 1 => QueueConfig {
+                maximum: Some(Quota::Fraction(share * LIMITED_SHARE)),
+                ..guaranteed(path, share * LIMITED_SHARE)
+            },
+            false => guaranteed(path, share),
+        }
     });
-    let queues = organisations.chain(leaves).collect();
     let mut config = Config {
         shards: args.shards.into(),
-        queues,
+        queues: organisations.chain(leaves).collect(),
         locality_delay: Duration::ZERO,
         ..Config::new(dir)
     };
@@ -83,7 +84,6 @@ pub fn config(args: &Args, dir: PathBuf) -> Config {
 /// One random ask, for one container.
 #[derive(Clone, Copy, Debug)]
 pub struct Draw {
-    /// From 0 to [`APPS`]. Those of one leaf are neighbours.
     pub app: usize,
     pub size: Size,
     /// A random node, and whether the ask prefers it.
@@ -92,16 +92,21 @@ pub struct Draw {
 }
 
 impl Draw {
-    /// Takes all three choices from one random number, which keeps the generator's own cost down.
+    /// Takes every choice from one random number, which keeps the generator's own cost down.
     #[inline]
-    pub fn new(rng: &mut fastrand::Rng, apps: &[u16], nodes: u32) -> Self {
-        let bits = rng.u64(..);
-        let scaled = |shift: u32, range: u64| (((bits >> shift) & 0x3fff_ffff) * range) >> 30;
+    pub fn new(rng: &mut fastrand::Rng, apps: &[u16], args: &Args) -> Self {
+        // Each choice takes the highest bits of a product, and leaves the rest for the next.
+        let mut bits = rng.u64(..);
+        let mut below = |range: usize| {
+            let product = u128::from(bits) * range as u128;
+            bits = product as u64;
+            (product >> 64) as usize
+        };
         Self {
-            app: apps[scaled(4, apps.len() as u64) as usize].into(),
-            size: SIZES[bits as usize % SIZES.len()],
-            node: scaled(34, nodes.into()) as u32,
-            prefers_node: bits & 8 == 0,
+            app: apps[below(apps.len())].into(),
+            size: args.sizes[below(args.sizes.len())],
+            node: below(args.nodes as usize) as u32,
+            prefers_node: (below(1000) as f64) < args.locality * 1000.0,
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The commands that serve: `manager`, `agent`, and `up`, which runs both.
 
 mod agents;
-mod guests;
+pub mod guests;
 mod history;
 mod options;
 mod process;

@@ -1,11 +1,13 @@
 //! `creel login` and `creel logout`, and the commands about tokens.
 
+mod authority;
 mod issue;
 mod join;
 pub mod kerberos;
 mod tokens;
 pub mod web;
 
+pub use authority::authority;
 pub use issue::Issue;
 pub use join::join;
 pub use tokens::Command;

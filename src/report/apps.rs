@@ -1,16 +1,19 @@
 //! `creel apps`, `status`, `wait` and `kill`.
 
-use super::{amounts, local_time, or_dash, print_json, print_list, print_table, time, word};
+use super::{Amounts, amounts, local_time, or_dash, time, word};
+use super::{print_json, print_list, print_pretty, print_table};
 use crate::cluster::connect;
 use crate::shell::FAILURE;
 use crate::terminal::{printable, say};
 use anyhow::Result;
-use creel_wire::client::{AppReport, AppState, AttemptReport, GetApp};
+use creel_wire::client::{AppReport, AppState, AttemptReport, GetApp, ListApps};
 use creel_wire::hello::Welcome;
 use creel_wire::units::{self, describe};
 use creel_wire::{Outcome, Usage};
 use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
 use std::process::ExitCode;
@@ -26,11 +29,41 @@ pub struct Target {
     pub id: String,
 }
 
-pub fn apps(dir: &Path, json: bool) -> Result<()> {
-    let mut client = connect(dir)?;
-    let apps = client.apps()?;
+#[derive(clap::Args)]
+pub struct AppsArgs {
+    /// Only those with each of these words in their id, name, user, queue, kind or tags
+    words: Vec<String>,
+    /// Only those in these states: accepted, running, finishing, succeeded, failed, killed, timed_out
+    #[arg(long, value_delimiter = ',', value_parser = state)]
+    state: Vec<AppState>,
+    /// Only these users'
+    #[arg(long, short, value_delimiter = ',')]
+    user: Vec<String>,
+    /// Only those in or beneath these queues
+    #[arg(long, short, value_delimiter = ',')]
+    queue: Vec<String>,
+    /// Only the latest so many
+    #[arg(long, short = 'n', value_name = "N")]
+    last: Option<u32>,
+}
+
+fn state(text: &str) -> serde_json::Result<AppState> {
+    AppState::deserialize(Value::from(text.to_lowercase().replace('-', "_")))
+}
+
+pub fn apps(dir: &Path, json: bool, args: AppsArgs) -> Result<()> {
+    let AppsArgs { words, state: states, user: users, queue: queues, last: limit } = args;
+    let (mut client, search) = (connect(dir)?, words.join(" "));
+    let newest_first = limit.is_some();
+    let list =
+        ListApps { search, states, users, queues, limit, newest_first, ..ListApps::default() };
+    let mut apps = client.find_apps(list)?;
+    if newest_first {
+        apps.reverse();
+    }
     if json {
-        return Ok(print_json(&apps.iter().map(|app| summary(app, client.welcome())).collect())?);
+        let summaries = apps.iter().map(|app| summary(app, client.welcome()));
+        return Ok(print_pretty(&Vec::from_iter(summaries))?);
     }
     let header =
         ["ID", "STATE", "PROGRESS", "CONTAINERS", "TIME", "USER", "QUEUE", "REASON", "NAME"];
@@ -146,7 +179,7 @@ pub fn conclude(app: &AppReport) -> ExitCode {
 
 /// Prints the whole report as JSON.
 pub fn print_app(app: &AppReport, cluster: &Welcome) -> io::Result<()> {
-    let mut report = summary(app, cluster);
+    let mut report = json!(summary(app, cluster));
     report["nodes"] = app.nodes.iter().map(|node| node.name.as_str()).collect();
     report["attempts"] = (app.attempts.iter())
         .map(|AttemptReport { attempt, state, node, host, port, cause, diagnostics, .. }| {
@@ -164,31 +197,57 @@ pub fn print_app(app: &AppReport, cluster: &Welcome) -> io::Result<()> {
     print_json(&report)
 }
 
-fn summary(app: &AppReport, cluster: &Welcome) -> Value {
-    let count = |outcome| (word(outcome), app.outcomes.get(&outcome).copied().unwrap_or(0));
-    json!({
-        "id": app.id.to_string(),
-        "name": app.name,
-        "kind": app.kind,
-        "user": app.user,
-        "queue": app.queue,
-        "priority": app.priority,
-        "state": app.state,
-        "reason": app.reason,
+#[derive(Serialize)]
+struct Summary<'a> {
+    id: String,
+    name: &'a str,
+    kind: &'a str,
+    tags: &'a [String],
+    user: &'a str,
+    queue: &'a str,
+    priority: i16,
+    state: AppState,
+    reason: &'a str,
+    progress: f64,
+    exit_code: Option<i32>,
+    diagnostics: &'a str,
+    submitted: String,
+    finished: Option<String>,
+    tracking_url: Option<&'a str>,
+    containers: u64,
+    pending: u64,
+    used: Amounts<'a>,
+    outcomes: BTreeMap<Outcome, u64>,
+    peak_memory_bytes: u64,
+    cpu_seconds: f64,
+}
+
+fn summary<'a>(app: &'a AppReport, cluster: &'a Welcome) -> Summary<'a> {
+    let count = |outcome| (outcome, app.outcomes.get(&outcome).copied().unwrap_or(0));
+    Summary {
+        id: app.id.to_string(),
+        name: &app.name,
+        kind: &app.kind,
+        tags: &app.tags,
+        user: &app.user,
+        queue: &app.queue,
+        priority: app.priority,
+        state: app.state,
+        reason: &app.reason,
         // A 32-bit number's seven digits, without the noise that widening it adds.
-        "progress": (f64::from(app.progress) * 1e6).round() / 1e6,
-        "exit_code": app.exit_code,
-        "diagnostics": app.diagnostics,
-        "submitted": time(app.submitted_ms).to_string(),
-        "finished": app.finished_ms.map(|ms| time(ms).to_string()),
-        "tracking_url": app.tracking_url,
-        "containers": app.containers,
-        "pending": app.pending,
-        "used": amounts(&app.used, cluster),
-        "outcomes": Value::from_iter(Outcome::ALL.map(count)),
-        "peak_memory_bytes": app.usage.peak_bytes,
-        "cpu_seconds": app.usage.cpu_micros as f64 / 1e6,
-    })
+        progress: (f64::from(app.progress) * 1e6).round() / 1e6,
+        exit_code: app.exit_code,
+        diagnostics: &app.diagnostics,
+        submitted: time(app.submitted_ms).to_string(),
+        finished: app.finished_ms.map(|ms| time(ms).to_string()),
+        tracking_url: app.tracking_url.as_deref(),
+        containers: app.containers,
+        pending: app.pending,
+        used: amounts(&app.used, cluster),
+        outcomes: Outcome::ALL.map(count).into(),
+        peak_memory_bytes: app.usage.peak_bytes,
+        cpu_seconds: app.usage.cpu_micros as f64 / 1e6,
+    }
 }
 
 fn attempt_row(attempt: &AttemptReport) -> [String; 2] {

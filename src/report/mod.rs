@@ -5,40 +5,73 @@
 mod apps;
 mod changes;
 mod nodes;
+mod profile;
 mod queues;
 mod why;
 
-pub use apps::{Target, apps, conclude, kill, percent, print_app, status, wait};
+pub use apps::{AppsArgs, Target, apps, conclude, kill, percent, print_app, status, wait};
 pub use changes::{MoveArgs, PriorityArgs, move_app, set_priority};
 pub use nodes::{nodes, print_nodes};
+pub use profile::{ProfileArgs, profile};
 pub use queues::queues;
 pub use why::{explain, why};
 
 use crate::terminal::printable;
-use comfy_table::{Table, presets};
+use creel_wire::client::Total;
 use creel_wire::hello::Welcome;
 use creel_wire::units;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use serde::Serialize;
-use serde_json::{Map, Value};
-use std::io::{self, Write};
+use serde::ser::{Serialize, SerializeMap, Serializer};
+use serde_json::Value;
+use std::io::{self, BufWriter, Write};
+use unicode_width::UnicodeWidthStr;
+
+/// Stdout by itself makes a system call for each line.
+fn buffered() -> BufWriter<io::StdoutLock<'static>> {
+    BufWriter::with_capacity(64 << 10, io::stdout().lock())
+}
 
 pub fn print_json(value: &Value) -> io::Result<()> {
-    writeln!(io::stdout(), "{value:#}")
+    print_pretty(value)
+}
+
+/// For a long list, of which a [`Value`] would take several times as long to build as to print.
+pub fn print_pretty(value: &impl Serialize) -> io::Result<()> {
+    let mut out = buffered();
+    serde_json::to_writer_pretty(&mut out, value)?;
+    writeln!(out).and_then(|()| out.flush())
 }
 
 /// Aligned columns with no borders and a line for each row, which `grep` and `awk` can read.
 pub fn print_table(
     rows: impl IntoIterator<Item = impl IntoIterator<Item = String>>,
 ) -> io::Result<()> {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING);
-    table.add_rows(rows.into_iter().map(|row| row.into_iter().map(|cell| printable(&cell))));
-    for column in table.column_iter_mut() {
-        column.set_padding((0, 2));
+    let is_plain = |cell: &str| cell.bytes().all(|byte| matches!(byte, b' '..=b'~'));
+    let (mut cells, mut widths) = (Vec::new(), Vec::new());
+    for row in rows {
+        for (column, cell) in row.into_iter().enumerate() {
+            let (width, cell) = match is_plain(&cell) {
+                true => (cell.len(), cell),
+                false => (printable(&cell).width(), printable(&cell)),
+            };
+            widths.resize(widths.len().max(column + 1), 0);
+            widths[column] = width.max(widths[column]);
+            cells.push((column, width, cell));
+        }
     }
-    writeln!(io::stdout(), "{}", table.trim_fmt())
+    let (mut out, mut line) = (buffered(), String::new());
+    for row in cells.chunk_by(|_, (column, ..)| *column > 0) {
+        line.clear();
+        let mut gap = 0;
+        for (column, width, cell) in row {
+            line.extend(std::iter::repeat_n(' ', gap));
+            line.push_str(cell);
+            gap = widths[*column] - width + 2;
+        }
+        writeln!(out, "{}", line.trim_end())?;
+    }
+    out.flush()
 }
 
 pub fn print_list<const N: usize>(
@@ -70,15 +103,25 @@ pub fn or_dash(text: String) -> String {
     if text.is_empty() { "-".into() } else { text }
 }
 
-/// A size or a total, by the name of each resource.
-pub fn amounts<A: Into<u64> + Copy>(amounts: &[A], cluster: &Welcome) -> Value {
-    let mut map = Map::new();
-    map.insert("memory_mib".into(), amounts[0].into().into());
-    map.insert("cores".into(), (amounts[1].into() as f64 / 1000.0).into());
-    let named = cluster.resources.iter().zip(&amounts[2..]);
-    map.extend(named.map(|(name, &amount)| {
-        let amount: u64 = amount.into();
-        (name.clone(), if name == units::GPU { units::gpus(amount).into() } else { amount.into() })
-    }));
-    map.into()
+/// A size or a total, which is serialized by the name of each resource.
+pub struct Amounts<'a>(Total, &'a [String]);
+
+pub fn amounts<'a, A: Into<u64> + Copy>(amounts: &[A], cluster: &'a Welcome) -> Amounts<'a> {
+    Amounts(std::array::from_fn(|at| amounts[at].into()), &cluster.resources)
+}
+
+impl Serialize for Amounts<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let ([memory_mib, millicores, named @ ..], mut map) =
+            (self.0, serializer.serialize_map(None)?);
+        map.serialize_entry("memory_mib", &memory_mib)?;
+        map.serialize_entry("cores", &(millicores as f64 / 1000.0))?;
+        for (name, amount) in self.1.iter().zip(named) {
+            match name == units::GPU {
+                true => map.serialize_entry(name, &units::gpus(amount))?,
+                false => map.serialize_entry(name, &amount)?,
+            }
+        }
+        map.end()
+    }
 }

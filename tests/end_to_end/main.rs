@@ -34,6 +34,7 @@ mod labels;
 mod local;
 mod logs;
 mod master;
+mod monitoring;
 mod mpi;
 mod network;
 mod outcomes;

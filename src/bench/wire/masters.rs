@@ -1,74 +1,175 @@
-//! The standard workload's masters, on one thread.
+//! The workload's masters, on one thread.
 
+use super::nodes::Nodes;
 use crate::bench::Args;
-use crate::bench::demand::{Demand, Meter};
+use crate::bench::demand::Demand;
 use crate::bench::report::Waits;
-use crate::bench::workload::{APPS, APPS_PER_LEAF, Draw, leaf_path};
-use anyhow::{Context, Result, bail};
-use creel_client::{Client, Driver, Place, Request, SessionEvent, SessionId, registration};
+use crate::bench::script::Player;
+use crate::bench::workload::{Draw, STUCK_AFTER};
+use anyhow::{Context, Result, bail, ensure};
+use creel_client::{AskId, Driver, Place, Request, SessionEvent, SessionId, registration};
 use creel_wire::allocate::{Grant, Update};
-use creel_wire::client::Submit;
-use creel_wire::token::{Grantee, Keyring};
+use creel_wire::client::Submitted;
+use creel_wire::token::Grantee;
 use creel_wire::{ContainerNumber, NodeId, User};
 use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant, SystemTime};
 
-/// A cluster that has granted nothing for this long has room for no pending ask.
-const STUCK_AFTER: Duration = Duration::from_millis(200);
+/// A cluster that has granted nothing for this long never will.
+const PATIENCE: Duration = Duration::from_secs(60);
+/// A sleep may be this much too long, so the last of the time before a paced ask is spent awake.
+const OVERSLEEP: Duration = Duration::from_millis(2);
 /// Checking every token would charge the load with the agents' work.
 const GRANTS_PER_CHECK: u64 = 64;
 
-pub struct Masters {
-    driver: Driver,
-    sessions: Vec<SessionId>,
-    /// By node.
-    keys: Vec<Keyring>,
-    user: User,
+/// Why a run must end early.
+pub enum Stop {
+    Signal = 1,
+    OtherWork,
 }
 
-impl Masters {
-    pub fn register(client: &mut Client, keys: Vec<Keyring>, args: &Args) -> Result<Self> {
-        let (mut driver, mut links, mut sessions) = (Driver::new()?, HashMap::new(), Vec::new());
-        for app in 0..APPS {
-            let submit =
-                Submit { queue: Some(leaf_path(app / APPS_PER_LEAF)), ..Submit::default() };
-            let credentials =
-                client.call(submit)?.credentials.context("the manager gave no credentials")?;
+pub struct Masters<'a> {
+    sessions: Sessions<'a>,
+    demand: Demand<'a, ContainerNumber>,
+    /// When each paced ask was due, by its application and id.
+    dues: HashMap<(usize, u64), u64>,
+}
+
+struct Sessions<'a> {
+    driver: Driver,
+    ids: Vec<SessionId>,
+    nodes: &'a Nodes,
+    args: &'a Args,
+    user: User,
+    /// A [`Stop`], or 0.
+    stop: Arc<AtomicUsize>,
+}
+
+impl<'a> Masters<'a> {
+    pub fn register(
+        submitted: Vec<Submitted>,
+        nodes: &'a Nodes,
+        args: &'a Args,
+        stop: Arc<AtomicUsize>,
+    ) -> Result<Self> {
+        let (mut driver, mut links, mut ids) = (Driver::new()?, HashMap::new(), Vec::new());
+        for (app, submitted) in submitted.into_iter().enumerate() {
+            let credentials = submitted.credentials.context("the manager gave no credentials")?;
             // Homes go round the shards as links go round these, so where the numbers allow, a
             // link's sessions share a shard.
             let link = links
                 .entry(app % usize::from(args.connections))
                 .or_insert_with(|| driver.link(credentials.managers));
-            sessions.push(driver.open(*link, registration(credentials.token)));
+            ids.push(driver.open(*link, registration(credentials.token)));
         }
-        let mut waiting = APPS;
+        let mut sessions = Sessions { driver, ids, nodes, args, user: User::current()?, stop };
+        let mut waiting = sessions.ids.len();
         while waiting > 0 {
-            driver.wait(None)?;
-            while let Some((_, event)) = driver.next_event() {
-                waiting -= usize::from(matches!(expect_news(event)?, SessionEvent::Registered(_)));
-            }
+            sessions.turn(STUCK_AFTER, |_, event| {
+                waiting -= usize::from(matches!(event, SessionEvent::Registered(_)));
+            })?;
         }
-        Ok(Self { driver, sessions, keys, user: User::current()? })
+        Ok(Self { sessions, demand: Demand::new(args, 0, 1), dues: HashMap::new() })
     }
 
+    pub fn latency(&mut self) -> Result<Waits> {
+        let sessions = &mut self.sessions;
+        Waits::measure(sessions.args, |draw| {
+            let start = Instant::now();
+            sessions.ask(draw);
+            let grant = sessions.next(|update| update.grants.first().copied())?;
+            let wait = start.elapsed();
+            sessions.check(draw.app, &grant)?;
+            sessions.release(draw.app, grant.container_number());
+            sessions.next(|update| update.completions.first().copied())?;
+            Ok(wait)
+        })
+    }
+}
+
+impl<'a> Player<'a> for Masters<'a> {
+    type Container = ContainerNumber;
+
+    fn demands(&mut self) -> Vec<&mut Demand<'a, ContainerNumber>> {
+        vec![&mut self.demand]
+    }
+
+    fn play(
+        &mut self,
+        is_done: impl Fn(&Demand<'a, ContainerNumber>, Duration) -> bool + Sync,
+    ) -> Result<Duration> {
+        let Self { sessions, demand, dues } = self;
+        let (start, mut samples) = (Instant::now(), Vec::new());
+        let (mut last_grant, mut last_release) = (start, start);
+        while !is_done(demand, start.elapsed()) {
+            demand.ask(|draw, due| {
+                let AskId(id) = sessions.ask(draw);
+                dues.extend(due.map(|due| ((draw.app, id), due)));
+            });
+            let before = demand.meter.grants;
+            let pause = demand.pace().map(|pace| pace.until_next().saturating_sub(OVERSLEEP));
+            sessions.turn(pause.unwrap_or(STUCK_AFTER).min(STUCK_AFTER), |app, event| {
+                let SessionEvent::Update(batch) = event else { return };
+                let grants = batch.records().grants;
+                if let Some(pace) = demand.pace() {
+                    let now = pace.now();
+                    let dues = grants.iter().filter_map(|it| dues.remove(&(app, it.ask.get())));
+                    dues.for_each(|due| pace.note_grant(due, now));
+                }
+                for grant in grants {
+                    demand.grant(app, grant.container_number(), grant.size[1].get());
+                    if demand.meter.grants.is_multiple_of(GRANTS_PER_CHECK) {
+                        samples.push((app, *grant));
+                    }
+                }
+            })?;
+            samples.drain(..).try_for_each(|(app, grant)| sessions.check(app, &grant))?;
+            let (now, is_served) = (Instant::now(), demand.meter.grants > before);
+            if is_served || demand.pending == 0 {
+                (last_grant, last_release) = (now, now);
+            }
+            ensure!(now - last_grant < PATIENCE, "nothing was granted for {PATIENCE:?}");
+            if is_served || now - last_release >= STUCK_AFTER {
+                last_release = now;
+                demand.release(!is_served, |app, container| sessions.release(app, container));
+            }
+        }
+        Ok(start.elapsed())
+    }
+}
+
+impl Sessions<'_> {
     #[inline]
-    fn ask(&mut self, Draw { app, size, node, prefers_node }: Draw) {
-        let place = prefers_node.then_some(Place::Node(NodeId(node)));
-        self.driver.session(self.sessions[app]).ask(Request::new(size).prefer(place.as_slice()));
+    fn ask(&mut self, Draw { app, size, node, prefers_node }: Draw) -> AskId {
+        let place = prefers_node.then(|| Place::Node(self.nodes.ids[node as usize]));
+        self.driver.session(self.ids[app]).ask(Request::new(size).prefer(place.as_slice()))
     }
 
     #[inline]
     fn release(&mut self, app: usize, container: ContainerNumber) {
-        self.driver.session(self.sessions[app]).release(container);
+        self.driver.session(self.ids[app]).release(container);
     }
 
-    /// Sends what waits, and passes each update of the next turn to `take` with its application.
+    /// Sends what waits, and passes each event of the next turn to `take` with its application,
+    /// unless it spoils the run.
     #[inline]
-    fn turn(&mut self, mut take: impl FnMut(usize, Update<'_>)) -> Result<()> {
-        self.driver.wait(Some(STUCK_AFTER))?;
+    fn turn(&mut self, most: Duration, mut take: impl FnMut(usize, SessionEvent)) -> Result<()> {
+        let stop = self.stop.load(Relaxed);
+        ensure!(stop != Stop::Signal as usize, "interrupted");
+        ensure!(stop != Stop::OtherWork as usize, "gave way to an application that was submitted");
+        self.driver.wait(Some(most))?;
         while let Some((session, event)) = self.driver.next_event() {
-            if let SessionEvent::Update(batch) = expect_news(event)? {
-                take(session.index(), batch.records());
+            match event {
+                SessionEvent::Refused(_, error) => bail!("an ask was refused: {error}"),
+                SessionEvent::Ended(Err(error)) => bail!("a master's session ended: {error}"),
+                SessionEvent::Nodes(nodes) => {
+                    let mut ours = nodes.iter().filter(|it| self.nodes.keys.contains_key(&it.id));
+                    let is_whole = ours.all(|node| node.state.is_joined());
+                    ensure!(is_whole, "the manager lost nodes whose heartbeats came too late");
+                }
+                event => take(session.index(), event),
             }
         }
         Ok(())
@@ -76,86 +177,27 @@ impl Masters {
 
     /// Checks a token as an agent would.
     fn check(&mut self, app: usize, grant: &Grant) -> Result<()> {
-        let number = self.driver.session(self.sessions[app]).number();
-        Ok(self.keys[grant.node.get() as usize].check_grant(
+        let number = self.driver.session(self.ids[app]).number();
+        let keys = self.nodes.keys.get(&NodeId(grant.node.get()));
+        Ok(keys.context("a grant is for another node than the bench's")?.check_grant(
             Grantee::new(number, &self.user),
             grant,
             SystemTime::UNIX_EPOCH.elapsed()?.as_secs() as u32,
         )?)
     }
 
-    pub fn throughput(&mut self, args: &Args) -> Result<(Demand<ContainerNumber>, Duration)> {
-        let mut demand = Demand::new(args, 0, 1);
-        self.play(&mut demand, |demand, _| demand.has_filled)?;
-        self.play(&mut demand, |_, time| time >= args.warm_up())?;
-        demand.meter = Meter::default();
-        // A short run on a busy machine could otherwise end before its first round.
-        let time =
-            self.play(&mut demand, |demand, time| time >= args.seconds && demand.meter.grants > 0)?;
-        Ok((demand, time))
-    }
-
-    fn play(
-        &mut self,
-        demand: &mut Demand<ContainerNumber>,
-        is_done: impl Fn(&Demand<ContainerNumber>, Duration) -> bool,
-    ) -> Result<Duration> {
-        let (start, mut last_grant, mut samples) = (Instant::now(), Instant::now(), Vec::new());
-        while !is_done(demand, start.elapsed()) {
-            demand.top_up(|draw| self.ask(draw));
-            let before = demand.meter.grants;
-            self.turn(|app, update| {
-                for grant in update.grants {
-                    demand.grant(app, grant.container_number(), grant.size[1].get());
-                    if demand.meter.grants.is_multiple_of(GRANTS_PER_CHECK) {
-                        samples.push((app, *grant));
-                    }
-                }
-            })?;
-            samples.drain(..).try_for_each(|(app, grant)| self.check(app, &grant))?;
-            let stuck = demand.meter.grants == before && last_grant.elapsed() >= STUCK_AFTER;
-            if demand.meter.grants > before || stuck {
-                last_grant = Instant::now();
-                demand.release(stuck, |app, container| self.release(app, container));
-            }
-        }
-        Ok(start.elapsed())
-    }
-
-    pub fn latency(&mut self, args: &Args) -> Result<Waits> {
-        Waits::measure(args, |draw| {
-            let start = Instant::now();
-            self.ask(draw);
-            let grant = self.next(|update| update.grants.first().copied())?;
-            let wait = start.elapsed();
-            self.check(draw.app, &grant)?;
-            self.release(draw.app, grant.container_number());
-            self.next(|update| update.completions.first().copied())?;
-            Ok(wait)
-        })
-    }
-
     /// Waits for the first update in which `find` finds something.
     fn next<T>(&mut self, find: impl Fn(Update<'_>) -> Option<T>) -> Result<T> {
+        let mut found = None;
         loop {
-            let mut found = None;
-            self.turn(|_, update| found = found.take().or_else(|| find(update)))?;
+            self.turn(STUCK_AFTER, |_, event| {
+                if let SessionEvent::Update(batch) = event {
+                    found = found.take().or_else(|| find(batch.records()));
+                }
+            })?;
             if let Some(found) = found {
                 return Ok(found);
             }
         }
-    }
-}
-
-/// Passes on any event but those that spoil a run.
-#[inline]
-fn expect_news(event: SessionEvent) -> Result<SessionEvent> {
-    match event {
-        SessionEvent::Refused(_, error) => bail!("an ask was refused: {error}"),
-        SessionEvent::Ended(Err(error)) => bail!("a master's session ended: {error}"),
-        SessionEvent::Nodes(nodes) => {
-            bail!("the manager lost {} nodes, whose heartbeats came too late", nodes.len())
-        }
-        event => Ok(event),
     }
 }

@@ -1,19 +1,31 @@
-//! The standard workload over the wire. This process is the manager, and a child of it is the load:
-//! the masters, on the public SDK, and nodes that join and heartbeat but start nothing.
+//! The workload over the wire. This process is the manager, and a child of it is the load: the
+//! masters, on the public SDK, and nodes that join and heartbeat but start nothing.
 
 mod masters;
 pub mod nodes;
+pub mod running;
+mod viewers;
+mod views;
 
 use super::report::Report;
-use super::{Args, workload};
-use crate::daemon::raise_open_files;
+use super::script::Player;
+use super::{Args, again, workload};
+use crate::daemon::{guests, raise_open_files};
 use anyhow::{Context, Result};
 use creel_client::Client;
 use creel_manager::Manager;
+use creel_wire::AppId;
 use creel_wire::admin::Audit;
+use creel_wire::call::Call;
+use creel_wire::client::{Kill, Submit};
+use masters::Masters;
 use std::path::Path;
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 use std::sync::Arc;
+use std::time::Duration;
+
+/// How many calls are made before their answers are read.
+const WINDOW: usize = 500;
 
 /// Runs a manager for as long as the load lasts, which prints the report.
 pub fn serve(args: &Args) -> Result<ExitCode> {
@@ -21,25 +33,72 @@ pub fn serve(args: &Args) -> Result<ExitCode> {
     // Ctrl-C ends the child, and this process must outlive that to remove its folder.
     signal_hook::flag::register(signal_hook::consts::SIGINT, Arc::default())?;
     let dir = tempfile::tempdir().context("cannot make a folder for the manager")?;
-    let _manager = Manager::start(workload::config(args, dir.path().into()))?;
-    let mut load = Command::new(std::env::current_exe()?);
-    load.args(std::env::args_os().skip(1)).arg("--load").arg(dir.path());
-    let status = load.status().context("cannot start the load generator")?;
-    Ok(if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    let mut config = workload::config(args, dir.path().into());
+    let apps = args.all_apps() + args.idle_apps as usize;
+    (config.max_apps, config.max_finished_apps) = (apps, apps);
+    // The idle applications' masters never call.
+    config.master_expiry = Duration::from_secs(24 * 3600);
+    config.guests = guests::of_manager(&config);
+    let _manager = Manager::start(config)?;
+    let status = again()?.arg("--load").arg(dir.path()).status();
+    let is_good = status.context("cannot start the load generator")?.success();
+    Ok(if is_good { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-pub fn load(dir: &Path, args: &Args) -> Result<Report> {
+pub fn load(dir: &Path, args: &Args) -> Result<Vec<Report>> {
     let mut client = crate::cluster::connect_running(dir)?;
-    let keys = nodes::join(dir, args.nodes, Default::default())?;
-    let mut masters = masters::Masters::register(&mut client, keys, args)?;
-    let audit = |client: &mut Client| client.call(Audit {}).map(|audit| audit.faults);
-    let mut report = if args.latency {
-        let waits = masters.latency(args)?;
-        Report::of_waits(args, &waits, audit(&mut client)?)
-    } else {
-        let (demand, time) = masters.throughput(args)?;
-        Report::of_demand(args, &[&demand], time, audit(&mut client)?)
+    let nodes = nodes::join(dir, args, None, Default::default())?;
+    add_idle_apps(&mut client, args)?;
+    let submit = |app| Submit { queue: Some(args.leaf_path(args.leaf_of(app))), ..job(app) };
+    let submitted = call_all(&mut client, (0..args.all_apps()).map(submit))?;
+    let submitted = submitted.into_iter().collect::<Result<_, _>>()?;
+    let masters = Masters::register(submitted, &nodes, args, Arc::default())?;
+    measure(dir, &mut client, masters, args)
+}
+
+fn measure(
+    dir: &Path,
+    client: &mut Client,
+    mut masters: Masters,
+    args: &Args,
+) -> Result<Vec<Report>> {
+    let reports = match args.viewers {
+        Some(count) => vec![viewers::compare(dir, client, &mut masters, count, args)?],
+        None if args.latency => vec![Report::of_waits(args, &masters.latency()?)],
+        None => masters.run(args)?,
     };
-    report.tls = Some(client.welcome().trust.is_encrypted());
-    Ok(report)
+    let (faults, tls) = (client.call(Audit {})?.faults, client.welcome().trust.is_encrypted());
+    Ok(reports.into_iter().map(|it| Report { tls: Some(tls), ..it.audited(&faults) }).collect())
+}
+
+/// With a name of a usual length, since lists carry it.
+fn job(number: usize) -> Submit {
+    let name = format!("creel bench: python train.py --config run-{number}.toml");
+    Submit { name, kind: "bench".into(), ..Submit::default() }
+}
+
+fn add_idle_apps(client: &mut Client, args: &Args) -> Result<()> {
+    let submit = |app| Submit { queue: Some(args.leaf_path(app % args.leaves())), ..job(app) };
+    let submitted = call_all(client, (0..args.idle_apps as usize).map(submit))?;
+    let apps = submitted.into_iter().map(|submitted| submitted.map(|it| it.app));
+    kill_all(client, apps.step_by(2).collect::<Result<_, _>>()?)
+}
+
+fn kill_all(client: &mut Client, apps: Vec<AppId>) -> Result<()> {
+    let kills = apps.into_iter().map(|app| Kill::new(app.to_string()));
+    Ok(call_all(client, kills)?.into_iter().try_for_each(|killed| killed.map(drop))?)
+}
+
+/// Makes every call, even if some are refused.
+fn call_all<C: Call>(
+    client: &mut Client,
+    calls: impl Iterator<Item = C>,
+) -> Result<Vec<creel_client::Result<C::Reply>>> {
+    let (mut calls, mut replies) = (calls.peekable(), Vec::new());
+    while calls.peek().is_some() {
+        let tickets = calls.by_ref().take(WINDOW).map(|call| client.send(call));
+        let tickets = tickets.collect::<Result<Vec<_>, _>>()?;
+        replies.extend(tickets.into_iter().map(|ticket| client.receive(ticket)));
+    }
+    Ok(replies)
 }
