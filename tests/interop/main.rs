@@ -7,6 +7,7 @@ mod failover;
 mod logs;
 mod mapreduce;
 mod rig;
+mod secure;
 #[expect(dead_code, reason = "this suite uses a part of it")]
 #[path = "../end_to_end/separate.rs"]
 mod separate;
@@ -18,3 +19,4 @@ mod spark;
 #[path = "../standby/rig.rs"]
 mod standby;
 mod unmanaged;
+mod web;

@@ -61,7 +61,9 @@ fn hdfs(site: &Site, kdc: &Kdc) -> (Hdfs, String) {
 }
 
 fn listing(namenodes: &[&str]) -> String {
-    format!("[manager.hadoop.file_systems.main]\nnamenodes = {namenodes:?}\nprincipal = 'hdfs/_HOST'")
+    format!(
+        "[manager.hadoop.file_systems.main]\nnamenodes = {namenodes:?}\nprincipal = 'hdfs/_HOST'"
+    )
 }
 
 /// How often the name node has let the manager do this to a token.
@@ -103,7 +105,10 @@ fn tickets_and_tokens_work_at_each_level_and_a_proxy_user_needs_leave() {
     };
     assert!(acting_for("bob").ok().contains("bob"));
     let refused = acting_for("eve");
-    assert!(refused.code != Some(0) && refused.err.contains("AccessControlException"), "{refused:?}");
+    assert!(
+        refused.code != Some(0) && refused.err.contains("AccessControlException"),
+        "{refused:?}"
+    );
     let refused = hadoop.sh("yarn rmadmin -refreshQueues");
     assert!(refused.code != Some(0) && refused.err.contains("ann is neither"), "{refused:?}");
 }

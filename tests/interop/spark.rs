@@ -3,7 +3,7 @@
 use crate::rig::{Hadoop, Hdfs};
 use crate::site::Site;
 
-const SUBMIT: &str = "spark-submit --master yarn --driver-memory 512m --executor-memory 512m \
+pub const SUBMIT: &str = "spark-submit --master yarn --driver-memory 512m --executor-memory 512m \
     --conf spark.yarn.appMasterEnv.PYSPARK_PYTHON=$PYSPARK_PYTHON";
 const TWO: &str = "--num-executors 2";
 const DYNAMIC: &str = "--conf spark.dynamicAllocation.enabled=true \

@@ -6,6 +6,7 @@
 mod auth;
 mod failure;
 mod pages;
+mod proxy;
 pub mod report;
 mod rest;
 mod routes;

@@ -11,6 +11,7 @@ pub(crate) fn routes(host: Host) -> Router<Site> {
     // One line for each module.
     let routes = routes.merge(crate::auth::routes(host));
     let routes = routes.merge(crate::rest::routes(host));
+    let routes = routes.merge(crate::proxy::routes(host));
     let routes = routes.merge(crate::pages::routes(host));
     let routes = routes.merge(crate::yarn_logs::routes(host));
     match host {

@@ -417,6 +417,9 @@ pub struct AppReport {
     pub time_limit_ms: Option<u64>,
     /// In milliseconds since 1970.
     pub finished_ms: Option<u64>,
+    /// The machine that it was submitted from, which for the manager's own socket is loopback.
+    #[serde(default)]
+    pub submitted_from: Option<std::net::IpAddr>,
     /// The master's own page.
     pub tracking_url: Option<String>,
     /// How many containers it holds.

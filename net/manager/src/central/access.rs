@@ -13,7 +13,6 @@ use creel_wire::admin::AdminCall;
 use creel_wire::agent::AgentCall;
 use creel_wire::client::{AppReport, ClientCall};
 use creel_wire::{AppId, Code, Error, User};
-use std::net::{IpAddr, Ipv4Addr};
 
 /// What a person can ask for.
 #[derive(Debug)]
@@ -189,7 +188,7 @@ impl Central {
     /// wrote, since a name is by default a command line and diagnostics quote it.
     pub fn censor(&self, user: &User, mut report: AppReport) -> AppReport {
         if report.user != user.name && !self.is_viewer(user, report.id.number) {
-            report.is_censored = true;
+            (report.is_censored, report.submitted_from) = (true, None);
             (report.name, report.diagnostics, report.tracking_url) = Default::default();
             for attempt in &mut report.attempts {
                 (attempt.host, attempt.port, attempt.diagnostics) = Default::default();
@@ -260,10 +259,11 @@ impl Central {
     }
 
     /// As in Hadoop, a delegation token's real user was checked when it was issued.
-    fn check_proxy(&self, Caller { user, real, proof, address }: &Caller) -> Result<(), Error> {
+    fn check_proxy(&self, caller: &Caller) -> Result<(), Error> {
+        let Caller { user, real, proof, .. } = caller;
         let real = real.as_ref().filter(|_| !matches!(proof, Proof::Delegation(_)));
         let Some(real) = real.filter(|real| !self.is_privileged(real)) else { return Ok(()) };
-        let from = address.map_or(IpAddr::V4(Ipv4Addr::LOCALHOST), |at| at.ip().to_canonical());
+        let from = caller.machine();
         let why = match self.security().proxies.get(&real.name) {
             _ if !self.is_ordinary(user) => "no proxy user may".into(),
             None => "the manager's settings name no such proxy user".into(),

@@ -23,6 +23,12 @@ impl Central {
         Ok(Submitted { app: self.app_id(number), credentials: self.own_credentials(number).ok() })
     }
 
+    /// Notes where an application has just come from. A repeat of its submit changes nothing.
+    pub fn note_submitter(&mut self, number: u32, caller: &super::Caller) {
+        let app = self.apps.table.get_mut(&number).expect("it has just been submitted");
+        app.submitted_from.get_or_insert(caller.machine());
+    }
+
     /// Those of a master that its submitter runs.
     pub fn own_credentials(&self, number: u32) -> Result<Credentials, Error> {
         let App { id, master, .. } = &self.apps.table[&number];
@@ -105,6 +111,7 @@ impl Central {
             exit_code: None,
             diagnostics: String::new(),
             submitted_ms: now.unix_ms(),
+            submitted_from: None,
             finished_ms: None,
             tracking_url: None,
             attempts: Vec::new(),

@@ -65,6 +65,8 @@ pub(super) struct App {
     pub exit_code: Option<i32>,
     pub diagnostics: String,
     pub submitted_ms: u64,
+    #[serde(default)]
+    pub submitted_from: Option<std::net::IpAddr>,
     pub finished_ms: Option<u64>,
     pub tracking_url: Option<String>,
     pub attempts: Vec<AttemptReport>,

@@ -1,7 +1,7 @@
 //! Who is on a connection, as far as it has been proven.
 
 use creel_wire::{Code, Error, User};
-use std::net::SocketAddr;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 /// A client or admin, by whichever door it came.
 #[derive(Clone, Debug)]
@@ -33,6 +33,11 @@ pub(crate) enum Proof {
 impl Caller {
     pub fn local(user: User) -> Self {
         Self { user, real: None, proof: Proof::Kernel, address: None }
+    }
+
+    /// Where it is. The manager's own socket counts as loopback.
+    pub fn machine(&self) -> IpAddr {
+        self.address.map_or(Ipv4Addr::LOCALHOST.into(), |at| at.ip().to_canonical())
     }
 
     /// The id of the token that it has shown.

@@ -79,6 +79,7 @@ impl Central {
                 .or(app.asked.time_limit)
                 .map(|limit| limit.as_millis() as u64),
             finished_ms: app.finished_ms,
+            submitted_from: app.submitted_from,
             tracking_url: app.tracking_url.clone(),
             containers: load.containers,
             used: total(&load.used),

@@ -32,6 +32,7 @@ impl Front {
             }
             ClientCall::Submit(submit) => {
                 let submitted = self.central.submit(user, *submit, now)?;
+                self.central.note_submitter(submitted.app.number, caller);
                 let (app, queue) = (submitted.app, self.central.queue_of(submitted.app.number));
                 *entry = entry.take().map(|entry| entry.on(&app.to_string(), queue));
                 self.reply_to_submit(asker, submitted);

@@ -53,11 +53,14 @@ impl Credential {
         Self { visitor, token: Some(token), acting_for: None }
     }
 
+    pub fn machine(&self) -> Option<std::net::IpAddr> {
+        self.visitor.ends.map(|[_, theirs]| theirs.ip())
+    }
+
     /// Whether the manager would take both for the same caller.
     pub fn is_same(&self, other: &Self) -> bool {
-        let machine = |it: &Self| it.visitor.ends.map(|[_, theirs]| theirs.ip());
-        (&self.token, &self.visitor.shown, &self.acting_for, machine(self))
-            == (&other.token, &other.visitor.shown, &other.acting_for, machine(other))
+        (&self.token, &self.visitor.shown, &self.acting_for, self.machine())
+            == (&other.token, &other.visitor.shown, &other.acting_for, other.machine())
     }
 }
 

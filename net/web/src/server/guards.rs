@@ -2,9 +2,9 @@
 
 use super::Peer;
 use crate::auth::{greet, negotiated};
-use crate::{Failure, Site};
+use crate::{Failure, Site, proxy};
 use axum::extract::{Request, State};
-use axum::http::header::{AUTHORIZATION, HOST, ORIGIN, USER_AGENT, WWW_AUTHENTICATE};
+use axum::http::header::{AUTHORIZATION, HOST, ORIGIN, USER_AGENT, VIA, WWW_AUTHENTICATE};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::middleware::Next;
@@ -56,6 +56,10 @@ async fn answer(site: &Site, mut request: Request, next: Next) -> Result<Respons
     } else if !peer.has_tls {
         check_host(&host)?;
     }
+    // The proxy calls from the manager's address and account, which must earn a master's owner nothing.
+    if headers.get_all(VIA).iter().any(|via| via == proxy::VIA) {
+        return Err(Failure::new(Code::Denied, "a tracking URL may not lead to Creel's own pages"));
+    }
     let origin = format!("{}://{host}", peer.scheme());
     check_site(&request, &origin)?;
     if request.method() == Method::OPTIONS && !is_browser(headers) {
@@ -92,7 +96,8 @@ fn check_site(request: &Request, origin: &str) -> Result<(), Failure> {
         Some(site) => matches!(site, "same-origin" | "none"),
         None => headers.get(ORIGIN).is_none_or(|theirs| theirs == origin),
     };
-    if is_own || is_navigation(headers) && request.method().is_safe() {
+    let is_link = is_navigation(headers) && request.method().is_safe();
+    if is_own || is_link || request.uri().path().starts_with(proxy::PASS) {
         return Ok(());
     }
     Err(Failure::new(Code::Denied, "a page of another site may not call this one"))

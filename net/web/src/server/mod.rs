@@ -7,7 +7,7 @@ mod socket;
 mod standby;
 
 pub(crate) use connection::{Local, Peer};
-pub(crate) use guards::{Origin, is_browser};
+pub(crate) use guards::{Origin, is_browser, is_navigation};
 pub(crate) use standby::refer;
 
 use crate::{Settings, Site};

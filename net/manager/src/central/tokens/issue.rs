@@ -86,9 +86,6 @@ impl Central {
     /// Makes a link the login that it stands for. What was in the address bar then opens nothing.
     fn redeem_link(&mut self, id: u64, secret: Secret, now: Now) -> Result<Issued, Error> {
         let link = self.live_token(id, now)?.report.clone();
-        if link.kind != TokenKind::Link {
-            return Err(super::ended(id));
-        }
         let login = TokenReport { kind: TokenKind::Login, ..link };
         let expiry = self.renewed_expiry(&login, now).expect("a user's token has a maximum");
         self.tokens.set_expiry(id, expiry);

@@ -1,6 +1,7 @@
 //! Callers who have fewer rights than their user: links, view-only tokens and agents' visitors.
 
 use crate::central::{Caller, Central, Proof, UserCall};
+use creel_wire::access::TokenKind;
 use creel_wire::client::ClientCall as C;
 use creel_wire::{Code, Error};
 
@@ -13,7 +14,9 @@ impl Central {
     ) -> Result<(), Error> {
         let token = caller.token().and_then(|id| self.tokens.table.get(&id));
         let is_view_only = token.is_some_and(|token| token.report.view_only);
+        let is_link = token.is_some_and(|token| token.report.kind == TokenKind::Link);
         let why = match (caller.proof, call) {
+            (Proof::Link(id), _) if !is_link => return Err(super::ended(id)),
             (Proof::Link(_), UserCall::Client(C::IssueToken(_))) => return Ok(()),
             (Proof::Link(_), _) => "a link can only log a browser in",
             (_, UserCall::Client(C::CancelToken(it))) if caller.token() == Some(it.id) => {

@@ -1,0 +1,108 @@
+//! Where a tracking URL may lead: to its master's node, or to the machine that submitted it, where
+//! Spark's driver is in client mode. Its owner runs code on both, and so learns nothing new by us.
+
+use crate::Failure;
+use axum::http::StatusCode;
+use creel_wire::Code;
+use creel_wire::client::AppReport;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
+use url::{Host, Url};
+
+pub(super) fn unreachable(why: String) -> Failure {
+    Failure::new(Code::Unavailable, why).with_status(StatusCode::BAD_GATEWAY)
+}
+
+/// The page that its master has named. As in YARN, one with no scheme is HTTP.
+pub(super) fn tracking_url(app: &AppReport) -> Option<Url> {
+    let text = app.tracking_url.as_deref().map(str::trim).filter(|it| !["", "N/A"].contains(it))?;
+    let scheme = if text.contains("://") { "" } else { "http://" };
+    format!("{scheme}{text}").parse().ok()
+}
+
+/// The address to call. A name is looked up once, so what is checked is what is called.
+pub(super) async fn address(app: &AppReport, url: &Url) -> Result<SocketAddr, Failure> {
+    let (Some(host), Some(port), "http") = (url.host(), url.port_or_known_default(), url.scheme())
+    else {
+        return Err(unreachable(format!(
+            "the proxy speaks only plain HTTP, and the page is {url}"
+        )));
+    };
+    let name = app.attempts.last().and_then(|attempt| attempt.node.as_deref());
+    let node = app.nodes.iter().find(|node| Some(&*node.name) == name);
+    let found = match (&host, node) {
+        (Host::Ipv4(ip), _) => vec![(*ip).into()],
+        (Host::Ipv6(ip), _) => vec![(*ip).into()],
+        (Host::Domain(name), Some(node)) if node.name.eq_ignore_ascii_case(name) => {
+            vec![node.address.ip()]
+        }
+        (Host::Domain(name), _) => {
+            let found = tokio::net::lookup_host((*name, port)).await;
+            found
+                .map_err(|why| unreachable(format!("cannot find {name}: {why}")))?
+                .map(|it| it.ip())
+                .collect()
+        }
+    };
+    let ip = choose(&found, node.map(|node| node.address.ip()), app.submitted_from, is_own);
+    let elsewhere = || {
+        let why = format!(
+            "{host} is neither the node of {}'s master nor the machine that submitted it",
+            app.id
+        );
+        Failure::new(Code::Denied, why)
+    };
+    ip.map(|ip| (ip, port).into()).ok_or_else(elsewhere)
+}
+
+fn choose(
+    found: &[IpAddr],
+    node: Option<IpAddr>,
+    submitter: Option<IpAddr>,
+    is_own: impl Fn(IpAddr) -> bool,
+) -> Option<IpAddr> {
+    let found = found.iter().map(IpAddr::to_canonical);
+    let mut allowed = node.into_iter().chain(submitter).map(|ip| ip.to_canonical());
+    let exact = found.clone().find(|&ip| allowed.clone().any(|allowed| allowed == ip));
+    // This machine is known by all its addresses.
+    let here = || found.clone().find(|&ip| allowed.clone().any(&is_own) && is_own(ip));
+    // Another's loopback is not ours.
+    exact
+        .or_else(here)
+        .or_else(|| allowed.next().filter(|_| found.clone().any(|ip| ip.is_loopback())))
+}
+
+/// The kernel sends to an address from that same address only if it is its own. Nothing is sent.
+fn is_own(ip: IpAddr) -> bool {
+    let any: IpAddr =
+        if ip.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
+    let source = || {
+        UdpSocket::bind((any, 0)).and_then(|it| it.connect((ip, 1)).and_then(|()| it.local_addr()))
+    };
+    ip.is_loopback() || source().is_ok_and(|source| source.ip() == ip)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_masters_node_and_the_submitters_machine_are_chosen() {
+        let ip = |text: &str| text.parse::<IpAddr>().ok();
+        let is_own = |found: IpAddr| found.is_loopback() || Some(found) == ip("192.0.2.1");
+        for [found, node, submitter, chosen] in [
+            ["192.0.2.7", "192.0.2.7", "192.0.2.8", "192.0.2.7"],
+            ["192.0.2.9 192.0.2.8", "192.0.2.7", "::ffff:192.0.2.8", "192.0.2.8"],
+            ["192.0.2.9", "192.0.2.7", "192.0.2.8", ""],
+            ["192.0.2.9", "127.0.0.1", "127.0.0.1", ""],
+            ["192.0.2.1", "192.0.2.7", "192.0.2.8", ""],
+            ["192.0.2.1", "192.0.2.7", "127.0.0.1", "192.0.2.1"],
+            ["::ffff:127.0.0.1", "192.0.2.7", "192.0.2.8", "192.0.2.7"],
+            ["127.0.0.1", "", "192.0.2.8", "192.0.2.8"],
+            ["0.0.0.0", "192.0.2.7", "192.0.2.8", ""],
+            ["127.0.0.1", "", "", ""],
+        ] {
+            let all = Vec::from_iter(found.split(' ').filter_map(ip));
+            assert_eq!(choose(&all, ip(node), ip(submitter), is_own), ip(chosen), "{found}");
+        }
+    }
+}
