@@ -16,6 +16,8 @@ pub struct ListContainers {
     pub limit: Option<u32>,
     /// Only those that have not ended.
     pub running: bool,
+    /// The highest numbers first, from `from` downward.
+    pub newest_first: bool,
 }
 
 /// One page of an application's containers.

@@ -30,7 +30,7 @@ pub(super) async fn get_container(
     find(&app, id.attempt)?;
     let id = id.native().map_err(|error| Exception::if_missing(NO_CONTAINER, error))?;
     let (from, limit) = (Some(id.number), Some(1));
-    let list = ListContainers { app: app.id.to_string(), from, limit, running: false };
+    let list = ListContainers { app: app.id.to_string(), from, limit, ..Default::default() };
     let found = call.native(list).await.map_err(or_no_app)?.page.pop();
     let found = found.filter(|found| found.id == id).ok_or_else(|| {
         Exception::new(NO_CONTAINER, format!("{id} has not started, or is forgotten"))
@@ -48,7 +48,8 @@ pub(super) async fn list_containers(
     let is_last = usize::from(attempt) == app.attempts.len();
     let (mut reports, mut from) = (Vec::new(), None);
     loop {
-        let list = ListContainers { app: app.id.to_string(), from, limit: None, running: true };
+        let list =
+            ListContainers { app: app.id.to_string(), from, running: true, ..Default::default() };
         let client::Containers { page, next, .. } = call.native(list).await.map_err(or_no_app)?;
         let own = page.iter().filter(|it| is_last || it.id.number.attempt() == attempt);
         reports.extend(own.map(|container| container_report(&app, container, welcome)));

@@ -115,8 +115,12 @@ impl Central {
 
     pub fn list_containers(&self, user: &User, list: &ListContainers) -> Result<Containers, Error> {
         let app = self.find_app(user, &list.app)?;
-        let (first, last) = (list.from.unwrap_or(ContainerNumber(0)), ContainerNumber(u64::MAX));
-        let all = self.roster.entries.range((app, first)..=(app, last));
+        let mut ends = [ContainerNumber(0), ContainerNumber(u64::MAX)];
+        let start = &mut ends[usize::from(list.newest_first)];
+        *start = list.from.unwrap_or(*start);
+        let mut range = self.roster.entries.range((app, ends[0])..=(app, ends[1]));
+        let all =
+            std::iter::from_fn(|| if list.newest_first { range.next_back() } else { range.next() });
         let mut keys = all.filter(|(_, it)| !list.running || it.end.is_none()).map(|(key, _)| key);
         let most = list.limit.map_or(usize::MAX, |limit| limit as usize).min(CONTAINERS_PER_PAGE);
         let may_view = self.is_viewer(user, app);

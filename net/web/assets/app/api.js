@@ -1,10 +1,15 @@
 // Requests to the host, as the viewer.
 
-import { api } from "/auth/session.js";
+import { api, reason } from "/auth/session.js";
 import { link } from "./address.js";
 
 /** A host that says nothing for this long counts as away. */
 const PATIENCE_MS = 15_000;
+
+let skewMs = 0;
+
+/** The time by the host's clock, which has made every other time on a page. */
+export const now = () => Date.now() + skewMs;
 
 /** A request that failed. Its status is 0 if nothing answered. */
 export class Problem extends Error {
@@ -28,9 +33,11 @@ export class Problem extends Error {
 /** @param {string} path Beneath `/api`. @param {RequestInit} init */
 export async function request(path, init) {
   const response = await api(`/api${path}`, init);
+  // The header has whole seconds, so a small difference says nothing.
+  const skew = Date.parse(response.headers.get("date") ?? "") + 500 - Date.now();
+  if (Math.abs(skew - skewMs) > 2000) skewMs = Math.abs(skew) > 2000 ? skew : 0;
   if (response.ok) return response;
-  const body = await response.json().catch(() => null);
-  throw new Problem(response.status, body?.RemoteException?.message ?? response.statusText);
+  throw new Problem(response.status, await reason(response));
 }
 
 /** @typedef {(path: string, query?: import("./address.js").Query) => Promise<any>} Get */

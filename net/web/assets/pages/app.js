@@ -125,8 +125,8 @@ function containerCards(app, { page, next, forgotten }, totals) {
   const note = `${plural(page.length, "container")}, by node${forgotten ? `. ${count(forgotten)} more have ended, and are forgotten` : ""}`;
   const { from, state } = query();
   const parts = pager("This application has more containers than are shown at once.", [
-    ["First", Boolean(from) && here({ from: null, page: null })],
-    ["Later", next !== null && here({ from: next, page: null })],
+    ["Latest", Boolean(from) && here({ from: null, page: null })],
+    ["Earlier", next !== null && here({ from: next, page: null })],
   ]);
   const groups = {
     all: page,

@@ -1,6 +1,7 @@
 // The cluster at a glance.
 
 import { query } from "../app/address.js";
+import { now } from "../app/api.js";
 import { chart } from "../kit/chart.js";
 import { h } from "../kit/dom.js";
 import { count, duration, plural } from "../kit/format.js";
@@ -50,7 +51,7 @@ function tiles(totals, capacity) {
 
 /** @param {Sample[]} history @param {Totals} totals */
 function charts(history, totals) {
-  const end = history.at(-1)?.at_ms ?? Date.now();
+  const end = history.at(-1)?.at_ms ?? now();
   // A young manager's history would be a sliver of the whole span.
   const span = Math.min(minutes() * 60_000, Math.max(60_000, end - (history[0]?.at_ms ?? end)));
   /** @type {import("../kit/scale.js").Axis} */
@@ -123,7 +124,7 @@ export const overviewPage = {
   },
   view({ history, apps }, totals) {
     const spans = SPANS.map((span) => ({ value: String(span), name: duration(span * 60) }));
-    const uptime = duration(Math.floor((Date.now() - totals.started_ms) / 1000));
+    const uptime = duration(Math.floor((now() - totals.started_ms) / 1000));
     const aside = apps.length > 0 && h("a.link.more", { href: "/apps" }, "See all");
     return [
       title(

@@ -1,6 +1,7 @@
 // Applications, one to a row.
 
 import { appName, appPath, link } from "../app/address.js";
+import { now } from "../app/api.js";
 import { h } from "../kit/dom.js";
 import { count, duration } from "../kit/format.js";
 import { table } from "../kit/parts.js";
@@ -17,7 +18,7 @@ export const appTitle = (app) => app.name || `Application ${app.id.number}`;
 
 /** From its submission to its end, or to now. @param {App} app */
 export function age({ submitted_ms, finished_ms }) {
-  const seconds = ((finished_ms ?? Date.now()) - submitted_ms) / 1000;
+  const seconds = ((finished_ms ?? now()) - submitted_ms) / 1000;
   return duration(finished_ms ? seconds : Math.floor(seconds));
 }
 

@@ -1,6 +1,7 @@
 // Containers, one to a row.
 
 import { appName, appPath, here, logsPath, nodePath, query } from "../app/address.js";
+import { now } from "../app/api.js";
 import { h } from "../kit/dom.js";
 import { count, duration } from "../kit/format.js";
 import { table } from "../kit/parts.js";
@@ -17,7 +18,7 @@ export const shortName = (id) => id.split("_").slice(-2).join("_");
 /** How long something has lasted. @param {{started_ms: number | null, finished_ms: number | null}} times */
 export function lasted({ started_ms, finished_ms }) {
   if (!started_ms) return "–";
-  const seconds = ((finished_ms ?? Date.now()) - started_ms) / 1000;
+  const seconds = ((finished_ms ?? now()) - started_ms) / 1000;
   return duration(finished_ms ? seconds : Math.floor(seconds));
 }
 

@@ -41,7 +41,7 @@ class LogView extends HTMLElement {
   #isFollowing = true;
   /** @type {"opening" | "live" | "ended" | Problem} */
   #state = "opening";
-  #painter = 0;
+  #isStale = false;
 
   /** @param {Spec} spec */
   set spec(spec) {
@@ -110,8 +110,10 @@ class LogView extends HTMLElement {
   }
 
   #soon() {
-    this.#painter ||= setTimeout(() => {
-      this.#painter = 0;
+    if (this.#isStale) return;
+    this.#isStale = true;
+    setTimeout(() => {
+      this.#isStale = false;
       this.#paint();
     }, PAINT_MS);
   }

@@ -1,6 +1,7 @@
 // An application's containers as bars in time, grouped by node.
 
 import { logsPath } from "../app/address.js";
+import * as api from "../app/api.js";
 import { h, render } from "../kit/dom.js";
 import { clock, words } from "../kit/format.js";
 import { Plot, ink, legend, tipRow } from "../kit/plot.js";
@@ -124,7 +125,7 @@ customElements.define("timeline-plot", TimelinePlot);
 
 /** @param {Container[]} containers */
 export const timeline = (containers) =>
-  h("timeline-plot", { spec: { containers, now: Date.now() }, "aria-label": "Containers in time" });
+  h("timeline-plot", { spec: { containers, now: api.now() }, "aria-label": "Containers in time" });
 
 /** @param {Container[]} containers */
 export function timelineKey(containers) {

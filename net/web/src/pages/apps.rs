@@ -81,7 +81,8 @@ pub(super) async fn containers(
     Query(Start { from }): Query<Start>,
 ) -> Answer<Value> {
     let from = from.map(|id| id.parse::<ContainerId>()).transpose()?.map(|id| id.number);
-    let call = ListContainers { app, from, limit: Some(CONTAINERS_ON_A_PAGE), running: false };
+    let limit = Some(CONTAINERS_ON_A_PAGE);
+    let call = ListContainers { app, from, limit, running: false, newest_first: true };
     let found = viewer.call(call).await?;
     let next = found.next.zip(found.page.first());
     Ok(Json(json!({

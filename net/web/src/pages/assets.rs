@@ -59,7 +59,12 @@ const FILES: &[(&str, &str)] = files![
 
 pub(super) async fn shell(State(site): State<Site>) -> Html<String> {
     let host = if site.host() == Host::Agent { "agent" } else { "manager" };
-    Html(include_str!("../../assets/index.html").replace("{host}", host))
+    // Otherwise each level of imports would cost a round trip.
+    let scripts = FILES.iter().map(|(path, _)| path).filter(|path| path.ends_with(".js"));
+    let preloads =
+        scripts.map(|path| format!(r#"<link rel="modulepreload" href="/assets/{path}">"#));
+    let page = include_str!("../../assets/index.html").replace("{host}", host);
+    Html(page.replace("<!-- preloads -->", &String::from_iter(preloads)))
 }
 
 pub(super) async fn file(Path(path): Path<String>) -> Result<impl IntoResponse, Failure> {

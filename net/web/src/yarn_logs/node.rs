@@ -30,7 +30,7 @@ impl Container {
     async fn find(viewer: &Viewer, id: &str) -> Result<Self, Failure> {
         let id: ContainerId = id.parse()?;
         let (app, from) = (id.app.to_string(), Some(id.number));
-        let list = ListContainers { app: app.clone(), from, limit: Some(1), running: false };
+        let list = ListContainers { app: app.clone(), from, limit: Some(1), ..Default::default() };
         // The manager forgets the oldest of an application's containers before their logs.
         let known = viewer.call(list).await?.page.into_iter().find(|report| report.id == id);
         let node = known.as_ref().map(|report| report.node.id);

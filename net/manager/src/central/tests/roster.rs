@@ -37,6 +37,11 @@ fn started_containers_are_listed_and_book_their_size_through_a_restart() {
         let one = ListContainers { running: true, limit: Some(1), ..ListContainers::default() };
         let one = world.containers(ANN, app, one);
         assert_eq!((one.page[0].id, one.next), (page[1].id, Some(page[2].id.number)));
+        let from = Some(page[1].id.number);
+        let back =
+            ListContainers { newest_first: true, from, limit: Some(1), ..Default::default() };
+        let back = world.containers(ANN, app, back);
+        assert_eq!((back.page[0].id, back.next), (page[1].id, Some(first.number)));
         assert_eq!((0..4).map(|node| world.node(node).containers).sum::<u32>(), 2);
         // The sum of the three containers' times, were the other two to end at `end_ms`.
         let starts = page.iter().map(|it| it.started_ms.unwrap()).sum::<u64>();

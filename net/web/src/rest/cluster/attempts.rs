@@ -74,7 +74,8 @@ pub(super) async fn containers(
     let (attempt, is_last) = (app.attempts[at].attempt, at + 1 == app.attempts.len());
     let (mut all, mut from) = (Vec::new(), None);
     loop {
-        let list = ListContainers { app: app.id.to_string(), from, limit: None, running: true };
+        let list =
+            ListContainers { app: app.id.to_string(), from, running: true, ..Default::default() };
         let found = viewer.call(list).await?;
         let own = found.page.iter().filter(|it| is_last || it.id.number.attempt() == attempt);
         all.extend(own.map(|container| describe(&app, container, viewer.welcome())));
@@ -91,7 +92,7 @@ pub(super) async fn container(
 ) -> Reply {
     let (id, (app, _)) = (id.parse::<ContainerId>()?, find(&viewer, &app, &attempt).await?);
     let (from, limit) = (Some(id.number), Some(1));
-    let list = ListContainers { app: app.id.to_string(), from, limit, running: false };
+    let list = ListContainers { app: app.id.to_string(), from, limit, ..Default::default() };
     let found = viewer.call(list).await?.page.pop().filter(|found| found.id == id);
     let missing = || Failure::new(Code::NotFound, format!("{id} has not started, or is forgotten"));
     Ok(Json(json!({ "container": describe(&app, &found.ok_or_else(missing)?, viewer.welcome()) })))
