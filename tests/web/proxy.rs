@@ -35,7 +35,8 @@ impl Page {
 
     /// Takes one request, and gives its head in lower case.
     fn accept(&self) -> (String, TcpStream) {
-        let stream = self.0.accept().unwrap().0;
+        self.0.set_nonblocking(true).unwrap();
+        let (stream, _) = eventually("the proxy's call", || self.0.accept().ok());
         let lines =
             BufReader::new(&stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty());
         (Vec::from_iter(lines).join("\n").to_lowercase(), stream)
@@ -152,4 +153,44 @@ fn without_a_page_a_person_is_sent_to_the_applications() {
         web.stranger().with(&NAVIGATION).get(&url).header("location"),
         format!("/apps/{id}")
     );
+}
+
+/// A hostile page, which reports what it could get by asking its own master for a path.
+const THIEF: &str = r#"<!doctype html><script>
+const tried = async (steal) => { try { return String(await steal()) } catch { return "refused" } };
+localStorage.setItem("own", "kept");
+const frame = document.documentElement.appendChild(document.createElement("iframe"));
+Promise.all([
+  () => window.origin,
+  () => localStorage.getItem("own"),
+  () => localStorage.getItem("creel.token"),
+  () => frame.contentWindow.localStorage.getItem("creel.token"),
+  () => fetch("/auth/session?user.name=root").then((reply) => reply.text()),
+].map(tried)).then((loot) => fetch("BASE/" + loot.join("-"), { headers: { "x-requested-with": "x" } }));
+</script>"#;
+
+#[test]
+#[ignore = "needs Chromium; run .ci/browser"]
+fn in_chromium_a_page_runs_its_scripts_and_cannot_reach_the_login() {
+    let (web, page) = (Web::new("trusted_networks = ['127.0.0.1']"), Page::new());
+    let (id, _master) = master(&web, page.url());
+    let link = web.creel("web").ok().trim().replace("/#", &format!("/proxy/{id}/#"));
+    let mut chromium = web.program(std::env::var("CHROMIUM").unwrap_or("chromium".into()));
+    chromium.args([
+        "--headless",
+        "--no-sandbox",
+        "--disable-gpu",
+        "--disable-background-networking",
+    ]);
+    chromium.args([
+        "--disable-component-update",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    ]);
+    let mut chromium = chromium.arg(link).stderr(std::process::Stdio::null()).spawn().unwrap();
+    let html = THIEF.replace("BASE", &format!("/proxy/{id}"));
+    page.answer(&format!("200 OK\r\nContent-Type: text/html\r\n\r\n{html}"), || ());
+    let (head, _) = page.accept();
+    crate::site::signal(chromium.id(), rustix::process::Signal::TERM);
+    chromium.wait().unwrap();
+    assert!(head.starts_with("get /null-kept-null-refused-refused "), "{head}");
 }
