@@ -5,6 +5,7 @@
 
 mod auth;
 mod failure;
+mod metrics;
 mod pages;
 mod proxy;
 pub mod report;

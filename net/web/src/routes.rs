@@ -14,6 +14,7 @@ pub(crate) fn routes(host: Host) -> Router<Site> {
     let routes = routes.merge(crate::proxy::routes(host));
     let routes = routes.merge(crate::pages::routes(host));
     let routes = routes.merge(crate::yarn_logs::routes(host));
+    let routes = routes.merge(crate::metrics::routes(host));
     match host {
         Host::Standby => routes.fallback(crate::server::refer),
         Host::Manager | Host::Agent => routes.fallback(missing),

@@ -27,7 +27,10 @@ pub(super) fn active(
     let mut scrape = role(true);
     add_cluster(&mut scrape, totals);
     queues.sort_by_cached_key(|queue| queue.path.matches('.').count());
-    queues.iter().take(MAX_QUEUES).for_each(|queue| add_queue(&mut scrape, queue, &totals.resources));
+    queues
+        .iter()
+        .take(MAX_QUEUES)
+        .for_each(|queue| add_queue(&mut scrape, queue, &totals.resources));
     shards.iter().for_each(|shard| add_shard(&mut scrape, shard));
     scrape
 }
@@ -49,7 +52,8 @@ fn add_cluster(scrape: &mut Scrape, totals: &TotalsReport) {
         scrape.gauge("apps", "Applications that are remembered.", &named("state", state), count);
     }
     for state in over {
-        let (help, count) = ("Applications that have ended.", totals.ended.get(&state).unwrap_or(&0));
+        let (help, count) =
+            ("Applications that have ended.", totals.ended.get(&state).unwrap_or(&0));
         scrape.counter("apps_ended", help, &named("state", state), *count as f64);
     }
     let help = "Application ids given out.";
@@ -70,7 +74,12 @@ fn add_queue(scrape: &mut Scrape, queue: &QueueReport, resources: &[String]) {
         scrape.gauge(name, help, labels, value);
     }
     scrape.amounts(("queue_used", "that a queue holds"), labels, &queue.used, resources);
-    scrape.amounts(("queue_guarantee", "that it is guaranteed"), labels, &queue.guarantee, resources);
+    scrape.amounts(
+        ("queue_guarantee", "that it is guaranteed"),
+        labels,
+        &queue.guarantee,
+        resources,
+    );
     if let Some(maximum) = &queue.maximum {
         scrape.amounts(("queue_maximum", "that it may hold"), labels, maximum, resources);
     }

@@ -31,7 +31,11 @@ pub(crate) fn routes(host: Host) -> Router<Site> {
 async fn of_manager(viewer: Viewer) -> Result<Scrape, Failure> {
     let (totals, queues, shards) = viewer
         .with(|client| {
-            Ok((client.call(GetTotals {})?, client.call(ListQueues {})?, client.call(GetProfile {})?))
+            Ok((
+                client.call(GetTotals {})?,
+                client.call(ListQueues {})?,
+                client.call(GetProfile {})?,
+            ))
         })
         .await?;
     Ok(manager::active(&totals, queues, &shards))

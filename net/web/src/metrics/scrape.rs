@@ -106,7 +106,9 @@ impl Collector for Scrape {
                 let mut one = family.encode_family(labels)?;
                 match value {
                     Value::Gauge(value) => one.encode_gauge(value)?,
-                    Value::Counter(value) => one.encode_counter::<NoLabelSet, _, u64>(value, None)?,
+                    Value::Counter(value) => {
+                        one.encode_counter::<NoLabelSet, _, u64>(value, None)?
+                    }
                     Value::Histogram(times) => {
                         let (sum, count) = (times.sum_us() as f64 / 1e6, times.count());
                         one.encode_histogram::<NoLabelSet>(sum, count, &buckets(times), None)?
