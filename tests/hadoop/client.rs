@@ -3,6 +3,7 @@
 use crate::rig::Rig;
 use crate::site::eventually;
 use creel_hadoop::client::messages::*;
+use creel_hadoop::exception::{CONNECTION, STANDBY};
 use creel_hadoop::exception::{DENIED, INVALID_TOKEN, NO_APPLICATION, NOT_SUPPORTED, YARN};
 use creel_hadoop::gateway::Protocol;
 use creel_hadoop::ipc::{Auth, Client};
@@ -87,6 +88,16 @@ fn a_submission_outlasts_a_restart_runs_once_and_is_signalled_and_killed() {
         client.call("getContainerReport", &ContainerRequest { id: master }).unwrap();
     assert_eq!((ended.report.state(), ended.report.exit_status), (ContainerState::Complete, -106));
     rig.assert_idle();
+}
+
+#[test]
+fn a_client_is_told_to_wait_for_a_manager_that_is_stopped() {
+    let mut rig = Rig::new("");
+    let mut client = connect(&rig);
+    let id = reserve(&mut client).id.unwrap();
+    rig.0.end_manager(Signal::TERM);
+    let refusal = report(&mut client, id).unwrap_err();
+    assert!([STANDBY, CONNECTION].contains(&&*refusal.class), "{refusal:?}");
 }
 
 #[test]

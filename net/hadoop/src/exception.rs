@@ -1,5 +1,6 @@
 //! Errors as Hadoop sends them. The name of the class decides whether a client stops or tries again.
 
+use creel_wire::guest::Host;
 use creel_wire::{Code, Error};
 use std::borrow::Cow;
 
@@ -59,6 +60,15 @@ impl Exception {
         Self::new(STANDBY, "this manager is a standby")
     }
 
+    /// As this host must send it. A client of several managers gives up at whatever follows a
+    /// [`RETRIABLE`], while with one manager or several it waits out any number of [`STANDBY`]s.
+    pub(crate) fn sent_by(self, host: Host) -> Self {
+        match host != Host::Agent && self.class == RETRIABLE {
+            true => Self::new(STANDBY, self.message),
+            false => self,
+        }
+    }
+
     /// Refuses a method or a feature.
     pub fn not_supported(what: impl std::fmt::Display) -> Self {
         Self::new(NOT_SUPPORTED, format!("{what} is not supported by Creel"))
@@ -96,5 +106,17 @@ impl From<std::io::Error> for Exception {
 impl From<creel_trust::kerberos::Error> for Exception {
     fn from(error: creel_trust::kerberos::Error) -> Self {
         Self::new(DENIED, error.to_string())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_agent_has_its_client_try_again_in_place() {
+        let busy = Exception::from(Error::new(Code::Unavailable, "it has given way"));
+        let classes = [Host::Manager, Host::Agent].map(|host| busy.clone().sent_by(host).class);
+        assert_eq!(classes, [STANDBY, RETRIABLE]);
     }
 }

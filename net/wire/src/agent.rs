@@ -33,6 +33,9 @@ pub const BENCH_LABEL: &str = "creel-bench";
 pub struct Join {
     /// The node's name, unique in the cluster.
     pub name: String,
+    /// See [`is_alias`].
+    #[serde(default)]
+    pub is_alias: bool,
     /// A random number that the node keeps when its agent restarts. Another under a name that is
     /// still connected is refused; under one that is not, it replaces the node.
     pub instance: u64,
@@ -69,6 +72,7 @@ impl Join {
         let (rack, label, gpu_model, apps, containers, enforcement, problem) = Default::default();
         Self {
             name,
+            is_alias: true,
             instance,
             rack,
             address,
@@ -81,6 +85,16 @@ impl Join {
             problem,
         }
     }
+}
+
+/// Whether the name of a node on this machine is not the machine's own, short or whole, and so
+/// means nothing to a name server.
+pub fn is_alias(node: &str) -> bool {
+    !is_same_host(node, &rustix::system::uname().nodename().to_string_lossy())
+}
+
+fn is_same_host(one: &str, other: &str) -> bool {
+    one.split('.').zip(other.split('.')).all(|(one, other)| one.eq_ignore_ascii_case(other))
 }
 
 /// A container that a joining node has.
@@ -213,4 +227,16 @@ pub struct StartMaster {
     pub launch: Launch,
     /// What it needs to register.
     pub credentials: Credentials,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_same_host;
+
+    #[test]
+    fn a_hosts_name_may_be_short_or_whole() {
+        let names = ["w7", "W7.example.org", "w7-1", "w7.example.org-1", "gpu"];
+        let same = names.map(|name| is_same_host(name, "w7.example.org"));
+        assert_eq!(same, [true, true, false, false, false]);
+    }
 }

@@ -525,6 +525,9 @@ pub struct NodeContact {
     pub id: NodeId,
     /// Its name.
     pub name: String,
+    /// See [`is_alias`](crate::agent::is_alias).
+    #[serde(default)]
+    pub is_alias: bool,
     /// Its rack's name.
     pub rack: String,
     /// Its agent's address.

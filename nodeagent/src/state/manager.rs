@@ -140,6 +140,7 @@ impl Node {
         self.told_problem.clone_from(&self.problem);
         let join = Join {
             name: self.config.name.clone(),
+            is_alias: creel_wire::agent::is_alias(&self.config.name),
             instance: self.identity.instance,
             rack: self.config.rack.clone(),
             address,

@@ -64,7 +64,7 @@ impl Connection {
         };
         if let Err(End::Fatal(why)) = talk.await {
             tracing::debug!("a Hadoop client at {} is turned away: {:?}", ends[1], why.message);
-            let header = ReplyHeader::failure(REFUSAL, Status::Fatal, &why);
+            let header = ReplyHeader::failure(REFUSAL, Status::Fatal, &why.sent_by(gateway.host()));
             channel.send(&frame(&[&header.encode_to_vec()]));
             let _stranger = crowd.stranger(ends[1].ip(), channel);
             gateway.timeout(PARTING_TIMEOUT, channel.finish()).await;
@@ -108,12 +108,14 @@ impl Connection {
     fn start(&self, caller: Rc<Caller>, id: i32, method: Method, argument: Bytes) {
         let (gateway, channel) = (self.gateway.clone(), self.channel.clone());
         let (load, size) = (self.load.clone(), argument.len());
+        let host = gateway.host();
         load.update(|(calls, bytes)| (calls + 1, bytes + size));
         self.gateway.spawn(async move {
             let reply = match answer(gateway, caller, method, argument).await {
                 Ok(result) => frame(&[&ReplyHeader::success(id).encode_to_vec(), &result]),
                 Err(why) => {
-                    frame(&[&ReplyHeader::failure(id, Status::Error, &why).encode_to_vec()])
+                    frame(&[&ReplyHeader::failure(id, Status::Error, &why.sent_by(host))
+                        .encode_to_vec()])
                 }
             };
             load.update(|(calls, bytes)| (calls - 1, bytes - size));

@@ -44,7 +44,8 @@ pub fn run() -> io::Result<()> {
     let mut bash = Command::new("/bin/bash");
     bash.arg(SCRIPT).env_remove(CONTEXT[1]).envs(defaults::missing());
     bash.env("PRELAUNCH_OUT", out).env("PRELAUNCH_ERR", err);
-    bash.env("NM_HOST", records::host_of(&variable("NM_HOST")?, ip));
+    let node = variable("NM_HOST")?;
+    bash.env("NM_HOST", records::host_of(&node, creel_wire::agent::is_alias(&node), ip));
     bash.env("NM_HTTP_PORT", variable("NM_PORT")?).env("LOCAL_USER_DIRS", variable("LOCAL_DIRS")?);
     if let Some(path) = std::env::var_os(client::Credentials::VARIABLE) {
         let own = creel_wire::frame::read_cbor(&fs::read(path)?).map_err(io::Error::other)?;

@@ -17,14 +17,14 @@ pub struct NodeId {
 /// What Hadoop's programs call a node's machine. They dial it, and match it with where data is.
 /// Several nodes may have the same.
 pub fn host(node: &NodeContact) -> String {
-    host_of(&node.name, node.address.ip())
+    host_of(&node.name, node.is_alias, node.address.ip())
 }
 
 /// The same, of the node with this name and address.
-pub fn host_of(name: &str, ip: std::net::IpAddr) -> String {
+pub fn host_of(name: &str, is_alias: bool, ip: std::net::IpAddr) -> String {
     match ip {
         ip if ip == Ipv4Addr::LOCALHOST => "localhost".into(),
-        ip if ip.is_loopback() => ip.to_string(),
+        ip if ip.is_loopback() || is_alias => ip.to_string(),
         _ => name.into(),
     }
 }
@@ -135,5 +135,17 @@ impl NodeReport {
             labels: node.label.iter().cloned().collect(),
             ..Self::of_contact(&node.contact, now_ms)
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::host_of;
+
+    #[test]
+    fn a_node_goes_by_a_name_that_can_be_dialled() {
+        let host = |is_alias, ip: [u8; 4]| host_of("w7", is_alias, ip.into());
+        assert_eq!([host(false, [10, 0, 0, 7]), host(true, [10, 0, 0, 7])], ["w7", "10.0.0.7"]);
+        assert_eq!(host(false, [127, 0, 0, 1]), "localhost");
     }
 }

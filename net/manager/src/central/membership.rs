@@ -48,6 +48,7 @@ impl Central {
         let mut node = Node {
             rack,
             address: join.address,
+            is_alias: join.is_alias,
             state: NodeState::Running,
             incarnation: old.map_or(1, |old| old.incarnation + u32::from(!resumed)),
             instance: join.instance,

@@ -19,6 +19,7 @@ use std::time::Duration;
 pub(super) struct Node {
     pub rack: RackId,
     pub address: SocketAddr,
+    pub is_alias: bool,
     pub state: NodeState,
     pub incarnation: u32,
     /// As in its join.
@@ -228,9 +229,9 @@ impl Nodes {
 
     /// How to reach a node that has joined.
     pub fn contact(&self, id: NodeId) -> NodeContact {
-        let Node { rack, address, state, incarnation, .. } = self.table[&id];
+        let Node { rack, address, is_alias, state, incarnation, .. } = self.table[&id];
         let deadline_ms = self.table[&id].deadline_ms();
         let (name, rack) = (self.names.name(id.0).into(), self.rack_names.name(rack.0).into());
-        NodeContact { id, name, rack, address, state, incarnation, deadline_ms }
+        NodeContact { id, name, is_alias, rack, address, state, incarnation, deadline_ms }
     }
 }

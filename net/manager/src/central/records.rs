@@ -94,6 +94,8 @@ pub(super) struct AppRecord<A = App> {
 pub(super) struct NodeRecord {
     rack: RackId,
     address: SocketAddr,
+    #[serde(default)]
+    is_alias: bool,
     state: NodeState,
     incarnation: u32,
     instance: u64,
@@ -109,10 +111,11 @@ pub(super) struct NodeRecord {
 impl From<Node> for NodeRecord {
     fn from(node: Node) -> Self {
         let Node { rack, address, state, incarnation, instance, capacity, enforcement, .. } = node;
-        let Node { problem, settings, traits: Traits { label, model, lent }, .. } = node;
+        let Node { is_alias, problem, settings, traits: Traits { label, model, lent }, .. } = node;
         Self {
             rack,
             address,
+            is_alias,
             state,
             incarnation,
             instance,
@@ -130,12 +133,13 @@ impl From<Node> for NodeRecord {
 impl From<NodeRecord> for Node {
     fn from(node: NodeRecord) -> Self {
         let NodeRecord { rack, address, state, incarnation, instance, capacity, .. } = node;
-        let NodeRecord { label, model, lent, enforcement, problem, settings, .. } = node;
+        let NodeRecord { is_alias, label, model, lent, enforcement, problem, settings, .. } = node;
         let (traits, (heard, in_engine, review_at, is_overdue)) =
             (Traits { label, model, lent }, Default::default());
         Self {
             rack,
             address,
+            is_alias,
             state,
             incarnation,
             instance,

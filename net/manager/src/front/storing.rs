@@ -73,7 +73,10 @@ impl Front {
             None => Error::new(Code::Shutdown, "it was stopped"),
         };
         for (&conn, _) in self.peers.iter().filter(|(_, peer)| !matches!(peer, Peer::Agent(_))) {
-            self.hub.reject(conn, farewell.clone());
+            // A guest's callers must wait for the next manager, as they would for YARN's.
+            let code =
+                if self.hub.visitor(conn).is_some() { Code::Unavailable } else { farewell.code };
+            self.hub.reject(conn, Error { code, ..farewell.clone() });
         }
         self.hub.flush();
         Ok(Ending { failure: self.failure.take(), has_work: self.central.has_unfinished_apps() })

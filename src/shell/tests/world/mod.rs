@@ -148,6 +148,7 @@ impl World {
         NodeContact {
             id,
             name: String::new(),
+            is_alias: true,
             rack: String::new(),
             address,
             state,

@@ -31,8 +31,16 @@ impl Rig {
 
     fn locate(&mut self, state: NodeState) {
         let (name, rack, address) = ("n".into(), String::new(), ([127, 0, 0, 1], 9).into());
-        let contact =
-            NodeContact { id: NODE, name, rack, address, state, incarnation: 0, deadline_ms: None };
+        let contact = NodeContact {
+            id: NODE,
+            name,
+            is_alias: true,
+            rack,
+            address,
+            state,
+            incarnation: 0,
+            deadline_ms: None,
+        };
         self.agents.handle_contact(&contact, self.now);
     }
 

@@ -30,6 +30,7 @@ pub fn contact(node: u32) -> NodeContact {
     NodeContact {
         id: NodeId(node),
         name: format!("h{}", node / 2),
+        is_alias: false,
         rack: format!("r{}", node / 4),
         address: ([10, 0, 0, 1], node as u16).into(),
         state: NodeState::Running,
