@@ -30,6 +30,8 @@ fn states(hadoop: &Hadoop<Rig>) -> [String; 2] {
 fn a_job_and_its_client_follow_a_crash_and_then_a_handover() {
     let mut hadoop = with_a_standby();
     assert_eq!(states(&hadoop), ["active", "standby"]);
+    let early = hadoop.run("--detach", "echo early").ok();
+    hadoop.creel("wait last").ok();
     // Only two tasks fit at once, so each manager must grant some.
     let task = format!(
         "cd {}; echo $CONTAINER_ID >>began; turn=$(( ($(wc -l <began) + 1) / 2 ))
@@ -52,6 +54,7 @@ fn a_job_and_its_client_follow_a_crash_and_then_a_handover() {
     assert_eq!(states(&hadoop), ["standby", "active"]);
     // This client's list starts with the standby.
     assert!(hadoop.sh("yarn application -list").ok().contains("RUNNING"));
+    assert!(hadoop.sh(&format!("yarn logs -applicationId {early}")).ok().contains("\nearly\n"));
     std::fs::write(hadoop.path("go1"), "").unwrap();
     await_tasks(&hadoop, 4);
 

@@ -21,7 +21,9 @@ fn finish(hadoop: &Hadoop) {
 }
 
 fn yarn_logs(hadoop: &Hadoop, id: &str, options: &str) -> String {
-    hadoop.sh(&format!("LC_ALL=C.UTF-8 yarn logs -applicationId {id} {options}")).ok()
+    let ran = hadoop.sh(&format!("LC_ALL=C.UTF-8 yarn logs -applicationId {id} {options}"));
+    assert!(!ran.err.contains("Exception"), "{}", ran.err);
+    ran.ok()
 }
 
 fn shows_everything(hadoop: &Hadoop, id: &str, kind: &str) {

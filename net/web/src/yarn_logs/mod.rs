@@ -9,21 +9,24 @@ mod webhdfs;
 
 use crate::auth::named_by_kernel;
 use crate::{Failure, Site, Viewer};
-use axum::Router;
 use axum::middleware::from_fn;
 use axum::routing::get;
+use axum::{Json, Router};
 use creel_wire::guest::Host;
 use creel_wire::{ContainerId, NodeId};
+use serde_json::json;
 
 pub(crate) fn routes(host: Host) -> Router<Site> {
+    // A client asks for its home folder before all else, and prints a trace if there is none.
+    let home = Router::new().route("/webhdfs/v1/", get(async || Json(json!({"Path": "/"}))));
     match host {
-        Host::Manager => Router::new().route("/webhdfs/v1/logs/{*path}", get(webhdfs::serve)),
+        Host::Manager => home.route("/webhdfs/v1/logs/{*path}", get(webhdfs::serve)),
         Host::Agent => Router::new()
             .route("/ws/v1/node/containers/{id}/logs", get(node::list))
             .route("/ws/v1/node/containers/{id}/logs/{*file}", get(node::file))
             .route("/ws/v1/node/containerlogs/{id}/{*file}", get(node::file))
             .route_layer(from_fn(named_by_kernel)),
-        Host::Standby => Router::new(),
+        Host::Standby => home,
     }
 }
 
