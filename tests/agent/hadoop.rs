@@ -65,10 +65,12 @@ fn a_master_gets_its_token_and_no_container_gets_the_submitters() {
     given.add(Token { kind: "WEBHDFS delegation".into(), service: "c".into(), ..own.clone() });
     [own, foreign.clone()].into_iter().for_each(|token| given.add(token));
     let script = "echo $APPLICATION_WEB_PROXY_BASE $APP_SUBMIT_TIME_ENV $NM_HOST >$OUT/variables
-        test $NM_PORT = $NM_HTTP_PORT -a -d tmp -a -f $CREEL_HADOOP_CONF/yarn-site.xml
+        test $NM_PORT = $NM_HTTP_PORT -a -d tmp; cp $CREEL_HADOOP_CONF/yarn-site.xml $OUT/site
         cp $HADOOP_TOKEN_FILE_LOCATION $OUT/new; mv $OUT/new $OUT/tokens";
     let tokens = Some([given.to_bytes(), vec![0; 9]].concat());
-    let context = ContainerLaunchContext { tokens, ..context(&home, script) };
+    let mut context = ContainerLaunchContext { tokens, ..context(&home, script) };
+    let value = "own.jar:$CREEL_HADOOP_CONF:/a/*<CPS>$B".into();
+    context.environment.push(TextEntry { key: "CLASSPATH".into(), value });
     let launch = launch::for_master(&context, AppId { cluster: 5, number: 1 }, 77).unwrap();
     let size = Size::new(64, 100);
     let master = Some(MasterSpec { launch, size, max_attempts: Some(1), ..Default::default() });
@@ -78,6 +80,7 @@ fn a_master_gets_its_token_and_no_container_gets_the_submitters() {
     let Credentials { tokens, secrets } = Credentials::read(&found).unwrap();
     let [(_, first), (alias, last)] = &tokens[..] else { panic!("{tokens:?}") };
     assert_eq!((first, &**alias, &*last.kind), (&foreign, "", token::MASTER));
+    assert!(read(&home, "site").contains("classpath</name><value>$CREEL_HADOOP_CONF,/a/*,$B<"));
     assert_eq!(secrets, given.secrets);
     assert_eq!(read(&home, "variables"), "/proxy/application_5_0001 77 localhost\n");
 }

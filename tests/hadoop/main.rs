@@ -4,6 +4,7 @@ mod admin;
 mod client;
 mod ipc;
 mod master;
+mod node;
 mod rig;
 #[expect(dead_code, reason = "this suite uses a part of it")]
 #[path = "../end_to_end/separate.rs"]

@@ -69,8 +69,8 @@ pub fn addresses(managers: &[String], is_encrypted: bool) -> Vec<Property> {
 }
 
 /// A `yarn-site.xml` for a master that its client sends no settings: the node's own, which is in
-/// the folder `conf`, and then the way to the managers.
-pub fn for_master(managers: &Managers, conf: Option<&Path>) -> String {
+/// the folder `conf`, and then the way to the managers and its client's class path.
+pub fn for_master(managers: &Managers, conf: Option<&Path>, class_path: Option<&str>) -> String {
     let names = match &managers.names[..] {
         [] => managers.addresses.iter().take(1).map(SocketAddr::to_string).collect(),
         names => names.to_vec(),
@@ -78,6 +78,7 @@ pub fn for_master(managers: &Managers, conf: Option<&Path>) -> String {
     let mut properties = addresses(&names, managers.trust.is_encrypted());
     properties.push(Property::new(RETRY_INTERVAL.0, RETRY_INTERVAL.1));
     properties.push(Property::new(PROTECTION, "privacy,integrity,authentication"));
+    properties.extend(class_path.map(|path| Property::new("yarn.application.classpath", path)));
     let own = conf.map(|conf| conf.join("yarn-site.xml")).filter(|file| file.is_file());
     let include = own.and_then(|file| url::Url::from_file_path(file).ok()).map(|url| {
         let href = escape(url.as_str());

@@ -19,6 +19,7 @@ use std::time::Duration;
 const SCRIPT: &str = "launch_container.sh";
 /// In a master's work folder: the settings with which it finds the manager.
 const SETTINGS: &str = ".creel-hadoop";
+const SETTINGS_VARIABLE: &str = "CREEL_HADOOP_CONF";
 
 /// Becomes the container's command. It returns only if it cannot.
 pub fn run() -> io::Result<()> {
@@ -49,8 +50,8 @@ pub fn run() -> io::Result<()> {
     bash.env("NM_HTTP_PORT", variable("NM_PORT")?).env("LOCAL_USER_DIRS", variable("LOCAL_DIRS")?);
     if let Some(path) = std::env::var_os(client::Credentials::VARIABLE) {
         let own = creel_wire::frame::read_cbor(&fs::read(path)?).map_err(io::Error::other)?;
-        equip_master(&own)?;
-        bash.env("CREEL_HADOOP_CONF", Path::new(&variable("PWD")?).join(SETTINGS));
+        equip_master(&own, &context)?;
+        bash.env(SETTINGS_VARIABLE, Path::new(&variable("PWD")?).join(SETTINGS));
     }
     Err(about("/bin/bash")(match context.retry.filter(|retry| retry.policy != 0) {
         Some(retry) => persist(&mut bash, &retry),
@@ -58,7 +59,7 @@ pub fn run() -> io::Result<()> {
     }))
 }
 
-fn equip_master(own: &client::Credentials) -> io::Result<()> {
+fn equip_master(own: &client::Credentials, context: &ContainerLaunchContext) -> io::Result<()> {
     let mut credentials = Credentials::read(&fs::read(TOKENS[0])?).map_err(io::Error::other)?;
     // A client that is itself a master may have passed on its own.
     credentials.remove(token::MASTER);
@@ -66,8 +67,16 @@ fn equip_master(own: &client::Credentials) -> io::Result<()> {
     fs::write(TOKENS[0], credentials.to_bytes())?;
     let nodes = std::env::var_os("HADOOP_CONF_DIR").map(PathBuf::from);
     fs::create_dir(SETTINGS).map_err(about(SETTINGS))?;
-    let site = crate::site::for_master(&own.managers, nodes.as_deref());
+    let class_path = clients_class_path(context);
+    let site = crate::site::for_master(&own.managers, nodes.as_deref(), class_path.as_deref());
     fs::write(Path::new(SETTINGS).join("yarn-site.xml"), site)
+}
+
+/// Flink's master builds its tasks' class path from its own settings, and a node may have none.
+/// The client's is the end of the master's, from the entry that `creel hadoop-conf` puts first.
+fn clients_class_path(context: &ContainerLaunchContext) -> Option<String> {
+    let own = &context.environment.iter().rfind(|entry| entry.key == "CLASSPATH")?.value;
+    Some(own[own.find(&format!("${SETTINGS_VARIABLE}"))?..].replace("<CPS>", ":").replace(':', ","))
 }
 
 /// A resource of the same name comes first.

@@ -25,7 +25,7 @@ use rustix::net::{self, AddressFamily, SocketFlags, SocketType};
 use server::Server;
 use std::io;
 use std::net::{SocketAddr, TcpListener};
-use std::sync::{Arc, RwLock};
+use std::sync::{Arc, Once, RwLock};
 
 /// What launches call it.
 pub const NAME: &str = "mapreduce_shuffle";
@@ -37,6 +37,8 @@ struct Job {
     /// What its requests are signed with.
     key: Vec<u8>,
     files: Arc<dyn AppFiles>,
+    /// Lets it put one line in the agent's log, however many of its requests fail.
+    warning: Once,
 }
 
 /// The service. It holds its port from the start, but has no listener or thread until a job comes.
@@ -94,7 +96,7 @@ impl Service for Shuffle {
     fn start_app(&mut self, app: AppId, _: &User, data: &[u8], files: Arc<dyn AppFiles>) {
         match Token::read_writable(&mut Reader(data)) {
             Ok(Token { password: key, .. }) if !key.is_empty() => {
-                let job = Arc::new(Job { key, files });
+                let job = Arc::new(Job { key, files, warning: Once::new() });
                 self.jobs.write().expect("no holder panics").insert(app, job);
                 self.serve_if_needed();
             }

@@ -55,6 +55,13 @@ struct State {
     swept: Instant,
 }
 
+impl State {
+    /// Whether there is nothing to time out.
+    fn is_quiet(&self) -> bool {
+        self.threads == 1 && self.waiting.is_empty()
+    }
+}
+
 struct Connection {
     socket: TcpStream,
     input: Vec<u8>,
@@ -99,8 +106,9 @@ impl Shared {
     fn work(self: Arc<Self>) {
         let tick = Timespec::try_from(TICK).expect("it is short");
         loop {
+            let timeout = Some(&tick).filter(|_| !self.state().is_quiet());
             let mut events = [MaybeUninit::uninit()];
-            let events = epoll::wait(&self.epoll, &mut events, Some(&tick));
+            let events = epoll::wait(&self.epoll, &mut events, timeout);
             let number = events.ok().and_then(|(events, _)| Some(events.first()?.data.u64()));
             let (mut state, now) = (self.state(), Instant::now());
             if now - state.swept >= TICK {
@@ -221,8 +229,9 @@ impl Shared {
         drop(jobs);
         let hash = request.verify(&job.key, self.port)?;
         // A fetcher reports only the status.
-        Reply::new(request, &hash, &job, &self.indexes)
-            .inspect_err(|Refusal(_, why)| tracing::warn!("the shuffle of {app} lacks {why}"))
+        Reply::new(request, &hash, &job, &self.indexes).inspect_err(|Refusal(_, why)| {
+            job.warning.call_once(|| tracing::warn!("the shuffle of {app} cannot send {why}"));
+        })
     }
 }
 
