@@ -38,3 +38,9 @@ test("a simulation's page draws itself, and its trace's name stays text", async 
   await page.getByRole("figure").first().press("End");
   await page.locator(".tip").getByText("east").waitFor();
 });
+
+test("a benchmark's page has latency against throughput", async (t) => {
+  const page = await report(t, "bench", "--nodes", "100", "--pending", "500", "--seconds", "0.05");
+  await page.getByRole("figure").first().press("Home");
+  await page.locator(".tip strong").getByText("/s").waitFor();
+});

@@ -116,7 +116,7 @@ export const profilePage = {
     return [
       title(
         "Profile",
-        `${plural(shards.length, "scheduler shard")}, each with a thread`,
+        `The scheduler has ${plural(shards.length, "shard")}`,
         chip("shard"),
         segments("period", "Period", PERIODS),
       ),

@@ -16,17 +16,17 @@ const SIDES = [
   [256, 26],
   [1024, 17],
   [4096, 11],
-  [Infinity, 8],
+  [Infinity, 7],
 ];
 
 /** Where each rack's label and each node's cell goes. @param {HeatMap["racks"]} racks @param {number} width */
 function layOut(racks, width) {
   const total = racks.reduce((sum, rack) => sum + rack.nodes.length, 0);
-  const side = SIDES.find(([most]) => total <= most)?.[1] ?? 8;
+  const side = SIDES.find(([most]) => total <= most)?.[1] ?? 7;
   const pitch = side + Math.min(4, Math.ceil(side / 10));
   // Racks too many to name would leave no room for their nodes.
-  const [label, gutter, least] = racks.length > 600 ? [0, 1, 0] : [LABEL, GUTTER, 64];
-  const deep = Math.min(5, Math.max(1, Math.round(Math.sqrt(total / racks.length / 2.5))));
+  const [label, gutter, least] = racks.length > 300 ? [0, 4, 0] : [LABEL, GUTTER, 64];
+  const deep = Math.min(5, Math.max(1, Math.round(Math.sqrt(total / racks.length / (label ? 2.5 : 1)))));
   const cells = [];
   const labels = [];
   let [x, y, bottom] = [0, 0, 0];
@@ -45,10 +45,10 @@ function layOut(racks, width) {
   }
   // Large cells widen to fill the card, and so have room for names.
   const right = cells.reduce((most, cell) => Math.max(most, cell.x + pitch), 1);
-  const stretch = Math.min(side > 40 ? 2.4 : 1.25, width / right);
-  for (const placed of [...cells, ...labels]) placed.x *= stretch;
+  const stretch = Math.min(side > 40 ? 2.4 : side > 11 ? 1.25 : 1, width / right);
+  for (const placed of [...cells, ...labels]) placed.x = Math.round(placed.x * stretch);
   for (const label of labels) label.room *= stretch;
-  return { side, breadth: pitch * stretch - (pitch - side), cells, labels, height: bottom };
+  return { side, breadth: Math.floor(pitch * stretch) - (pitch - side), cells, labels, height: bottom };
 }
 
 /** The end of a name, which tells it from its like. @param {CanvasRenderingContext2D} pen @param {string} text @param {number} room */
@@ -97,6 +97,10 @@ class HeatMapPlot extends Plot {
       for (const { x, y, node } of alike) {
         const [name, state, percent] = node;
         pen.fillStyle = fill;
+        if (side < 17) {
+          pen.fillRect(x, y, breadth, side);
+          continue;
+        }
         pen.beginPath();
         pen.roundRect(x, y, breadth, side, Math.min(7, side / 5));
         pen.fill();
