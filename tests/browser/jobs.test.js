@@ -80,6 +80,21 @@ test("a hostile name, output and diagnostics stay text", async (t) => {
   await isClean();
 });
 
+test("another user sees a job listed, but not its name or logs", async (t) => {
+  const id = await cluster.run("echo secret output; sleep 600", "--name", "secret name");
+  t.after(() => cluster.creel("kill", id));
+  const page = await tab(t, browser);
+  await page.goto(`${(await cluster.web()).url}apps/${id}`);
+  const token = await cluster.creel("token", "new", "--as", "nobody", "--delegation", "--bearer");
+  await page.getByLabel("Or paste").fill(token);
+  await page.keyboard.press("Enter");
+  await page.getByText("Some of this is hidden from you").waitFor();
+  assert.equal(await page.getByRole("button", { name: "Kill" }).count(), 0);
+  await page.getByRole("navigation", { name: "This application" }).getByText("Logs").click();
+  await page.getByText("The logs cannot be read").waitFor();
+  assert.doesNotMatch(await page.content(), /secret/);
+});
+
 test("a log's address outlives its job and its node", async (t) => {
   const agent = await cluster.agent("birch", "--cpus", "2", "--mem", "2G", "--label", "brief");
   const id = await cluster.run("echo task $CREEL_TASK_INDEX", "-n", "2", "--label", "brief");

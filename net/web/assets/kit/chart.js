@@ -70,7 +70,9 @@ function marks(kind, dots, barWidth) {
     h("path.line", { d: line }),
     (kind === "points" ? parts : parts.filter((run) => run.length === 1))
       .flat()
-      .map(({ x, y }) => h("circle", { cx: x, cy: y, r: kind !== "points" ? 1.5 : dots.length > 40 ? 2 : 3.5 })),
+      .map(({ x, y }) =>
+        h("circle", { cx: x, cy: y, r: kind !== "points" ? 1.5 : dots.length > 40 ? 2 : 3.5 }),
+      ),
   ];
 }
 

@@ -26,10 +26,14 @@ import { timeline, timelineKey } from "../widgets/timeline.js";
 /** @typedef {import("../app/types.js").Why} Why */
 /** @typedef {{page: import("../app/types.js").Container[], next: string | null, forgotten: number}} Containers */
 
+/** The manager puts commands between backquotes. @param {string} text */
+const withCode = (text) =>
+  text.split(/`([^`]+)`/).map((part, at) => (at % 2 ? h("code", part) : part));
+
 /** @param {App} app @param {Why | null} why */
 function notices(app, why) {
-  const paragraph = (/** @type {string} */ text) => h("p", text);
-  const remedy = why?.remedy && h("p", h("strong", "What would change it: "), why.remedy);
+  const paragraph = (/** @type {string} */ text) => h("p", withCode(text));
+  const remedy = why?.remedy && h("p", h("strong", "What would change it: "), withCode(why.remedy));
   const isBad = tone(app.state) === "bad";
   return [
     why?.summary &&

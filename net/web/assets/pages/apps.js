@@ -49,7 +49,9 @@ export const appsPage = {
     return [
       title(
         "Applications",
-        `${count(activeApps(totals))} active, of ${count(known)} that the manager remembers`,
+        known
+          ? `${count(activeApps(totals))} active, of ${count(known)} that the manager remembers`
+          : "None so far",
       ),
       h(
         ".tools.spread",

@@ -64,7 +64,7 @@ export function nodeBody({ node, containers, services }, totals) {
       tile({
         label: "Containers",
         value: count(node.containers),
-        note: `Of ${plural(apps, "application")}`,
+        note: apps ? `Of ${plural(apps, "application")}` : "None",
       }),
       loadTiles(node, totals),
     ),

@@ -95,10 +95,11 @@ export const nodesPage = {
   load: (get) => get("/nodes", query()),
   view(listing, totals) {
     const [known, running] = [sum(totals.nodes), totals.nodes.running ?? 0];
+    const joined = joinedNodes(totals);
     const counted = query().search ? 0 : 1;
     const options = [
       { value: "all", name: "All", count: counted * known },
-      { value: "running", name: "Running", count: counted * running },
+      { value: "running", name: "Healthy", count: counted * running },
       { value: "closed", name: "Closed", count: counted * (known - running) },
     ];
     const none = known
@@ -117,7 +118,9 @@ export const nodesPage = {
     return [
       title(
         "Nodes",
-        `${count(joinedNodes(totals))} joined, with ${describe(totals.capacity, totals)}`,
+        joined
+          ? `${count(joined)} joined, with ${describe(totals.capacity, totals)}`
+          : "None joined",
       ),
       h(
         ".tools.spread",

@@ -116,7 +116,7 @@ export const overviewPage = {
   title: () => "Overview",
   async load(get) {
     const [history, active] = await Promise.all([
-      get("/history", { span_ms: minutes() * 60_000, points: 150 }),
+      get("/history", { span_ms: minutes() * 60_000, points: 50 }),
       get("/apps", { states: ACTIVE.join(), limit: 6 }),
     ]);
     const { apps } = active.apps.length ? active : await get("/apps", { limit: 6 });

@@ -55,7 +55,9 @@ export function loadTiles({ used, capacity }, totals) {
     const part = share(used[at], capacity[at]);
     const [held, all] = [show(used[at]), show(capacity[at])];
     const [figure, unit] = held.split(" ");
-    const note = `${!used[at] || all.includes(unit) ? figure : held} of ${all}`;
+    const note = capacity[at]
+      ? `${!used[at] || all.includes(unit) ? figure : held} of ${all}`
+      : "None on offer";
     return tile({ label: name, value: h(".gauge", percent(part), meter(part, at)), note });
   });
 }

@@ -9,6 +9,10 @@ import { Plot, tipRow } from "../kit/plot.js";
 /** @typedef {{racks: {name: string, nodes: Cell[]}[], measure: string}} HeatMap */
 
 const [LABEL, GUTTER] = [20, 14];
+/** The sides from which a cell has round corners, a caption, and its node's name. */
+const [ROUNDED, CAPTIONED, NAMED] = [17, 26, 52];
+/** @type {Record<string, string>} */
+const SIGNS = { unhealthy: "!", draining: "↓", drained: "↓" };
 /** The most nodes for which cells have each side, in pixels. */
 const SIDES = [
   [48, 52],
@@ -26,7 +30,10 @@ function layOut(racks, width) {
   const pitch = side + Math.min(4, Math.ceil(side / 10));
   // Racks too many to name would leave no room for their nodes.
   const [label, gutter, least] = racks.length > 300 ? [0, 4, 0] : [LABEL, GUTTER, 64];
-  const deep = Math.min(5, Math.max(1, Math.round(Math.sqrt(total / racks.length / (label ? 2.5 : 1)))));
+  const deep = Math.min(
+    5,
+    Math.max(1, Math.round(Math.sqrt(total / racks.length / (label ? 2.5 : 1)))),
+  );
   const cells = [];
   const labels = [];
   let [x, y, bottom] = [0, 0, 0];
@@ -45,10 +52,16 @@ function layOut(racks, width) {
   }
   // Large cells widen to fill the card, and so have room for names.
   const right = cells.reduce((most, cell) => Math.max(most, cell.x + pitch), 1);
-  const stretch = Math.min(side > 40 ? 2.4 : side > 11 ? 1.25 : 1, width / right);
+  const stretch = Math.min(side >= NAMED ? 2.4 : side >= ROUNDED ? 1.25 : 1, width / right);
   for (const placed of [...cells, ...labels]) placed.x = Math.round(placed.x * stretch);
   for (const label of labels) label.room *= stretch;
-  return { side, breadth: Math.floor(pitch * stretch) - (pitch - side), cells, labels, height: bottom };
+  return {
+    side,
+    breadth: Math.floor(pitch * stretch) - (pitch - side),
+    cells,
+    labels,
+    height: bottom,
+  };
 }
 
 /** The end of a name, which tells it from its like. @param {CanvasRenderingContext2D} pen @param {string} text @param {number} room */
@@ -57,6 +70,35 @@ function fitted(pen, text, room) {
   while (rest && pen.measureText(rest === text ? text : `…${rest}`).width > room)
     rest = rest.slice(1);
   return rest === text ? text : `…${rest}`;
+}
+
+/** Loads fall into twenty shades, and none but 0 into the palest. @param {Cell} node */
+function colorOf([, state, percent]) {
+  const heat = percent && 5 * Math.ceil(1 + percent * 0.19);
+  const shade = `color-mix(in oklab, var(--heat) ${Math.min(100, heat)}%, var(--cold))`;
+  return state === "running" ? shade : `var(--${state})`;
+}
+
+/** @param {number} x @param {number} y @param {number} breadth @param {number} side */
+function rounded(x, y, breadth, side) {
+  const path = new Path2D();
+  path.roundRect(x, y, breadth, side, Math.min(7, side / 5));
+  return path;
+}
+
+/**
+ * Says in a large cell what a small one says in colour alone.
+ * @param {CanvasRenderingContext2D} pen @param {Cell} node
+ * @param {{x: number, y: number, side: number, breadth: number}} middle @param {string} family
+ */
+function caption(pen, [name, state, percent], { x, y, side, breadth }, family) {
+  const isNamed = side >= NAMED;
+  const sign = isNamed ? words(state) : (SIGNS[state] ?? "×");
+  const text = state === "running" ? `${percent}${side > CAPTIONED ? "%" : ""}` : sign;
+  Object.assign(pen, { textAlign: "center", font: `600 ${isNamed ? 14 : 10.5}px ${family}` });
+  pen.fillText(text, x, y + (isNamed ? -1 : 4), breadth - 4);
+  pen.font = `11px ${family}`;
+  if (isNamed) pen.fillText(fitted(pen, name.split(".")[0], breadth - 8), x, y + 15);
 }
 
 /** @extends {Plot<HeatMap>} */
@@ -79,57 +121,21 @@ class HeatMapPlot extends Plot {
     const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
     pen.scale(devicePixelRatio, devicePixelRatio);
     const { fontFamily } = getComputedStyle(this);
-    const [soft, text, surface] = ["soft", "text", "surface"].map((name) =>
-      this.#resolve(`var(--${name})`),
-    );
-
     pen.font = `500 ${side > 11 ? 12 : 10.5}px ${fontFamily}`;
-    pen.fillStyle = soft;
+    pen.fillStyle = this.#resolve("var(--soft)");
     for (const { text, x, y, room } of labels) pen.fillText(fitted(pen, text, room + 6), x, y);
 
-    const colorOf = (/** @type {Cell} */ [, state, percent]) =>
-      state === "running"
-        ? `color-mix(in oklab, var(--heat) ${percent && 5 * Math.ceil(1 + percent * 0.19)}%, var(--cold))`
-        : `var(--${state})`;
-    pen.textAlign = "center";
     for (const [color, alike] of Map.groupBy(cells, ({ node }) => colorOf(node))) {
-      const fill = this.#resolve(color);
-      for (const { x, y, node } of alike) {
-        const [name, state, percent] = node;
-        pen.fillStyle = fill;
-        if (side < 17) {
-          pen.fillRect(x, y, breadth, side);
-          continue;
-        }
-        pen.beginPath();
-        pen.roundRect(x, y, breadth, side, Math.min(7, side / 5));
-        pen.fill();
-        if (side < 26) continue;
-        // Large cells say in signs what small ones say in colour alone.
-        const sign =
-          state === "running"
-            ? `${percent}${side > 26 ? "%" : ""}`
-            : state.startsWith("drain")
-              ? "↓"
-              : state === "unhealthy"
-                ? "!"
-                : "×";
-        pen.fillStyle = state === "running" ? (percent < 60 ? text : surface) : surface;
-        pen.font = `600 ${side > 40 ? 14 : 10.5}px ${fontFamily}`;
-        pen.fillText(
-          side > 40 && state !== "running" ? words(state) : sign,
-          x + breadth / 2,
-          y + side / 2 + (side > 40 ? -1 : 4),
-          breadth - 4,
-        );
-        pen.font = `11px ${fontFamily}`;
-        if (side > 40)
-          pen.fillText(
-            fitted(pen, name.split(".")[0], breadth - 8),
-            x + breadth / 2,
-            y + side / 2 + 15,
-          );
+      pen.fillStyle = this.#resolve(color);
+      for (const { x, y } of alike) {
+        if (side < ROUNDED) pen.fillRect(x, y, breadth, side);
+        else pen.fill(rounded(x, y, breadth, side));
       }
+    }
+    for (const { x, y, node } of side < CAPTIONED ? [] : cells) {
+      const isPale = node[1] === "running" && node[2] < 72;
+      pen.fillStyle = this.#resolve(isPale ? "var(--text)" : "var(--surface)");
+      caption(pen, node, { x: x + breadth / 2, y: y + side / 2, side, breadth }, fontFamily);
     }
 
     return {
@@ -140,15 +146,11 @@ class HeatMapPlot extends Plot {
             x >= cell.x && x <= cell.x + breadth + 1 && y >= cell.y && y <= cell.y + side + 1,
         ),
       describe: (item) => {
-        const {
-          x,
-          y,
-          rack,
-          node: [name, state, percent, reason],
-        } = cells[item];
+        const { x, y, rack, node } = cells[item];
+        const [name, state, percent, reason] = node;
         const rows = [
           tipRow("Rack", rack),
-          tipRow("State", words(state)),
+          tipRow("State", state === "running" ? "Healthy" : words(state)),
           tipRow(measure, `${percent}%`),
         ];
         const body = [h("strong", name), rows, reason && h("p", reason)];
