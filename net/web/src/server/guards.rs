@@ -10,6 +10,7 @@ use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use creel_wire::Code;
+use creel_wire::guest::Host;
 use std::net::IpAddr;
 use std::time::Duration;
 
@@ -53,7 +54,8 @@ async fn answer(site: &Site, mut request: Request, next: Next) -> Result<Respons
     let host = host.ok_or_else(|| Failure::invalid("the request has no valid Host header"))?;
     if peer.needs_tls && !peer.has_tls {
         return insist_on_tls(&host, &request);
-    } else if !peer.has_tls {
+    } else if !peer.has_tls && site.host() != Host::Standby {
+        // A standby may lack its cluster's certificate, and has nothing to give away.
         check_host(&host)?;
     }
     // The proxy calls from the manager's address and account, which must earn a master's owner nothing.
