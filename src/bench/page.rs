@@ -115,7 +115,9 @@ fn peaks(runs: &[&[Report]], option: &str) -> Chart {
     points.sort_by(|a, b| a.0.total_cmp(&b.0));
     let (least, most) = points.first().zip(points.last()).map_or((0.0, 0.0), |(a, b)| (a.0, b.0));
     let log = least > 0.0 && most > 20.0 * least;
-    let x = Axis { label: format!("--{option}"), log, ..Axis::new(Unit::Number) };
+    let is_whole = points.iter().all(|(value, _)| value.fract() == 0.0);
+    let unit = if is_whole { Unit::Count } else { Unit::Number };
+    let x = Axis { label: format!("--{option}"), log, ..Axis::new(unit) };
     let y = Axis { min: Some(0.0), ..Axis::new(Unit::Rate) };
     let series = vec![Series::new("Grants a second", points)];
     Chart { series, ..Chart::new("Highest throughput", Kind::Points, x, y) }

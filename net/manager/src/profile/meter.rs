@@ -57,7 +57,13 @@ impl Meter {
     /// Ends a turn, with the phase that has just ended.
     #[inline]
     pub fn end_turn(&mut self) {
-        self.turns.record(self.lap.saturating_sub(self.turn_began).as_micros() as u64);
+        self.turns.record(self.turn_so_far().as_micros() as u64);
+    }
+
+    /// Up to the end of the last phase.
+    #[inline]
+    pub fn turn_so_far(&self) -> Duration {
+        self.lap.saturating_sub(self.turn_began)
     }
 
     #[cold]

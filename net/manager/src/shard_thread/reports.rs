@@ -9,7 +9,8 @@ use crate::profile::Vitals;
 use creel_wire::profile::{Depths, ShardProfile};
 use std::time::Duration;
 
-/// The longest that a list keeps masters waiting. What is left of it goes on in the next turn.
+/// A list may keep masters waiting for this long, or for as long again as the turn has taken. A fixed
+/// slice would take many of a busy shard's long turns. What is left goes on in the next.
 const SLICE: Duration = Duration::from_millis(1);
 /// How many of a list's applications are done for each reading of the clock.
 const APPS_PER_READING: usize = 32;
@@ -37,7 +38,7 @@ impl ShardThread {
             Inquiry::Vitals => return Some(Findings::Vitals(Box::new(self.vitals()))),
             Inquiry::List(apps) => apps,
         };
-        let until = self.clock.uptime() + SLICE;
+        let until = self.clock.uptime() + SLICE.max(self.meter.turn_so_far());
         loads.reserve(apps.len() - loads.len());
         for some in apps[loads.len()..].chunks(APPS_PER_READING) {
             loads.extend(some.iter().map(|&app| self.desk.glance(app, now)));
