@@ -61,6 +61,8 @@ fn replies(cbor: &[u8]) -> Result<(), Error> {
         reply::<client::ListNodes>(cbor),
         reply::<client::ListQueues>(cbor),
         reply::<client::GetCluster>(cbor),
+        reply::<creel_wire::metrics::GetTotals>(cbor),
+        reply::<creel_wire::profile::GetProfile>(cbor),
         reply::<why::Why>(cbor),
         reply::<master::Register>(cbor),
         reply::<master::Resolve>(cbor),

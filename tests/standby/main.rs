@@ -1,5 +1,6 @@
 //! Several managers, as real processes.
 
+mod probes;
 mod rig;
 mod settings;
 #[path = "../end_to_end/site.rs"]
