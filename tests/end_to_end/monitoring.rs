@@ -174,6 +174,7 @@ fn a_bench_on_a_running_manager_leaves_nothing_behind(shards: u16) {
     let bench = start_bench(&cluster);
     signal(bench.id(), Signal::INT);
     finish(bench).fails(1, &["interrupted"]);
+    assert_eq!(cluster.app("last").id.number, 1);
     assert_no_trace_of_a_bench(&cluster, 1);
 
     let bench = start_bench(&cluster);

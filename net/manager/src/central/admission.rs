@@ -128,7 +128,9 @@ impl Central {
         };
         self.apps.table.insert(number, app);
         self.apps.by_engine.insert(engine, number);
-        self.apps.latest.insert(user.clone(), number);
+        if !is_bench {
+            self.apps.latest.insert(user.clone(), number);
+        }
         if nonce != 0 {
             self.apps.by_nonce.insert((user.clone(), nonce), number);
         }

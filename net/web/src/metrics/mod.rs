@@ -15,6 +15,9 @@ use creel_wire::metrics::GetTotals;
 use creel_wire::profile::GetProfile;
 use scrape::Scrape;
 
+/// The paths of health and readiness, which tell anyone only yes or no.
+pub(crate) const PROBES: [&str; 2] = ["/healthz", "/readyz"];
+
 pub(crate) fn routes(host: Host) -> Router<Site> {
     let metrics = match host {
         Host::Manager => get(of_manager),
@@ -24,8 +27,8 @@ pub(crate) fn routes(host: Host) -> Router<Site> {
     };
     Router::new()
         .route("/metrics", metrics)
-        .route("/healthz", get(health))
-        .route("/readyz", get(readiness))
+        .route(PROBES[0], get(health))
+        .route(PROBES[1], get(readiness))
 }
 
 async fn of_manager(viewer: Viewer) -> Result<Scrape, Failure> {

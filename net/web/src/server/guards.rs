@@ -49,6 +49,10 @@ pub(super) async fn admit(State(site): State<Site>, request: Request, next: Next
 }
 
 async fn answer(site: &Site, mut request: Request, next: Next) -> Result<Response, Failure> {
+    // Probers often have no TLS and name no host, and some take a redirect for success.
+    if crate::metrics::PROBES.contains(&request.uri().path()) {
+        return Ok(next.run(request).await);
+    }
     let (peer, headers) = (Peer::of(request.extensions()), request.headers());
     let host = text(headers, HOST.as_str()).and_then(|host| host.parse::<Authority>().ok());
     let host = host.ok_or_else(|| Failure::invalid("the request has no valid Host header"))?;
