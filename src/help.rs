@@ -27,7 +27,7 @@ const EXAMPLES: &[(&str, &[(&str, &str)])] = &[
                 "only those that did not succeed",
             ),
             ("run --detach --after last --time 2h -- ./merge", "once your last job has succeeded"),
-            ("run --rack r1 --strict -- ./scan", "there, and nowhere else"),
+            ("run --rack /r1 --strict -- ./scan", "there, and nowhere else"),
             ("run --mpi -n 16 -- ./solver", "an MPI program"),
         ],
     ),

@@ -12,7 +12,7 @@ pub struct Args {
     /// Prefer these nodes, such as n1,n2
     #[arg(long, value_name = "NODE", value_delimiter = ',', group = "place")]
     host: Vec<String>,
-    /// Prefer these racks
+    /// Prefer these racks, such as /r1
     #[arg(long, value_name = "RACK", value_delimiter = ',', group = "place")]
     rack: Vec<String>,
     /// Wait for those nodes and racks, and take no other

@@ -82,9 +82,9 @@ fn a_job_starts_after_others_have_succeeded_and_fails_if_one_does_not() {
 #[test]
 fn tasks_go_where_they_are_wanted_and_strict_ones_wait_for_it() {
     let mut cluster = Cluster::new(1, 1);
-    cluster.add_node("far", "--rack r2");
+    cluster.add_node("far", "--rack /r2");
     assert_eq!(cluster.run("--host far", "echo $NM_HOST").ok(), "far\n");
-    assert_eq!(cluster.run("-n 5 --rack r2 --strict", "echo $NM_HOST").ok(), "far\n".repeat(5));
+    assert_eq!(cluster.run("-n 5 --rack /r2 --strict", "echo $NM_HOST").ok(), "far\n".repeat(5));
     cluster.run("--host fat", "true").fails(125, &["no node \"fat\""]);
     cluster.hold("a", "-n 2 --host far --strict", 2);
     assert_ne!(cluster.run("--host far", "echo $NM_HOST").ok(), "far\n");
