@@ -108,8 +108,10 @@ test("on a cluster at work", async (t) => {
     const page = await tab(t, browser);
     await logIn(page, cluster);
     const chart = page.getByRole("figure", { name: "Utilisation" });
+    await page.getByText("6 of 8 cores").waitFor();
+    await chart.locator(".blank").waitFor({ state: "detached" });
     await chart.press("End");
-    await chart.getByText("CPU75%").waitFor();
+    await chart.getByText(/^CPU[1-9]/).waitFor();
     await page
       .getByRole("figure", { name: "Allocation latency" })
       .locator(".blank")

@@ -26,6 +26,8 @@ pub struct TotalsReport {
     pub submitted: u64,
     /// What the joined nodes add up to.
     pub capacity: Total,
+    /// What those of them that take work add up to.
+    pub offered: Total,
     /// What is granted.
     pub used: Total,
     /// How many containers are held.

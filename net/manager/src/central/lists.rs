@@ -177,6 +177,7 @@ impl Central {
             ended: self.apps.ended.clone(),
             submitted: self.apps.last_number.into(),
             capacity: total(&self.nodes.joined_bounds().capacity),
+            offered: total(&self.nodes.running_bounds().capacity),
             ..TotalsReport::default()
         }
     }

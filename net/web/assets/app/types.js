@@ -9,6 +9,7 @@
  * @property {Record<string, number>} nodes
  * @property {Record<string, number>} apps
  * @property {number[]} capacity
+ * @property {number[]} offered
  * @property {number[]} used
  * @property {number} containers
  * @property {number} pending

@@ -20,8 +20,8 @@ const minutes = () => SPANS.find((span) => span === Number(query().minutes)) ?? 
 const listed = (counts) =>
   counts.flatMap(([n, what]) => (n ? `${count(n)} ${what}` : [])).join(", ");
 
-/** @param {Totals} totals @param {number[]} capacity Of the nodes that take work, as in the charts. */
-function tiles(totals, capacity) {
+/** @param {Totals} totals */
+function tiles(totals) {
   const { apps, nodes, containers, pending } = totals;
   const trouble = listed(["unhealthy", "lost", "draining"].map((state) => [nodes[state], state]));
   const waiting = listed([[apps.accepted, "waiting to start"]]);
@@ -45,7 +45,7 @@ function tiles(totals, capacity) {
       note: trouble ? h("span.pending", trouble) : nodes.running ? "All healthy" : "None joined",
       href: trouble ? "/nodes?state=closed" : "/nodes",
     }),
-    loadTiles({ used: totals.used, capacity }, totals),
+    loadTiles({ used: totals.used, capacity: totals.offered }, totals),
   );
 }
 
@@ -140,7 +140,7 @@ export const overviewPage = {
           h("p", "Nothing can run until an agent is started."),
           command("creel agent"),
         ),
-      tiles(totals, (history.at(-1) ?? totals).capacity),
+      tiles(totals),
       charts(history, totals),
       card(
         { title: activeApps(totals) ? "Active applications" : "Recent applications", aside },

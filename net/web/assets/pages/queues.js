@@ -80,8 +80,7 @@ export const queuesPage = {
   view(queues, totals) {
     const all = resources(totals);
     const { at, show } = all.find(({ key }) => key === query().resource) ?? all[0];
-    // The root is guaranteed all that the open nodes offer, of which every quota is a part.
-    const whole = queues[0].guarantee[at];
+    const whole = totals.offered[at];
     const children = Map.groupBy(queues, ({ path }) => parentOf(path));
     const amount = (/** @type {number} */ n) => [show(n), h("small", percent(share(n, whole)))];
     /** @type {import("../kit/parts.js").Column<Queue>[]} */
