@@ -23,10 +23,14 @@ impl Central {
         Ok(Submitted { app: self.app_id(number), credentials: self.own_credentials(number).ok() })
     }
 
-    /// Notes where an application has just come from. A repeat of its submit changes nothing.
+    /// Notes where an application has just come from, and with what. A repeat of its submit changes nothing.
     pub fn note_submitter(&mut self, number: u32, caller: &super::Caller) {
         let app = self.apps.table.get_mut(&number).expect("it has just been submitted");
-        app.submitted_from.get_or_insert(caller.machine());
+        if app.submitted_from.is_none() {
+            app.submitted_from = Some(caller.machine());
+            app.token =
+                caller.token().filter(|_| matches!(caller.proof, super::Proof::Delegation(_)));
+        }
     }
 
     /// Those of a master that its submitter runs.
@@ -112,6 +116,7 @@ impl Central {
             diagnostics: String::new(),
             submitted_ms: now.unix_ms(),
             submitted_from: None,
+            token: None,
             finished_ms: None,
             tracking_url: None,
             attempts: Vec::new(),

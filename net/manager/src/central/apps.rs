@@ -67,6 +67,9 @@ pub(super) struct App {
     pub submitted_ms: u64,
     #[serde(default)]
     pub submitted_from: Option<std::net::IpAddr>,
+    /// The delegation token that it was submitted with, which is renewed while it lasts.
+    #[serde(default)]
+    pub token: Option<u64>,
     pub finished_ms: Option<u64>,
     pub tracking_url: Option<String>,
     pub attempts: Vec<AttemptReport>,

@@ -103,6 +103,23 @@ fn a_delegation_token_lasts_only_as_its_renewer_renews_it() {
 }
 
 #[test]
+fn a_delegation_token_is_renewed_while_its_application_is_unfinished() {
+    for (is_killed, days) in [(false, 7), (true, 1)] {
+        let mut office = Office::new();
+        let (token, now) = (office.issue(ANN, TokenKind::Delegation), office.now);
+        let caller = office.central.greet_user(&token, None, now).unwrap();
+        let app = office.central.submit(&caller.user, Submit::default(), now).unwrap().app.number;
+        office.central.note_submitter(app, &caller);
+        let mut office = office.restart();
+        if is_killed {
+            office.central.kill(&caller.user, &creel_wire::client::Kill::new("1")).unwrap();
+            office.central.on_signal(app, Signal::Drained, office.now);
+        }
+        assert_eq!(office.days_while(|office| office.works(&token)), days);
+    }
+}
+
+#[test]
 fn no_token_outlives_the_one_that_asked_for_it() {
     let mut office = Office::new();
     let admins = office.issue(BOB, TokenKind::Login);

@@ -85,11 +85,15 @@ impl Central {
         token.filter(|token| self.is_live(token, now)).ok_or_else(|| ended(id))
     }
 
-    /// A login with an open connection is in use, and so lasts to its maximum.
+    /// A token that is in use lasts to its maximum: a login with an open connection, or a delegation
+    /// token with an unfinished application, whose client may have no way to renew it.
     fn is_live(&self, token: &Token, now: Now) -> bool {
-        let TokenReport { kind, max_ms, .. } = token.report;
-        let is_in_use = kind == TokenKind::Login && token.connections > 0;
-        !token.has_expired(now.unix_ms()) || is_in_use && max_ms > Some(now.unix_ms())
+        let TokenReport { id, kind, max_ms, .. } = token.report;
+        let is_in_use = || match kind {
+            TokenKind::Login => token.connections > 0,
+            _ => self.apps.table.values().any(|app| app.token == Some(id) && !app.state.is_over()),
+        };
+        !token.has_expired(now.unix_ms()) || max_ms > Some(now.unix_ms()) && is_in_use()
     }
 
     fn note_use(&mut self, id: u64, connections: i32, now: Now) {
