@@ -14,6 +14,8 @@ use site::{Ran, Site};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
+const ENCRYPTED_OUTPUT: &str = "mapreduce.job.encrypted-intermediate-data";
+
 fn write(site: &Site, file: &str, settings: &[(&str, &str)]) {
     let line = |(key, value): &(_, _)| {
         format!("<property><name>{key}</name><value>{value}</value></property>\r\n")
@@ -138,8 +140,20 @@ fn an_encrypted_cluster_gets_privacy_beside_the_level_of_hdfs() {
         value(&cluster, "conf/core-site.xml", "hadoop.rpc.protection"),
         "authentication,privacy"
     );
+    assert_eq!(value(&cluster, "conf/mapred-site.xml", ENCRYPTED_OUTPUT), "true");
     let store = value(&cluster, "conf/ssl-client.xml", "ssl.client.truststore.location");
     assert!(fs::read(store).unwrap().starts_with(b"\xfe\xed\xfe\xed"));
+}
+
+#[test]
+fn a_shuffle_that_had_tls_has_its_maps_encrypt() {
+    let (cluster, tls) = (Cluster::new(1, 1), "mapreduce.shuffle.ssl.enabled");
+    write(&cluster, "conf/mapred-site.xml", &[(tls, "true"), (ENCRYPTED_OUTPUT, "false")]);
+    for _ in 0..2 {
+        cluster.creel("hadoop-conf conf").ok();
+        let set = [tls, ENCRYPTED_OUTPUT].map(|key| value(&cluster, "conf/mapred-site.xml", key));
+        assert_eq!(set, ["false", "true"]);
+    }
 }
 
 #[test]

@@ -72,9 +72,8 @@ pub fn apply(
     protect(layers, cluster);
     find_classes(layers, folder, cluster, installation)?;
     read_logs(layers, cluster);
+    hide_shuffle(layers, is_encrypted);
     if is_encrypted {
-        // The shuffle itself is plain HTTP.
-        layers.suggest(MAPRED, "mapreduce.job.encrypted-intermediate-data", true);
         believe(layers, folder, &cluster.trust)?;
     }
     Ok(())
@@ -87,6 +86,19 @@ fn protect(layers: &mut Layers, cluster: &Cluster) {
         layers.suggest(CORE, site::PROTECTION, Protection::Authentication.name());
     }
     layers.surround(CORE, site::PROTECTION, &[], &[cluster.protection.name().into()]);
+}
+
+/// The shuffle is plain HTTP, so maps encrypt their output wherever TLS is wanted.
+fn hide_shuffle(layers: &mut Layers, is_encrypted: bool) {
+    const TLS: &str = "mapreduce.shuffle.ssl.enabled";
+    const BY_MAPS: &str = "mapreduce.job.encrypted-intermediate-data";
+    if layers.get(TLS).is_some_and(|it| it.eq_ignore_ascii_case("true")) {
+        // Reducers would speak TLS to it, and fetch nothing.
+        layers.require(MAPRED, TLS, false);
+        layers.require(MAPRED, BY_MAPS, true);
+    } else if is_encrypted {
+        layers.suggest(MAPRED, BY_MAPS, true);
+    }
 }
 
 fn find_classes(
