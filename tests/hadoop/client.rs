@@ -250,3 +250,24 @@ fn a_delegation_token_is_got_renewed_and_cancelled() {
     let Empty {} = ann.call("cancelDelegationToken", &got).unwrap();
     assert_eq!(renew(renewer, &got).unwrap_err().class, INVALID_TOKEN);
 }
+
+#[test]
+fn a_token_that_only_looks_gets_none_for_the_master() {
+    use creel_hadoop::master::messages::{RegisterRequest, RegisterResponse};
+    use creel_wire::access::{IssueToken, TokenKind};
+    let rig = Rig::new("");
+    let submit = creel_wire::client::Submit { polls: true, ..Default::default() };
+    let submitted = rig.client().call(submit).unwrap();
+    let own = token::master(&submitted.credentials.unwrap().token);
+    let mut master = rig.connect(Protocol::Master, Auth::Token(&own)).unwrap();
+    let _: RegisterResponse =
+        master.call("registerApplicationMaster", &RegisterRequest::default()).unwrap();
+    for view_only in [false, true] {
+        let issue = IssueToken { kind: TokenKind::Delegation, view_only, ..Default::default() };
+        let issued = rig.client().call(issue).unwrap();
+        let shown = token::delegation(&issued.login.token.unwrap(), &issued.token, "");
+        let mut client = rig.connect(Protocol::Client, Auth::Token(&shown)).unwrap();
+        let report = report(&mut client, submitted.app.into()).unwrap();
+        assert_eq!(report.client_token.is_none(), view_only);
+    }
+}

@@ -3,7 +3,7 @@
 use crate::rig::Rig;
 use crate::site::eventually;
 use creel_hadoop::Exception;
-use creel_hadoop::exception::{DENIED, INVALID_TOKEN, MALFORMED, NOT_SUPPORTED};
+use creel_hadoop::exception::{DENIED, INVALID_TOKEN, MALFORMED, NOT_SUPPORTED, YARN};
 use creel_hadoop::gateway::Protocol;
 use creel_hadoop::ipc::messages::{CONTEXT, Context, Header, Method, PING, ReplyHeader, SASL};
 use creel_hadoop::ipc::messages::{Sasl, Step, Users};
@@ -114,6 +114,7 @@ fn a_bad_token_is_refused_for_good_and_a_cancelled_one_loses_its_connections() {
     rig.client().call(CancelToken { id: token::read_delegation(&good).unwrap().id }).unwrap();
     eventually("the connection's end", || (call().class != NOT_SUPPORTED).then_some(()));
     assert_throws(probe(with(&good)), INVALID_TOKEN, "cancelled");
+    assert_throws(probe(with(&good)), INVALID_TOKEN, "creel hadoop-conf");
 }
 
 #[test]
@@ -173,6 +174,21 @@ fn a_malformed_frame_costs_only_its_connection() {
         bystander.write_all(&[message(PING, &[]), call(5)].concat()).unwrap();
         assert_eq!(receive(&mut bystander).0.id, 5);
     }
+}
+
+#[test]
+fn a_host_of_empty_records_is_refused_from_a_stranger_and_from_a_user() {
+    let rig = Rig::new(TRUSTING);
+    let (mut stranger, _) = negotiate(rig.address());
+    stranger.write_all(&message(SASL, &[&b"\x22\0".repeat(60_000)])).unwrap();
+    assert_throws(receive(&mut stranger).0.check().unwrap_err(), MALFORMED, "over the limit");
+
+    let (name, protocol) = ("getApplications".into(), Protocol::Client.name().into());
+    let method = Method { name, protocol, version: 1 }.encode_to_vec();
+    let large = message(1, &[&method, &b"\x0a\0".repeat(4_000_000)]);
+    let mut user = dial(rig.address(), &[opening(), large, call(2)].concat());
+    assert_throws(receive(&mut user).0.check().unwrap_err(), YARN, "over the limit");
+    assert_eq!(receive(&mut user).0.id, 2);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The file of tokens and secret keys that Hadoop's programs load when they log in.
 
+use crate::bounded;
 use crate::token::Token;
 use crate::writable::{Reader, write_bytes, write_number};
 use creel_wire::{Code, Error};
@@ -8,6 +9,8 @@ use prost::Message;
 const MAGIC: &[u8] = b"HDTS";
 /// The most that is read, padding aside. A job with a thousand tokens has a tenth of this.
 pub const MAX_BYTES: usize = 2 << 20;
+/// The most tokens, and the most secrets.
+const MAX_ENTRIES: usize = 1 << 13;
 
 /// Tokens and secret keys, each under an alias.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -57,18 +60,19 @@ impl Credentials {
 
     fn read_writable(mut reader: Reader<'_>) -> Result<Self, Error> {
         let mut read = Self::default();
-        for _ in 0..reader.count()? {
+        for _ in 0..check_count(reader.count()?)? {
             read.tokens.push((reader.text()?.into(), Token::read_writable(&mut reader)?));
         }
-        for _ in 0..reader.count()? {
+        for _ in 0..check_count(reader.count()?)? {
             read.secrets.push((reader.text()?.into(), reader.bytes()?.into()));
         }
         Ok(read)
     }
 
     fn read_protobuf(bytes: &[u8]) -> Result<Self, Error> {
-        let Entries { tokens, secrets } = Entries::decode_length_delimited(bytes)
-            .map_err(|cause| Error::malformed(cause.to_string()))?;
+        let Entries { tokens, secrets } =
+            bounded::take(bytes, bounded::USUAL).map_err(Error::malformed)?;
+        check_count(tokens.len().max(secrets.len()))?;
         let token = |entry: Entry| Some((entry.alias, *entry.token?));
         let secret = |entry: Entry| Some((entry.alias, entry.secret?));
         Ok(Self {
@@ -105,6 +109,11 @@ impl Credentials {
     }
 }
 
+fn check_count(count: usize) -> Result<usize, Error> {
+    let over = || Error::malformed(format!("{count} entries are over the limit of {MAX_ENTRIES}"));
+    (count <= MAX_ENTRIES).then_some(count).ok_or_else(over)
+}
+
 impl std::fmt::Debug for Credentials {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{:?} and {} secrets", self.tokens, self.secrets.len())
@@ -118,6 +127,16 @@ mod tests {
     const WRITABLE: &[u8] = b"HDTS\0\x01\x01a\x02id\x02pw\x01K\x01s\x01\x01b\x03key";
     const PROTOBUF: &[u8] = b"HDTS\x01\x1f\x0a\x13\x0a\x01a\x12\x0e\x0a\x02id\x12\x02pw\x1a\x01K\
         \x22\x01s\x12\x08\x0a\x01b\x1a\x03key";
+
+    #[test]
+    fn a_host_of_empty_entries_is_refused() {
+        let tokens = vec![Default::default(); MAX_ENTRIES + 1];
+        let writable = Credentials { tokens, secrets: Vec::new() }.to_bytes();
+        let protobuf = [&b"HDTS\x01\x80\x80\x40"[..], &b"\x0a\0".repeat(1 << 19)].concat();
+        for file in [writable, protobuf] {
+            assert!(Credentials::read(&file).unwrap_err().message.contains("over the limit"));
+        }
+    }
 
     #[test]
     fn both_versions_read_alike_with_or_without_padding() {

@@ -1,6 +1,7 @@
 //! Hadoop's protocols, translated to Creel's.
 
 pub mod admin;
+mod bounded;
 pub mod client;
 pub mod credentials;
 pub mod exception;

@@ -21,9 +21,12 @@ pub(super) async fn get(call: &Call, request: AppRequest) -> Result<OneApp, Exce
             }
         }
         Some((attempt, AttemptState::Running)) => {
-            let user = call.native(WhoAmI {}).await?.user;
-            let key = call.gateway.client_key(app.id, attempt).await?;
-            report.client_token = Some(token::client(&key, app.id, attempt, &user));
+            let you = call.native(WhoAmI {}).await?;
+            // A master would let its holder do all that the user may, such as kill the job.
+            if !you.token.is_some_and(|shown| shown.view_only) {
+                let key = call.gateway.client_key(app.id, attempt).await?;
+                report.client_token = Some(token::client(&key, app.id, attempt, &you.user));
+            }
         }
         _ => {}
     }

@@ -1,7 +1,7 @@
 //! One call, as a protocol sees it.
 
 use super::{Gateway, Link, Protocol};
-use crate::Exception;
+use crate::{Exception, bounded};
 use bytes::Bytes;
 use creel_wire::guest::Visitor;
 use creel_wire::hello::Hello;
@@ -49,7 +49,8 @@ impl Call {
 
     /// The argument.
     pub fn decode<Q: Message + Default>(&self) -> Result<Q, Exception> {
-        Q::decode(self.argument.clone()).map_err(|cause| {
+        let most = if self.protocol == Protocol::Master { bounded::LARGE } else { bounded::USUAL };
+        bounded::decode(self.argument.clone(), most).map_err(|cause| {
             Exception::yarn(format!("the argument of {} is unreadable: {cause}", self.method))
         })
     }

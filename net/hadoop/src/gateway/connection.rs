@@ -22,8 +22,10 @@ use std::time::Duration;
 const GREETING_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a caller has to read why its connection ends.
 const PARTING_TIMEOUT: Duration = Duration::from_secs(5);
-/// With this many calls unanswered, or [`MAX_FRAME_BYTES`] of them, no more are read.
+/// With this many calls unanswered, or this many bytes of them, no more are read. Each holds its
+/// decoded argument, which is larger.
 const MAX_CALLS: usize = 64;
+const MAX_CALLS_BYTES: usize = 256 << 10;
 
 pub async fn serve(gateway: Gateway, arrival: Arrival) -> std::io::Result<()> {
     let ends = [arrival.stream.local_addr()?, arrival.stream.peer_addr()?];
@@ -89,7 +91,7 @@ impl Connection {
 
     async fn read_calls(&self, caller: &Rc<Caller>, limit: usize) -> Result<Infallible, End> {
         loop {
-            let has_room = || matches!(self.load.get(), (..MAX_CALLS, ..MAX_FRAME_BYTES));
+            let has_room = || matches!(self.load.get(), (..MAX_CALLS, ..MAX_CALLS_BYTES));
             self.channel.until(|| has_room().then_some(Ok(()))).await?;
             let mut frame = self.channel.frame(limit).await?;
             let id = match take(&mut frame)? {

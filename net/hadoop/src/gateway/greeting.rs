@@ -9,7 +9,7 @@ use crate::ipc::{MAGIC, MAX_GREETING_BYTES, NO_SASL, WITH_SASL, frame, take};
 use crate::sasl::{digest, gssapi};
 use crate::{Exception, token};
 use creel_trust::kerberos::Acceptor;
-use creel_wire::guest::{GetProtection, Host, Protection, Shown, Visitor, peer};
+use creel_wire::guest::{GetProtection, GetSecrets, Host, Protection, Shown, Visitor, peer};
 use creel_wire::hello::Hello;
 use creel_wire::token::Secret;
 use creel_wire::{Code, Error};
@@ -107,8 +107,15 @@ impl Greeting<'_> {
             secrets.drain(..).find_map(|secret| Some((secret, response.check(&secret.0)?)))
         else {
             // The host words the refusal of a wrong secret, and records it.
+            let is_users = matches!(claims, GetSecrets::Bearer(_));
+            let with_remedy = |mut error: Error| {
+                if is_users && error.code == Code::Unauthenticated {
+                    error.message += ". For Hadoop's tools, run `creel hadoop-conf DIR` again";
+                }
+                error
+            };
             let hello = token::hello(claims, Secret::default());
-            self.gateway.open(self.visitor(Shown::Nothing), hello).await?;
+            self.gateway.open(self.visitor(Shown::Nothing), hello).await.map_err(with_remedy)?;
             return Err(Exception::new(INVALID_TOKEN, "the token's password is wrong").into());
         };
         let caller = self.enter(Shown::Nothing, token::hello(claims, secret)).await?;

@@ -1,13 +1,14 @@
 //! A blocking client, which makes one call at a time.
 
+use super::frames::take_within;
 use super::messages::{
     CONTEXT, Context, Header, Method, Offer, ReplyHeader, SASL, Sasl, Step, Users,
 };
 use super::{Codec, MAGIC, MAX_FRAME_BYTES, NO_SASL, WITH_SASL, frame, take};
-use crate::Exception;
 use crate::exception::DENIED;
 use crate::sasl::{Layer, digest, gssapi};
 use crate::token::Token;
+use crate::{Exception, bounded};
 use bytes::Bytes;
 use creel_trust::kerberos::{self, Initiator};
 use creel_wire::guest::Protection;
@@ -84,7 +85,7 @@ impl Client {
         let method = Method { name: method.into(), protocol: self.protocol.clone(), version: 1 };
         self.last_id += 1;
         self.send(self.last_id, &[&method.encode_to_vec(), &argument.encode_to_vec()])?;
-        take(&mut self.receive(self.last_id)?)
+        take_within(&mut self.receive(self.last_id)?, bounded::LARGE)
     }
 
     fn show_token(&mut self, token: &Token, least: Protection) -> Result<Option<Layer>, Exception> {

@@ -2,8 +2,8 @@
 //! frames is cut into pieces, and each piece travels in a frame of SASL's.
 
 use super::messages::{Header, ReplyHeader, SASL, Sasl, Step};
-use crate::Exception;
 use crate::sasl::Layer;
+use crate::{Exception, bounded};
 use bytes::{Buf, Bytes, BytesMut};
 use prost::Message;
 
@@ -27,9 +27,16 @@ pub fn frame(messages: &[&[u8]]) -> Vec<u8> {
     out
 }
 
-/// Takes the next message off a frame.
+/// Takes a header, or a message of the greeting, off a frame.
 pub fn take<M: Message + Default>(frame: &mut Bytes) -> Result<M, Exception> {
-    M::decode_length_delimited(frame)
+    take_within(frame, bounded::HEADER)
+}
+
+pub(super) fn take_within<M: Message + Default>(
+    frame: &mut Bytes,
+    most: usize,
+) -> Result<M, Exception> {
+    bounded::take(frame, most)
         .map_err(|cause| Exception::malformed(format!("a message is unreadable: {cause}")))
 }
 

@@ -2,13 +2,13 @@
 
 use crate::credentials::Credentials;
 use crate::records::{self, LocalResource, LocalResourceEntry, LocalResourceType, TextEntry, Url};
+use crate::token::HDFS;
 use creel_wire::file::{self, File, Format, Kind, Visibility};
 use creel_wire::{Code, Error, OsText};
 use std::collections::BTreeMap;
 
 /// Holds the folders whose link is called `*`. Their entries are linked into the work folder.
 pub const WILDCARDS: &str = ".wildcards";
-const HDFS_TOKEN: &str = "HDFS_DELEGATION_TOKEN";
 
 /// The application's variables that tell a fetch where a store is, and whom to be there. The
 /// others are for the shell alone to read.
@@ -27,7 +27,7 @@ pub fn files(
     entries: &[LocalResourceEntry],
     credentials: &Credentials,
 ) -> Result<Vec<File>, Error> {
-    let has_hdfs_token = credentials.tokens.iter().any(|(_, token)| token.kind == HDFS_TOKEN);
+    let has_hdfs_token = credentials.tokens.iter().any(|(_, token)| token.kind == HDFS);
     let mut files = BTreeMap::new();
     for (index, LocalResourceEntry { key, value }) in entries.iter().enumerate() {
         let refuse = |why| Error::new(Code::Invalid, format!("the resource {key:.200?} {why}"));
@@ -172,7 +172,7 @@ mod tests {
         let entries = [entry("a", ["hdfs", "h", "/a"], Archive)];
         let mut credentials = Credentials::default();
         assert_eq!(files(&entries, &credentials).unwrap()[0].visibility, Visibility::Public);
-        credentials.add(Token { kind: HDFS_TOKEN.into(), ..Token::default() });
+        credentials.add(Token { kind: HDFS.into(), ..Token::default() });
         assert_eq!(files(&entries, &credentials).unwrap()[0].visibility, Visibility::Private);
     }
 }

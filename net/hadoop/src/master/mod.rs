@@ -32,7 +32,7 @@ use prost::Message;
 use request::BAD_CALL;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
-use std::time::{Instant, SystemTime};
+use std::time::Instant;
 
 /// By attempt. One that is `None` is registering.
 type Sessions = HashMap<(AppId, u16), Option<Rc<Carried>>>;
@@ -56,13 +56,18 @@ impl Masters {
         };
         match call.method.as_str() {
             "allocate" => {
-                let request: AllocateRequest = call.decode()?;
-                let response_id = next_id(request.response_id);
-                let allocate = async |carried: &Carried| carried.allocate(&call, request).await;
+                // It is decoded in its turn, so those that wait hold only their bytes.
+                let allocate = async |carried: &Carried| match call.decode() {
+                    Ok(request) => carried.allocate(&call, request).await,
+                    Err(refusal) => Some(Err(refusal)),
+                };
                 // A master's heartbeats may go on for a while after it has unregistered.
-                let nothing = || AllocateResponse { response_id, ..Default::default() };
+                let nothing = || -> Answer {
+                    let response_id = next_id(call.decode::<AllocateRequest>()?.response_id);
+                    Ok(AllocateResponse { response_id, ..Default::default() }.encode_to_vec())
+                };
                 let answer = self.in_turn(&call, token, allocate).await;
-                answer.unwrap_or_else(|| Ok(nothing().encode_to_vec()))
+                answer.unwrap_or_else(nothing)
             }
             "finishApplicationMaster" => {
                 let request = call.decode()?;
@@ -224,7 +229,6 @@ impl Carried {
     }
 
     fn now(&self) -> Now {
-        let unix = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        Now { uptime: self.began.elapsed(), unix_ms: unix.as_millis() as u64 }
+        Now { uptime: self.began.elapsed(), unix_ms: crate::client::now_ms() }
     }
 }

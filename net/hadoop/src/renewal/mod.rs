@@ -11,14 +11,14 @@ mod tests;
 
 pub(crate) use renewer::Renewer;
 
+use crate::bounded;
 use crate::credentials::Credentials;
 use crate::gateway::Gateway;
 use crate::records::ContainerLaunchContext;
-use crate::token::Token;
+use crate::token::{HDFS as KIND, Token};
 use creel_wire::{AppId, Code, Error};
 use prost::Message;
 
-const KIND: &str = "HDFS_DELEGATION_TOKEN";
 /// Starts a payload that holds a [`Note`]. The digit is the format's version.
 const PREFIX: &[u8] = b"hdfs-tokens-1";
 /// The most of one application's. A job has one for each file system that it uses.
@@ -78,7 +78,9 @@ fn is_renewable(token: &Token) -> bool {
 impl Note {
     /// Any application may have any payload, so this too is its user's input.
     fn read(payload: &[u8]) -> Self {
-        let note = payload.strip_prefix(PREFIX).and_then(|bytes| Self::decode(bytes).ok());
+        let note: Option<Self> = payload
+            .strip_prefix(PREFIX)
+            .and_then(|bytes| bounded::decode(bytes, bounded::USUAL).ok());
         note.filter(|note| note.tokens.len() <= MAX_TOKENS).unwrap_or_default()
     }
 }

@@ -3,6 +3,7 @@
 use super::Note;
 use super::ledger::{Chore, Ledger, Outcome, pause_ms};
 use super::namenodes::{Namenodes, Services, first_line};
+use crate::client::now_ms;
 use crate::exception::{DENIED, INVALID_TOKEN};
 use crate::token::Token;
 use creel_client::Client;
@@ -12,7 +13,7 @@ use creel_wire::guest::{Door, FileSystem, GetPayload, ListUnfinished, Visitor};
 use creel_wire::hello::Hello;
 use creel_wire::route::Route;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 use tracing::{info, warn};
 
 /// How often the manager is asked what runs. What it has said is not acted on for much longer.
@@ -111,8 +112,4 @@ impl Work {
         self.ledger.record(token, outcome, now_ms());
         Ok(())
     }
-}
-
-fn now_ms() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64
 }

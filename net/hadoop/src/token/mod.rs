@@ -25,6 +25,8 @@ pub const CONTAINER: &str = "ContainerToken";
 pub const CLIENT: &str = "YARN_CLIENT_TOKEN";
 /// The kind that names a user to the manager.
 pub const DELEGATION: &str = "RM_DELEGATION_TOKEN";
+/// The kind that names a user to HDFS.
+pub const HDFS: &str = "HDFS_DELEGATION_TOKEN";
 
 /// Hadoop's `TokenProto`.
 #[derive(Clone, PartialEq, Eq, Hash, Message)]
