@@ -48,10 +48,12 @@ fn the_log_says_who_did_what_from_where_and_what_was_refused() {
     };
     let mut lines = Vec::from_iter(log.iter().map(brief));
     lines.dedup();
+    let link = format!("issue_token ME token 1 link {own}");
     let expected = [
-        "issue_token ME token 1 login ann",
+        &*link,
+        "issue_token ME token 2 login ann",
         "login ann 127.0.0.1",
-        "issue_token ME token 2 login hue",
+        "issue_token ME token 3 login hue",
         "login hue 127.0.0.1",
         "submit ME APP root.default",
         "login hue 127.0.0.1",
@@ -63,7 +65,7 @@ fn the_log_says_who_did_what_from_where_and_what_was_refused() {
         "read_logs ME APP",
         "login unauthenticated 127.0.0.1",
         "login ann 127.0.0.1",
-        "cancel_token ann token 1 127.0.0.1",
+        "cancel_token ann token 2 127.0.0.1",
         "refresh_queues ME",
     ];
     assert_eq!(lines, expected);
@@ -132,6 +134,7 @@ fn secrets_are_only_in_private_files() {
     let mut holders = ["cluster", "far", "home", "odd"].map(|f| files(&cluster.path(f))).concat();
     holders.push(cluster.path("up.log"));
     holders.retain(|file| leaks(&fs::read(file).unwrap_or_default()));
+    let link = format!("issue_token ME token 1 link {own}");
     let expected = ["cluster/manager.state", "far/agent.token", "home/login.token"];
     assert_eq!(holders, expected.map(|name| cluster.path(name)));
     for file in holders.into_iter().chain([cluster.path("cluster/audit.log")]) {

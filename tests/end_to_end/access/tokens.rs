@@ -26,14 +26,14 @@ fn a_user_logs_in_by_the_printed_command_and_out_again() {
     let second = cluster.by("ann", "token new --json").json();
     let own = cluster.by("ann", "token list --json").json();
     assert_eq!((own.as_array().unwrap().len(), &own[0]["note"]), (2, &"laptop".into()));
-    assert_eq!((&own[1]["parent"], &own[1]["maximum"]), (&1.into(), &own[0]["maximum"]));
-    cluster.by("ann", "token renew 3").ok();
-    cluster.by("ann", "token cancel 2").fails(1, &["neither the owner"]);
+    assert_eq!((&own[1]["parent"], &own[1]["maximum"]), (&2.into(), &own[0]["maximum"]));
+    cluster.by("ann", "token renew 4").ok();
+    cluster.by("ann", "token cancel 3").fails(1, &["neither the owner"]);
 
-    assert_eq!(cluster.by("ann", "logout --json").json()["cancelled"], serde_json::json!([1, 3]));
+    assert_eq!(cluster.by("ann", "logout --json").json()["cancelled"], serde_json::json!([2, 4]));
     assert!(!saved.exists());
     let again = cluster.feed("ann", "login", second["token"].as_str().unwrap());
-    finish(again).fails(1, &["token 3", "cancelled"]);
+    finish(again).fails(1, &["token 4", "cancelled"]);
     finish(cluster.feed("ann", "login", &cluster.text("--agent"))).fails(1, &["an agent's"]);
     assert!(!saved.exists());
 }
@@ -43,10 +43,10 @@ fn a_delegation_token_cannot_keep_itself_alive_but_can_log_out() {
     let cluster = Secured::new("");
     let login = cluster.feed("job", "login", &cluster.text("--user ann --renewer yarn"));
     finish(login).ok();
-    cluster.by("job", "token renew 1").fails(1, &["cannot renew"]);
+    cluster.by("job", "token renew 2").fails(1, &["cannot renew"]);
     cluster.log_in("yarn").ok();
-    cluster.by("yarn", "token renew 1").ok();
-    assert_eq!(cluster.by("job", "logout --json").json()["cancelled"], serde_json::json!([1]));
+    cluster.by("yarn", "token renew 2").ok();
+    assert_eq!(cluster.by("job", "logout --json").json()["cancelled"], serde_json::json!([2]));
 }
 
 /// The calls fit one TLS record, so the store cannot answer between them.
@@ -65,7 +65,7 @@ fn replies_that_wait_for_the_store_are_limited_even_within_one_turn() {
     assert!(out.len() < 16 << 10);
     let end = line.receive().unwrap_err();
     assert!([Code::Limit, Code::Unavailable].contains(&end.code), "{end:?}");
-    let left = cluster.client().call(ListTokens { after: 0 }).unwrap();
+    let left = cluster.client().call(ListTokens { after: 1 }).unwrap();
     assert_eq!(left.len(), 1000, "no call past the limit is served");
 }
 
@@ -123,12 +123,12 @@ fn a_node_comes_back_on_its_own_token_until_its_join_token_is_cancelled() {
 
     finish(cluster.feed("far", "agent --name other", "")).fails(1, &["token of node \"far\""]);
     let expired = cluster.text("--agent --life 1ms");
-    eventually("the expiry", || (!cluster.creel("token list").ok().contains("\n3 ")).then_some(()));
+    eventually("the expiry", || (!cluster.creel("token list").ok().contains("\n4 ")).then_some(()));
     finish(cluster.feed("new", "agent --join", &expired)).fails(1, &["expired"]);
     let agent = cluster.feed("far", "agent --join --name far", &expired);
     await_state(NodeState::Running);
 
-    assert!(cluster.creel("token cancel 1").err.contains("tokens 1, 2"));
+    assert!(cluster.creel("token cancel 2").err.contains("tokens 2, 3"));
     assert_eq!(cluster.client().nodes().unwrap()[1].contact.state, NodeState::Lost);
-    finish(agent).fails(1, &["token 2", "cancelled"]);
+    finish(agent).fails(1, &["token 3", "cancelled"]);
 }
