@@ -24,10 +24,12 @@ enum Stage {
     Stopped(u8, String),
 }
 
+/// Gives `None` once the writer has gone. A line that is too long comes without its end.
 fn read_line(reader: &mut impl BufRead) -> Option<String> {
-    let mut line = String::new();
-    reader.take(MAX_LINE_BYTES as u64).read_line(&mut line).ok()?;
-    line.ends_with('\n').then_some(line)
+    let mut line = Vec::new();
+    reader.take(MAX_LINE_BYTES as u64).read_until(b'\n', &mut line).ok()?;
+    let is_line = line.ends_with(b"\n") || line.len() == MAX_LINE_BYTES;
+    is_line.then(|| String::from_utf8_lossy(&line).into_owned())
 }
 
 /// Passes on each request and its reply, until the rank has no more.
@@ -36,6 +38,12 @@ fn relay(mut program: &UnixStream, mut master: &TcpStream) -> Stage {
     let mut stage = Stage::Unstarted;
     while let Some(request) = read_line(&mut requests) {
         match field(&request, "cmd") {
+            _ if !request.ends_with('\n') => {
+                return Stage::Stopped(
+                    1,
+                    format!("its PMI message is over {MAX_LINE_BYTES} bytes"),
+                );
+            }
             Some("init") => stage = Stage::Started,
             Some("finalize") => stage = Stage::Finalized,
             Some("abort") => {

@@ -82,13 +82,13 @@ fn slot(argument: &OsText) -> Option<&str> {
     argument.0.to_str().filter(|text| text.contains(MARK) && !text.contains(char::is_whitespace))
 }
 
-/// Refuses a command whose author expects a line where none will be put.
+/// Refuses a mark that would be left as it is. In `cp {} "My Copies/{}"`, all would write one file.
 pub fn check(command: &[OsText]) -> Result<()> {
-    let has_mark = command.iter().any(|argument| argument.0.to_string_lossy().contains(MARK));
+    let mut marked = command.iter().filter(|argument| argument.0.to_string_lossy().contains(MARK));
     ensure!(
-        !has_mark || command.iter().any(|argument| slot(argument).is_some()),
+        marked.all(|argument| slot(argument).is_some()),
         "{MARK} is not replaced in an argument that has spaces, since a line could then run as code. \
-         Pass it after the script, as in: sh -c 'echo \"$1\"' sh {MARK}"
+         Pass it after a script that has no {MARK}, as in: sh -c 'cp \"$1\" \"My Copies/$1\"' sh {MARK}"
     );
     Ok(())
 }

@@ -18,6 +18,7 @@ fn ranks_on_two_nodes_exchange_values() {
     };
     assert_eq!(sorted_numbers(&run(&script).ok()), [11, 112, 213, 310]);
     run(&format!("[ $PMI_RANK = 2 ] && exit; {script}")).fails(1, &["waits for rank 2"]);
+    run(&format!("{PMI}; pmi put key=a value={}", "x".repeat(5000))).fails(1, &["over 4096 bytes"]);
     cluster.creel("run --mpi -n 2 -- nonesuch").fails(127, &["cannot run"]);
     cluster.assert_idle();
 }

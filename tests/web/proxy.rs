@@ -113,6 +113,19 @@ fn a_pass_opens_one_page_while_its_login_lasts() {
     );
 }
 
+/// A master that redirects its viewer to another's page does so from our own origin.
+#[test]
+fn a_link_that_may_be_an_order_takes_a_click_unless_it_was_typed() {
+    let web = Web::new("");
+    let asks = |site, rest| {
+        let tab = web.stranger().with(&[("sec-fetch-site", site), ("sec-fetch-dest", "document")]);
+        tab.get(&format!("/proxy/application_1_0001/{rest}")).ok().contains("data-ask=\"true\"")
+    };
+    let sites = ["cross-site", "same-origin", "none"];
+    assert_eq!(sites.map(|site| asks(site, "jobs/job/kill/?id=1")), [true, true, false]);
+    assert_eq!(sites.map(|site| asks(site, "jobs/")), [false; 3]);
+}
+
 #[test]
 fn a_reply_is_passed_on_before_it_ends() {
     let (web, page) = (Web::new(""), Page::new());

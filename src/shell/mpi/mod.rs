@@ -45,6 +45,8 @@ impl Server {
     }
 
     fn listen(manager: SocketAddr) -> io::Result<Self> {
+        // Each rank takes one, and a container's limit is often 1,024.
+        crate::daemon::raise_open_files();
         let any = if manager.is_ipv4() { "0.0.0.0:0" } else { "[::]:0" };
         // Connecting only picks a route, and sends nothing.
         let own = UdpSocket::bind(any).and_then(|it| it.connect(manager).and(it.local_addr()))?;
@@ -192,5 +194,20 @@ impl Desk {
                 self.callers.remove(&token);
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rustix::process::{Resource::Nofile, Rlimit, getrlimit, setrlimit};
+
+    #[test]
+    fn the_master_may_open_as_many_files_as_its_node_allows() {
+        let maximum = getrlimit(Nofile).maximum;
+        setrlimit(Nofile, Rlimit { current: maximum.map(|most| most - 1), maximum }).unwrap();
+        let manager = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        Server::listen(manager.local_addr().unwrap()).unwrap();
+        assert_eq!(getrlimit(Nofile).current, maximum);
     }
 }

@@ -184,15 +184,19 @@ impl Central {
         })
     }
 
+    /// A report as this user may see it.
+    pub fn censor(&self, user: &User, report: AppReport) -> AppReport {
+        let may_view = report.user == user.name || self.is_viewer(user, report.id.number);
+        if may_view { report } else { Self::censored(report) }
+    }
+
     /// Leaves out of a report what only those who may read its logs may see: all that its owner
     /// wrote, since a name is by default a command line and diagnostics quote it.
-    pub fn censor(&self, user: &User, mut report: AppReport) -> AppReport {
-        if report.user != user.name && !self.is_viewer(user, report.id.number) {
-            (report.is_censored, report.submitted_from) = (true, None);
-            (report.name, report.diagnostics, report.tracking_url) = Default::default();
-            for attempt in &mut report.attempts {
-                (attempt.host, attempt.port, attempt.diagnostics) = Default::default();
-            }
+    pub fn censored(mut report: AppReport) -> AppReport {
+        (report.is_censored, report.submitted_from) = (true, None);
+        (report.name, report.diagnostics, report.tracking_url) = Default::default();
+        for attempt in &mut report.attempts {
+            (attempt.host, attempt.port, attempt.diagnostics) = Default::default();
         }
         report
     }

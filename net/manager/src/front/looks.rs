@@ -7,7 +7,7 @@
 use super::snapshot::{Changes, Freshness, Sheet, Taken};
 use super::surveys::Question;
 use super::{Asker, Front, Peer};
-use crate::central::Listed;
+use crate::central::{Central, Listed};
 use crate::clock::Now;
 use crate::message::{Inquiry, Load, Survey};
 use crate::profile::{History, Vitals};
@@ -205,13 +205,14 @@ impl Front {
         self.looks.vitals = (taken, totals, profiles);
     }
 
-    fn show(&mut self, Looker { asker, user, look, .. }: Looker, page: &[Listed], now: Now) {
+    fn show(&mut self, Looker { asker, look, .. }: Looker, page: &[Listed], now: Now) {
         self.hub.pause(asker.conn, false);
         let (central, looks) = (&self.central, &mut self.looks);
         let (count, reports) = match look {
             Look::Apps(_) => looks.apps.page(page, |listed, load, out| {
                 match central.app_summary(listed.number, load) {
-                    Some(all) if listed.is_censored => write_cbor(out, &central.censor(&user, all)),
+                    // It is kept for others, so rights that this user has gained since do not count.
+                    Some(all) if listed.is_censored => write_cbor(out, &Central::censored(all)),
                     Some(all) => write_cbor(out, &all),
                     None => {}
                 }

@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use creel_client::{Chunk, LogEvent, Logs};
-use creel_wire::logs::{ReadLogs, Stream};
+use creel_wire::logs::{ReadLogs, Stream, cut_mark};
 use creel_wire::{AppId, Code, ContainerId};
 use serde::Deserialize;
 use serde_json::json;
@@ -123,7 +123,7 @@ fn text(event: creel_client::Result<Option<LogEvent>>) -> io::Result<Bytes> {
     Ok(match event.map_err(io::Error::other)? {
         Some(LogEvent::Output(Chunk { cut: 0, bytes, .. })) => bytes,
         Some(LogEvent::Output(Chunk { cut, bytes, .. })) => {
-            [format!("\n[creel: {cut} bytes cut here]\n").as_bytes(), &bytes].concat().into()
+            [cut_mark(cut).as_bytes(), &bytes].concat().into()
         }
         Some(LogEvent::Lost { node, error }) => format!("\n[creel: {node}: {error}]\n").into(),
         _ => Bytes::new(),

@@ -1,5 +1,5 @@
 //! Where a tracking URL may lead: to its master's node, or to the machine that submitted it, where
-//! Spark's driver is in client mode. Its owner runs code on both, and so learns nothing new by us.
+//! Spark's driver is in client mode. Its owner runs code on both, and gains only our address by us.
 
 use crate::Failure;
 use axum::http::StatusCode;

@@ -76,12 +76,10 @@ async fn directly(State(site): State<Site>, request: Request) -> Result<Response
     let path = whole(&parts.uri);
     let (app, rest) = split(&path)?;
     if is_browser(&parts.headers) && !parts.headers.contains_key(AUTHORIZATION) {
-        // Spark kills a job for a GET with a query, so another site's link to one takes a click.
-        let is_foreign = parts
-            .headers
-            .get("sec-fetch-site")
-            .is_some_and(|it| it != "same-origin" && it != "none");
-        let must_ask = is_foreign && parts.uri.query().is_some();
+        // Spark kills a job for a GET with a query, so any page's link to one takes a click.
+        // That includes ours, since another master's redirect comes from this origin too.
+        let is_typed = parts.headers.get("sec-fetch-site").is_some_and(|it| it == "none");
+        let must_ask = !is_typed && parts.uri.query().is_some();
         let page = include_str!("doorway.html").replace("{app}", &app.to_string());
         return Ok(Html(page.replace("{ask}", &must_ask.to_string())).into_response());
     }
