@@ -134,7 +134,6 @@ fn secrets_are_only_in_private_files() {
     let mut holders = ["cluster", "far", "home", "odd"].map(|f| files(&cluster.path(f))).concat();
     holders.push(cluster.path("up.log"));
     holders.retain(|file| leaks(&fs::read(file).unwrap_or_default()));
-    let link = format!("issue_token ME token 1 link {own}");
     let expected = ["cluster/manager.state", "far/agent.token", "home/login.token"];
     assert_eq!(holders, expected.map(|name| cluster.path(name)));
     for file in holders.into_iter().chain([cluster.path("cluster/audit.log")]) {
