@@ -11,7 +11,11 @@ use std::net::{TcpListener, TcpStream};
 
 /// Registers a master with this page, which `vera` may view.
 fn master(web: &Web, page: String) -> (String, Master) {
-    let acls = Acls { view: Acl::of(["vera"]), ..Acls::default() };
+    master_for(web, page, "vera")
+}
+
+fn master_for(web: &Web, page: String, viewer: &str) -> (String, Master) {
+    let acls = Acls { view: Acl::of([viewer]), ..Acls::default() };
     let submitted = web.client().call(Submit { acls, ..Submit::default() }).unwrap();
     let credentials = submitted.credentials.unwrap();
     let register =
@@ -142,6 +146,14 @@ fn a_reply_is_passed_on_before_it_ends() {
         reply.read_to_end(&mut Vec::new()).is_err(),
         "a reply that is cut short must not look whole"
     );
+}
+
+#[test]
+fn a_tracking_url_cannot_lead_to_the_page_of_a_master_that_its_viewer_may_not_view() {
+    let (web, page) = (Web::new(""), Page::new());
+    let (private, _first) = master(&web, page.url());
+    let (own, _second) = master_for(&web, page.url().replace("127.0.0.1", "localhost"), "eve");
+    web.user("eve").get(&format!("/proxy/{own}/")).fails(403, &private);
 }
 
 /// Both would take the proxy's address or account for its caller's.

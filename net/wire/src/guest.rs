@@ -143,12 +143,20 @@ protocol! {
     /// A guest's own call, after [`Hello::Guest`](crate::hello::Hello::Guest).
     GuestCall {
         GetSecrets -> Vec<Secret>,
+        ListPages -> Vec<crate::client::AppReport>,
         GetProtection -> Protection,
         GetClientKey -> Secret,
         ListUnfinished -> Vec<u32>,
         GetPayload -> serde_bytes::ByteBuf,
         GetNode -> Inventory,
     }
+}
+
+/// From a manager, the undecided applications whose tracking URLs may have this port, uncensored.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ListPages {
+    /// The port.
+    pub port: u16,
 }
 
 /// Gets every secret that would now make a good token of these claims, newest first.

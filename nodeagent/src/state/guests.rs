@@ -37,6 +37,7 @@ impl Node {
                 encode_reply::<GetProtection>(out, id, &protection)
             }
             GuestCall::GetClientKey(_)
+            | GuestCall::ListPages(_)
             | GuestCall::ListUnfinished(_)
             | GuestCall::GetPayload(_) => {
                 encode_refusal(out, id, &Error::new(Code::Invalid, "only the manager knows that"))

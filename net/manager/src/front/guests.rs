@@ -3,7 +3,8 @@
 use super::{Asker, Front};
 use crate::clock::Now;
 use creel_wire::guest::{
-    GetClientKey, GetNode, GetPayload, GetProtection, GetSecrets, GuestCall, ListUnfinished,
+    GetClientKey, GetNode, GetPayload, GetProtection, GetSecrets, GuestCall, ListPages,
+    ListUnfinished,
 };
 use creel_wire::{Code, Error};
 
@@ -18,6 +19,9 @@ impl Front {
             }
             GuestCall::ListUnfinished(_) => {
                 self.reply::<ListUnfinished>(asker, Ok(self.central.unfinished_apps()))
+            }
+            GuestCall::ListPages(call) => {
+                self.reply::<ListPages>(asker, Ok(self.central.pages(call.port)))
             }
             GuestCall::GetPayload(call) => {
                 self.reply::<GetPayload>(asker, Ok(self.central.payload(call.app).into()))

@@ -1,10 +1,11 @@
 //! Where a tracking URL may lead: to its master's node, or to the machine that submitted it, where
 //! Spark's driver is in client mode. Its owner runs code on both, and gains only our address by us.
 
-use crate::Failure;
+use crate::{Failure, Site, Viewer};
 use axum::http::StatusCode;
-use creel_wire::Code;
-use creel_wire::client::AppReport;
+use creel_wire::client::{AppReport, GetApp, NodeContact};
+use creel_wire::guest::ListPages;
+use creel_wire::{AppId, Code};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 use url::{Host, Url};
 
@@ -27,8 +28,7 @@ pub(super) async fn address(app: &AppReport, url: &Url) -> Result<SocketAddr, Fa
             "the proxy speaks only plain HTTP, and the page is {url}"
         )));
     };
-    let name = app.attempts.last().and_then(|attempt| attempt.node.as_deref());
-    let node = app.nodes.iter().find(|node| Some(&*node.name) == name);
+    let node = master_node(app);
     let found = match (&host, node) {
         (Host::Ipv4(ip), _) => vec![(*ip).into()],
         (Host::Ipv6(ip), _) => vec![(*ip).into()],
@@ -52,6 +52,36 @@ pub(super) async fn address(app: &AppReport, url: &Url) -> Result<SocketAddr, Fa
         Failure::new(Code::Denied, why)
     };
     ip.map(|ip| (ip, port).into()).ok_or_else(elsewhere)
+}
+
+fn master_node(app: &AppReport) -> Option<&NodeContact> {
+    let name = app.attempts.last()?.node.as_ref()?;
+    app.nodes.iter().find(|node| node.name == *name)
+}
+
+/// Masters trust the proxy's address, so one must not lead its viewers to another's page.
+pub(super) async fn check_rivals(
+    site: &Site,
+    viewer: &Viewer,
+    app: AppId,
+    to: SocketAddr,
+) -> Result<(), Failure> {
+    let is_same = |ip: IpAddr| ip == to.ip() || is_own(ip) && is_own(to.ip());
+    for rival in site.ask(ListPages { port: to.port() }).await? {
+        // Only those that could lead to this machine are worth a name server's time.
+        let machines = master_node(&rival).map(|node| node.address.ip()).into_iter();
+        let is_near = machines.chain(rival.submitted_from).any(|ip| is_same(ip.to_canonical()));
+        if let Some(url) = tracking_url(&rival).filter(|_| is_near && rival.id != app)
+            && address(&rival, &url)
+                .await
+                .is_ok_and(|it| it.port() == to.port() && is_same(it.ip()))
+            && viewer.call(GetApp { app: rival.id.to_string() }).await?.is_censored
+        {
+            let why = format!("{} names the same page as {app}, and you may not view it", rival.id);
+            return Err(Failure::new(Code::Denied, why));
+        }
+    }
+    Ok(())
 }
 
 fn choose(

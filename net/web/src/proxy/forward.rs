@@ -4,7 +4,7 @@ use super::aim::{self, unreachable};
 use super::rewrite::Rewriter;
 use super::{PASS, VIA};
 use crate::server::is_navigation;
-use crate::{Failure, Viewer};
+use crate::{Failure, Site, Viewer};
 use axum::body::Body;
 use axum::extract::Request;
 use axum::http::header::{CONTENT_LENGTH, CONTENT_SECURITY_POLICY, CONTENT_TYPE, ETAG, LOCATION};
@@ -71,6 +71,7 @@ pub(super) fn preflight() -> Response {
 }
 
 pub(super) async fn forward(
+    site: &Site,
     viewer: &Viewer,
     place: Place<'_>,
     request: Request,
@@ -84,6 +85,7 @@ pub(super) async fn forward(
         return Ok(Redirect::temporary(&to).into_response());
     }
     let address = aim::address(app, &page).await?;
+    aim::check_rivals(site, viewer, app.id, address).await?;
     let asked = match place.rest {
         "/" => Ok(page.clone()),
         rest => Url::parse(&format!("{}{}{rest}", &page[..Position::BeforePath], root(&page))),

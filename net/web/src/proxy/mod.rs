@@ -85,7 +85,7 @@ async fn directly(State(site): State<Site>, request: Request) -> Result<Response
     }
     let viewer = Viewer::from_request_parts(&mut parts, &site).await?;
     let place = Place { app: viewable(&viewer, app).await?, pass: None, rest };
-    forward::forward(&viewer, place, Request::from_parts(parts, body)).await
+    forward::forward(&site, &viewer, place, Request::from_parts(parts, body)).await
 }
 
 async fn issue_pass(
@@ -118,7 +118,7 @@ async fn by_pass(
         viewer => {
             let viewer = viewer?;
             let place = Place { app: viewable(&viewer, app).await?, pass: Some(pass), rest };
-            forward::forward(&viewer, place, request).await
+            forward::forward(&site, &viewer, place, request).await
         }
     }
 }
