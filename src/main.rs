@@ -118,7 +118,11 @@ fn main() -> ExitCode {
         Some(creel_agent::keeper::ARGUMENT) => {
             Some(succeed(creel_agent::keeper::run().map_err(Into::into)))
         }
-        Some(shell::ARGUMENT) => Some(succeed(shell::run())),
+        Some(shell::ARGUMENT) => {
+            // It needs one for each node and rank, and a container's limit is often 1,024.
+            daemon::raise_open_files();
+            Some(succeed(shell::run()))
+        }
         Some(creel_hadoop::launch::ARGUMENT) => {
             Some(succeed(creel_hadoop::launch::run().map_err(Into::into)))
         }

@@ -37,7 +37,7 @@ pub fn announce(dir: &Path) {
 fn link(mut client: Client) -> Result<(String, String, u64)> {
     let Issued { login, token } = client.call(creel_web::link_terms())?;
     let scheme = if login.trust.is_encrypted() { "https" } else { "http" };
-    let url = format!("{scheme}://{}/", login.managers[0]);
-    let link = url.clone() + &creel_web::link_fragment(&login);
+    let url = format!("{scheme}://{}", login.managers[0]);
+    let link = format!("{url}/{}", creel_web::link_fragment(&login));
     Ok((url, link, token.expires_ms.unwrap_or_default()))
 }

@@ -46,7 +46,7 @@ test("an empty cluster says what to do next", async (t) => {
 test("nobody sees anything without a login, and a link gives one once", async (t) => {
   const page = await tab(t, browser);
   const { url, link } = await cluster.web();
-  await page.goto(`${url}queues`);
+  await page.goto(`${url}/queues`);
   await heading(page, "Log in");
   await page.getByLabel("Or paste").fill(link);
   await page.keyboard.press("Enter");

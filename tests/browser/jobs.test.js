@@ -84,7 +84,7 @@ test("another user sees a job listed, but not its name or logs", async (t) => {
   const id = await cluster.run("echo secret output; sleep 600", "--name", "secret name");
   t.after(() => cluster.creel("kill", id));
   const page = await tab(t, browser);
-  await page.goto(`${(await cluster.web()).url}apps/${id}`);
+  await page.goto(`${(await cluster.web()).url}/apps/${id}`);
   const token = await cluster.creel("token", "new", "--as", "nobody", "--delegation", "--bearer");
   await page.getByLabel("Or paste").fill(token);
   await page.keyboard.press("Enter");

@@ -45,8 +45,6 @@ impl Server {
     }
 
     fn listen(manager: SocketAddr) -> io::Result<Self> {
-        // Each rank takes one, and a container's limit is often 1,024.
-        crate::daemon::raise_open_files();
         let any = if manager.is_ipv4() { "0.0.0.0:0" } else { "[::]:0" };
         // Connecting only picks a route, and sends nothing.
         let own = UdpSocket::bind(any).and_then(|it| it.connect(manager).and(it.local_addr()))?;
