@@ -26,13 +26,13 @@ pub struct Packed {
 }
 
 impl Packed {
-    /// Those of `text` that are not blank.
+    /// Those of `text` that are not blank, without the spaces at their ends, which no editor shows.
     pub fn new(text: &str) -> Result<Self> {
         let (mut kept, mut count) = (String::new(), 0);
         for (index, line) in text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()) {
             let number = index + 1;
             ensure!(line.len() <= MAX_LINE_BYTES, "line {number} is over {MAX_LINE_BYTES} bytes");
-            kept.extend([line, "\n"]);
+            kept.extend([line.trim_end_matches(' '), "\n"]);
             count += 1;
         }
         ensure!(count > 0, "it has no line");

@@ -15,7 +15,7 @@ fn each_line_reaches_its_task_as_text_however_the_file_was_saved() {
     let cluster = Cluster::new(1, 1);
     let clean = "$(touch hacked)\n-n\na b;é\n";
     let utf16 = [0xfeff].into_iter().chain(clean.encode_utf16()).flat_map(u16::to_le_bytes);
-    let windows = format!("\u{feff}\r\n{}  \r\n", clean.replace('\n', "\r\n"));
+    let windows = format!("\u{feff}\r\n{}  \r\n", clean.replace('\n', " \r\n"));
     for saved in [clean.into(), clean.trim_end().into(), windows.into_bytes(), utf16.collect()] {
         fs::write(cluster.path("list"), saved).unwrap();
         let out = cluster.creel(r"run --each-line list -- printf %s\n <{}>").ok();

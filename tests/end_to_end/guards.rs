@@ -111,7 +111,7 @@ fn bad_frames_cost_only_their_connection(shards: u16) {
                 let limit: u32 = if greeted.is_some() { 16 << 20 } else { 4 << 10 };
                 let kind = if greeted.is_some() { kind } else { Kind::Hello as u8 };
                 for (bytes, code, words) in [
-                    (b"GET / HTTP/1.1\r\n\r\n".to_vec(), Code::Malformed, "not Creel's"),
+                    (b"\x01\x02\x03 some other protocol".to_vec(), Code::Malformed, "not Creel's"),
                     (raw(0, 2, kind, b""), Code::Version, "version 2"),
                     (raw(0, 1, 200, b""), Code::Malformed, "kind 200"),
                     (raw(limit + 1, 1, kind, b""), Code::Limit, &*limit.to_string()),

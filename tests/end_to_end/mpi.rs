@@ -1,7 +1,7 @@
 //! MPI jobs: with a shell that speaks PMI, and with MPICH.
 
 use crate::cluster::Cluster;
-use crate::site::{finish, sorted_numbers};
+use crate::site::{Site, finish, sorted_numbers};
 
 const MPICH: &str = "run --mpi -n 4 --env UCX_TLS=self,tcp --env UCX_NET_DEVICES=lo --";
 const PMI: &str = "pmi() { echo cmd=$* >&$PMI_FD; read reply <&$PMI_FD; }; pmi init pmi_version=1";
@@ -21,6 +21,16 @@ fn ranks_on_two_nodes_exchange_values() {
     run(&format!("{PMI}; pmi put key=a value={}", "x".repeat(5000))).fails(1, &["over 4096 bytes"]);
     cluster.creel("run --mpi -n 2 -- nonesuch").fails(127, &["cannot run"]);
     cluster.assert_idle();
+}
+
+#[test]
+fn a_job_may_have_more_ranks_than_a_container_has_open_files() {
+    let site = Site::new();
+    let run = "ulimit -Sn 40; exec ./creel run --mpi -n 48 --cpus 0.01 --mem 16M -- bash -c \"$0\"";
+    let script = format!("{PMI}; pmi barrier_in; pmi finalize; echo");
+    let out = finish(site.program("sh").args(["-c", run, &script]).spawn().unwrap()).ok();
+    assert_eq!(out.lines().count(), 48);
+    site.await_no_process();
 }
 
 #[test]

@@ -72,5 +72,6 @@ fn bash_completes_commands_and_options() {
         finish(site.program("bash").args(["-c", &script]).spawn().unwrap()).ok()
     };
     assert_eq!(complete("creel run --each"), "--each-line\n");
-    assert_eq!(complete("creel a"), "apps admin agent\n");
+    assert_eq!(complete("creel at"), "\n", "hidden commands stay so");
+    assert_eq!(complete("creel wh"), "why whoami\n");
 }

@@ -194,18 +194,3 @@ impl Desk {
         }
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use rustix::process::{Resource::Nofile, Rlimit, getrlimit, setrlimit};
-
-    #[test]
-    fn the_master_may_open_as_many_files_as_its_node_allows() {
-        let maximum = getrlimit(Nofile).maximum;
-        setrlimit(Nofile, Rlimit { current: maximum.map(|most| most - 1), maximum }).unwrap();
-        let manager = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-        Server::listen(manager.local_addr().unwrap()).unwrap();
-        assert_eq!(getrlimit(Nofile).current, maximum);
-    }
-}
