@@ -97,7 +97,7 @@ fn only_those_with_the_right_change_an_application() {
     for (part, body, pointer, result) in [
         ("queue", json!({"queue": "other"}), "/queue", "\"root.other\""),
         ("priority", json!({"priority": "3"}), "/priority", "3"),
-        ("timeout", deadline, "/timeout/expiryTime", "\"2099-01-01T00:00:0"),
+        ("timeout", deadline, "/timeout/expiryTime", "\"2099-01-01T00:00:00.000+0000"),
     ] {
         let path = format!("/apps/{id}/{part}");
         bob.put(&path, body.clone()).fails(403, "ForbiddenException");

@@ -45,7 +45,7 @@ impl Unanswered {
     fn is_repeatable(&self) -> bool {
         match self.client_call() {
             Some(ClientCall::Submit(call)) => call.nonce != 0 || call.app.is_some(),
-            Some(ClientCall::SetTimeLeft(call)) => call.app != "last",
+            Some(ClientCall::SetDeadline(call)) => call.app != "last",
             Some(ClientCall::FailAttempt(call)) => call.app != "last",
             Some(ClientCall::Kill(call)) => call.app != "last",
             Some(ClientCall::Move(call)) => call.app != "last",

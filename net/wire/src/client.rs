@@ -28,7 +28,7 @@ protocol! {
         Kill -> AppReport,
         Move -> AppReport,
         SetPriority -> AppReport,
-        SetTimeLeft -> AppReport,
+        SetDeadline -> AppReport,
         FailAttempt -> (),
         SignalContainer -> (),
         Why -> Explanation,
@@ -240,11 +240,11 @@ pub struct SignalContainer {
 
 /// Changes an application's time limit.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct SetTimeLeft {
+pub struct SetDeadline {
     /// As in [`GetApp`].
     pub app: String,
-    /// How much longer it may run, from now or else from its master's start.
-    pub left_ms: u64,
+    /// When it is to end, in milliseconds since 1970. Any further wait for its master puts that off.
+    pub at_ms: u64,
 }
 
 /// Moves an application, with all that it holds and asks for, to another queue.

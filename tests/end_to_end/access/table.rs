@@ -28,7 +28,7 @@ const TABLE: &str = "
     reserve                y y y y y y y y y y  x x  x x
     get_credentials        - - - y y y - - - -  x x  x x
     fail_attempt           - - y y y y - y y y  x x  x x
-    set_time_left          - - y y y y - y y y  x x  x x
+    set_deadline           - - y y y y - y y y  x x  x x
     signal_container       - - y y y y - y y y  x x  x x
     get_groups             - - - y y y - - y y  x x  x x
     list_containers        y y y y y y y y y y  x x  x x
@@ -120,7 +120,7 @@ fn perform(name: &str, line: &mut Line, subjects: &Subjects) -> Result<(), Error
         "reserve" => ask(line, Reserve {}),
         "get_credentials" => ask(line, GetCredentials { app }),
         "fail_attempt" => ask(line, FailAttempt { app, attempt: 1 }),
-        "set_time_left" => ask(line, SetTimeLeft { app, left_ms: 3_600_000 }),
+        "set_deadline" => ask(line, SetDeadline { app, at_ms: 4_000_000_000_000 }),
         // None runs, which is said only to those who may ask.
         "signal_container" => {
             let container = ContainerId { app: subjects.app, number: ContainerNumber::new(1, 1) };

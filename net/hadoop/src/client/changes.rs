@@ -2,13 +2,13 @@
 
 use super::messages::{AttemptRequest, DeadlineRequest, KillRequest, Killed, MoveRequest};
 use super::messages::{NewDeadlines, NewPriority, PriorityRequest, SignalRequest};
-use super::{NO_CONTAINER, find_app, name, now_ms, or_no_app};
+use super::{NO_CONTAINER, find_app, name, or_no_app};
 use crate::Exception;
 use crate::exception::NO_ATTEMPT;
 use crate::gateway::Call;
 use crate::node::signal_number;
 use crate::records::{Empty, Priority};
-use creel_wire::client::{FailAttempt, Kill, Move, SetPriority, SetTimeLeft, SignalContainer};
+use creel_wire::client::{FailAttempt, Kill, Move, SetDeadline, SetPriority, SignalContainer};
 use creel_wire::{Code, Error};
 use std::time::Duration;
 
@@ -61,15 +61,15 @@ pub(super) async fn set_deadline(
     DeadlineRequest { id, deadlines }: DeadlineRequest,
 ) -> Result<NewDeadlines, Exception> {
     let date = &deadlines.last().ok_or_else(|| Exception::yarn("no timeout is given"))?.date;
-    let left_ms = time_left_ms(date)?;
-    call.native(SetTimeLeft { app: name(id), left_ms }).await.map_err(or_no_app)?;
+    let at_ms = date_ms(date)?;
+    call.native(SetDeadline { app: name(id), at_ms }).await.map_err(or_no_app)?;
     Ok(NewDeadlines { deadlines })
 }
 
-/// The time until a date that a client has written.
-pub fn time_left_ms(date: &str) -> Result<u64, Error> {
+/// A date that a client has written, in milliseconds since 1970.
+pub fn date_ms(date: &str) -> Result<u64, Error> {
     let invalid = |why| Error::new(Code::Invalid, format!("{date:.64} {why}"));
     let end = date.parse::<jiff::Timestamp>();
     let end = end.map_err(|_| invalid("is not a date such as 2030-01-31T12:00:00.000+0000"))?;
-    u64::try_from(end.as_millisecond() - now_ms() as i64).map_err(|_| invalid("has passed"))
+    u64::try_from(end.as_millisecond()).map_err(|_| invalid("has passed"))
 }

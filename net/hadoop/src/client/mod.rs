@@ -11,7 +11,7 @@ mod submit;
 mod tokens;
 
 pub use attempts::{attempt_report, container_report};
-pub use changes::time_left_ms;
+pub use changes::date_ms;
 pub(crate) use cluster::all_nodes;
 pub use queues::queue_tree;
 pub use report::{Reporter, app_state, final_status, native_states};

@@ -71,8 +71,8 @@ impl Entry {
                 C::SetPriority(call) => {
                     did("set_priority").on(&app(&call.app), &call.priority.to_string())
                 }
-                C::SetTimeLeft(call) => {
-                    did("set_time_left").on(&app(&call.app), &format!("{} ms", call.left_ms))
+                C::SetDeadline(call) => {
+                    did("set_deadline").on(&app(&call.app), &call.at_ms.to_string())
                 }
                 C::FailAttempt(call) => {
                     did("fail_attempt").on(&app(&call.app), &call.attempt.to_string())

@@ -53,7 +53,7 @@ impl UserCall {
                 C::ListContainers(_) | C::ListNodeContainers(_) => Right::Named,
                 C::Reserve(_) | C::ListQueueTerms(_) => Right::Named,
                 C::GetCredentials(call) => Right::Own(&call.app),
-                C::SetTimeLeft(call) => Right::Modify(&call.app),
+                C::SetDeadline(call) => Right::Modify(&call.app),
                 C::FailAttempt(call) => Right::Modify(&call.app),
                 C::SignalContainer(call) => Right::Signal(call.container.app),
                 C::GetGroups(call) => Right::Be(&call.user),

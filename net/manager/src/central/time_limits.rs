@@ -3,7 +3,7 @@
 use super::saving::Urgency;
 use super::{Central, Timer};
 use crate::clock::{Now, span};
-use creel_wire::client::SetTimeLeft;
+use creel_wire::client::SetDeadline;
 use creel_wire::{Cause, Error, User};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
@@ -37,16 +37,20 @@ impl Central {
     }
 
     /// Returns the application's number.
-    pub fn set_time_left(
+    pub fn set_deadline(
         &mut self,
         user: &User,
-        call: &SetTimeLeft,
+        call: &SetDeadline,
         now: Now,
     ) -> Result<u32, Error> {
         let number = self.find_changeable(user, &call.app)?;
         let app = self.app(number);
-        let ran = app.started.map_or(Duration::ZERO, |start| start.elapsed(now));
-        let limit = app.limits.terms.time_limit(Some(ran + Duration::from_millis(call.left_ms)))?;
+        if call.at_ms <= now.unix_ms() {
+            return Err(Error::new(creel_wire::Code::Invalid, "the deadline has passed"));
+        }
+        let start_ms = app.started.map_or(now.unix_ms(), |start| start.unix_ms);
+        let limit = Duration::from_millis(call.at_ms.saturating_sub(start_ms));
+        let limit = app.limits.terms.time_limit(Some(limit))?;
         app.asked.time_limit = limit;
         self.set_time_limit(number, limit);
         self.save(number, Urgency::Public);

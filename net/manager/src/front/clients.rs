@@ -55,8 +55,8 @@ impl Front {
                 let app = self.central.set_priority(user, &call, now)?;
                 self.ask(Question::App(asker, app), now);
             }
-            ClientCall::SetTimeLeft(call) => {
-                let app = self.central.set_time_left(user, &call, now)?;
+            ClientCall::SetDeadline(call) => {
+                let app = self.central.set_deadline(user, &call, now)?;
                 self.ask(Question::App(asker, app), now);
             }
             ClientCall::FailAttempt(call) => {

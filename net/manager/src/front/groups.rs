@@ -92,10 +92,10 @@ impl Front {
 
     fn serve(&mut self, asker: Asker, caller: &Caller, call: UserCall, now: Now) {
         use ClientCall::{CancelToken, IssueToken, Kill, Move, RenewToken, SetPriority};
-        use ClientCall::{FailAttempt, Reserve, SetTimeLeft};
+        use ClientCall::{FailAttempt, Reserve, SetDeadline};
         let may_change = match &call {
             UserCall::Client(Kill(_) | Move(_) | SetPriority(_)) => true,
-            UserCall::Client(Reserve(_) | FailAttempt(_) | SetTimeLeft(_)) => true,
+            UserCall::Client(Reserve(_) | FailAttempt(_) | SetDeadline(_)) => true,
             UserCall::Client(call) => {
                 matches!(call, IssueToken(_) | RenewToken(_) | CancelToken(_))
             }

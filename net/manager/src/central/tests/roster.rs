@@ -2,7 +2,7 @@
 
 use super::labels::labelled;
 use super::*;
-use creel_wire::client::{Containers, FailAttempt, ListContainers, SetTimeLeft};
+use creel_wire::client::{Containers, FailAttempt, ListContainers, SetDeadline};
 
 impl World {
     fn containers(&self, uid: u32, app: u32, list: ListContainers) -> Containers {
@@ -85,17 +85,19 @@ fn only_failures_within_the_window_use_up_attempts() {
 }
 
 #[test]
-fn a_new_time_limit_counts_from_now_and_stays_within_the_queues() {
+fn a_new_deadline_holds_and_stays_within_the_queues() {
     let limited = QueueConfig { max_time: Some(60 * SECOND), ..queue("default") };
     on_clusters(with_queues([limited]), |world| {
         let app = world.submit(ANN, with_master(TASK, Submit::default()));
         world.pass(20 * SECOND);
-        let mut allow = |left_ms| {
-            let call = SetTimeLeft { app: app.to_string(), left_ms };
-            world.central.set_time_left(&user(ANN), &call, world.now)
+        let mut allow = |left_ms: u64| {
+            let at_ms = world.now.unix_ms().saturating_add(left_ms);
+            let call = SetDeadline { app: app.to_string(), at_ms };
+            world.central.set_deadline(&user(ANN), &call, world.now)
         };
         assert_refused(allow(41_000), Code::Limit, &["max_time"]);
         assert_refused(allow(u64::MAX), Code::Limit, &["max_time"]);
+        assert_refused(allow(0), Code::Invalid, &["has passed"]);
         allow(5000).unwrap();
         world.pass(4 * SECOND);
         assert_eq!(world.report(app).outcome, None);

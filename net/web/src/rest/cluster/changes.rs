@@ -12,11 +12,11 @@ use axum::http::{StatusCode, header::LOCATION};
 use axum::response::{IntoResponse, Response};
 use creel_client::Error::Timeout;
 use creel_hadoop::client::messages::AppState;
-use creel_hadoop::client::{app_state, time_left_ms};
+use creel_hadoop::client::{app_state, date_ms};
 use creel_hadoop::node::signal_number;
 use creel_hadoop::records::Priority;
 use creel_wire::client::{
-    AppReport, GetApp, Kill, Move, SetPriority, SetTimeLeft, SignalContainer,
+    AppReport, GetApp, Kill, Move, SetDeadline, SetPriority, SignalContainer,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -140,8 +140,8 @@ pub(super) async fn set_timeout(
     Body(new): Body<NewTimeout>,
 ) -> Reply {
     check_kind(&new.timeout.r#type)?;
-    let (app, left_ms) = (app_id(&id)?.to_string(), time_left_ms(&new.timeout.expiry_time)?);
-    lifetime_of(&viewer, &viewer.call(SetTimeLeft { app, left_ms }).await?).await
+    let (app, at_ms) = (app_id(&id)?.to_string(), date_ms(&new.timeout.expiry_time)?);
+    lifetime_of(&viewer, &viewer.call(SetDeadline { app, at_ms }).await?).await
 }
 
 async fn lifetime_of(viewer: &Viewer, app: &AppReport) -> Reply {
