@@ -3,7 +3,8 @@
 use crate::cluster::Cluster;
 use crate::site::{Site, finish, sorted_numbers};
 
-const MPICH: &str = "run --mpi -n 4 --env UCX_TLS=self,tcp --env UCX_NET_DEVICES=lo --";
+/// Over UCX's TCP, Debian's MPICH often hangs in `MPI_Finalize`, under its own `mpiexec` too.
+const MPICH: &str = "run --mpi -n 4 --env UCX_TLS=self,posix --";
 const PMI: &str = "pmi() { echo cmd=$* >&$PMI_FD; read reply <&$PMI_FD; }; pmi init pmi_version=1";
 
 #[test]
