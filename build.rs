@@ -12,5 +12,7 @@ fn main() {
     let is_static = var("CARGO_CFG_TARGET_FEATURE").is_ok_and(|all| all.contains("crt-static"));
     if var("CARGO_CFG_TARGET_ENV").as_deref() == Ok("gnu") && !is_static {
         println!("cargo::rustc-link-arg-bins=-no-pie");
+        // The unwinder, which would else be one more library to load.
+        println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
     }
 }

@@ -37,6 +37,14 @@ static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 #[derive(Parser)]
 #[command(version)]
 struct Cli {
+    #[command(flatten)]
+    globals: Globals,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Args)]
+struct Globals {
     /// The cluster's folder [default: ~/.local/state/creel]
     #[arg(long, global = true, env = "CREEL_DIR", help_heading = "Global options")]
     dir: Option<OsString>,
@@ -46,8 +54,20 @@ struct Cli {
     /// Act for this user, if you are a proxy user
     #[arg(long = "as", global = true, value_name = "USER", help_heading = "Global options")]
     acting_for: Option<String>,
+}
+
+/// The same with one command, since to build the parsers of all would slow every job.
+#[derive(Parser)]
+struct RunCli {
+    #[command(flatten)]
+    globals: Globals,
     #[command(subcommand)]
-    command: Command,
+    command: RunCommand,
+}
+
+#[derive(Subcommand)]
+enum RunCommand {
+    Run(Box<run::Args>),
 }
 
 #[derive(Subcommand)]
@@ -146,6 +166,12 @@ fn main() -> ExitCode {
 }
 
 fn parse() -> Cli {
+    // Help and errors are left to the whole parser.
+    if std::env::args_os().any(|word| word == "run")
+        && let Ok(RunCli { globals, command: RunCommand::Run(args) }) = RunCli::try_parse()
+    {
+        return Cli { globals, command: Command::Run(args) };
+    }
     let matches = help::with_examples(Cli::command()).try_get_matches();
     matches.and_then(|mut matches| Cli::from_arg_matches_mut(&mut matches)).unwrap_or_else(
         |error| {
@@ -160,7 +186,7 @@ fn parse() -> Cli {
     )
 }
 
-fn dispatch(Cli { dir, json, acting_for, command }: Cli) -> Result<ExitCode> {
+fn dispatch(Cli { globals: Globals { dir, json, acting_for }, command }: Cli) -> Result<ExitCode> {
     if let Some(user) = acting_for {
         let is_for_cluster =
             !matches!(command, Command::Daemon(_) | Command::Login | Command::Logout(_));

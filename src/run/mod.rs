@@ -267,13 +267,13 @@ fn follow(
     let request = ReadLogs { follow: true, attached: true, ..ReadLogs::default() };
     let (mut logs, mut dropped) = (client.logs(&app.to_string(), request)?, false);
     let mut lines = Lines::new(if tasks == 1 { Tasks::One } else { Tasks::Many }, console);
-    let reasons = waiting::watch(dir.to_owned(), app);
+    let mut reasons = waiting::Reasons::new(dir, app);
     loop {
         match lines.pump(&mut logs, Some(waiting::INTERVAL / 4))? {
             Some(LogEvent::End) => return Ok((logs.report().clone(), dropped)),
             Some(LogEvent::Changed) => lines.sink().set_progress(logs.report().progress),
             event => dropped |= event.as_ref().is_some_and(crate::output::is_dropped),
         }
-        reasons.try_iter().try_for_each(|reason| lines.say(&reason))?;
+        reasons.news().try_for_each(|reason| lines.say(&reason))?;
     }
 }

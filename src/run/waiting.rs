@@ -4,23 +4,40 @@ use crate::report::explain;
 use creel_wire::AppId;
 use creel_wire::client::GetApp;
 use creel_wire::why::{Explanation, Reason};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// How often the manager is asked. A reason is told when it has been given twice in a row.
 pub const INTERVAL: Duration = Duration::from_secs(1);
 
-/// Gives the things to say. They come from a thread, so that a slow manager holds up no output.
-pub fn watch(dir: PathBuf, app: AppId) -> Receiver<String> {
-    let (sender, receiver) = mpsc::channel();
-    // An error here is the loss of the manager, which the reader of the output reports.
-    std::thread::spawn(move || keep_asking(dir, &app.to_string(), &sender));
-    receiver
+/// The things to say. They come from a thread, so that a slow manager holds up no output.
+pub struct Reasons<'a> {
+    dir: &'a Path,
+    app: AppId,
+    since: Instant,
+    /// A short job is spared the thread.
+    words: Option<Receiver<String>>,
+}
+
+impl<'a> Reasons<'a> {
+    pub fn new(dir: &'a Path, app: AppId) -> Self {
+        Self { dir, app, since: Instant::now(), words: None }
+    }
+
+    /// To be called several times in each [`INTERVAL`].
+    pub fn news(&mut self) -> impl Iterator<Item = String> {
+        if self.words.is_none() && self.since.elapsed() >= INTERVAL {
+            let (dir, app, (sender, words)) = (self.dir.to_owned(), self.app, mpsc::channel());
+            // An error here is the loss of the manager, which the reader of the output reports.
+            std::thread::spawn(move || keep_asking(dir, &app.to_string(), &sender));
+            self.words = Some(words);
+        }
+        self.words.iter().flat_map(Receiver::try_iter)
+    }
 }
 
 fn keep_asking(dir: PathBuf, app: &str, words: &Sender<String>) -> anyhow::Result<()> {
-    std::thread::sleep(INTERVAL);
     let (mut client, mut teller) = (crate::cluster::open(&dir)?, Teller::default());
     client.set_timeout(None);
     loop {
