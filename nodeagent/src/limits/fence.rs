@@ -161,7 +161,8 @@ impl Fence {
     /// No process is left. Corrects `exit` if a limit was broken, and gives the final usage.
     pub fn finish(&mut self, exit: &mut Exit) -> Usage {
         let held_bytes = self.group.as_ref().map_or(0, Group::left_bytes);
-        let huge_bytes = if self.outgrew_keeper() { self.new_huge_bytes() } else { 0 };
+        let is_huge = self.outgrew_keeper() && self.watch.meter.hints_at_huge_pages();
+        let huge_bytes = if is_huge { self.new_huge_bytes() } else { 0 };
         self.watch.meter.record(Reading { held_bytes, huge_bytes, ..Reading::default() });
         self.judge();
         let usage = self.usage();

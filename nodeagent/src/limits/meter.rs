@@ -93,6 +93,12 @@ impl Meter {
         self.resident_bytes > inherited_bytes
     }
 
+    /// Whether a process has been larger than the faults of the reaped can explain with ordinary pages.
+    pub fn hints_at_huge_pages(&self) -> bool {
+        let new = self.reaped.faulted_bytes.saturating_sub(self.total.faulted_bytes);
+        self.resident_bytes > self.faulted_bytes.max(new) * FAULT_AROUND
+    }
+
     /// The most real memory that one process has held, even if no look saw it.
     pub fn burst_bytes(&self, inherited_bytes: u64) -> u64 {
         let most = self.resident_bytes.saturating_sub(self.mapped_bytes);

@@ -12,6 +12,8 @@ use std::time::Duration;
 /// grows by `roll` with every so many, up to so many times.
 const PARTS_PER_STEP: u32 = 30;
 const MAX_STEPS: u32 = 10;
+/// A user waits for a reader to finish, and archiving would compete with it.
+const READERS_FIRST: Duration = Duration::from_millis(10);
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const MAX_RETRY: Duration = Duration::from_secs(60);
 
@@ -91,7 +93,8 @@ impl Logs {
         let Some(app) = app.filter(|_| self.settings.aggregate) else { return };
         let wait = match app.failures.checked_sub(1) {
             Some(earlier) => (FIRST_RETRY * (1 << earlier.min(16))).min(MAX_RETRY),
-            None if app.closed => Duration::ZERO,
+            None if app.closed && app.readers.is_empty() => Duration::ZERO,
+            None if app.closed => READERS_FIRST,
             None => self.settings.roll * (1 + app.next.number / PARTS_PER_STEP).min(MAX_STEPS),
         };
         app.due = Some(now.instant + wait);

@@ -59,7 +59,8 @@ impl Central {
         match call {
             MasterCall::Register(call) => match self.register(*call, survivors, now) {
                 Ok(registered) => {
-                    self.instruct(app, Instruction::Attach(caller, Box::new(registered)))
+                    self.instruct(app, Instruction::Attach(caller, Box::new(registered)));
+                    self.introduce_node(app);
                 }
                 Err(error) => self.answer::<Register>(app, caller, Err(error)),
             },
@@ -152,6 +153,17 @@ impl Central {
                 ..Briefing::default()
             },
         })
+    }
+
+    /// Tells a bundled master where its own node is. A small job's tasks usually land there, and
+    /// it need then not ask.
+    fn introduce_node(&mut self, number: u32) {
+        let app = &self.apps.table[&number];
+        let is_bundled = app.kit.master.as_ref().is_some_and(|master| master.launch.bundled);
+        if let Some(own) = app.launched.as_ref().filter(|_| is_bundled && !app.polls) {
+            let notice = MasterNotice::Nodes(vec![self.nodes.contact(own.node)]);
+            self.instruct(number, Instruction::Notify(notice));
+        }
     }
 
     fn track(&mut self, number: u32, url: Option<String>) -> Result<(), Error> {
