@@ -8,6 +8,7 @@ use creel_client::Master;
 use creel_wire::allocate::Grant;
 use creel_wire::node::{Start, TaskKey};
 use creel_wire::{Launch, OsText};
+use std::net::SocketAddr;
 
 const COUNT: &str = "CREEL_TASK_COUNT";
 const INDEX: &str = "CREEL_TASK_INDEX";
@@ -20,11 +21,11 @@ pub struct Launcher {
 }
 
 impl Launcher {
-    pub fn new(job: &Job) -> Result<Self> {
+    pub fn new(job: &Job, managers: &[SocketAddr]) -> Result<Self> {
         let mut launch = job.launch.clone();
         launch.env.retain(|(name, _)| ![COUNT, INDEX, LINE].iter().any(|own| name.0 == *own));
         launch.env.push((COUNT.into(), job.tasks.to_string().into()));
-        let mpi = job.mpi.then(|| mpi::Server::start(&mut launch)).transpose()?;
+        let mpi = job.mpi.then(|| mpi::Server::start(&mut launch, managers)).transpose()?;
         Ok(Self { launch, lines: job.lines.as_ref().map(|it| it.unpack()).transpose()?, mpi })
     }
 

@@ -1,5 +1,5 @@
 //! The bundled master, YARN's distributed shell: runs one program a number of times, each index
-//! once. It uses nothing but the public SDK.
+//! once. Given its credentials, it uses nothing but the public SDK.
 
 mod gang;
 mod job;
@@ -17,12 +17,14 @@ pub use job::{Job, Places};
 
 use anyhow::{Context, Result};
 use creel_client::{Error, Master, Place, Request};
+use creel_wire::client::Credentials;
 use launcher::Launcher;
 use machine::{Command, Machine};
+use std::net::SocketAddr;
 use std::time::Instant;
 
 /// The argument with which this program is the bundled master.
-pub const ARGUMENT: &str = "shell-master";
+pub const ARGUMENT: &str = creel_agent::keeper::MASTER_ARGUMENT;
 
 /// The kind of its applications.
 pub const KIND: &str = "shell";
@@ -36,12 +38,14 @@ const OUT_OF_MEMORY: i32 = 137;
 
 /// Runs the job that this process was launched as the master of.
 pub fn run() -> Result<()> {
-    serve(Master::from_env()?)
+    serve(creel_agent::keeper::await_credentials()?)
 }
 
-/// Runs the job of a registered master.
-pub fn serve(mut master: Master) -> Result<()> {
-    let (code, words) = match prepare(&master) {
+/// Runs the job that these credentials are for.
+pub fn serve(credentials: Credentials) -> Result<()> {
+    let managers = credentials.managers.addresses.clone();
+    let mut master = Master::connect(credentials)?;
+    let (code, words) = match prepare(&master, &managers) {
         Ok((job, machine, launcher)) => drive(&mut master, &job, machine, launcher)?,
         // Another attempt would fare no better.
         Err(error) => (FAILURE, format!("{error:#}")),
@@ -49,12 +53,12 @@ pub fn serve(mut master: Master) -> Result<()> {
     Ok(master.unregister(code, words)?)
 }
 
-fn prepare(master: &Master) -> Result<(Job, Machine, Launcher)> {
+fn prepare(master: &Master, managers: &[SocketAddr]) -> Result<(Job, Machine, Launcher)> {
     let registered = master.registered();
     let job: Job = job::decode(&registered.payload).context("cannot read the job")?;
     let machine = Machine::new(&job, registered, Instant::now());
     let (machine, launcher) =
-        (machine.context("cannot read the checkpoint")?, Launcher::new(&job)?);
+        (machine.context("cannot read the checkpoint")?, Launcher::new(&job, managers)?);
     Ok((job, machine, launcher))
 }
 

@@ -83,6 +83,22 @@ fn a_container_has_its_submitters_account_and_nothing_of_the_agents() {
 
 #[test]
 #[ignore = "needs root; run .ci/root"]
+fn a_master_that_was_started_ahead_serves_only_its_own_user() {
+    let shared = Shared::new();
+    let script = r#"
+        field() { awk "/^$2:/"' { print $2 }' /proc/$1/status; }
+        children() { for pid; do cat /proc/$pid/task/$pid/children; done; }
+        for pid in $(children $(children $(field $PPID PPid))); do
+            if grep -qzx shell-master /proc/$pid/cmdline; then id -un $(field $pid Uid); fi
+        done
+    "#;
+    for user in ["nobody", "nobody", "daemon", "root", "nobody"] {
+        assert_eq!(shared.script(user, script), format!("{user}\n"));
+    }
+}
+
+#[test]
+#[ignore = "needs root; run .ci/root"]
 fn a_container_has_no_hold_on_its_keeper_or_the_nodes_files() {
     let script = r#"
         kill -0 $PPID && echo signal

@@ -138,8 +138,18 @@ impl Cluster {
     }
 
     pub fn shell_master_pid(&self) -> u32 {
-        let find = || self.processes().into_iter().find(|(_, args)| args.contains(" shell-master"));
-        eventually("the master", find).0
+        eventually("the master", || self.shell_masters(true).pop())
+    }
+
+    /// The bundled masters that have an application, or else those that wait for one.
+    pub fn shell_masters(&self, at_work: bool) -> Vec<u32> {
+        let has_socket = |pid: u32| {
+            let open = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
+            let mut open = open.flat_map(|entry| fs::read_link(entry.path()));
+            open.any(|target| target.to_string_lossy().starts_with("socket:"))
+        };
+        let masters = self.processes().into_iter().filter(|it| it.1.contains(" shell-master"));
+        masters.map(|(pid, _)| pid).filter(|&pid| has_socket(pid) == at_work).collect()
     }
 
     /// Checks that the engine's books are right, and come to hold no container.

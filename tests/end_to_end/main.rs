@@ -49,4 +49,5 @@ mod separate;
 mod site;
 mod stopping;
 mod terminal;
+mod understudy;
 mod why;

@@ -68,6 +68,8 @@ pub enum Request {
     Output(Taken),
     /// The last outcome is on record, as a `Run` also implies.
     Forget,
+    /// Start the next bundled master ahead of its container.
+    Understudy,
     /// Kill the container, if any, and exit.
     Exit,
 }

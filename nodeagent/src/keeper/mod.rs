@@ -20,11 +20,14 @@ mod search;
 mod spawn;
 mod start;
 mod tree;
+mod understudy;
 mod watch;
 
 pub use launcher::run;
 pub(crate) use program::{Program, cannot_run, no_process};
 pub(crate) use spawn::shed_inheritance;
+pub(crate) use understudy::is_bundled_master;
+pub use understudy::{MASTER_ARGUMENT, await_credentials};
 
 use crate::limits::Fence;
 use creel_wire::{Cause, ContainerId, Exit, Usage};
@@ -39,6 +42,7 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixListener;
 use std::time::{Duration, Instant};
+use understudy::{Part, Understudy};
 
 /// The argument with which an agent runs its own program, which must then call [`run`].
 pub const ARGUMENT: &str = "keeper";
@@ -54,6 +58,9 @@ struct Keeper<'a> {
     room: Room,
     tenant: Option<Tenant>,
     held: Option<Held>,
+    understudy: Option<Understudy>,
+    /// That of the last container, if it was a bundled master.
+    last_part: Option<Part>,
     /// Whether to exit once no process is left.
     leaving: bool,
 }
@@ -79,6 +86,8 @@ impl<'a> Keeper<'a> {
             room: Room::new(setup.layout(), number),
             tenant: None,
             held: None,
+            understudy: None,
+            last_part: None,
             leaving: false,
         };
         keeper.serve().inspect_err(|cause| {
@@ -98,7 +107,13 @@ impl<'a> Keeper<'a> {
                 self.badge = badge::wear(&self.setup.layout().keepers(), self.number).ok();
             }
             match self.line.buffered() {
-                Some(Request::Load(next)) => program = next,
+                Some(Request::Load(next)) => {
+                    self.dismiss_understudy()?;
+                    program = next;
+                }
+                Some(Request::Understudy) => {
+                    program.iter().for_each(|program| self.start_understudy(program));
+                }
                 Some(Request::Run(run)) => self.keep(&program, run)?,
                 Some(Request::Forget) => self.held = None,
                 Some(Request::Exit) => self.leaving = true,
@@ -118,7 +133,7 @@ impl<'a> Keeper<'a> {
             }
         }
         self.line.flush();
-        Ok(())
+        self.dismiss_understudy()
     }
 
     fn keep(&mut self, program: &Result<Program, Exit>, run: Box<Run>) -> io::Result<()> {

@@ -5,6 +5,7 @@
 
 use super::line::Line;
 use super::message::{Notice, Run};
+use super::rights::Rights;
 use crate::folder::Layout;
 use crate::logs::disk::{SEGMENT_BYTES, Shelf};
 use creel_wire::logs::{LogName, Role, Stream};
@@ -51,20 +52,41 @@ impl Taken {
     pub const ALL: Self = Self([u64::MAX; 2]);
 }
 
+/// A process's stdout and stderr.
+#[derive(Debug)]
+pub struct Pipes([(PipeReader, PipeWriter); 2]);
+
+impl Pipes {
+    pub fn new(owner: Option<&Rights>) -> io::Result<Self> {
+        let pipe = || {
+            let (reader, writer) = io::pipe()?;
+            // The container can open the pipe for reading, and take what has just been counted.
+            rustix::io::ioctl_fionbio(&reader, true)?;
+            if let Some(owner) = owner {
+                // Or it could not open /dev/stdout.
+                rustix::fs::fchown(&writer, Some(owner.uid), Some(owner.gid))?;
+            }
+            io::Result::Ok((reader, writer))
+        };
+        Ok(Self([pipe()?, pipe()?]))
+    }
+
+    pub fn writers(&self) -> [BorrowedFd<'_>; 2] {
+        self.0.each_ref().map(|(_, writer)| writer.as_fd())
+    }
+}
+
 /// One container's output.
 #[derive(Debug)]
 pub struct Output([Capture; 2]);
 
 impl Output {
-    pub fn new(layout: &Layout, run: &Run) -> io::Result<Self> {
+    pub fn new(layout: &Layout, run: &Run, Pipes([stdout, stderr]): Pipes) -> Self {
         let shelf = Shelf::new(layout, run.container.app);
         let (role, terms) = (Role::new(run.task, run.credentials.is_some()), run.output);
-        let capture = |stream: usize| {
-            let (reader, writer) = io::pipe()?;
-            // The container can open the pipe for reading, and take what has just been counted.
-            rustix::io::ioctl_fionbio(&reader, true)?;
+        let capture = |stream: usize, (reader, writer)| {
             let container = run.container.number;
-            io::Result::Ok(Capture {
+            Capture {
                 reader,
                 writer,
                 shelf: shelf.clone(),
@@ -74,9 +96,9 @@ impl Output {
                 progress: Progress { stream, length: 0, cut: terms.head..terms.head, loss: None },
                 taken: if terms.window.is_some() { 0 } else { u64::MAX },
                 unmarked: 0,
-            })
+            }
         };
-        Ok(Self([capture(0)?, capture(1)?]))
+        Self([capture(0, stdout), capture(1, stderr)])
     }
 
     /// The container's stdout and stderr.
@@ -253,7 +275,7 @@ mod tests {
             }
             let container = ContainerId { app, number: ContainerNumber(1) };
             let run = Run::new(container, User::current().unwrap(), Size::default());
-            let Output([mut stdout, _]) = Output::new(&layout, &run).unwrap();
+            let Output([mut stdout, _]) = Output::new(&layout, &run, Pipes::new(None).unwrap());
             stdout.writer.write_all(b"left").unwrap();
             stdout.store(100).unwrap();
             let Progress { length, loss, .. } = stdout.progress;

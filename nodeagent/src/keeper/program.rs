@@ -4,6 +4,7 @@ use super::rights::acting;
 use super::search::{explain, find, is_plain_script};
 use super::spawn::{Context, Failure, spawn};
 use super::start::FILES_VARIABLE;
+use crate::limits::Fence;
 use creel_wire::client::Credentials;
 use creel_wire::{Cause, Enclosure, Exit, Launch, OsText};
 use rustix::io::Errno;
@@ -40,6 +41,7 @@ pub fn not_found(note: String) -> Exit {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Program {
     bundled: bool,
+    pub is_master: bool,
     /// Each ends with a NUL.
     args: ByteBuf,
     /// Each `NAME=value` ends with a NUL.
@@ -53,7 +55,7 @@ pub struct Program {
 
 /// A program that has been found, with one container's variables.
 pub struct Command<'a> {
-    program: &'a Program,
+    pub program: &'a Program,
     own: Vec<u8>,
     file: PathBuf,
 }
@@ -76,6 +78,7 @@ impl Program {
         let env = defaults.iter().chain(&launch.env).filter(|(name, _)| !is_stale(name));
         Ok(Self {
             bundled: launch.bundled,
+            is_master: super::is_bundled_master(launch),
             args: args.into(),
             env: environment(env)?.into(),
             dir: launch.dir.clone(),
@@ -105,19 +108,19 @@ impl Program {
 }
 
 impl Command<'_> {
-    pub fn start(&self, context: &Context<'_>) -> Result<Pid, Exit> {
+    pub fn start(&self, context: &Context<'_>, fence: &Fence) -> Result<Pid, Exit> {
         let Self { program, own, file } = self;
         let names = Vec::from_iter(strings(own).map(name_of));
         let shared = strings(&program.env).filter(|entry| !names.contains(&name_of(entry)));
         let env = Vec::from_iter(shared.chain(strings(own)));
         let mut args = Vec::from_iter(strings(&program.args));
         let c_file = CString::new(file.as_os_str().as_bytes()).expect("its parts have no NUL");
-        let mut started = spawn(&c_file, &args, &env, program.umask, context);
+        let mut started = spawn(&c_file, &args, &env, program.umask, context, fence);
         if started == Err(Failure::Exec(Errno::NOEXEC))
             && acting(context.rights, || is_plain_script(file)) == Ok(true)
         {
             args.splice(..1, [c"sh", c"--", &c_file]);
-            started = spawn(c"/bin/sh", &args, &env, program.umask, context);
+            started = spawn(c"/bin/sh", &args, &env, program.umask, context, fence);
         }
         let unready = |errno| cannot_run(format!("the node cannot prepare its process: {errno}"));
         started.map_err(|failure| match failure {

@@ -9,7 +9,7 @@ use rustix::process::{Gid, Uid, getegid, getgroups};
 use rustix::thread::{set_thread_groups, set_thread_res_gid, set_thread_res_uid};
 
 /// A user's ids, and the keeper's own to return to.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Rights {
     pub uid: Uid,
     pub gid: Gid,

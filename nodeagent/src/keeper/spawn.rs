@@ -19,9 +19,10 @@ const SIGSET_BYTES: usize = 8;
 
 /// What a container's first process is put in.
 pub struct Context<'a> {
+    /// Its stdin, if not the keeper's empty one.
+    pub input: Option<BorrowedFd<'a>>,
     /// Its stdout and stderr.
     pub outputs: [BorrowedFd<'a>; 2],
-    pub fence: &'a Fence,
     pub rights: Option<&'a Rights>,
 }
 
@@ -39,12 +40,13 @@ struct Plan<'a> {
     env: Vec<*const c_char>,
     umask: Option<u32>,
     context: &'a Context<'a>,
+    fence: &'a Fence,
     parent: Pid,
     /// Set by the child.
     failure: Option<Failure>,
 }
 
-/// Starts `program` in a process group of its own, with the caller's stdin and folder. The caller
+/// Starts `program` in a process group of its own, with the caller's folder. The caller
 /// must have one thread, and have called [`shed_inheritance`].
 pub fn spawn(
     program: &CStr,
@@ -52,6 +54,7 @@ pub fn spawn(
     env: &[&CStr],
     umask: Option<u32>,
     context: &Context<'_>,
+    fence: &Fence,
 ) -> Result<Pid, Failure> {
     let pointers = |list: &[&CStr]| list.iter().map(|s| s.as_ptr()).chain([ptr::null()]).collect();
     let parent = rustix::process::getpid();
@@ -61,6 +64,7 @@ pub fn spawn(
         env: pointers(env),
         umask,
         context,
+        fence,
         parent,
         failure: None,
     };
@@ -86,7 +90,7 @@ extern "C" fn child(plan: *mut c_void) -> c_int {
     if let Some(umask) = plan.umask {
         rustix::process::umask(rustix::fs::Mode::from_raw_mode(umask));
     }
-    if let Err(errno) = prepare(plan.context) {
+    if let Err(errno) = prepare(plan.context, plan.fence) {
         plan.failure = Some(Failure::Prepare(errno));
     } else if rustix::process::getppid() == Some(plan.parent) {
         set_signal_mask(0);
@@ -97,9 +101,10 @@ extern "C" fn child(plan: *mut c_void) -> c_int {
     127
 }
 
-fn prepare(context: &Context<'_>) -> Result<(), Errno> {
-    context.fence.enter()?;
+fn prepare(context: &Context<'_>, fence: &Fence) -> Result<(), Errno> {
+    fence.enter()?;
     rustix::process::setpgid(None, None)?;
+    context.input.map_or(Ok(()), rustix::stdio::dup2_stdin)?;
     rustix::stdio::dup2_stdout(context.outputs[0])?;
     rustix::stdio::dup2_stderr(context.outputs[1])?;
     // This makes the borrowed memory undumpable, so the user cannot trace its way into the keeper.

@@ -1,15 +1,15 @@
 //! A keeper's steps from an order to a running container.
 
 use super::message::Run;
-use super::output::Output;
-use super::program::{Program, cannot_run};
+use super::output::{Output, Pipes};
+use super::program::{Command, Program, cannot_run};
 use super::rights::{self, Rights, acting};
 use super::spawn::Context;
 use super::tree::Tree;
 use super::{Keeper, room};
 use crate::account::{self, Account};
 use creel_wire::client::Credentials;
-use creel_wire::{AppId, Enclosure, Exit, OsText};
+use creel_wire::{AppId, Enclosure, Exit, OsText, Size};
 use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -61,6 +61,10 @@ impl Keeper<'_> {
         program: &Program,
         mut run: Run,
     ) -> Result<(Tree, Output), Exit> {
+        if let Some(credentials) = run.credentials.as_ref().filter(|_| program.is_master) {
+            return self.start_master(program, &run, credentials, tenant.rights.as_ref());
+        }
+        self.dismiss_understudy().map_err(unprepared)?;
         let homeless = !program.sets("HOME") && run.env.iter().all(|(name, _)| name.0 != "HOME");
         if homeless && let Some(home) = tenant.home() {
             run.env.push(("HOME".into(), home.into()));
@@ -70,29 +74,33 @@ impl Keeper<'_> {
         let shared = run.app_disks.as_ref().map(|disks| self.room.share(&run, disks, rights));
         let local_dirs = shared.transpose().map_err(unprepared)?;
         run.env.push(("LOCAL_DIRS".into(), local_dirs.unwrap_or_else(|| (&folders[0]).into())));
-        let output = Output::new(&self.setup.layout(), &run).map_err(unprepared)?;
-        if let Some(rights) = rights {
-            // Or it could not open /dev/stdout.
-            let give = |pipe| rustix::fs::fchown(pipe, Some(rights.uid), Some(rights.gid));
-            output.writers().into_iter().try_for_each(give).map_err(unprepared)?;
-        }
+        let pipes = Pipes::new(rights).map_err(unprepared)?;
+        let output = Output::new(&self.setup.layout(), &run, pipes);
         let size = run.size;
         let found = acting(rights, || {
             let own = self.furnish(program, run, folders).map_err(unprepared)?;
             program.find(&own)
         });
         let command = found.map_err(unprepared)??;
+        let context = Context { input: None, outputs: output.writers(), rights };
+        Ok((self.spawn(&command, size, context)?, output))
+    }
 
+    pub(super) fn spawn(
+        &mut self,
+        command: &Command,
+        size: Size,
+        context: Context,
+    ) -> Result<Tree, Exit> {
         self.fence.prepare(size).map_err(unprepared)?;
-        let main =
-            command.start(&Context { outputs: output.writers(), fence: &self.fence, rights });
+        let main = command.start(&context, &self.fence);
         self.fence.started(Instant::now());
         let main = main.map_err(|mut exit| {
             self.fence.finish(&mut exit);
             exit
         })?;
-        let grace = program.grace_ms.map(|ms| Duration::from_millis(ms.into()));
-        Ok((Tree::new(main, grace.unwrap_or(self.setup.grace)), output))
+        let grace = command.program.grace_ms.map(|ms| Duration::from_millis(ms.into()));
+        Ok(Tree::new(main, grace.unwrap_or(self.setup.grace)))
     }
 
     /// Fills the work folder, enters the container's folder, and gives its own variables.
@@ -144,6 +152,6 @@ impl Keeper<'_> {
     }
 }
 
-fn unprepared(cause: impl Display) -> Exit {
+pub(super) fn unprepared(cause: impl Display) -> Exit {
     cannot_run(format!("the node cannot prepare for it: {cause}"))
 }

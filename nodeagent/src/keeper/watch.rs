@@ -57,7 +57,7 @@ impl Keeper<'_> {
                 Request::Output(taken) => output.obey(taken),
                 Request::Exit => self.leave(tree),
                 // These are sent only to an idle keeper.
-                Request::Load(_) | Request::Run(_) | Request::Forget => {}
+                Request::Load(_) | Request::Run(_) | Request::Forget | Request::Understudy => {}
             }
         }
     }

@@ -4,7 +4,6 @@ use crate::kernel::{self, Ending, Host, Program, ThreadId, some_time};
 use crate::referee::Referee;
 use crate::{plan, shell};
 use creel_agent::state::Job;
-use creel_client::Master;
 use creel_wire::{Cause, ContainerId, Exit};
 use fastrand::Rng;
 use std::collections::BTreeMap;
@@ -57,8 +56,7 @@ impl Keepers {
                 let thread =
                     kernel::spawn(self.host, format!("master{job}.{}", id.number.attempt()));
                 Process::Master(Program::new(thread, move || {
-                    let served =
-                        Master::connect(credentials).map_err(Into::into).and_then(shell::serve);
+                    let served = shell::serve(credentials);
                     served.inspect_err(|error| kernel::note(format_args!("{error:#}"))).is_ok()
                 }))
             }

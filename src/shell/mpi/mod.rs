@@ -35,11 +35,10 @@ pub struct Server {
 
 impl Server {
     /// Listens where the master's own node reaches the manager, and wraps the job's command.
-    pub(super) fn start(launch: &mut Launch) -> Result<Self> {
+    pub(super) fn start(launch: &mut Launch, managers: &[SocketAddr]) -> Result<Self> {
         launch.command.insert(0, ARGUMENT.into());
         launch.bundled = true;
         launch.env.retain(|(name, _)| name.0 != PASS);
-        let managers = creel_client::credentials_from_env()?.managers.addresses;
         let manager = *managers.first().context("the master knows no manager")?;
         Self::listen(manager).context("cannot listen for the ranks")
     }

@@ -5,6 +5,7 @@ mod handle;
 mod launcher;
 mod loss;
 mod silence;
+mod understudy;
 
 use crate::folder::{Folder, Janitor};
 use crate::keeper::message::{Notice, Request, Setup};
@@ -50,6 +51,7 @@ pub struct Pool {
     /// surplus ages. The first `settled` hold no outcome.
     idle: VecDeque<(u32, Instant)>,
     settled: usize,
+    understudy: Option<understudy::Understudy>,
     readable: HashSet<u32>,
     scratch: Box<[u8]>,
     notices: VecDeque<(ContainerId, Notice)>,
@@ -93,6 +95,7 @@ impl Pool {
             busy: HashMap::new(),
             idle: VecDeque::new(),
             settled: 0,
+            understudy: None,
             readable: HashSet::new(),
             scratch: vec![0; READ_BYTES].into(),
             notices: VecDeque::new(),
@@ -123,9 +126,7 @@ impl Pool {
 
     pub fn launch(&mut self, Job { launch, run }: Job) {
         let container = run.container;
-        let idle = self.idle.pop_back().map(|(number, _)| number);
-        self.settled = self.settled.min(self.idle.len());
-        let number = match idle.map_or_else(|| self.spawn(), Ok) {
+        let number = match self.take_idle(&launch).map_or_else(|| self.spawn(), Ok) {
             Ok(number) => number,
             Err(cause) => {
                 return self.notices.push_back((container, Notice::Ended(no_process(&cause))));
@@ -187,6 +188,7 @@ impl Pool {
             self.read(number);
         }
         self.kill_silent(now);
+        self.start_understudy(now);
         if self.sweep_due.is_some_and(|due| due <= now) {
             self.bury(now);
         }
@@ -210,11 +212,14 @@ impl Pool {
     /// it forget that end.
     pub fn next_notice(&mut self) -> Option<(ContainerId, Notice)> {
         let (container, notice) = self.notices.pop_front()?;
-        if let Notice::Ended(_) = notice
+        if let Notice::Ended(exit) = &notice
             && let Some(number) = self.busy.remove(&container)
         {
             match self.keepers.get(&number).zip(self.turned) {
-                Some((keeper, now)) if keeper.reusable => self.idle.push_back((number, now)),
+                Some((keeper, now)) if keeper.reusable => {
+                    self.idle.push_back((number, now));
+                    self.plan_understudy(number, exit, now);
+                }
                 _ => self.spent.push(number),
             }
         }
@@ -227,7 +232,9 @@ impl Pool {
             return Some(now);
         }
         let after = |index, wait| self.idle.get(index).map(|&(_, since)| since + wait);
-        let deadlines = [after(0, self.keeper_idle), after(self.settled, SETTLING), self.sweep_due];
+        let understudy = self.understudy.as_ref().and_then(|it| it.due);
+        let deadlines =
+            [after(0, self.keeper_idle), after(self.settled, SETTLING), self.sweep_due, understudy];
         deadlines.into_iter().flatten().chain(self.demands.front().map(|&(_, due)| due)).min()
     }
 
