@@ -157,7 +157,7 @@ pub fn decode<T: DeserializeOwned>(input: &mut BytesMut) -> Option<T> {
 pub fn read<T: DeserializeOwned>(mut source: impl Read) -> io::Result<T> {
     let mut length = [0; 4];
     source.read_exact(&mut length)?;
-    let mut body = vec![0; u32::from_ne_bytes(length) as usize];
-    source.read_exact(&mut body)?;
+    let mut body = Vec::new();
+    source.take(u32::from_ne_bytes(length).into()).read_to_end(&mut body)?;
     read_cbor(&body).map_err(io::Error::other)
 }

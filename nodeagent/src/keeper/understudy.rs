@@ -5,7 +5,7 @@
 //! keeper can start the next as an *understudy*: as the same user and within the same limits, and
 //! waiting on that pipe. It serves one application, like any other master.
 
-use super::message::Run;
+use super::message::{self, Run};
 use super::output::{Output, Pipes};
 use super::program::Program;
 use super::rights::{Rights, acting};
@@ -14,9 +14,8 @@ use super::start::unprepared;
 use super::tree::Tree;
 use super::{Keeper, wait};
 use creel_wire::client::Credentials;
-use creel_wire::frame::{read_cbor, write_cbor};
 use creel_wire::{Exit, Launch, Size};
-use std::io::{self, PipeWriter, Read, Write};
+use std::io::{self, PipeWriter, Write};
 use std::os::fd::AsFd;
 use std::time::Instant;
 
@@ -26,9 +25,7 @@ pub const MASTER_ARGUMENT: &str = "shell-master";
 
 /// Waits for the credentials of the application whose bundled master this process is to be.
 pub fn await_credentials() -> io::Result<Credentials> {
-    let mut bytes = Vec::new();
-    io::stdin().read_to_end(&mut bytes)?;
-    read_cbor(&bytes).map_err(|_| io::Error::other("no agent launched this as a master"))
+    message::read(io::stdin()).map_err(|_| io::Error::other("no agent launched this as a master"))
 }
 
 pub fn is_bundled_master(launch: &Launch) -> bool {
@@ -54,7 +51,7 @@ impl Understudy {
     /// Fails if it has died. The pipe has room for many times as much.
     fn cue(&mut self, credentials: &Credentials) -> io::Result<()> {
         let mut bytes = Vec::new();
-        write_cbor(&mut bytes, credentials);
+        message::encode(&mut bytes, credentials);
         self.stdin.write_all(&bytes)
     }
 }
@@ -80,7 +77,6 @@ impl Keeper<'_> {
                 master
             }
         };
-        drop(master.stdin);
         self.fence.started(Instant::now());
         // Without the folder, anything that it prints is reported as lost.
         let _ = crate::folder::create_passable(&self.setup.layout().app_logs(run.container.app));
