@@ -5,16 +5,20 @@
 //! with a thousand waiting jobs does not hold up another, unless the leaf does not go `by_user`.
 
 mod followers;
+mod lots;
 
-use super::pools::{Crowded, Pools};
+use super::pools::{Crowded, Pools, pools_over};
 use super::saving::Urgency;
 use super::{Central, count};
+use crate::bounds::Bounds;
 use crate::clock::Now;
 use crate::message::Instruction;
-use crate::queues::Hold;
-use creel_engine::UserId;
+use crate::queues::{Hold, Scope, Seat};
+use creel_engine::{Totals, UserId};
 use hashbrown::HashMap;
+use lots::{Limit, Lot, Lots};
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 /// Applications that the same limits hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -27,12 +31,17 @@ struct Group {
 
 /// A priority and an application's number.
 type Rank = (i16, u32);
+/// How many a group has running, and its first application. The least goes first.
+type Turn = (u32, Rank, Group);
 
 #[derive(Debug, Default)]
 pub(super) struct Gate {
     waiting: BTreeMap<Group, BTreeSet<Rank>>,
     admitted: HashMap<Group, u32>,
     pub pools: Pools,
+    lots: Lots,
+    /// The cluster as it was when the gate last opened, which gave the pools their sizes.
+    cluster: (Totals, Arc<Bounds>),
 }
 
 /// What keeps an application from starting.
@@ -47,6 +56,7 @@ impl Central {
     /// its queue, priority, label or limits must come between `leave_gate` and this.
     pub(super) fn enter_gate(&mut self, app: u32) {
         let (group, rank) = self.standing(app);
+        self.gate.lots.retry(group);
         if self.apps.table[&app].seat.running {
             count(&mut self.gate.admitted, group, 1);
             self.book_master(app, 1);
@@ -61,6 +71,7 @@ impl Central {
             let group = self.standing(app).0;
             count(&mut self.gate.admitted, group, -1);
             self.book_master(app, -1);
+            self.ease_limits_over(app);
         }
         self.stop_waiting(app);
     }
@@ -68,6 +79,7 @@ impl Central {
     pub(super) fn stop_waiting(&mut self, app: u32) {
         let (group, rank) = self.standing(app);
         if let Some(waiting) = self.gate.waiting.get_mut(&group) {
+            self.gate.lots.retry(group);
             waiting.remove(&rank);
             if waiting.is_empty() {
                 self.gate.waiting.remove(&group);
@@ -75,18 +87,63 @@ impl Central {
         }
     }
 
+    fn ease_limits_over(&mut self, app: u32) {
+        let (app, lots) = (&self.apps.table[&app], &mut self.gate.lots);
+        let Seat { queue: leaf, user, .. } = app.seat;
+        lots.ease(Limit::Running(None, Some(user)));
+        for (queue, _) in self.queues.lineage(leaf) {
+            lots.ease(Limit::Running(Some(queue), None));
+            lots.ease(Limit::Running(Some(queue), Some(user)));
+        }
+        pools_over(app).for_each(|(pool, _)| lots.ease(Limit::Pool(pool)));
+        // The leaf's next master will be its first, of which every pool asks less.
+        if self.queues[leaf].running == 1 && self.can_preempt(leaf) {
+            let least = Group { queue: leaf, user: UserId(0), masters: None };
+            let groups = self.gate.waiting.range(least..).map(|(&group, _)| group);
+            groups.take_while(|group| group.queue == leaf).for_each(|it| self.gate.lots.retry(it));
+        }
+    }
+
     /// Starts all that may start: each group's first, from the group with the fewest running.
     pub(super) fn open_gate(&mut self, now: Now) {
-        let mut turns: BTreeSet<_> =
-            self.gate.waiting.keys().filter_map(|&group| self.turn(group)).collect();
-        while let Some(turn @ (_, (_, app), group)) = turns.pop_first() {
+        let (capacity, bounds) = (*self.engine.capacity(), self.nodes.running_bounds());
+        if capacity != self.gate.cluster.0 || !Arc::ptr_eq(bounds, &self.gate.cluster.1) {
+            self.gate.cluster = (capacity, bounds.clone());
+            self.gate.lots.ease_pools();
+        }
+        let mut turns = BTreeMap::new();
+        loop {
+            let due = self.gate.lots.take_due().into_iter();
+            turns.extend(due.filter_map(|(group, from)| Some((self.turn(group)?, from))));
+            let Some((turn @ (_, (_, app), group), from)) = turns.pop_first() else { break };
             if self.turn(group) != Some(turn) {
-                turns.extend(self.turn(group));
-            } else if self.barrier(app).is_none() {
-                self.start(app, now);
-                turns.extend(self.turn(group));
+                turns.extend(self.turn(group).map(|turn| (turn, from)));
+                continue;
+            }
+            let lot = self.barrier(app).map(|barrier| self.lot(group, barrier));
+            match lot {
+                Some(lot) => self.gate.lots.park(lot, turn),
+                None => self.start(app, now),
+            }
+            if let Some(from) = from.filter(|&from| Some(from) != lot) {
+                self.gate.lots.retry_first(from);
             }
         }
+        let mut firsts = self.gate.waiting.values().filter_map(BTreeSet::first);
+        debug_assert!(firsts.all(|&(_, app)| self.barrier(app).is_some()), "one could start");
+    }
+
+    fn lot(&self, Group { queue: leaf, user, .. }: Group, barrier: Barrier) -> Lot {
+        let running = |queue, user| (Limit::Running(queue, user), None);
+        let (limit, demand) = match barrier {
+            Barrier::Running(hold) => match hold.scope {
+                Scope::Queue(queue) => running(Some(queue), None),
+                Scope::UserInQueue(queue) => running(Some(queue), Some(user)),
+                Scope::EachUser | Scope::NamedUser => running(None, Some(user)),
+            },
+            Barrier::Masters(pool) => (Limit::Pool(pool.id), Some(pool.demand)),
+        };
+        Lot { limit, leaf: (!self.queues[leaf].config.is_by_user()).then_some(leaf), demand }
     }
 
     /// What holds the first in a waiting application's line, and which application that is.
@@ -117,7 +174,7 @@ impl Central {
         }
     }
 
-    fn turn(&self, group: Group) -> Option<(u32, Rank, Group)> {
+    fn turn(&self, group: Group) -> Option<Turn> {
         let queue = &self.queues[group.queue];
         let running = match queue.config.is_by_user() {
             true => self.gate.admitted.get(&group).copied().unwrap_or(0),

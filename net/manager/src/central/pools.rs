@@ -26,8 +26,8 @@ use hashbrown::HashMap;
 /// By default masters may book one part in this many of a pool's memory, and half of anything else.
 const MEMORY_PARTS: i64 = 8;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum PoolId {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum PoolId {
     Label(u16),
     /// A queue's maximum, or one user's in it.
     Cap(usize, Option<UserId>),
@@ -48,9 +48,22 @@ struct Pool {
 #[derive(Debug, Default)]
 pub(super) struct Pools(HashMap<PoolId, Pool>);
 
+/// All about an application that a pool's answer depends on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Demand {
+    master: [i64; Size::RESOURCES],
+    need: [i64; Size::RESOURCES],
+    /// Whether it need leave room only for its own containers.
+    is_owed: bool,
+    /// Whether the default share binds it.
+    is_bound: bool,
+}
+
 /// A pool that takes no further master.
 #[derive(Debug)]
 pub(super) struct Crowded {
+    pub id: PoolId,
+    pub demand: Demand,
     /// The hard limit that it is, if it is one.
     pub cap: Option<Cap>,
     pub rule: Rule,
@@ -81,7 +94,7 @@ fn most(a: [i64; Size::RESOURCES], b: [i64; Size::RESOURCES]) -> [i64; Size::RES
 }
 
 /// The pools over an application.
-fn pools_over(app: &App) -> impl Iterator<Item = (PoolId, Option<&Cap>)> {
+pub(super) fn pools_over(app: &App) -> impl Iterator<Item = (PoolId, Option<&Cap>)> {
     let own = app.limits.terms.masters_share.as_ref().map(|_| PoolId::Share(app.seat.queue));
     let id = |cap: &Cap| PoolId::Cap(cap.queue, cap.per_user.then_some(app.seat.user));
     let caps = app.limits.caps.iter().map(move |cap| (id(cap), Some(cap)));
@@ -93,15 +106,21 @@ impl Central {
     pub(super) fn crowded(&self, app: u32, is_first: bool) -> Option<Crowded> {
         let app = &self.apps.table[&app];
         let (master, terms) = (totals(&app.master?), &app.limits.terms);
-        let leaf = &self.queues[app.seat.queue];
-        let is_owed =
-            self.config.preemption && leaf.running == 0 && leaf.config.guarantee != Guarantee::None;
+        let leaf = app.seat.queue;
+        let demand @ Demand { need, is_owed, is_bound, .. } = Demand {
+            master: master.0,
+            need: largest_need(app),
+            is_owed: self.queues[leaf].running == 0 && self.can_preempt(leaf),
+            is_bound: !is_first && terms.masters_share.is_none(),
+        };
         pools_over(app).find_map(|(id, cap)| {
             let pool = self.gate.pools.0.get(&id)?;
             let test = |rule, booked: Totals, limit| {
                 let mut short = shortfalls(&(booked + master), &limit);
                 short.retain(|&r| booked.0[r] + master.0[r] > 0);
                 (!short.is_empty()).then(|| Crowded {
+                    id,
+                    demand,
                     cap: cap.cloned(),
                     rule,
                     masters: pool.masters,
@@ -120,13 +139,16 @@ impl Central {
             };
             let can_fit = |need: &_| shortfalls(&Totals(*need), &whole).is_empty();
             let others = pool.announced.keys().copied().filter(|_| !is_owed).filter(can_fit);
-            let room = Totals(others.fold(largest_need(app), most));
+            let room = Totals(others.fold(need, most));
             let parts = |r| if r == 0 { MEMORY_PARTS } else { 2 };
             let share = Totals(std::array::from_fn(|r| whole.0[r] / parts(r)));
-            let binds = !is_first && terms.masters_share.is_none();
-            let over_share = binds.then(|| test(Rule::DefaultShare, pool.by_default, share));
+            let over_share = is_bound.then(|| test(Rule::DefaultShare, pool.by_default, share));
             over_share.flatten().or_else(|| test(Rule::Room(room), pool.booked, whole - room))
         })
+    }
+
+    pub(super) fn can_preempt(&self, leaf: usize) -> bool {
+        self.config.preemption && self.queues[leaf].config.guarantee != Guarantee::None
     }
 
     /// Adds an application's master to its pools, or with a negative `by` takes it out.

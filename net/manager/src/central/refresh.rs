@@ -19,8 +19,9 @@ impl Central {
             refreshed.map_err(|errors| Error::new(Code::Invalid, errors.to_string()))?;
         self.memberships.refresh(self.queues.config());
         let unfinished = self.apps.table.iter().filter(|(_, app)| !app.state.is_over());
+        // Every place may have changed, so they are given anew.
+        self.gate = Default::default();
         for number in Vec::from_iter(unfinished.map(|(&number, _)| number)) {
-            self.leave_gate(number);
             self.take_terms(number);
             self.enter_gate(number);
         }

@@ -53,6 +53,16 @@ impl Central {
 
     pub(in crate::central) fn tell_followers(&mut self, leader: u32) {
         let theirs = self.apps.followers.extract_if((leader, 0)..=(leader, u32::MAX), |_| true);
-        Vec::from_iter(theirs).into_iter().for_each(|(_, follower)| self.follow(follower));
+        for (_, follower) in Vec::from_iter(theirs) {
+            let has_succeeded = self.apps.table[&leader].state == AppState::Succeeded;
+            match self.apps.table.get_mut(&follower).filter(|app| !app.is_decided()) {
+                Some(app) if has_succeeded => {
+                    app.after.remove(&leader);
+                    self.enter_gate(follower);
+                    self.save(follower, Urgency::Prompt);
+                }
+                _ => self.follow(follower),
+            }
+        }
     }
 }

@@ -176,3 +176,76 @@ fn the_best_priority_starts_next_and_a_fifo_queue_ignores_users() {
         }
     }
 }
+
+#[test]
+fn a_small_master_passes_large_ones_that_still_do_not_fit() {
+    let mut rig = Rig::new(config());
+    rig.submit(ANN, job(mib(512), 7000));
+    rig.submit(BOB, job(mib(512), 64));
+    for (uid, master) in [(2001, 1024), (2002, 1024), (2003, 256), (2004, 256), (2005, 256)] {
+        rig.submit(uid, job(mib(master), 64));
+    }
+    assert_eq!(rig.begun(), [1, 2]);
+    rig.end(2);
+    assert_eq!(rig.begun(), [5, 6]);
+}
+
+#[test]
+fn under_every_kind_of_limit_at_once_none_waits_that_could_start() {
+    let guarantee = Guarantee::Fixed(Quota::Fraction(0.2));
+    let queues = [
+        QueueConfig { max_running: Some(5), user_max_running: Some(2), ..queue("org") },
+        QueueConfig { max_running: Some(3), order: crate::Order::Fifo, ..queue("org.fifo") },
+        QueueConfig { guarantee, user_maximum: fraction(0.5), ..queue("org.owed") },
+        QueueConfig { masters_share: Some(0.1), ..queue("share") },
+        QueueConfig { maximum: fraction(0.6), ..queue("capped") },
+    ];
+    let mut rig = Rig::new(Config { user_max_running: Some(3), ..with_queues(queues) });
+    let (mut unfinished, mut held) = (Vec::new(), 0);
+    for step in 0..3000_u32 {
+        let mut digits = u64::from(step).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 24;
+        let mut pick = |among: usize| {
+            let digit = digits as usize % among;
+            digits /= among as u64;
+            digit
+        };
+        if step % 1000 == 999 {
+            rig.join(&format!("node-{step}"));
+        } else if pick(60) < unfinished.len() {
+            rig.end(unfinished.swap_remove(pick(unfinished.len())));
+        } else {
+            let queue = Some(["fifo", "owed", "share", "capped"][pick(4)].into());
+            let job = Submit { queue, ..job(mib(256 << pick(3)), 750 << pick(3)) };
+            let job = Submit { master: job.master.filter(|_| pick(5) > 0), ..job };
+            unfinished.push(rig.submit(2000 + pick(6) as u32, job));
+        }
+        for &app in unfinished.iter().filter(|app| !rig.central.apps.table[*app].seat.running) {
+            assert!(rig.central.barrier_before(app).is_some(), "{app}, at step {step}");
+            held += 1;
+        }
+    }
+    assert!(held > 30_000, "{held}");
+}
+
+#[test]
+fn a_follower_starts_when_its_last_leader_succeeds_and_fails_when_any_does_not() {
+    let mut rig = Rig::new(config());
+    rig.submit_many(ANN, 3, job(mib(1), 64));
+    for leaders in [["1", "2"], ["1", "3"]] {
+        rig.submit(ANN, Submit { after: leaders.map(String::from).into(), ..job(mib(1), 64) });
+    }
+    assert_eq!(rig.begun(), [1, 2, 3]);
+    for (leader, begun) in [(1, &[][..]), (2, &[4])] {
+        let done =
+            creel_wire::master::Unregister { session: 0, exit_code: 0, diagnostics: String::new() };
+        rig.central.unregister(leader, &done, Now::default());
+        rig.central.on_signal(leader, Signal::Drained, Now::default());
+        rig.central.hurry();
+        rig.central.save_changes(Now::default());
+        rig.central.on_stored(u64::MAX);
+        assert_eq!(rig.begun(), begun);
+    }
+    rig.end(3);
+    assert_eq!(rig.central.apps.table[&5].outcome, AppState::Failed);
+    assert_says(&rig.central.apps.table[&5].diagnostics, &["_0003, which did not succeed"]);
+}
