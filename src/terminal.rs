@@ -3,8 +3,16 @@
 use std::fmt::Display;
 use std::io::Write;
 
+/// Whether it is all printable ASCII, as nearly all text is.
+pub fn is_plain(text: &str) -> bool {
+    text.bytes().all(|byte| matches!(byte, b' '..=b'~'))
+}
+
 /// Spells out the characters that a terminal would obey rather than show.
 pub fn printable(text: &str) -> String {
+    if is_plain(text) {
+        return text.into();
+    }
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
         let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');

@@ -2,7 +2,7 @@
 
 use super::draft::Section;
 use super::setting::Setting;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 pub const REQUESTED: &str = "{requested}";
@@ -11,8 +11,45 @@ pub const DEFAULT_QUEUE: &str = "root.default";
 /// The full paths of the queues that are declared.
 #[derive(Debug, Default)]
 pub struct Tree {
-    pub leaves: BTreeSet<String>,
-    pub parents: BTreeSet<String>,
+    pub leaves: Paths,
+    pub parents: Paths,
+}
+
+/// A set of paths, which can also be found by their ends.
+#[derive(Debug, Default)]
+pub struct Paths {
+    all: BTreeSet<String>,
+    by_last_name: HashMap<String, Vec<String>>,
+}
+
+impl std::ops::Deref for Paths {
+    type Target = BTreeSet<String>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.all
+    }
+}
+
+impl Paths {
+    pub fn insert(&mut self, path: String) {
+        if self.all.insert(path.clone()) {
+            self.by_last_name.entry(last_name(&path).into()).or_default().push(path);
+        }
+    }
+
+    /// The path that a name stands for: itself, or the only one that ends with it.
+    pub fn find(&self, name: &str) -> Option<String> {
+        let (namesakes, tail) = (self.by_last_name.get(last_name(name))?, format!(".{name}"));
+        let mut found = namesakes.iter().filter(|path| path.ends_with(&tail));
+        self.all
+            .get(&rooted(name))
+            .or_else(|| found.next().filter(|_| found.next().is_none()))
+            .cloned()
+    }
+}
+
+fn last_name(path: &str) -> &str {
+    path.rsplit_once('.').map_or(path, |(_, name)| name)
 }
 
 impl Tree {

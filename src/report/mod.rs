@@ -16,7 +16,7 @@ pub use profile::{ProfileArgs, profile};
 pub use queues::queues;
 pub use why::{explain, why};
 
-use crate::terminal::printable;
+use crate::terminal::{is_plain, printable};
 use creel_wire::client::Total;
 use creel_wire::hello::Welcome;
 use creel_wire::units;
@@ -47,7 +47,6 @@ pub fn print_pretty(value: &impl Serialize) -> io::Result<()> {
 pub fn print_table(
     rows: impl IntoIterator<Item = impl IntoIterator<Item = String>>,
 ) -> io::Result<()> {
-    let is_plain = |cell: &str| cell.bytes().all(|byte| matches!(byte, b' '..=b'~'));
     let (mut cells, mut widths) = (Vec::new(), Vec::new());
     for row in rows {
         for (column, cell) in row.into_iter().enumerate() {

@@ -1,9 +1,7 @@
 //! Queue mappings as placement rules.
 
 use super::{Converter, json_rules};
-use crate::import::rules::{
-    ANY_GROUP, DEFAULT_QUEUE, REQUESTED, Rule, fixed_parent, parent_of, rooted,
-};
+use crate::import::rules::{ANY_GROUP, DEFAULT_QUEUE, REQUESTED, Rule, fixed_parent, parent_of};
 use crate::import::setting::Setting;
 use std::path::Path;
 use std::rc::Rc;
@@ -143,12 +141,12 @@ impl<'a> Converter<'a> {
     /// The rules that place by `pattern`, making a queue only where YARN would have.
     fn placements(&self, matcher: &Rule, pattern: &str, create: bool, from: &Setting) -> Vec<Rule> {
         if !pattern.contains('{')
-            && let Some(leaf) = find(&self.tree.leaves, pattern)
+            && let Some(leaf) = self.tree.leaves.find(pattern)
         {
             return vec![matcher.to(&leaf, false)];
         }
         let fixed = fixed_parent(pattern);
-        let (parent, pattern) = match find(&self.tree.parents, fixed) {
+        let (parent, pattern) = match self.tree.parents.find(fixed) {
             Some(parent) => (parent.clone(), parent + &pattern[fixed.len()..]),
             None if fixed.is_empty() => (String::new(), pattern.into()),
             None => return Vec::new(),
@@ -177,12 +175,4 @@ fn always_places(rule: &Rule) -> bool {
     let queue = rule.queue.as_deref().unwrap_or_default();
     let may_be_missing = queue.contains(REQUESTED) || queue.contains("{secondary_group}");
     !queue.contains('{') || rule.create && !may_be_missing
-}
-
-/// The path that a name stands for: itself, or the only one that ends with it.
-fn find<'a>(paths: impl IntoIterator<Item = &'a String>, name: &str) -> Option<String> {
-    let (full, tail) = (rooted(name), format!(".{name}"));
-    let found: Vec<_> =
-        paths.into_iter().filter(|&path| *path == full || path.ends_with(&tail)).collect();
-    if found.contains(&&full) { Some(full) } else { (found.len() == 1).then(|| found[0].clone()) }
 }

@@ -96,7 +96,9 @@ impl Bounds {
             let rule = "it takes whole ones, or a fraction of one";
             return Err(invalid(format!("{what} cannot have {gpus} GPUs: {rule}")));
         }
-        if let Some(nearest) = self.nearest(size, *selector) {
+        if !self.has_node_for(size, *selector)
+            && let Some(nearest) = self.nearest(size, *selector)
+        {
             let holder = format!("the largest node{} has", self.words.qualifier(*selector));
             let fits = self.check_within(what, &totals(size), &holder, &totals(&nearest.size));
             fits.map_err(|refusal| match self.label_that_fits(size, *selector) {
@@ -124,6 +126,11 @@ impl Bounds {
     /// Counts the places on empty nodes, with the master on the node where it costs the fewest.
     fn check_places(&self, need: &Need, master: Option<&Need>) -> Result<(), Error> {
         if self.nodes == 0 || need.count <= 1 && self.kinds_for(need.selector).next().is_none() {
+            return Ok(());
+        }
+        // With a node for each and one for the master, the other kinds need not be counted.
+        let mut fitting = self.kinds_for(need.selector).filter(|kind| need.size.fits(&kind.size));
+        if fitting.try_fold(need.count, |left, kind| left.checked_sub(kind.count)).is_none() {
             return Ok(());
         }
         let on = |kind: &Kind, room: &Size| match need.selector.accepts(&kind.traits) {

@@ -32,6 +32,7 @@ mod pattern;
 mod placement;
 mod refresh;
 mod restore;
+mod rules;
 mod seats;
 mod terms;
 #[cfg(test)]
@@ -118,6 +119,9 @@ pub struct Queues {
     by_path: HashMap<String, usize>,
     /// By the last name in the path. Removed queues too.
     by_name: HashMap<String, Vec<usize>>,
+    /// Removed queues too.
+    by_engine: HashMap<QueueId, usize>,
+    rules: rules::Index,
     users: Users,
 }
 
@@ -152,6 +156,8 @@ impl Queues {
             table: Vec::new(),
             by_path: HashMap::new(),
             by_name: HashMap::new(),
+            by_engine: HashMap::new(),
+            rules: rules::Index::new(&config.rules),
             users: Users::default(),
         };
         let configs = config.all_queues();
@@ -177,6 +183,11 @@ impl Queues {
         })
     }
 
+    /// How many queues there have been.
+    pub(crate) fn numbers(&self) -> usize {
+        self.table.len()
+    }
+
     /// A queue, then each of its ancestors, with their numbers.
     pub fn lineage(&self, queue: usize) -> impl Iterator<Item = (usize, &Queue)> {
         std::iter::successors(Some(queue), |&queue| self[queue].parent).map(|at| (at, &self[at]))
@@ -184,7 +195,8 @@ impl Queues {
 
     /// The queue that has this id in the engine.
     pub fn by_engine(&self, id: QueueId) -> Option<usize> {
-        self.table.iter().position(|queue| !queue.removed && queue.engine == id)
+        let is_it = |&queue: &usize| !self[queue].removed && self[queue].engine == id;
+        self.by_engine.get(&id).copied().filter(is_it)
     }
 
     /// A user's id in the engine, which is made on first use.
@@ -209,6 +221,7 @@ impl Queues {
         let (terms, id) =
             (self.terms_beneath(parent, &config, number), id.expect("the settings are checked"));
         self.list(Queue::new(config, terms, id, parent, is_leaf));
+        self.by_engine.insert(id, number);
         if let Some(parent) = parent {
             self.table[parent].children.push(number);
         }

@@ -145,7 +145,8 @@ impl Queues {
     fn target(&self, person: &Person, request: &Request) -> Result<Target, Error> {
         // A name that a rule has looked for in vain. It may be a typo, which must not lead elsewhere.
         let mut unknown = None;
-        for (rule, number) in self.config.rules.iter().zip(1..) {
+        for place in self.rules.candidates(person, request.name) {
+            let (rule, number) = (&self.config.rules[place], place + 1);
             if !rule.applies(&person.name, &person.groups, request.name) {
                 continue;
             }

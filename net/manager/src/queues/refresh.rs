@@ -56,6 +56,7 @@ impl Queues {
                 .map(|key| format!("{key} has changed, which takes a restart of the manager"))
                 .collect(),
         };
+        self.rules = super::rules::Index::new(&self.config.rules);
         engine.together(|engine| self.apply(plan, engine));
         Ok(refreshed)
     }

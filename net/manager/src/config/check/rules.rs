@@ -9,6 +9,8 @@ use hashbrown::HashSet;
 struct Tree<'a> {
     parents: HashSet<&'a str>,
     leaves: HashSet<&'a str>,
+    /// Each end of a path that starts at a dot, with whether the queue is a parent.
+    tails: HashSet<(&'a str, bool)>,
     /// Whether any rule makes queues, which a later one may then find.
     grows: bool,
 }
@@ -16,8 +18,14 @@ struct Tree<'a> {
 pub(super) fn check(rules: &[Rule], queues: &[QueueConfig], found: &mut Findings) {
     let parents = QueueConfig::parents(queues);
     let paths = queues.iter().map(|queue| queue.path.as_str());
-    let leaves = paths.filter(|path| !parents.contains(path)).collect();
-    let tree = Tree { parents, leaves, grows: rules.iter().any(|rule| rule.create) };
+    let leaves: HashSet<_> = paths.filter(|path| !parents.contains(path)).collect();
+    let mut tails = HashSet::new();
+    for (paths, is_parent) in [(&parents, true), (&leaves, false)] {
+        for path in paths.iter().filter(|_| !rules.is_empty()) {
+            tails.extend(path.match_indices('.').map(|(at, _)| (&path[at..], is_parent)));
+        }
+    }
+    let tree = Tree { parents, leaves, tails, grows: rules.iter().any(|rule| rule.create) };
     for (place, rule) in rules.iter().enumerate() {
         found.section = Section::Rule(place);
         found.people("users", &rule.users);
@@ -56,13 +64,11 @@ fn check_target(pattern: &str, rule: &Rule, tree: &Tree, found: &mut Findings) -
     let variable = path.find('{');
     // The part that is the same for every application.
     let fixed = variable.map_or(&*path, |at| &path[..path[..at].rfind('.').unwrap_or(0)]);
-    let ends_with = |paths: &HashSet<&str>| {
-        let tail = fixed.strip_prefix("root").filter(|_| !pattern.starts_with("root."));
-        paths.contains(fixed) || tail.is_some_and(|tail| paths.iter().any(|p| p.ends_with(tail)))
-    };
+    let tail = fixed.strip_prefix("root").filter(|_| !pattern.starts_with("root."));
     let above = path.match_indices('.').map(|(at, _)| &path[..at]);
     let leaf_above = above.into_iter().find(|above| tree.leaves.contains(above));
-    let is_known = ends_with(if variable.is_some() { &tree.parents } else { &tree.leaves });
+    let is_known = if variable.is_some() { &tree.parents } else { &tree.leaves }.contains(fixed)
+        || tail.is_some_and(|tail| tree.tails.contains(&(tail, variable.is_some())));
     let problem = match leaf_above {
         _ if variable.is_none() && tree.parents.contains(fixed) => {
             format!("{fixed} has queues beneath it; name a leaf")
