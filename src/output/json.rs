@@ -2,7 +2,8 @@
 
 use super::{Sink, Source};
 use creel_wire::{AppId, ContainerId};
-use std::io::{self, BufWriter, Stdout, Write};
+use serde_json::json;
+use std::io::{self, BufRead, BufWriter, Stdout, Write};
 
 pub struct Array {
     app: AppId,
@@ -13,7 +14,12 @@ pub struct Array {
 
 impl Array {
     pub fn new(app: AppId) -> Self {
-        Self { app, out: BufWriter::new(io::stdout()), is_empty: true, line: Vec::new() }
+        Self {
+            app,
+            out: BufWriter::with_capacity(64 << 10, io::stdout()),
+            is_empty: true,
+            line: Vec::new(),
+        }
     }
 
     pub fn close(&mut self) -> io::Result<()> {
@@ -24,16 +30,24 @@ impl Array {
 
 impl Sink for Array {
     fn write(&mut self, source: &Source, bytes: &[u8]) -> io::Result<()> {
-        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
-            self.line.extend_from_slice(piece);
+        let [task, container, stream] = [
+            json!(source.task),
+            json!(ContainerId { app: self.app, number: source.container }.to_string()),
+            json!(source.stream.to_string()),
+        ];
+        // All but the text is the same for each line.
+        let start =
+            format!("\n{{\"task\":{task},\"container\":{container},\"stream\":{stream},\"text\":");
+        let mut rest = bytes;
+        while rest.read_until(b'\n', &mut self.line)? > 0 {
             let Some(text) = self.line.strip_suffix(b"\n") else { continue };
-            let line = serde_json::json!({
-                "task": source.task,
-                "container": ContainerId { app: self.app, number: source.container }.to_string(),
-                "stream": source.stream.to_string(),
-                "text": String::from_utf8_lossy(text),
-            });
-            write!(self.out, "{}\n{line}", if self.is_empty { '[' } else { ',' })?;
+            self.out.write_all(if self.is_empty { b"[" } else { b"," })?;
+            self.out.write_all(start.as_bytes())?;
+            match str::from_utf8(text) {
+                Ok(text) => serde_json::to_writer(&mut self.out, text),
+                Err(_) => serde_json::to_writer(&mut self.out, &String::from_utf8_lossy(text)),
+            }?;
+            self.out.write_all(b"}")?;
             self.is_empty = false;
             self.line.clear();
         }

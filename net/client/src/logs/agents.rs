@@ -74,7 +74,7 @@ impl Logs {
         for (at, step) in self.round.iter().enumerate().filter(|(_, s)| s.place == Place::Node) {
             let range = (step.name.clone(), step.range.clone());
             calls.entry(step.source).or_default().ranges.push(range);
-            self.sources[step.source].owed.insert(0, at);
+            self.sources[step.source].owed.push_back(at);
         }
         for (source, name, taken) in self.catalog.taken.drain(..).filter(|_| self.request.attached)
         {
@@ -100,15 +100,22 @@ impl Logs {
 
     pub(super) fn fail(&mut self, source: usize, why: String, now: Instant) {
         let following = self.is_following();
-        self.disconnect(source);
+        self.disconnect(&[source]);
         self.sources[source].fail(why, following, now);
     }
 
-    pub(super) fn disconnect(&mut self, source: usize) {
-        if let Link::Up(conn) = self.sources[source].link {
-            self.client.hub.detach(conn);
-            self.by_conn.remove(&conn);
-            self.catalog.lose_node(source);
+    /// It looks at every log, so many sources, in order, are let go together.
+    pub(super) fn disconnect(&mut self, sources: &[usize]) {
+        let mut lost = Vec::new();
+        for &source in sources {
+            if let Link::Up(conn) = self.sources[source].link {
+                self.client.hub.detach(conn);
+                self.by_conn.remove(&conn);
+                lost.push(source);
+            }
+        }
+        if !lost.is_empty() {
+            self.catalog.lose_nodes(|source| lost.binary_search(&source).is_ok());
         }
     }
 
@@ -117,7 +124,7 @@ impl Logs {
         source.silent = Default::default();
         match frame.kind {
             Kind::Output => {
-                let step = source.owed.pop().map(|step| &mut self.round[step]);
+                let step = source.owed.pop_front().map(|step| &mut self.round[step]);
                 let step = step.filter(|s| frame.body.len() as u64 <= s.range.end - s.range.start);
                 step.ok_or_else(|| crate::unexpected(frame.kind))?.bytes = Some(frame.body);
             }

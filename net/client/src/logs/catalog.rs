@@ -84,8 +84,8 @@ impl Catalog {
         Some(log)
     }
 
-    pub fn lose_node(&mut self, source: usize) {
-        let logs = self.logs.values_mut().filter(|log| log.source == source);
+    pub fn lose_nodes(&mut self, is_lost: impl Fn(usize) -> bool) {
+        let logs = self.logs.values_mut().filter(|log| is_lost(log.source));
         logs.for_each(|log| log.info.held.clear());
     }
 

@@ -287,14 +287,13 @@ impl Logs {
     /// All that is known has been read: lets go of nodes that have no more, and ends with the last.
     fn wind_up(&mut self, now: Instant) {
         let following = self.is_following();
-        for at in 0..self.sources.len() {
-            let source = &self.sources[at];
-            if matches!(source.link, Link::Up(_)) && source.listed.is_some_and(|listed| listed.last)
-            {
-                self.disconnect(at);
-                self.sources[at].hang_up(following, now);
-            }
-        }
+        let is_spent = |source: &Source| {
+            matches!(source.link, Link::Up(_)) && source.listed.is_some_and(|listed| listed.last)
+        };
+        let spent =
+            Vec::from_iter((0..self.sources.len()).filter(|&at| is_spent(&self.sources[at])));
+        self.disconnect(&spent);
+        spent.into_iter().for_each(|at| self.sources[at].hang_up(following, now));
         self.ended = !following && self.sources.iter().all(|source| source.link == Link::Done);
         for at in (0..self.sources.len()).filter(|_| self.ended).collect::<Vec<_>>() {
             if let Some(lack) = self.sources[at].lack() {

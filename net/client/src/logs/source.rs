@@ -4,6 +4,7 @@ use super::archives::Shelf;
 use creel_wire::client::{NodeContact, NodeState};
 use creel_wire::hub::ConnId;
 use creel_wire::logs::{Listed, Part};
+use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 /// How long an agent may send nothing while it owes something.
@@ -42,8 +43,8 @@ pub struct Source {
     pub failure: Option<(String, Instant)>,
     /// Counts only time spent waiting, since a caller that is busy elsewhere hears nothing.
     pub silent: Duration,
-    /// The steps of the round that it has yet to answer, last first.
-    pub owed: Vec<usize>,
+    /// The steps of the round that it has yet to answer.
+    pub owed: VecDeque<usize>,
 }
 
 impl Source {
@@ -97,7 +98,7 @@ impl Source {
 
     pub fn fail(&mut self, why: String, following: bool, now: Instant) {
         let since = self.failure.take().map_or(now, |(_, since)| since);
-        (self.failure, self.listed, self.owed) = (Some((why, since)), None, Vec::new());
+        (self.failure, self.listed, self.owed) = (Some((why, since)), None, VecDeque::new());
         let joined = self.contact.state.is_joined();
         self.link = Link::Down(joined.then_some(now + REDIAL));
         self.wants_archives |= !following || !joined;

@@ -25,6 +25,7 @@ const MAX_READERS: usize = 256;
 const MAX_USER_READERS: usize = 32;
 /// A quiet log gets an empty line this often, which finds out a reader who has gone.
 const QUIET: Duration = Duration::from_secs(2);
+const BATCH_BYTES: usize = 64 << 10;
 
 /// The user of each reader that lasts.
 #[derive(Clone, Debug, Default)]
@@ -93,13 +94,28 @@ pub(super) async fn read(
     Ok(([(CONTENT_TYPE, kind)], body).into_response())
 }
 
+/// Small logs that are ready together go as one piece, since each piece wakes another thread.
 fn pump(mut logs: Logs, as_events: bool, sender: &mpsc::Sender<io::Result<Bytes>>) {
     let app = logs.report().id;
+    let mut batch = Vec::new();
     loop {
-        let event = logs.poll(Some(QUIET));
+        let event = if batch.is_empty() { logs.poll(Some(QUIET)) } else { logs.ready() };
         let is_last = matches!(event, Ok(Some(LogEvent::End)) | Err(_));
-        let piece = if as_events { Ok(json_line(app, event)) } else { text(event) };
-        if sender.blocking_send(piece).is_err() || is_last {
+        let may_go_on = matches!(event, Ok(Some(LogEvent::Output(_))));
+        let piece = match event {
+            Ok(None) if !batch.is_empty() => Ok(Bytes::new()),
+            event if as_events => Ok(json_line(app, event)),
+            event => text(event),
+        };
+        if may_go_on
+            && let Ok(bytes) = &piece
+            && batch.len() + bytes.len() < BATCH_BYTES
+        {
+            batch.extend_from_slice(bytes);
+            continue;
+        }
+        let batch = (!batch.is_empty()).then(|| Ok(std::mem::take(&mut batch).into()));
+        if batch.into_iter().chain([piece]).any(|it| sender.blocking_send(it).is_err()) || is_last {
             return;
         }
     }
