@@ -58,7 +58,7 @@ fn obtain(
     {
         return Ok((bearer, report.clone()));
     }
-    let now_ms = jiff::Timestamp::now().as_millisecond() as u64;
+    let now_ms = creel_wire::units::now_ms();
     if let Some(bearer) = last
         && let Ok(report) = client.call(RenewToken { id: bearer.id })
         && report.owner == you.user

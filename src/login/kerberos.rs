@@ -9,6 +9,7 @@ use creel_wire::hub::{ConnId, Event, HELLO_TIMEOUT, Hub};
 use creel_wire::login::kerberos::{Authenticate, Kerberos, Negotiate};
 use creel_wire::login::{Login, Role};
 use creel_wire::route::Route;
+use creel_wire::units::now_ms;
 use creel_wire::{Code, Error};
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -77,10 +78,6 @@ fn renew(dir: &Path, old: &Login) -> Result<Login> {
         say(format_args!("cannot save the new token in {dir:?}: {cause}"));
     }
     Ok(new)
-}
-
-fn now_ms() -> u64 {
-    jiff::Timestamp::now().as_millisecond().try_into().unwrap_or(0)
 }
 
 /// A connection to a manager that waits for a ticket.

@@ -153,7 +153,12 @@ impl Client {
 
     /// Every node, in order of number.
     pub fn nodes(&mut self) -> Result<Vec<NodeReport>> {
-        self.pages(ListNodes::default(), ListNodes::next)
+        self.find_nodes(ListNodes::default())
+    }
+
+    /// Every page of a list of nodes.
+    pub fn find_nodes(&mut self, list: ListNodes) -> Result<Vec<NodeReport>> {
+        self.pages(list, ListNodes::next)
     }
 
     /// Reports on an application, and has its changes sent to [`Client::next_change`]. `app` is an

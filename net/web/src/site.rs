@@ -43,7 +43,7 @@ impl Site {
             door,
             settings,
             pool: Pool::default(),
-            started_ms: crate::rest::now_ms(),
+            started_ms: creel_wire::units::now_ms(),
         }))
     }
 

@@ -46,6 +46,12 @@ impl ListApps {
             if self.newest_first { (self.after, Some(last)) } else { (last, self.before) };
         (limit != Some(0)).then(|| Self { after, before, limit, ..self.clone() })
     }
+
+    /// Likewise for a caller who has passed over some, and so still lacks its `limit`. The pages
+    /// grow, so that few are needed however many are passed over.
+    pub fn further(&self, page: &[AppReport]) -> Option<Self> {
+        Self { limit: self.limit.map(|limit| limit.saturating_mul(4)), ..self.clone() }.next(page)
+    }
 }
 
 /// Reports on nodes, in order of number.
@@ -54,15 +60,20 @@ impl ListApps {
 pub struct ListNodes {
     /// Only those with this number or higher.
     pub from: u32,
-    /// Only the one with this name.
-    pub name: Option<String>,
+    /// Only those with these names, unless there are none.
+    pub names: Vec<String>,
 }
 
 impl ListNodes {
+    /// For one node.
+    pub fn named(name: impl Into<String>) -> Self {
+        Self { from: 0, names: vec![name.into()] }
+    }
+
     /// The call for what follows a page of this one's, unless nothing can.
     pub fn next(&self, page: &[NodeReport]) -> Option<Self> {
         let from = page.last()?.contact.id.0.checked_add(1)?;
-        self.name.is_none().then_some(Self { from, name: None })
+        (page.len() != self.names.len()).then(|| Self { from, names: self.names.clone() })
     }
 }
 

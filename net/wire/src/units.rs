@@ -90,6 +90,11 @@ pub fn memory(mib: u64) -> String {
     }
 }
 
+/// The time as messages give it, in milliseconds since 1970.
+pub fn now_ms() -> u64 {
+    std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64
+}
+
 /// CPU for people.
 pub fn cores(millicores: u64) -> String {
     format!("{} core{}", millicores as f64 / 1000.0, if millicores == 1000 { "" } else { "s" })

@@ -69,12 +69,13 @@ pub(super) async fn find(
     is_wanted: impl Fn(&AppReport) -> bool,
     limit: usize,
 ) -> Result<Vec<ApplicationReport>, Error> {
-    let (reporter, mut reports, mut next) = (Reporter::new(call).await?, Vec::new(), Some(list));
+    let (reporter, mut reports) = (Reporter::new(call).await?, Vec::new());
+    let mut next = Some(ListApps { limit: limit.try_into().ok(), ..list });
     while let Some(list) = next.filter(|_| reports.len() < limit) {
         let page = call.native(list.clone()).await?;
         let wanted = page.iter().filter(|app| is_wanted(app)).take(limit - reports.len());
         reports.extend(wanted.map(|app| reporter.report(app)));
-        next = list.next(&page);
+        next = list.further(&page);
     }
     Ok(reports)
 }

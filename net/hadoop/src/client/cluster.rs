@@ -2,13 +2,13 @@
 
 use super::messages::{Label, Labels, LabelsByNode, LabelsOfNode, LabelsRequest, NodesByLabel};
 use super::messages::{Metrics, NodeCounts, Nodes, NodesOfLabel, NodesRequest, ResourceTypes};
-use super::now_ms;
 use crate::Exception;
 use crate::gateway::Call;
 use crate::records::{Empty, NodeId, NodeReport, NodeState, ResourceTypeInfo};
 use creel_wire::Error;
 use creel_wire::client::{self, GetCluster, ListNodes};
 use creel_wire::metrics::GetTotals;
+use creel_wire::units::now_ms;
 use std::collections::BTreeMap;
 
 /// Every node that has ever joined.

@@ -79,7 +79,3 @@ fn or_no_app(error: Error) -> Exception {
 async fn find_app(call: &Call, app: ApplicationId) -> Result<AppReport, Exception> {
     call.native(GetApp { app: name(app) }).await.map_err(or_no_app)
 }
-
-pub(crate) fn now_ms() -> u64 {
-    jiff::Timestamp::now().as_millisecond() as u64
-}

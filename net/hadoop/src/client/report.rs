@@ -2,12 +2,12 @@
 
 use super::messages::{Aggregation, AppState, ApplicationReport, Count, UsageReport};
 use super::messages::{Timeout, TimeoutEntry};
-use super::now_ms;
 use crate::gateway::Call;
 use crate::records::{AttemptId, FinalStatus, MEMORY, Priority, Resource, VCORES};
 use creel_wire::Error;
 use creel_wire::client::{self, AppReport, AttemptReport, AttemptState, GetCluster, Total};
 use creel_wire::hello::Welcome;
+use creel_wire::units::now_ms;
 
 /// What Hadoop's reports have in place of a missing text.
 pub(super) const ABSENT: &str = "N/A";

@@ -1,11 +1,11 @@
 //! Submitting: first an id, and then all else.
 
 use super::messages::{NewApplication, SubmissionContext, SubmitRequest};
-use super::now_ms;
 use crate::gateway::Call;
 use crate::records::{AclEntry, Empty, Resource};
 use crate::{Exception, launch, renewal};
 use creel_wire::client::{MasterSpec, Reserve, Reserved, Submit};
+use creel_wire::units::now_ms;
 use creel_wire::{Code, Error, Size};
 
 /// YARN's smallest container. Clients count on it, and ask for less than their masters' JVMs take.

@@ -229,6 +229,6 @@ impl Carried {
     }
 
     fn now(&self) -> Now {
-        Now { uptime: self.began.elapsed(), unix_ms: crate::client::now_ms() }
+        Now { uptime: self.began.elapsed(), unix_ms: creel_wire::units::now_ms() }
     }
 }

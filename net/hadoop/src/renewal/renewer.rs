@@ -3,7 +3,6 @@
 use super::Note;
 use super::ledger::{Chore, Ledger, Outcome, pause_ms};
 use super::namenodes::{Namenodes, Services, first_line};
-use crate::client::now_ms;
 use crate::exception::{DENIED, INVALID_TOKEN};
 use crate::token::Token;
 use creel_client::Client;
@@ -12,6 +11,7 @@ use creel_wire::AppId;
 use creel_wire::guest::{Door, FileSystem, GetPayload, ListUnfinished, Visitor};
 use creel_wire::hello::Hello;
 use creel_wire::route::Route;
+use creel_wire::units::now_ms;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 use tracing::{info, warn};

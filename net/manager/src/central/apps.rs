@@ -163,6 +163,8 @@ pub(super) struct Apps {
     pub by_engine: HashMap<creel_engine::AppId, u32>,
     /// Each unfinished application with each that is to start after it.
     pub followers: BTreeSet<(u32, u32)>,
+    /// Each port that an unfinished one may have a page on, with its number.
+    pub pages: BTreeSet<(u16, u32)>,
     /// Each user's latest.
     pub latest: HashMap<User, u32>,
 }

@@ -3,7 +3,6 @@
 use super::{Agent, Caller, Central, Proof};
 use crate::clock::Now;
 use creel_trust::kerberos::{self, Principal};
-use creel_wire::client::AppReport;
 use creel_wire::guest::{GetClientKey, GetSecrets, Protection};
 use creel_wire::hello::{Claim, Relay};
 use creel_wire::token::{Secret, Use};
@@ -76,15 +75,6 @@ impl Central {
     pub fn unfinished_apps(&self) -> Vec<u32> {
         let unfinished = self.apps.table.iter().filter(|(_, app)| !app.state.is_over());
         unfinished.map(|(&number, _)| number).collect()
-    }
-
-    pub fn pages(&self, port: u16) -> Vec<AppReport> {
-        // A URL need not name HTTP's own port.
-        let digits = if port == 80 { String::new() } else { port.to_string() };
-        let may_have = |url: &String| url.contains(&digits);
-        let apps = self.apps.table.values().filter(|app| !app.is_decided());
-        let apps = apps.filter(|app| app.tracking_url.as_ref().is_some_and(may_have));
-        apps.map(|app| self.full_report(app, &Default::default())).collect()
     }
 
     pub fn payload(&self, app: u32) -> Vec<u8> {

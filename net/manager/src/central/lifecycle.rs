@@ -245,6 +245,7 @@ impl Central {
 
     pub(super) fn on_drained(&mut self, number: u32, now: Now) {
         self.leave_gate(number);
+        self.list_page(number, false);
         let app = self.app(number);
         (app.state, app.finished_ms) = (app.outcome, Some(now.unix_ms()));
         app.announced = Vec::new();

@@ -9,7 +9,7 @@ use crate::message::Survey;
 use creel_wire::client::{AppState, ListApps, ListNodes, NodeState};
 use creel_wire::metrics::TotalsReport;
 use creel_wire::{Error, NodeId, Size, User};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::ops::Bound::{Excluded, Unbounded};
 
@@ -76,7 +76,7 @@ fn check(list: &ListApps) -> Result<(), Error> {
 impl Central {
     /// How many things there are to report on.
     pub fn size(&self) -> usize {
-        self.apps.table.len() + self.nodes.table.len() + self.queues.iter().count()
+        self.apps.table.len() + self.nodes.table.len() + self.queues.numbers()
     }
 
     pub fn list_apps(&self, user: &User, list: &ListApps) -> Result<Vec<Listed>, Error> {
@@ -130,13 +130,11 @@ impl Central {
     }
 
     pub fn list_nodes(&self, list: &ListNodes) -> Vec<Listed> {
-        let last = match &list.name {
-            None => Some(u32::MAX),
-            Some(name) => self.nodes.names.find(name).filter(|&number| number >= list.from),
-        };
-        let Some(last) = last else { return Vec::new() };
-        let first = if list.name.is_some() { last } else { list.from };
-        let nodes = self.nodes.table.range(NodeId(first)..=NodeId(last));
+        let named = list.names.iter().filter_map(|name| self.nodes.names.find(name).map(NodeId));
+        let (named, from) = (BTreeSet::from_iter(named), NodeId(list.from));
+        let named = named.range(from..).filter_map(|id| self.nodes.table.get_key_value(id));
+        let all = list.names.is_empty().then(|| self.nodes.table.range(from..));
+        let nodes = all.into_iter().flatten().chain(named);
         let nodes = nodes.filter(|(_, node)| self.is_shown(node)).take(ROWS_PER_PAGE);
         let listed = nodes.map(|(id, node)| {
             let (state, incarnation, capacity) = (node.state, node.incarnation, node.capacity);

@@ -170,7 +170,9 @@ impl Central {
         let length = url.as_ref().map_or(0, String::len);
         within("the bytes in the tracking URL", length, MAX_TEXT_BYTES)?;
         if self.app(number).tracking_url != url {
+            self.list_page(number, false);
             self.app(number).tracking_url = url;
+            self.list_page(number, true);
             self.commands.push(Command::AppProgressed(number));
             self.save(number, Urgency::Leisurely);
         }

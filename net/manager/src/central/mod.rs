@@ -28,6 +28,7 @@ mod moves;
 mod names;
 mod node_settings;
 mod nodes;
+mod pages;
 mod people;
 mod pools;
 mod records;

@@ -25,9 +25,13 @@ impl Central {
     }
 
     /// Of those that are remembered.
-    pub fn survey_some(&self, numbers: &[u32]) -> Survey {
+    pub fn engine_ids(&self, numbers: &[u32]) -> Vec<(u32, creel_engine::AppId)> {
         let app = |&number: &u32| Some((number, self.apps.table.get(&number)?.engine));
-        Survey::Apps(numbers.iter().filter_map(app).collect())
+        numbers.iter().filter_map(app).collect()
+    }
+
+    pub fn survey_some(&self, numbers: &[u32]) -> Survey {
+        Survey::Apps(self.engine_ids(numbers))
     }
 
     pub fn survey_queues(&self) -> Survey {

@@ -107,6 +107,7 @@ impl Central {
         self.apps.table.insert(number, app);
         self.apps.by_engine.insert(engine, number);
         self.enter_gate(number);
+        self.list_page(number, true);
         self.set_time_limit(number, time_limit);
 
         let opening = self.opening(number, keep_containers);

@@ -63,7 +63,12 @@ impl Front {
             Question::Reasons => self.watches.next_round(),
             Question::Look(_) => unreachable!("a look makes its own inquiry"),
         };
-        self.inquire(question, Inquiry::Survey(Arc::new(self.central.survey_some(&apps))));
+        // Only `why` is worth a look at every rival. Clients poll the others for each application.
+        let inquiry = match question {
+            Question::Why(..) => Inquiry::Survey(Arc::new(self.central.survey_some(&apps))),
+            _ => Inquiry::List(self.central.engine_ids(&apps).into()),
+        };
+        self.inquire(question, inquiry);
         if let Some(asker) = question.asker() {
             self.hub.pause(asker.conn, true);
         }
@@ -137,10 +142,8 @@ impl Front {
                 self.reply::<Why>(asker, explanation.ok_or_else(forgotten));
             }
             Question::Reasons => {
-                if let Inquiry::Survey(survey) = inquiry
-                    && let Survey::Apps(apps) = &*survey
-                {
-                    self.on_reasons(apps, &loads, now);
+                if let Inquiry::List(apps) = inquiry {
+                    self.on_reasons(&apps, &loads, now);
                 }
             }
             Question::Notice(app) => {

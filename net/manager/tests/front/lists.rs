@@ -112,14 +112,17 @@ fn a_large_clusters_lists_show_their_callers_changes_at_once() {
         assert_eq!(look().call(ListApps::default()).unwrap()[count - 1].state, AppState::Killed);
     }
     let state = |name: &str| {
-        let named = look().call(ListNodes { from: 0, name: Some(name.into()) }).unwrap();
+        let named = look().call(ListNodes::named(name)).unwrap();
         named.first().map(|node| node.contact.state)
     };
     assert_eq!(look().call(ListNodes::default()).unwrap().len(), 3000);
+    let some = ListNodes { from: 0, names: texts(["n9", "absent", "n2", "n9"]) };
+    let some = look().call(some).unwrap().into_iter().map(|node| node.contact.name);
+    assert_eq!(Vec::from_iter(some), ["n2", "n9"]);
     client.call(DrainNodes { nodes: texts(["n7"]), ..DrainNodes::default() }).unwrap();
     assert_eq!([state("n7"), state("absent")], [Some(NodeState::Drained), None]);
     // A state is never out of date, whoever has changed it.
-    let node = look().call(ListNodes { from: 8, name: None }).unwrap().remove(0).contact;
+    let node = look().call(ListNodes { from: 8, names: Vec::new() }).unwrap().remove(0).contact;
     agent.call(creel_wire::agent::Leave { node: node.id }).unwrap();
     assert_eq!(state(&node.name), Some(NodeState::Shutdown));
 }

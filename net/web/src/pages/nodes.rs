@@ -142,7 +142,7 @@ pub(super) async fn one(viewer: Viewer, Path(name): Path<String>) -> Answer<Valu
 
 pub(super) async fn find(viewer: &Viewer, name: String) -> Result<NodeReport, Failure> {
     let missing = Failure::new(Code::NotFound, format!("no node is named {name}"));
-    viewer.call(ListNodes { from: 0, name: Some(name) }).await?.pop().ok_or(missing)
+    viewer.call(ListNodes::named(name)).await?.pop().ok_or(missing)
 }
 
 pub(super) fn node_json(node: &NodeReport) -> Value {

@@ -32,10 +32,6 @@ pub(crate) fn routes(host: Host) -> Router<Site> {
     }
 }
 
-pub(crate) fn now_ms() -> u64 {
-    jiff::Timestamp::now().as_millisecond() as u64
-}
-
 /// `{key: [...]}`, which YARN writes as `{}` when the list is empty.
 fn listing(key: &str, items: impl IntoIterator<Item = Value>) -> Value {
     let items = Vec::from_iter(items);

@@ -3,7 +3,7 @@
 use super::amounts::{Amount, total};
 use super::ids::{app_id, logs_link, node_id};
 use super::input::{Params, choice};
-use super::{Reply, listing, now_ms, versions};
+use super::{Reply, listing, versions};
 use crate::{Failure, Site, Viewer};
 use axum::extract::{Path, State};
 use axum::routing::get;
@@ -11,6 +11,7 @@ use axum::{Json, Router};
 use creel_hadoop::records::{NO_STATUS, ResourceTypeInfo};
 use creel_wire::client::{ListApps, ListNodes, NodeContact};
 use creel_wire::guest::{GetNode, Inventory, Resident};
+use creel_wire::units::now_ms;
 use creel_wire::{AppId, Code, ContainerId};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
@@ -47,8 +48,7 @@ struct Node {
 impl Node {
     async fn find(site: &Site, viewer: &Viewer) -> Reply<Self> {
         let held = site.ask(GetNode {}).await?;
-        let name = Some(held.name.clone());
-        let report = viewer.call(ListNodes { name, ..ListNodes::default() }).await?.pop();
+        let report = viewer.call(ListNodes::named(&held.name)).await?.pop();
         let unknown = || Failure::new(Code::Unavailable, "this node has not joined its cluster");
         Ok(Self { held, contact: report.ok_or_else(unknown)?.contact })
     }

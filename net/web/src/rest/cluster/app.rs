@@ -108,7 +108,8 @@ impl App {
         let held = |amount: i64| if is_over { -1 } else { amount };
         let has_page = !app.is_censored && (is_over || app.tracking_url.is_some());
         let Timeout { date, seconds_left, .. } = report.timeouts.pop().unwrap_or_default().timeout;
-        let ended_ms = if is_over { report.finished_ms } else { crate::rest::now_ms() as i64 };
+        let ended_ms =
+            if is_over { report.finished_ms } else { creel_wire::units::now_ms() as i64 };
         let seconds = Resource::total_room(app.booked_seconds, &welcome.resources);
         Self {
             id: app.id.to_string(),

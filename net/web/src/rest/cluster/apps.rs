@@ -12,9 +12,9 @@ use creel_client::Client;
 use creel_hadoop::client::messages::AppState;
 use creel_hadoop::client::{Reporter, app_state, final_status, native_states};
 use creel_hadoop::records::FinalStatus;
-use creel_wire::client::{AppReport, GetCluster, ListApps, ListQueues};
+use creel_wire::client::{AppReport, GetCluster, ListApps, ListNodes, ListQueues};
 use creel_wire::{Code, Error};
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use serde_json::json;
 
 pub(super) const STATES: [AppState; 8] = {
@@ -62,10 +62,7 @@ impl Filter {
             submitted_ms: period(params, "started")?,
             finished_ms: period(params, "finished")?,
             newest_first: true,
-            // Otherwise a page may hold fewer that are wanted.
-            limit: u32::try_from(limit)
-                .ok()
-                .filter(|_| states.is_empty() && matches!(status, Ok(None))),
+            limit: limit.try_into().ok(),
             ..ListApps::default()
         };
         Ok(Self { list, states, status: status.map_err(Failure::illegal)?, limit })
@@ -73,12 +70,16 @@ impl Filter {
 
     fn apply(self, client: &mut Client) -> creel_client::Result<Vec<AppReport>> {
         let queue = self.list.queues.first().cloned();
-        let mut apps = client.find_apps(self.list)?;
-        apps.retain(|app| {
+        let is_wanted = |app: &AppReport| {
             (self.states.is_empty() || self.states.contains(&app_state(app)))
                 && self.status.is_none_or(|status| status == final_status(app))
-        });
-        apps.truncate(self.limit);
+        };
+        let (mut apps, mut next) = (Vec::new(), Some(self.list));
+        while let Some(list) = next.filter(|_| apps.len() < self.limit) {
+            let page = client.call(list.clone())?;
+            next = list.further(&page);
+            apps.extend(page.into_iter().filter(is_wanted).take(self.limit - apps.len()));
+        }
         if let Some(name) = queue.filter(|_| apps.is_empty()) {
             let is_named = |path: &str| format!(".{path}").ends_with(&format!(".{name}"));
             if !client.call(ListQueues {})?.iter().any(|queue| is_named(&queue.path)) {
@@ -104,7 +105,10 @@ pub(super) async fn list(viewer: Viewer, params: Params) -> Reply<Response> {
         params.list("deSelects").iter().any(|it| it.eq_ignore_ascii_case("resourceInfo"));
     let write = move |client: &mut Client| {
         let (apps, capacity) = (filter.apply(client)?, client.call(GetCluster {})?.capacity);
-        let nodes = if apps.is_empty() { Vec::new() } else { client.nodes()? };
+        let masters = apps.iter().filter_map(|app| app.attempts.last()?.node.clone());
+        let list =
+            ListNodes { from: 0, names: HashSet::<_>::from_iter(masters).into_iter().collect() };
+        let nodes = if list.names.is_empty() { Vec::new() } else { client.find_nodes(list)? };
         let nodes =
             HashMap::<_, _>::from_iter(nodes.iter().map(|it| (&*it.contact.name, &it.contact)));
         let reporter = Reporter::with(client.welcome(), capacity);

@@ -3,13 +3,14 @@
 use super::find_app;
 use crate::rest::amounts::Amount;
 use crate::rest::ids::{attempt_id, logs_link, node_id};
-use crate::rest::{Reply, constant, listing, now_ms};
+use crate::rest::{Reply, constant, listing};
 use crate::{Failure, Viewer};
 use axum::Json;
 use axum::extract::Path;
 use creel_hadoop::client::{attempt_report, container_report};
 use creel_wire::client::{AppReport, AttemptReport, ContainerReport, ListContainers};
 use creel_wire::hello::Welcome;
+use creel_wire::units::now_ms;
 use creel_wire::{Code, ContainerId};
 use serde_json::{Value, json};
 

@@ -6,6 +6,7 @@ mod attempts;
 mod changes;
 pub(super) mod nodes;
 pub(super) mod overview;
+mod queue;
 pub(super) mod scheduler;
 mod submit;
 mod tokens;

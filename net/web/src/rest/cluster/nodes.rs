@@ -3,7 +3,7 @@
 use crate::rest::amounts::{Amount, Asked, rest, total};
 use crate::rest::ids::node_id;
 use crate::rest::input::{Body, Params, choice};
-use crate::rest::{HADOOP_VERSION, Reply, constant, listing, long_listing, now_ms};
+use crate::rest::{HADOOP_VERSION, Reply, constant, listing, long_listing};
 use crate::{Failure, Viewer};
 use axum::Json;
 use axum::extract::Path;
@@ -11,7 +11,8 @@ use axum::response::Response;
 use creel_client::Client;
 use creel_hadoop::records::{self, NodeState, Resource};
 use creel_wire::admin::ResizeNode;
-use creel_wire::client::{GetCluster, NodeReport};
+use creel_wire::client::{GetCluster, ListNodes, NodeReport};
+use creel_wire::units::now_ms;
 use creel_wire::{Code, Size};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -121,8 +122,16 @@ pub(super) async fn list(viewer: Viewer, params: Params) -> Reply<Response> {
 
 /// A node that has gone may have had the same port as one that is here.
 async fn find(viewer: &Viewer, id: &str) -> Reply<NodeReport> {
-    if id.rsplit_once(':').is_none_or(|(_, port)| port.parse::<u16>().is_err()) {
+    let Some((host, _)) = id.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok())
+    else {
         return Err(Failure::invalid(format!("{id:?} is not a node's HOST:PORT")).illegal());
+    };
+    // Most nodes have their host's name, and need no search.
+    let named = viewer.call(ListNodes::named(host)).await?.pop();
+    if let Some(node) =
+        named.filter(|it| it.contact.state.is_joined() && node_id(&it.contact) == id)
+    {
+        return Ok(node);
     }
     let nodes = viewer.with(Client::nodes).await?.into_iter();
     let found = nodes.filter(|node| node_id(&node.contact) == id);

@@ -1,16 +1,16 @@
 //! The tree of queues, as the capacity scheduler describes its own.
 
+use super::queue::Queue;
 use crate::Viewer;
-use crate::rest::amounts::{Amount, Usages};
-use crate::rest::{Reply, constant, listing};
+use crate::rest::Reply;
 use axum::Json;
+use axum::response::{IntoResponse, Response};
 use creel_client::Client;
 use creel_hadoop::client::messages::QueueInfo;
 use creel_hadoop::client::queue_tree;
 use creel_wire::client::{AppReport, AppState, GetCluster, ListApps, ListQueueTerms, ListQueues};
-use creel_wire::client::{QueueOrder, QueueReport, Total};
+use creel_wire::client::{QueueReport, Total};
 use hashbrown::HashMap;
-use serde_json::{Map, Value, json};
 use std::collections::BTreeMap;
 
 /// What some applications that are not over add up to.
@@ -33,13 +33,13 @@ impl Load {
 /// Every queue, with its load.
 pub(in crate::rest) struct Queues {
     pub root: QueueInfo,
-    names: Vec<String>,
-    largest: Total,
-    reports: HashMap<String, QueueReport>,
+    pub(super) names: Vec<String>,
+    pub(super) largest: Total,
+    pub(super) reports: HashMap<String, QueueReport>,
     /// By the path of each queue at or above an application's.
     loads: HashMap<String, Load>,
     /// By leaf, and then by user.
-    users: HashMap<String, BTreeMap<String, Load>>,
+    pub(super) users: HashMap<String, BTreeMap<String, Load>>,
 }
 
 impl Queues {
@@ -75,106 +75,13 @@ impl Queues {
     pub fn load(&self, queue: &QueueInfo) -> Load {
         self.loads.get(&queue.path).copied().unwrap_or_default()
     }
-
-    fn describe(&self, queue: &QueueInfo) -> Value {
-        let (report, load, shares) =
-            (&self.reports[&queue.path], self.load(queue), &queue.partitions[0].shares);
-        let [least, most] =
-            [&shares.effective_minimum, &shares.effective_maximum].map(|it| Amount(it.clone()));
-        let used = Amount::used(report.used, &self.names);
-        let percents = json!({
-            "capacity": 100.0 * shares.capacity,
-            "usedCapacity": 100.0 * queue.current_capacity,
-            "maxCapacity": 100.0 * shares.maximum_capacity,
-            "absoluteCapacity": 100.0 * shares.absolute_capacity,
-            "absoluteMaxCapacity": 100.0 * shares.absolute_maximum_capacity,
-            "absoluteUsedCapacity": 100.0 * queue.current_capacity * shares.absolute_capacity,
-            "weight": queue.weight,
-            "normalizedWeight": shares.capacity,
-        });
-        let partition = json!({
-            "partitionName": "",
-            "maxAMLimitPercentage": 100.0 * shares.masters_share,
-            "configuredMinResource": Amount(shares.configured_minimum.clone()),
-            "configuredMaxResource": Amount(shares.configured_maximum.clone()),
-            "effectiveMinResource": least,
-            "effectiveMaxResource": most,
-        });
-        let common = json!({
-            "queueName": queue.name,
-            "queuePath": queue.path,
-            "state": constant(queue.state()),
-            "numApplications": report.apps,
-            "maxParallelApps": queue.max_running,
-            "isAbsoluteResource": false,
-            "resourcesUsed": used,
-            "hideReservationQueues": false,
-            "nodeLabels": queue.labels,
-            "allocatedContainers": load.containers,
-            "reservedContainers": 0,
-            "pendingContainers": report.pending,
-            "capacities": { "queueCapacitiesByPartition": [join([percents.clone(), partition])] },
-            "resources": Usages::from(&used),
-            "minEffectiveCapacity": least,
-            "maxEffectiveCapacity": most,
-            "maximumAllocation": Amount::room(self.largest, &self.names),
-            "queuePriority": 0,
-            "orderingPolicyInfo": if report.order == QueueOrder::Fifo { "fifo" } else { "fair" },
-            "mode": "percentage",
-        });
-        let children = queue.children.iter().map(|child| self.describe(child));
-        let own = match queue.children[..] {
-            [] => self.leaf(queue, &most),
-            _ => json!({ "queueType": "parent", "queues": listing("queue", children) }),
-        };
-        join([percents, common, own])
-    }
-
-    fn leaf(&self, queue: &QueueInfo, most: &Amount) -> Value {
-        let user = |(name, load): (&String, &Load)| {
-            let used = Amount::used(load.used, &self.names);
-            json!({
-                "username": name,
-                "resourcesUsed": used,
-                "numPendingApplications": load.waiting,
-                "numActiveApplications": load.active,
-                "AMResourceUsed": Amount::default(),
-                "userResourceLimit": most,
-                "resources": Usages::from(&used),
-                "userWeight": 1.0,
-                "isActive": load.active > 0,
-            })
-        };
-        let (load, users) = (self.load(queue), self.users.get(&queue.path).into_iter().flatten());
-        json!({
-            "type": "capacitySchedulerLeafQueueInfo",
-            "queueType": "leaf",
-            "numActiveApplications": load.active,
-            "numPendingApplications": load.waiting,
-            "numContainers": load.containers,
-            "maxApplications": i32::MAX,
-            "maxApplicationsPerUser": i32::MAX,
-            "userLimit": 100.0,
-            "userLimitFactor": -1.0,
-            "users": listing("user", users.map(user)),
-            "configuredMaxAMResourceLimit": queue.partitions[0].shares.masters_share,
-            "AMResourceLimit": Amount::default(),
-            "usedAMResource": Amount::default(),
-            "userAMResourceLimit": Amount::default(),
-            "preemptionDisabled": queue.is_safe_from_preemption,
-            "intraQueuePreemptionDisabled": queue.is_safe_from_own_preemption,
-        })
-    }
 }
 
-/// One object with the keys of all, in which a later one's win.
-fn join<const N: usize>(objects: [Value; N]) -> Value {
-    let keys = |object| if let Value::Object(keys) = object { keys } else { Map::new() };
-    objects.into_iter().flat_map(keys).collect::<Map<_, _>>().into()
-}
-
-pub(super) async fn get(viewer: Viewer) -> Reply {
-    let describe = |client: &mut Client| Queues::get(client).map(|all| all.describe(&all.root));
-    let root = join([viewer.with(describe).await?, json!({ "type": "capacityScheduler" })]);
-    Ok(Json(json!({ "scheduler": { "schedulerInfo": root } })))
+pub(super) async fn get(viewer: Viewer) -> Reply<Response> {
+    let write = |client: &mut Client| {
+        let all = Queues::get(client)?;
+        let info = BTreeMap::from([("schedulerInfo", Queue::root(&all))]);
+        Ok(Json(BTreeMap::from([("scheduler", info)])).into_response())
+    };
+    viewer.with(write).await
 }

@@ -3,7 +3,7 @@
 use super::ROOT;
 use crate::rest::amounts::{Amount, Asked, total};
 use crate::rest::input::{Body, Entries, Loose, Many, choice, pairs};
-use crate::rest::{Reply, app_id, now_ms};
+use crate::rest::{Reply, app_id};
 use crate::server::Origin;
 use crate::{Failure, Viewer};
 use axum::http::{StatusCode, header::LOCATION};
@@ -21,6 +21,7 @@ use creel_hadoop::records::{
 use creel_hadoop::token::Token;
 use creel_hadoop::writable::Reader;
 use creel_wire::client::{Reserve, Reserved};
+use creel_wire::units::now_ms;
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use serde_json::json;
