@@ -33,6 +33,7 @@ protocol! {
         SignalContainer -> (),
         Why -> Explanation,
         GetApp -> AppReport,
+        GetSummary -> AppReport,
         ListApps -> Vec<AppReport>,
         Watch -> AppReport,
         ListContainers -> Containers,
@@ -269,6 +270,14 @@ pub struct SetPriority {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GetApp {
     /// Its id, a unique tail of its id, or `last` for the caller's latest.
+    pub app: String,
+}
+
+/// Likewise, but with only its last attempt, as in a list, and only its master's node. It suits a
+/// caller who polls, since it costs the same however many nodes the application has used.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GetSummary {
+    /// As in [`GetApp`].
     pub app: String,
 }
 

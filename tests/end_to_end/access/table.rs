@@ -42,6 +42,8 @@ const TABLE: &str = "
     why                    y y y y y y y y y y  x x  x x
     get_app                y y y y y y y y y y  x x  x x
     get_app:name           - y y y y y - y y y  x x  x x
+    get_summary            y y y y y y y y y y  x x  x x
+    get_summary:name       - y y y y y - y y y  x x  x x
     list_apps              y y y y y y y y y y  x x  x x
     list_apps:name         - y y y y y - y y y  x x  x x
     list_apps:search       - y y y y y - y y y  x x  x x
@@ -139,6 +141,8 @@ fn perform(name: &str, line: &mut Line, subjects: &Subjects) -> Result<(), Error
         "why" => ask(line, Why { app }),
         "get_app" => ask(line, GetApp { app }),
         "get_app:name" => shown(!line.call(GetApp { app })?.name.is_empty()),
+        "get_summary" => ask(line, GetSummary { app }),
+        "get_summary:name" => shown(!line.call(GetSummary { app })?.name.is_empty()),
         "list_apps" => ask(line, newest),
         "list_apps:name" => shown(!line.call(newest)?[0].name.is_empty()),
         "list_apps:search" => {

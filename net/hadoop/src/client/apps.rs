@@ -2,15 +2,15 @@
 
 use super::messages::{AppRequest, AppState, ApplicationReport, Apps, AppsRequest, OneApp, Scope};
 use super::report::{Reporter, app_state, native_states};
-use super::{find_app, name};
+use super::{name, or_no_app};
 use crate::gateway::Call;
 use crate::{Exception, token};
 use creel_wire::access::WhoAmI;
-use creel_wire::client::{AppReport, AttemptState, GetCredentials, ListApps};
+use creel_wire::client::{AppReport, AttemptState, GetCredentials, GetSummary, ListApps};
 use creel_wire::{Code, Error};
 
 pub(super) async fn get(call: &Call, request: AppRequest) -> Result<OneApp, Exception> {
-    let app = find_app(call, request.id).await?;
+    let app = call.native(GetSummary { app: name(request.id) }).await.map_err(or_no_app)?;
     let mut report = Reporter::new(call).await?.report(&app);
     match app.attempts.last().filter(|_| !app.is_censored).map(|last| (last.attempt, last.state)) {
         Some((_, AttemptState::Launched)) if app.is_unmanaged => {

@@ -93,7 +93,9 @@ impl Entry {
                 }
                 C::RenewToken(call) => did("renew_token").on(&format!("token {}", call.id), ""),
                 C::CancelToken(call) => did("cancel_token").on(&format!("token {}", call.id), ""),
-                C::GetApp(_) | C::ListApps(_) | C::Watch(_) | C::Why(_) => look("look_at_apps"),
+                C::GetApp(_) | C::GetSummary(_) | C::ListApps(_) | C::Watch(_) | C::Why(_) => {
+                    look("look_at_apps")
+                }
                 C::ListNodes(_) | C::ListManagers(_) | C::ListQueues(_) | C::GetCluster(_) => {
                     look("look_at_cluster")
                 }

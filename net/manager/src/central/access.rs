@@ -51,7 +51,7 @@ impl UserCall {
                 // Their answers leave out what is not the caller's to see.
                 C::GetApp(_) | C::ListApps(_) | C::Watch(_) | C::ListTokens(_) => Right::Named,
                 C::ListContainers(_) | C::ListNodeContainers(_) => Right::Named,
-                C::Reserve(_) | C::ListQueueTerms(_) => Right::Named,
+                C::GetSummary(_) | C::Reserve(_) | C::ListQueueTerms(_) => Right::Named,
                 C::GetCredentials(call) => Right::Own(&call.app),
                 C::SetDeadline(call) => Right::Modify(&call.app),
                 C::FailAttempt(call) => Right::Modify(&call.app),

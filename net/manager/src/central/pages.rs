@@ -28,9 +28,9 @@ impl Central {
 
     pub fn pages(&self, port: u16) -> Vec<AppReport> {
         let listed = self.apps.pages.range((port, 0)..=(port, u32::MAX));
-        let apps = listed.map(|(_, number)| &self.apps.table[number]);
-        let undecided = apps.filter(|app| !app.is_decided());
-        undecided.map(|app| self.full_report(app, &Default::default())).collect()
+        let undecided = listed.filter(|(_, app)| !self.apps.table[app].is_decided());
+        let summary = |&(_, app): &_| self.app_summary_with_master(app, &Default::default());
+        undecided.filter_map(summary).collect()
     }
 }
 

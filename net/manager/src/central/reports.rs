@@ -48,6 +48,16 @@ impl Central {
         self.apps.table.get(&number).map(|app| self.summary(app, load))
     }
 
+    /// Likewise, but with its master's node.
+    pub fn app_summary_with_master(&self, number: u32, load: &Load) -> Option<AppReport> {
+        let app = self.apps.table.get(&number)?;
+        let name = app.attempts.last().and_then(|last| last.node.as_deref());
+        let node = name.and_then(|name| self.nodes.names.find(name)).map(NodeId);
+        let node =
+            node.filter(|node| app.nodes.contains(node)).map(|node| self.nodes.contact(node));
+        Some(AppReport { nodes: Vec::from_iter(node), ..self.summary(app, load) })
+    }
+
     pub(super) fn full_report(&self, app: &App, load: &Load) -> AppReport {
         let nodes = app.nodes.iter().map(|&node| self.nodes.contact(node)).collect();
         AppReport { attempts: app.attempts.clone(), nodes, ..self.summary(app, load) }

@@ -80,6 +80,7 @@ impl Front {
             }
             ClientCall::Why(why) => self.ask(Question::Why(asker, find(&why.app)?), now),
             ClientCall::GetApp(get) => self.ask(Question::App(asker, find(&get.app)?), now),
+            ClientCall::GetSummary(get) => self.ask(Question::Summary(asker, find(&get.app)?), now),
             ClientCall::Watch(watch) => self.ask(Question::Watch(asker, find(&watch.app)?), now),
             ClientCall::ListApps(list) => self.look(asker, user, Look::Apps(list), now),
             ClientCall::ListNodes(list) => self.look(asker, user, Look::Nodes(*list), now),

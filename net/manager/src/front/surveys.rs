@@ -18,6 +18,7 @@ use std::sync::{Arc, Barrier, mpsc};
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Question {
     App(Asker, u32),
+    Summary(Asker, u32),
     Watch(Asker, u32),
     Why(Asker, u32),
     /// Whether watchers need to hear of a new reason.
@@ -30,7 +31,10 @@ pub(super) enum Question {
 impl Question {
     fn asker(self) -> Option<Asker> {
         match self {
-            Self::App(asker, _) | Self::Watch(asker, _) | Self::Why(asker, _) => Some(asker),
+            Self::App(asker, _)
+            | Self::Summary(asker, _)
+            | Self::Watch(asker, _)
+            | Self::Why(asker, _) => Some(asker),
             Self::Notice(_) | Self::Reasons | Self::Look(_) => None,
         }
     }
@@ -57,6 +61,7 @@ impl Front {
         self.obey(now);
         let apps = match question {
             Question::App(_, app)
+            | Question::Summary(_, app)
             | Question::Watch(_, app)
             | Question::Why(_, app)
             | Question::Notice(app) => vec![app],
@@ -125,9 +130,14 @@ impl Front {
         }
         let central = &self.central;
         let forgotten = || Error::new(Code::NotFound, "the application is forgotten");
-        let report = |app| central.app_report(app, loads.first()?);
+        let report = |app| match question {
+            Question::Summary(..) => central.app_summary_with_master(app, loads.first()?),
+            _ => central.app_report(app, loads.first()?),
+        };
         match question {
-            Question::App(asker, app) | Question::Watch(asker, app) => {
+            Question::App(asker, app)
+            | Question::Summary(asker, app)
+            | Question::Watch(asker, app) => {
                 let report = report(app).and_then(|report| self.censor(asker.conn, report));
                 let report = report.ok_or_else(forgotten);
                 if let (Question::Watch(..), Ok(report)) = (question, &report)

@@ -3,7 +3,7 @@
 
 use crate::{Failure, Site, Viewer};
 use axum::http::StatusCode;
-use creel_wire::client::{AppReport, GetApp, NodeContact};
+use creel_wire::client::{AppReport, GetSummary, NodeContact};
 use creel_wire::guest::ListPages;
 use creel_wire::{AppId, Code};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
@@ -75,7 +75,7 @@ pub(super) async fn check_rivals(
             && address(&rival, &url)
                 .await
                 .is_ok_and(|it| it.port() == to.port() && is_same(it.ip()))
-            && viewer.call(GetApp { app: rival.id.to_string() }).await?.is_censored
+            && viewer.call(GetSummary { app: rival.id.to_string() }).await?.is_censored
         {
             let why = format!("{} names the same page as {app}, and you may not view it", rival.id);
             return Err(Failure::new(Code::Denied, why));

@@ -18,7 +18,7 @@ use axum::http::{Method, Uri};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::{any, get, post};
 use axum::{Extension, Json, Router};
-use creel_wire::client::{AppReport, GetApp};
+use creel_wire::client::{AppReport, GetSummary};
 use creel_wire::guest::Host;
 use creel_wire::{AppId, Code};
 use forward::Place;
@@ -61,7 +61,7 @@ fn whole(uri: &Uri) -> String {
 }
 
 async fn viewable(viewer: &Viewer, app: AppId) -> Result<AppReport, Failure> {
-    let app = viewer.call(GetApp { app: app.to_string() }).await?;
+    let app = viewer.call(GetSummary { app: app.to_string() }).await?;
     if app.is_censored {
         return Err(Failure::new(
             Code::Denied,

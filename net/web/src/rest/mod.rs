@@ -38,17 +38,31 @@ fn listing(key: &str, items: impl IntoIterator<Item = Value>) -> Value {
     if items.is_empty() { json!({}) } else { json!({ key: items }) }
 }
 
-/// `{outer: {inner: [...]}}` for a list of any length, which is written straight to text.
-fn long_listing([outer, inner]: [&str; 2], items: impl Iterator<Item: Serialize>) -> Response {
-    let mut text = format!("{{\"{outer}\":{{").into_bytes();
-    let mut items = items.peekable();
-    if items.peek().is_some() {
-        text.extend(format!("\"{inner}\":").bytes());
-        let writer = &mut serde_json::Serializer::new(&mut text);
-        serde::Serializer::collect_seq(writer, items).expect("a Vec takes any JSON");
-    }
-    text.extend(b"}}");
-    ([(CONTENT_TYPE, "application/json")], text).into_response()
+/// `{outer: {inner: [...]}}` for a list of any length. Its text is many times the size of its
+/// reports, and so is written as it is sent.
+fn long_listing<I>([outer, inner]: [&str; 2], items: I) -> Response
+where
+    I: ExactSizeIterator<Item: Serialize> + Send + 'static,
+{
+    const PIECE_BYTES: usize = 64 << 10;
+    let (start, end) = match items.len() {
+        0 => (format!("{{\"{outer}\":{{"), "}}"),
+        _ => (format!("{{\"{outer}\":{{\"{inner}\":["), "]}}"),
+    };
+    let mut items = items.enumerate();
+    let middle = std::iter::from_fn(move || {
+        let mut text = Vec::with_capacity(PIECE_BYTES + PIECE_BYTES / 4);
+        while text.len() < PIECE_BYTES
+            && let Some((place, item)) = items.next()
+        {
+            text.extend((place > 0).then_some(b','));
+            serde_json::to_writer(&mut text, &item).expect("a Vec takes any JSON");
+        }
+        (!text.is_empty()).then_some(text)
+    });
+    let pieces = [start.into_bytes()].into_iter().chain(middle).chain([Vec::from(end)]);
+    let pieces = futures_util::stream::iter(pieces.map(Ok::<_, std::convert::Infallible>));
+    ([(CONTENT_TYPE, "application/json")], axum::body::Body::from_stream(pieces)).into_response()
 }
 
 /// How Java spells one of Hadoop's enums: `NEW_SAVING` for `NewSaving`.

@@ -41,8 +41,15 @@ impl Central {
 }
 
 fn only_looks(call: &C) -> bool {
-    matches!(call, C::GetApp(_) | C::ListApps(_) | C::Watch(_) | C::Why(_) | C::GetLogAccess(_))
-        || matches!(call, C::ListNodes(_) | C::ListQueues(_) | C::ListManagers(_) | C::WhoAmI(_))
+    matches!(
+        call,
+        C::GetApp(_)
+            | C::GetSummary(_)
+            | C::ListApps(_)
+            | C::Watch(_)
+            | C::Why(_)
+            | C::GetLogAccess(_)
+    ) || matches!(call, C::ListNodes(_) | C::ListQueues(_) | C::ListManagers(_) | C::WhoAmI(_))
         || matches!(call, C::GetCluster(_) | C::GetTotals(_) | C::GetHistory(_) | C::GetProfile(_))
         || matches!(call, C::ListContainers(_) | C::ListNodeContainers(_) | C::ListQueueTerms(_))
 }

@@ -109,16 +109,15 @@ pub(super) async fn list(viewer: Viewer, params: Params) -> Reply<Response> {
         let list =
             ListNodes { from: 0, names: HashSet::<_>::from_iter(masters).into_iter().collect() };
         let nodes = if list.names.is_empty() { Vec::new() } else { client.find_nodes(list)? };
-        let nodes =
-            HashMap::<_, _>::from_iter(nodes.iter().map(|it| (&*it.contact.name, &it.contact)));
-        let reporter = Reporter::with(client.welcome(), capacity);
-        let describe = |app| {
-            let mut app =
-                App::new(app, &reporter, client.welcome(), |name| nodes.get(name).copied());
+        let by_name = nodes.into_iter().map(|node| (node.contact.name.clone(), node.contact));
+        let (nodes, welcome) = (HashMap::<_, _>::from_iter(by_name), client.welcome().clone());
+        let describe = move |app: AppReport| {
+            let reporter = Reporter::with(&welcome, capacity);
+            let mut app = App::new(&app, &reporter, &welcome, |name| nodes.get(name));
             app.resource_info.take_if(|_| is_brief);
             app
         };
-        Ok(long_listing(["apps", "app"], apps.iter().map(describe)))
+        Ok(long_listing(["apps", "app"], apps.into_iter().map(describe)))
     };
     viewer.with(write).await
 }

@@ -1,21 +1,20 @@
 //! An application's attempts, and their containers.
 
-use super::find_app;
 use crate::rest::amounts::Amount;
 use crate::rest::ids::{attempt_id, logs_link, node_id};
-use crate::rest::{Reply, constant, listing};
+use crate::rest::{Reply, app_id, constant, listing};
 use crate::{Failure, Viewer};
 use axum::Json;
 use axum::extract::Path;
 use creel_hadoop::client::{attempt_report, container_report};
-use creel_wire::client::{AppReport, AttemptReport, ContainerReport, ListContainers};
+use creel_wire::client::{AppReport, AttemptReport, ContainerReport, GetApp, ListContainers};
 use creel_wire::hello::Welcome;
 use creel_wire::units::now_ms;
 use creel_wire::{Code, ContainerId};
 use serde_json::{Value, json};
 
 pub(super) async fn list(viewer: Viewer, Path(app): Path<String>) -> Reply {
-    let app = find_app(&viewer, &app).await?;
+    let app = whole_report(&viewer, &app).await?;
     let describe = |attempt: &AttemptReport| {
         let report = attempt_report(&app, attempt, viewer.welcome());
         let node = app.nodes.iter().find(|node| Some(&node.name) == attempt.node.as_ref());
@@ -42,7 +41,7 @@ pub(super) async fn list(viewer: Viewer, Path(app): Path<String>) -> Reply {
 
 /// The application, and the attempt's place in its list.
 async fn find(viewer: &Viewer, app: &str, attempt: &str) -> Reply<(AppReport, usize)> {
-    let (id, app) = (attempt_id(attempt)?, find_app(viewer, app).await?);
+    let (id, app) = (attempt_id(attempt)?, whole_report(viewer, app).await?);
     let at = app.attempts.iter().position(|own| (app.id, own.attempt) == id);
     let missing = || Failure::new(Code::NotFound, format!("{} has no {attempt}", app.id));
     at.ok_or_else(missing).map(|at| (app, at))
@@ -124,4 +123,8 @@ fn describe(app: &AppReport, container: &ContainerReport, welcome: &Welcome) -> 
         described["diagnosticsInfo"] = diagnostics.into();
     }
     described
+}
+
+async fn whole_report(viewer: &Viewer, id: &str) -> Reply<AppReport> {
+    viewer.call(GetApp { app: app_id(id)?.to_string() }).await
 }

@@ -18,7 +18,7 @@ use axum::Router;
 use axum::http::{StatusCode, Uri};
 use axum::middleware::from_fn;
 use axum::routing::{any, get, post, put};
-use creel_wire::client::{AppReport, GetApp};
+use creel_wire::client::{AppReport, GetSummary};
 
 const ROOT: &str = "/ws/v1/cluster";
 const UNSUPPORTED: [&str; 5] = [
@@ -76,7 +76,7 @@ async fn unsupported(uri: Uri) -> Failure {
     Failure::invalid(message).with_status(StatusCode::NOT_IMPLEMENTED)
 }
 
-/// By its whole id: a path names no application by `last` or by its tail.
+/// Its summary, by its whole id: a path names no application by `last` or by its tail.
 async fn find_app(viewer: &Viewer, id: &str) -> Reply<AppReport> {
-    viewer.call(GetApp { app: app_id(id)?.to_string() }).await
+    viewer.call(GetSummary { app: app_id(id)?.to_string() }).await
 }

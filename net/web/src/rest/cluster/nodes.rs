@@ -114,8 +114,11 @@ pub(super) async fn list(viewer: Viewer, params: Params) -> Reply<Response> {
     let write = move |client: &mut Client| {
         let mut nodes = client.nodes()?;
         nodes.retain(|node| states.is_empty() || states.contains(&node.contact.state.into()));
-        let names = &client.welcome().resources;
-        Ok(long_listing(["nodes", "node"], nodes.iter().map(|node| Node::new(node, names))))
+        let names = client.welcome().resources.clone();
+        Ok(long_listing(
+            ["nodes", "node"],
+            nodes.into_iter().map(move |node| Node::new(&node, &names)),
+        ))
     };
     viewer.with(write).await
 }
