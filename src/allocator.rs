@@ -9,8 +9,8 @@ use rustix::fs::{Mode, OFlags};
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::LazyLock;
 
-/// The commands that schedule.
-const BUSY: [&str; 4] = ["manager", "up", "bench", "sim"];
+/// The commands that schedule, or that build trees of many small values.
+const BUSY: [&str; 5] = ["manager", "up", "bench", "sim", "import"];
 
 /// Settled at the first allocation, which comes before the arguments can be parsed.
 static IS_BUSY: LazyLock<bool> = LazyLock::new(|| {
