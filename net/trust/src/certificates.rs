@@ -38,9 +38,9 @@ impl Certificates {
         let mut authority = CertificateParams::default();
         authority.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         authority.distinguished_name.push(DnType::CommonName, "Creel");
-        let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
+        let authority = CertifiedIssuer::self_signed(authority, new_key()?)?;
         let sign = |name: &str| {
-            let (mut params, key) = (CertificateParams::new([name.into()])?, KeyPair::generate()?);
+            let (mut params, key) = (CertificateParams::new([name.into()])?, new_key()?);
             params.distinguished_name.push(DnType::CommonName, name);
             let chain = vec![params.signed_by(&key, &authority)?.der().to_vec().into()];
             Ok::<_, rcgen::Error>(Certificate { chain, key: key.serialize_der().into() })
@@ -49,6 +49,11 @@ impl Certificates {
             Trust::new(vec![authority.der().to_vec().into()], MANAGER.into(), Some(NODE.into()));
         Ok(Self { trust, manager: sign(MANAGER)?, node: Some(sign(NODE)?) })
     }
+}
+
+/// On P-256, since a handshake with rcgen's P-384 costs both ends many times as much.
+fn new_key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
 }
 
 /// The certificates in a PEM file.

@@ -5,7 +5,7 @@
 
 use crate::socket::Address;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
-use rustls::{ClientConfig, RootCertStore, ServerConfig};
+use rustls::{CipherSuite, ClientConfig, NamedGroup, RootCertStore, ServerConfig};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use std::net::SocketAddr;
@@ -79,7 +79,14 @@ impl Trust {
     fn client_config(&self) -> Result<ClientConfig, rustls::Error> {
         let mut roots = RootCertStore::empty();
         self.authorities.iter().try_for_each(|der| roots.add(der.as_slice().into()))?;
-        let builder = ClientConfig::builder_with_provider(provider());
+        // Every agent shakes hands with a restarted manager at once. With P-384, which a server takes
+        // whenever it is offered, that lasts so long that they give up and call again.
+        let mut provider = Arc::unwrap_or_clone(provider());
+        provider.kx_groups.retain(|group| group.name() == NamedGroup::X25519);
+        provider
+            .cipher_suites
+            .sort_by_key(|it| it.suite() != CipherSuite::TLS13_AES_128_GCM_SHA256);
+        let builder = ClientConfig::builder_with_provider(provider.into());
         let builder = builder.with_protocol_versions(&[&rustls::version::TLS13])?;
         let mut config = builder.with_root_certificates(roots).with_no_client_auth();
         config.alpn_protocols = vec![ALPN.into()];
