@@ -18,6 +18,7 @@ pub enum Place {
 }
 
 impl From<Place> for allocate::Place {
+    #[inline]
     fn from(place: Place) -> Self {
         match place {
             Place::Node(node) => Self(node.0.into()),
@@ -96,6 +97,7 @@ pub struct Request<'a> {
 
 impl<'a> Request<'a> {
     /// One container, anywhere, at priority 0.
+    #[inline]
     pub const fn new(size: Size) -> Self {
         Self {
             size,
@@ -137,6 +139,7 @@ impl<'a> Request<'a> {
     }
 
     /// In these places if they have room within the locality delay, and otherwise anywhere.
+    #[inline]
     pub const fn prefer(self, places: &'a [Place]) -> Self {
         Self { places, strict: false, ..self }
     }

@@ -106,6 +106,7 @@ impl Grant {
     }
 
     /// The bytes that the proof covers.
+    #[inline]
     pub(crate) fn claims(&self) -> &[u8] {
         &self.as_bytes()[offset_of!(Self, container)..offset_of!(Self, proof)]
     }
@@ -167,6 +168,7 @@ pub struct Allocate<'a> {
 
 impl<'a> Allocate<'a> {
     /// Reads what follows the stamp.
+    #[inline]
     pub fn read(bytes: &'a [u8]) -> Result<Self, Error> {
         let mut records = Records(bytes);
         let head: &AllocateHead = records.one()?;
@@ -186,6 +188,7 @@ impl<'a> Allocate<'a> {
     }
 
     /// Appends what follows the stamp.
+    #[inline]
     pub fn write(&self, out: &mut Vec<u8>) {
         let head = AllocateHead {
             progress: self.progress.into(),
@@ -228,6 +231,7 @@ pub struct Update<'a> {
 
 impl<'a> Update<'a> {
     /// Reads what follows the stamp.
+    #[inline]
     pub fn read(bytes: &'a [u8]) -> Result<Self, Error> {
         let mut records = Records(bytes);
         let head: &UpdateHead = records.one()?;
@@ -240,6 +244,7 @@ impl<'a> Update<'a> {
     }
 
     /// Appends what follows the stamp.
+    #[inline]
     pub fn write(&self, out: &mut Vec<u8>) {
         let head = UpdateHead {
             headroom: count(self.headroom),

@@ -4,6 +4,7 @@
 //! the kept ones again on a new connection. The receiver drops those that it has seen.
 
 use crate::frame::{self, Kind, Records};
+use crate::prefetch::{line, prefetch_after};
 use crate::{Code, Error};
 use bytes::{Buf, BytesMut};
 use std::collections::VecDeque;
@@ -27,6 +28,7 @@ pub struct Stamp {
 
 impl Stamp {
     /// Splits a body into its stamp and the rest.
+    #[inline]
     pub fn split(body: &[u8]) -> Result<(&Stamp, &[u8]), Error> {
         let mut records = Records(body);
         Ok((records.one()?, records.0))
@@ -73,6 +75,13 @@ impl Channel {
     pub fn position(&self) -> Position {
         let acknowledged = self.sent - self.kept_lengths.len() as u64;
         Position { received: self.received, acknowledged }
+    }
+
+    /// Starts to bring into the cache what receiving a frame touches, and sending one of `bytes`.
+    #[inline]
+    pub fn prefetch(&self, bytes: usize) {
+        line(self.kept_lengths.as_slices().0.as_ptr());
+        prefetch_after(&self.kept, bytes);
     }
 
     /// Appends the next numbered frame to `out`, and keeps it. `write` appends what follows the stamp.
@@ -124,6 +133,7 @@ impl Channel {
 
     /// Takes in a stamp. Returns whether its frame is the next numbered one, and so must be acted
     /// on; a heartbeat or a repeat is not.
+    #[inline]
     pub fn receive(&mut self, stamp: &Stamp) -> Result<bool, Error> {
         let (sequence, acknowledged) = (stamp.sequence.get(), stamp.acknowledged.get());
         if acknowledged > self.sent {

@@ -74,6 +74,7 @@ pub struct Frame {
 /// Takes the first frame off `input`, or `None` if it is incomplete.
 ///
 /// A bad header is refused at once, before any of its body is waited for.
+#[inline]
 pub fn decode(input: &mut BytesMut, max_body_bytes: usize) -> Result<Option<Frame>, Error> {
     let Some(&[a, b, c, d, version, kind, m0, m1]) = input.first_chunk() else { return Ok(None) };
     if [m0, m1] != MAGIC {
@@ -97,6 +98,7 @@ pub fn decode(input: &mut BytesMut, max_body_bytes: usize) -> Result<Option<Fram
 }
 
 /// Appends a frame whose body `write` appends. An oversized one leaves `out` as it was.
+#[inline]
 pub fn encode(
     out: &mut Vec<u8>,
     kind: Kind,
@@ -120,6 +122,7 @@ pub fn header(kind: Kind, length: u32) -> [u8; HEADER_BYTES] {
     [a, b, c, d, VERSION, kind as u8, MAGIC[0], MAGIC[1]]
 }
 
+#[cold]
 fn oversized(length: usize, limit: usize) -> Error {
     Error::new(Code::Limit, format!("a message of {length} bytes is over the limit of {limit}"))
 }
@@ -157,6 +160,7 @@ impl<'a> Records<'a> {
     }
 
     /// The rest of the body, which must be exactly as long as its records said.
+    #[inline]
     pub fn rest(self, length: usize) -> Result<&'a [u8], Error> {
         if self.0.len() != length {
             return Err(Error::malformed("a frame's length disagrees with its records"));

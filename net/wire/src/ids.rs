@@ -64,6 +64,20 @@ impl ContainerNumber {
     }
 }
 
+impl From<u64> for ContainerNumber {
+    #[inline]
+    fn from(number: u64) -> Self {
+        Self(number)
+    }
+}
+
+impl From<ContainerNumber> for u64 {
+    #[inline]
+    fn from(number: ContainerNumber) -> Self {
+        number.0
+    }
+}
+
 /// A container.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ContainerId {

@@ -29,8 +29,9 @@ impl Size {
     }
 
     /// Whether `room` has at least this much of everything.
+    #[inline]
     pub fn fits(&self, room: &Size) -> bool {
-        self.0.iter().zip(&room.0).all(|(need, have)| need <= have)
+        self.0.iter().zip(&room.0).fold(true, |fits, (need, have)| fits & (need <= have))
     }
 }
 

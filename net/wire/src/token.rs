@@ -4,6 +4,10 @@
 //! node and depot tokens, and one with each agent for its container tokens. Keys roll, so a token is
 //! made with a [`Key`] and checked with a [`Keyring`].
 
+mod lanes;
+
+pub use lanes::sign_grants;
+
 use crate::allocate::Grant;
 use crate::depot::{Pass, Scope};
 use crate::frame::write_cbor;

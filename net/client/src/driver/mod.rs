@@ -22,6 +22,8 @@ use std::time::{Duration, Instant};
 
 /// The gap between heartbeats, unless a manager wants a shorter one.
 const HEARTBEAT: Duration = Duration::from_secs(1);
+/// How many sessions' transmits take as long as a wait for memory.
+const AHEAD: usize = 2;
 
 /// A connection of one [`Driver`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -33,17 +35,19 @@ pub struct SessionId(u32);
 
 impl SessionId {
     /// Counts from 0 in the order of opening, for the caller's own tables.
+    #[inline]
     pub fn index(self) -> usize {
         self.0 as usize
     }
 }
 
 #[derive(Debug)]
+#[repr(C, align(64))]
 struct Slot {
-    session: Session,
-    link: LinkId,
     /// In `Driver::touched`.
     touched: bool,
+    link: LinkId,
+    session: Session,
 }
 
 /// Many masters' sessions on one thread. For a single master that also starts its containers,
@@ -155,7 +159,17 @@ impl Driver {
     /// Sends what sessions have been given, without waiting.
     pub fn flush(&mut self) {
         let mut touched = std::mem::take(&mut self.touched);
-        touched.drain(..).for_each(|id| self.transmit(id));
+        for (at, &id) in touched.iter().enumerate() {
+            // Each fetch needs what the one before it has brought.
+            let later = |steps: usize| {
+                touched.get(at + steps * AHEAD).map(|id| &self.slots[id.index()].session)
+            };
+            later(3).into_iter().for_each(Session::prefetch);
+            later(2).into_iter().for_each(Session::prefetch_outbox);
+            later(1).into_iter().for_each(Session::prefetch_transmit);
+            self.transmit(id);
+        }
+        touched.clear();
         self.touched = touched;
         self.hub.flush();
     }
@@ -243,6 +257,7 @@ impl Driver {
         }
         let Some(&id) = link.sessions.get(&number) else { return Ok(None) };
         let session = &mut self.slots[id.index()].session;
+        session.prefetch();
         let event = session.handle_frame(frame)?;
         match event {
             Some(SessionEvent::Ended(_)) => drop(link.sessions.remove(&number)),

@@ -59,6 +59,7 @@ impl Batch {
     }
 
     /// Its records, in place.
+    #[inline]
     pub fn records(&self) -> Update<'_> {
         Update::read(&self.0).expect("a batch is checked when it is made")
     }

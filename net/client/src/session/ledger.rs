@@ -4,19 +4,20 @@
 //! undone, and an ask's count plus its changes is still exactly the number of its grants.
 
 use super::outbox::Outbox;
-use creel_wire::allocate::{Ask, Change, Place, Update};
+use creel_wire::allocate::{Allocate, Ask, Change, Place, Update};
 use creel_wire::master::{Blacklist, MasterCall, MasterNotice, Reclaim, Resize, Survivor};
-use creel_wire::{ContainerNumber, NodeId, Size};
+use creel_wire::{ContainerNumber, NodeId, Numbered, Size};
 use hashbrown::HashMap;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 /// Far fewer than fill a frame.
 const CONTAINERS_PER_CALL: usize = 1 << 16;
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 struct Waiting {
     ask: Ask,
-    places: Box<[Place]>,
+    /// Its place, if it has exactly one.
+    place: Place,
     /// Below 0 while grants have come ahead of the answer to the change that added them.
     remaining: i64,
     unanswered_changes: u32,
@@ -29,41 +30,65 @@ struct Held {
 }
 
 #[derive(Debug, Default)]
+#[repr(C)]
 pub(super) struct Ledger {
-    asks: HashMap<u64, Waiting>,
-    /// Those with no answer yet, in order.
-    changes: VecDeque<Change>,
-    held: HashMap<ContainerNumber, Held>,
+    asks: Numbered<u64, Waiting>,
+    held: Numbered<ContainerNumber, Held>,
     /// Granted sizes too, since the order to the agent may have been lost.
     sizes: BTreeMap<ContainerNumber, Size>,
     preempting: BTreeSet<ContainerNumber>,
+    /// Those of the asks that have several.
+    places: HashMap<u64, Box<[Place]>>,
+    /// Those with no answer yet, in order.
+    changes: VecDeque<Change>,
     blacklist: Option<Blacklist>,
 }
 
 impl Ledger {
-    pub fn ask(&mut self, ask: Ask, places: &[Place]) {
-        let (places, remaining) = (places.into(), ask.count.get().into());
-        self.asks.insert(ask.id.get(), Waiting { ask, places, remaining, unanswered_changes: 0 });
+    /// How much of it every frame touches.
+    pub const BUSY_BYTES: usize = std::mem::offset_of!(Self, places);
+
+    /// Starts to bring into the cache what noting these touches.
+    #[inline]
+    pub fn prefetch(&self, outbox: &Outbox) {
+        outbox.releases.iter().for_each(|number| self.held.prefetch(number.get().into()));
+        outbox.asks.iter().for_each(|ask| self.asks.prefetch(ask.id.get()));
     }
 
-    pub fn change(&mut self, change: Change) {
-        self.asks.entry(change.ask.get()).and_modify(|ask| ask.unanswered_changes += 1);
-        self.changes.push_back(change);
+    /// Notes what the master has said. A frame's worth at a time, the cache's misses overlap.
+    pub fn note(&mut self, Allocate { releases, asks, mut places, changes, .. }: Allocate<'_>) {
+        for number in releases {
+            self.held.get_mut(number.get().into()).into_iter().for_each(|it| it.is_released = true);
+        }
+        for &ask in asks {
+            let own = places.split_off(..usize::from(ask.places)).expect("the ask came with them");
+            if own.len() > 1 {
+                self.places.insert(ask.id.get(), own.into());
+            }
+            let (place, remaining) =
+                (*own.first().unwrap_or(&Place(0.into())), ask.count.get().into());
+            self.asks
+                .insert(ask.id.get(), Waiting { ask, place, remaining, unanswered_changes: 0 });
+        }
+        for &change in changes {
+            self.asks
+                .get_mut(change.ask.get())
+                .into_iter()
+                .for_each(|it| it.unanswered_changes += 1);
+            self.changes.push_back(change);
+        }
     }
 
+    #[inline]
     pub fn hold(&mut self, container: ContainerNumber, node: NodeId) {
         self.held.insert(container, Held { node, is_released: false });
-    }
-
-    pub fn release(&mut self, container: ContainerNumber) {
-        self.held.entry(container).and_modify(|held| held.is_released = true);
     }
 
     /// Notes a call that the manager has accepted.
     pub fn accept(&mut self, call: MasterCall) {
         match call {
             MasterCall::Blacklist(list) => self.blacklist = Some(*list),
-            MasterCall::Resize(call) if self.held.contains_key(&call.container) => {
+            MasterCall::Resize(call) if self.held.get(call.container).is_some() => {
                 self.sizes.insert(call.container, call.size);
             }
             _ => {}
@@ -71,6 +96,11 @@ impl Ledger {
     }
 
     pub fn update(&mut self, update: &Update<'_>) {
+        for grant in update.grants {
+            self.held.prefetch(grant.container_number());
+            self.asks.prefetch(grant.ask.get());
+        }
+        update.completions.iter().for_each(|it| self.held.prefetch(it.container.get().into()));
         for grant in update.grants {
             self.hold(grant.container_number(), grant.node_id());
             self.count(grant.ask.get(), -1, 0);
@@ -81,7 +111,7 @@ impl Ledger {
         }
         for completion in update.completions {
             let container = ContainerNumber(completion.container.get());
-            self.held.remove(&container);
+            self.held.remove(container);
             self.sizes.remove(&container);
             self.preempting.remove(&container);
         }
@@ -89,7 +119,7 @@ impl Ledger {
 
     pub fn notice(&mut self, notice: &MasterNotice) {
         match notice {
-            MasterNotice::Refused { ask, .. } => drop(self.asks.remove(ask)),
+            MasterNotice::Refused { ask, .. } => self.forget(*ask),
             MasterNotice::Preempting { containers, .. } => self.preempting.extend(containers),
             MasterNotice::Spared { containers } => {
                 containers.iter().for_each(|container| _ = self.preempting.remove(container));
@@ -99,12 +129,20 @@ impl Ledger {
         }
     }
 
+    #[inline]
     fn count(&mut self, id: u64, by: i64, answers: u32) {
-        let Some(ask) = self.asks.get_mut(&id) else { return };
+        let Some(ask) = self.asks.get_mut(id) else { return };
         ask.remaining = ask.remaining.saturating_add(by);
         ask.unanswered_changes = ask.unanswered_changes.saturating_sub(answers);
         if ask.remaining <= 0 && ask.unanswered_changes == 0 {
-            self.asks.remove(&id);
+            self.forget(id);
+        }
+    }
+
+    #[inline]
+    fn forget(&mut self, id: u64) {
+        if self.asks.remove(id).is_some_and(|waiting| waiting.ask.places.get() > 1) {
+            self.places.remove(&id);
         }
     }
 
@@ -124,15 +162,22 @@ impl Ledger {
 
     /// All that a new manager must be sent after those.
     pub fn outbox(&self) -> Outbox {
-        let mut outbox = Outbox { changes: self.changes.clone().into(), ..Outbox::default() };
+        let mut outbox = Outbox::default();
+        outbox.changes.extend(&self.changes);
         let released = self.held_in_order().filter(|(_, held)| held.is_released);
         outbox.releases = released.map(|(container, _)| container.0.into()).collect();
         let mut asks: Vec<_> = self.asks.values().filter(|ask| ask.remaining > 0).collect();
         asks.sort_unstable_by_key(|waiting| waiting.ask.id.get());
-        for Waiting { ask, places, remaining, .. } in asks {
+        for Waiting { ask, place, remaining, .. } in asks {
             outbox.asks.push(Ask { count: (*remaining as u32).into(), ..*ask });
-            outbox.places.extend_from_slice(places);
+            match ask.places.get() {
+                0 => {}
+                1 => outbox.places.push(*place),
+                _ => outbox.places.extend_from_slice(&self.places[&ask.id.get()]),
+            }
         }
+        // None of it is news.
+        outbox.take_news();
         outbox
     }
 
@@ -142,6 +187,6 @@ impl Ledger {
     }
 
     fn held_in_order(&self) -> impl Iterator<Item = (ContainerNumber, Held)> {
-        BTreeMap::from_iter(self.held.iter().map(|(&number, &held)| (number, held))).into_iter()
+        BTreeMap::from_iter(self.held.iter().map(|(number, &held)| (number, held))).into_iter()
     }
 }

@@ -16,6 +16,7 @@ use creel_wire::call::{Call, encode_call};
 use creel_wire::channel::{Channel, Stamp};
 use creel_wire::frame::{Frame, Kind, read_cbor};
 use creel_wire::master::{MasterCall, MasterNotice, Register, Registered, Unregister};
+use creel_wire::prefetch::{prefetch, prefetch_front};
 use creel_wire::token::MasterToken;
 use creel_wire::{Code, ContainerNumber, Error};
 use ledger::Ledger;
@@ -44,22 +45,24 @@ enum State {
 /// pass frames to [`Session::handle_frame`], and call [`Session::handle_heartbeat`] and
 /// [`Session::handle_disconnect`] when they apply.
 #[derive(Debug)]
+// What every ask and frame touches comes first, and so lies together.
+#[repr(C)]
 pub struct Session {
-    state: State,
-    channel: Channel,
+    last_ask: u64,
     outbox: Outbox,
-    progress: f32,
+    state: State,
     owes_frame: bool,
     must_resend: bool,
+    progress: f32,
     unacknowledged_bytes: usize,
-    last_ask: u64,
+    channel: Channel,
     calls: Calls,
+    unregister: Option<Box<Unregister>>,
+    ledger: Ledger,
     /// That of the manager with which it last registered.
     epoch: Option<u64>,
-    ledger: Ledger,
     heartbeat: Option<Duration>,
     register: Register,
-    unregister: Option<Unregister>,
 }
 
 impl Session {
@@ -130,16 +133,13 @@ impl Session {
             models: request.models.0.into(),
         };
         self.outbox.asks.push(ask);
-        self.ledger.ask(ask, &self.outbox.places[first..]);
         AskId(self.last_ask)
     }
 
     /// Raises or lowers what an ask still waits for. An update says by how much it really changed.
     #[inline]
     pub fn change(&mut self, ask: AskId, by: i64) {
-        let change = Change { ask: ask.0.into(), by: by.into() };
-        self.outbox.changes.push(change);
-        self.ledger.change(change);
+        self.outbox.changes.push(Change { ask: ask.0.into(), by: by.into() });
     }
 
     /// Withdraws what an ask still waits for. Grants that are already on their way still arrive.
@@ -152,7 +152,6 @@ impl Session {
     #[inline]
     pub fn release(&mut self, container: ContainerNumber) {
         self.outbox.releases.push(container.0.into());
-        self.ledger.release(container);
     }
 
     /// Sets the progress, from 0 to 1. Each new hundredth is sent at once, and less than that with
@@ -171,7 +170,8 @@ impl Session {
     /// Ends the application. [`SessionEvent::Ended`] confirms it.
     pub fn unregister(&mut self, exit_code: i32, mut diagnostics: String) {
         diagnostics.truncate(diagnostics.floor_char_boundary(DIAGNOSTICS_BYTES));
-        self.unregister = Some(Unregister { session: self.number(), exit_code, diagnostics });
+        self.unregister =
+            Some(Unregister { session: self.number(), exit_code, diagnostics }.into());
     }
 
     /// Appends all that is ready to be sent. An error ends the session.
@@ -188,8 +188,9 @@ impl Session {
         if std::mem::take(&mut self.must_resend) {
             out.extend_from_slice(self.channel.unacknowledged());
         }
-        let Self { channel, outbox, progress, .. } = self;
+        let Self { channel, outbox, progress, ledger, .. } = self;
         if !outbox.is_empty() {
+            ledger.note(outbox.take_news());
             outbox
                 .drain(*progress, |frame| channel.send(out, Kind::Allocate, |o| frame.write(o)))?;
             (self.owes_frame, self.unacknowledged_bytes) = (false, 0);
@@ -199,7 +200,11 @@ impl Session {
             (self.owes_frame, self.unacknowledged_bytes) = (false, 0);
         }
         if let Some(unregister) = &self.unregister {
-            encode_call(out, calls::id(self.number(), calls::UNREGISTER), unregister.clone())?;
+            encode_call(
+                out,
+                calls::id(self.number(), calls::UNREGISTER),
+                Unregister::clone(unregister),
+            )?;
             self.state = State::Unregistering;
         }
         Ok(())
@@ -211,6 +216,7 @@ impl Session {
     }
 
     /// Whether [`Session::transmit`] would append anything.
+    #[inline]
     pub fn wants_transmit(&self) -> bool {
         let has_news = || {
             self.owes_frame
@@ -276,6 +282,29 @@ impl Session {
         }
     }
 
+    /// Starts to bring the session itself into the cache.
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        prefetch_front(self, std::mem::offset_of!(Self, ledger) + Ledger::BUSY_BYTES);
+    }
+
+    /// Starts to bring what the next transmit touches.
+    #[inline]
+    pub(crate) fn prefetch_transmit(&self) {
+        let Outbox { releases, asks, .. } = &self.outbox;
+        self.channel
+            .prefetch(size_of::<Ask>() + size_of_val(&asks[..]) + size_of_val(&releases[..]));
+        self.ledger.prefetch(&self.outbox);
+    }
+
+    /// Starts to bring what that needs to know.
+    #[inline]
+    pub(crate) fn prefetch_outbox(&self) {
+        prefetch(&self.outbox.releases[..]);
+        prefetch(&self.outbox.asks[..]);
+        prefetch(&self.outbox.places[..]);
+    }
+
     pub(crate) fn end(&mut self, how: Result<(), Error>) -> SessionEvent {
         self.state = State::Ended;
         // A driver keeps an ended session for as long as it runs, so its buffers go now.
@@ -331,6 +360,7 @@ impl Session {
                 Ok(SessionEvent::NodeToken(registered.node_token))
             }
             Some(_) => {
+                ledger.note(self.outbox.take_news());
                 (self.channel, self.outbox) = (Channel::new(session), ledger.outbox());
                 self.calls.begin_with(session, ledger.calls(session))?;
                 let Registered { node_token, nodes, .. } = registered;

@@ -10,16 +10,34 @@ const FRAME_BYTES: usize = 128 << 10;
 
 /// Its buffers are reused, so a steady stream allocates nothing.
 #[derive(Debug, Default)]
+#[repr(C)]
 pub(super) struct Outbox {
     pub releases: Vec<U64>,
     pub asks: Vec<Ask>,
     pub places: Vec<Place>,
     pub changes: Vec<Change>,
+    /// How many of each of those, in that order, the ledger has.
+    noted: [usize; 4],
 }
 
 impl Outbox {
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.releases.is_empty() && self.asks.is_empty() && self.changes.is_empty()
+    }
+
+    /// The records that have come since the last call.
+    #[inline]
+    pub fn take_news(&mut self) -> Allocate<'_> {
+        let lengths = [self.releases.len(), self.asks.len(), self.places.len(), self.changes.len()];
+        let [releases, asks, places, changes] = std::mem::replace(&mut self.noted, lengths);
+        Allocate {
+            progress: 0.0,
+            releases: &self.releases[releases..],
+            asks: &self.asks[asks..],
+            places: &self.places[places..],
+            changes: &self.changes[changes..],
+        }
     }
 
     /// Empties itself into frames. No change leaves before the ask that it names.
@@ -49,6 +67,7 @@ impl Outbox {
         self.asks.clear();
         self.places.clear();
         self.changes.clear();
+        self.noted = [0; _];
         Ok(())
     }
 }

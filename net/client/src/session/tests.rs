@@ -32,10 +32,14 @@ fn deliver(session: &mut Session, bytes: &[u8]) -> Vec<SessionEvent> {
 }
 
 fn accept(session: &mut Session) {
+    accept_in(0, session);
+}
+
+fn accept_in(epoch: u64, session: &mut Session) {
     let [frame] = &sent(session)[..] else { panic!("a session registers before anything else") };
     let (id, MasterCall::Register(_)) = decode_call(&frame.body).unwrap() else { panic!() };
     let registered = Registered {
-        epoch: 0,
+        epoch,
         queue: "root.default".into(),
         maximum: Size::default(),
         acls: Default::default(),
@@ -133,6 +137,29 @@ fn asks_grants_and_calls_take_effect_once_across_a_lost_connection() {
     let again = sent(&mut session);
     assert_eq!(again[0].kind, Kind::MasterCall);
     assert_eq!(fresh_asks(&mut manager, &again), [2, 3]);
+}
+
+#[test]
+fn each_new_manager_gets_every_waiting_ask_once_with_its_places_whether_or_not_it_had_left() {
+    let (mut session, _) = open();
+    let places = [3, 4, 5].map(|node| Place::Node(NodeId(node)));
+    for count in [2, 0, 1] {
+        session.ask(REQUEST.prefer(&places[..count]));
+    }
+    sent(&mut session);
+    let unsent = session.ask(REQUEST.prefer(&places));
+    session.change(unsent, 7);
+    for epoch in [1, 2] {
+        session.handle_disconnect();
+        accept_in(epoch, &mut session);
+        let frame = sent(&mut session).into_iter().find(|it| it.kind == Kind::Allocate).unwrap();
+        let Allocate { asks, places, changes, .. } =
+            Allocate::read(Stamp::split(&frame.body).unwrap().1).unwrap();
+        let asks = Vec::from_iter(asks.iter().map(|ask| (ask.id.get(), ask.places.get())));
+        assert_eq!(asks, [(1, 2), (2, 0), (3, 1), (4, 3)]);
+        assert_eq!(Vec::from_iter(places.iter().map(|place| place.0.get())), [3, 4, 3, 3, 4, 5]);
+        assert_eq!(Vec::from_iter(changes.iter().map(|it| (it.ask.get(), it.by.get()))), [(4, 7)]);
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The allocation path's way in: a master's releases, asks and changes, from its frame to the engine.
 
-use super::books::{Books, Outstanding, warm};
+use super::books::{Books, FAR, NEAR, Outstanding};
 use super::calls::attempt_is_over;
 use super::session::notify_stranger;
 use super::{Desk, Ports};
@@ -11,12 +11,45 @@ use crate::message::{Link, Signal};
 use creel_engine::{Locality, NodeId, RackId, Resources, Role, Selector, Shard, Table};
 use creel_wire::allocate::{Allocate, Ask, Change, Place};
 use creel_wire::channel::Stamp;
+use creel_wire::frame::Frame;
 use creel_wire::master::MasterNotice;
 use creel_wire::{Cause, Code, ContainerNumber, Error, Size};
-use hashbrown::hash_map::Entry;
 use std::time::Duration;
 
 impl Desk {
+    /// Takes allocate frames whose sessions have their homes here, and fetches ahead of each.
+    pub fn on_allocates(&mut self, frames: &[(Link, Frame)], now: Now, ports: &mut impl Ports) {
+        for ahead in 0..frames.len() + FAR {
+            let [far, near, here] =
+                [0, FAR - NEAR, FAR].map(|by| frames.get(ahead.wrapping_sub(by)));
+            if let Some((slot, _)) = far.and_then(|(_, frame)| self.peek(&frame.body)) {
+                self.shelf.prefetch(slot);
+            }
+            near.and_then(|(_, frame)| self.prefetch_records(&frame.body));
+            if let Some((link, frame)) = here {
+                self.on_allocate(*link, &frame.body, now, ports);
+            }
+        }
+    }
+
+    /// The slot of a frame's books, and its records.
+    #[inline]
+    fn peek<'a>(&self, body: &'a [u8]) -> Option<(usize, &'a [u8])> {
+        let (stamp, records) = Stamp::split(body).ok()?;
+        Some((self.shelf.slot(stamp.session.get())?, records))
+    }
+
+    #[inline]
+    fn prefetch_records(&self, body: &[u8]) -> Option<()> {
+        let (slot, records) = self.peek(body)?;
+        let (books, allocate) = (self.shelf.at(slot)?, Allocate::read(records).ok()?);
+        let attempt = books.attempt.as_ref()?;
+        attempt.session.prefetch_input(allocate.releases.len());
+        allocate.releases.iter().for_each(|number| books.containers.prefetch(number.get().into()));
+        allocate.asks.iter().for_each(|ask| attempt.asks.prefetch(ask.id.get()));
+        Some(())
+    }
+
     /// Takes the body of an allocate frame whose session has its home here.
     pub fn on_allocate(&mut self, link: Link, body: &[u8], now: Now, ports: &mut impl Ports) {
         if let Err(breach) = self.allocate(link, body, now, ports) {
@@ -97,9 +130,9 @@ impl Books {
         now: Now,
         ports: &mut impl Ports,
     ) {
-        let releases = allocate.releases.iter().map(|number| ContainerNumber(number.get()));
-        warm(&self.containers, releases.clone());
-        releases.for_each(|number| self.stop(number, Cause::Released, shard, ports));
+        for number in allocate.releases {
+            self.stop(ContainerNumber(number.get()), Cause::Released, shard, ports);
+        }
         let mut places = allocate.places;
         for ask in allocate.asks {
             let own = places.split_off(..usize::from(ask.places)).expect("reading counted them");
@@ -144,9 +177,9 @@ impl Books {
         )?;
         let app = self.engine;
         let attempt = self.current();
-        let Entry::Vacant(entry) = attempt.asks.entry(tag) else {
+        if attempt.asks.get(tag).is_some() {
             return Err(Error::new(Code::Invalid, format!("an ask with id {tag} is outstanding")));
-        };
+        }
         let (priority, relax) = (ask.priority.get(), ask.flags & Ask::STRICT == 0);
         let role = if ask.flags & Ask::GANG == 0 { Role::Task } else { Role::Gang };
         let (locality, since) = match ask.flags & Ask::TABLE == 0 {
@@ -166,7 +199,7 @@ impl Books {
         let id = shard
             .ask(app, ask, since)
             .map_err(|error| Error::new(Code::Invalid, error.to_string()))?;
-        entry.insert(Outstanding { id, undelivered: count, since_us: now.uptime_us() });
+        attempt.asks.insert(tag, Outstanding { id, undelivered: count, since_us: now.uptime_us() });
         attempt.pending += u64::from(count);
         Ok(())
     }
@@ -203,16 +236,16 @@ impl Books {
     fn change(&mut self, change: &Change, shard: &mut Shard, now: Now) -> i64 {
         let room = MAX_APP_CONTAINERS.saturating_sub(self.containers.len() as u64 + self.pending());
         let attempt = self.current();
-        let Entry::Occupied(mut ask) = attempt.asks.entry(change.ask.get()) else { return 0 };
-        let by = shard.change(ask.get().id, change.by.get().min(room as i64)).by;
+        let Some(ask) = attempt.asks.get_mut(change.ask.get()) else { return 0 };
+        let by = shard.change(ask.id, change.by.get().min(room as i64)).by;
         attempt.pending = attempt.pending.strict_add_signed(by);
-        ask.get_mut().undelivered = ask.get().undelivered.strict_add_signed(by as i32);
+        ask.undelivered = ask.undelivered.strict_add_signed(by as i32);
         // Or a master that keeps one ask topped up would seem to have waited since it began.
         if by > 0 {
-            ask.get_mut().since_us = now.uptime_us();
+            ask.since_us = now.uptime_us();
         }
-        if ask.get().undelivered == 0 {
-            ask.remove();
+        if ask.undelivered == 0 {
+            attempt.asks.remove(change.ask.get());
         }
         by
     }

@@ -1,6 +1,6 @@
 //! A desk's side of an attempt: its beginning, its liveness and its end.
 
-use super::books::{Attempt, Early};
+use super::books::Attempt;
 use super::calls::{attempt_is_over, refuse};
 use super::containers::{Container, Stage};
 use super::session::{Session, notify_stranger};
@@ -36,7 +36,7 @@ impl Desk {
         });
         // Those of an earlier manager are added when the master registers.
         let epoch = books.epoch;
-        let inherited = books.select(|container| books.inherits && !container.is_master);
+        let inherited = books.select(|container| books.inherits && !container.is_master());
         let inherited = inherited.into_iter().filter(|(number, _)| number.epoch() == epoch);
         if let Some(past) = &mut books.past {
             past.traces.values_mut().for_each(|trace| trace.is_claimed = false);
@@ -47,7 +47,7 @@ impl Desk {
             number,
             granted: ContainerNumber::new(0, launched.is_some().into()).in_epoch(epoch.into()).0,
             master: master.map(|size| Need::one(size, selector)),
-            early: master.is_none().then(Early::default),
+            early: master.is_none().then(Box::default),
             master_ask,
             began: now.uptime,
             asks: Default::default(),
@@ -60,7 +60,7 @@ impl Desk {
             survivors: inherited
                 .map(|(container, record)| Survivor { container, node: record.node })
                 .collect(),
-            session: Session::new(app, books.grantee),
+            session: Session::new(app),
         });
         launched.iter().for_each(|master| self.roll.look_for(books, master, ports));
     }
@@ -95,9 +95,9 @@ impl Desk {
             }
         }
         // A master that polls takes all that it inherits to be running.
-        let spared = |container: &Container| match container.is_master {
+        let spared = |container: &Container| match container.is_master() {
             true => spare == Spare::Master,
-            false => spare == Spare::Tasks && !(books.polls && container.stage == Stage::Granted),
+            false => spare == Spare::Tasks && !(books.polls && container.stage() == Stage::Granted),
         };
         for (number, _) in books.select(|container| !spared(container)) {
             books.stop(number, cause, &mut self.shard, ports);

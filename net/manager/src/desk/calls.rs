@@ -122,10 +122,9 @@ impl Desk {
     ) {
         let books = self.shelf.touch(app);
         if let Some(books) = books.as_ref().filter(|books| books.polls) {
-            let size = |&Survivor { container, .. }| match books.containers.contains_key(&container)
-            {
-                true => books.size_of(container),
-                false => Size::default(),
+            let size = |&Survivor { container, .. }| match books.containers.get(container) {
+                Some(_) => books.size_of(container),
+                None => Size::default(),
             };
             registered.briefing.sizes = registered.survivors.iter().map(size).collect();
             registered.briefing.nodes = self.census;

@@ -18,7 +18,7 @@ impl Desk {
             let Some(books) = self.shelf.touch_by_engine(evictions[0].app) else { continue };
             let mut numbers: HashMap<_, _> =
                 evictions.iter().map(|e| (e.container, None)).collect();
-            for (&number, container) in &books.containers {
+            for (number, container) in books.containers.iter() {
                 numbers.entry(container.id).and_modify(|found| *found = Some(number));
             }
             for run in evictions.chunk_by(|a, b| a.stage == b.stage) {
@@ -37,9 +37,9 @@ impl Desk {
                         }
                     };
                     if let Some(attempt) = &mut books.attempt {
-                        // No master may hear of a container before its grant.
+                        // A notice must not overtake the completions before it.
                         let headroom = || self.shard.headroom(books.engine).unwrap_or_default();
-                        attempt.session.flush(headroom, self.resources, &self.keys, ports);
+                        attempt.session.flush(&[], headroom, self.resources, ports);
                         attempt.session.notify(&notice, ports);
                     }
                 }

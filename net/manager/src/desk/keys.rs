@@ -2,7 +2,8 @@
 
 use crate::message::Rekey;
 use creel_wire::allocate::Grant;
-use creel_wire::token::{Grantee, Key, Keyring, MasterToken, Secret};
+use creel_wire::prefetch::prefetch_front;
+use creel_wire::token::{Grantee, Key, Keyring, MasterToken, Secret, sign_grants};
 use creel_wire::{Error, NodeId};
 use std::sync::mpsc;
 
@@ -53,11 +54,11 @@ impl Keys {
     }
 
     #[inline]
-    pub fn sign(&self, grantee: Grantee, grants: &mut [Grant]) {
-        // Each in a loop of its own, the cache's misses overlap, and then the hashes do.
-        for grant in &mut *grants {
-            grant.proof = self.by_node[grant.node.get() as usize].0;
-        }
-        grants.iter_mut().for_each(|grant| Key(grant.proof).sign_grant(grantee, grant));
+    pub fn prefetch(&self, node: NodeId) {
+        prefetch_front(&self.by_node[node.0 as usize], 1);
+    }
+
+    pub fn sign(&self, grants: &mut [Grant], grantees: &[Grantee]) {
+        sign_grants(grants, grantees, |grant| self.by_node[grant.node.get() as usize]);
     }
 }

@@ -12,6 +12,7 @@ mod books;
 mod calls;
 mod containers;
 mod evictions;
+mod grants;
 mod keys;
 mod past;
 mod resize;
@@ -27,7 +28,6 @@ use crate::message::{Bulletin, Caller, Instruction, Link, Rekey, Signal};
 use crate::profile::Counts;
 use books::{Books, Shelf};
 use creel_engine::{Output, Shard};
-use creel_wire::allocate::Grant;
 use creel_wire::master::MasterNotice;
 
 use creel_wire::{Cause, Error};
@@ -65,9 +65,8 @@ pub(crate) struct Desk {
     /// How long a preempted container has.
     notice_ms: u32,
     output: Output,
-    /// Scratch space for sorting grants, and for one application's tokens.
-    grant_order: Vec<(u32, u32)>,
-    tokens: Vec<Grant>,
+    piles: grants::Piles,
+    unsigned: grants::Unsigned,
     /// When to next look for silent masters and unstarted containers.
     next_sweep: Option<Duration>,
 }
@@ -95,8 +94,8 @@ impl Desk {
             census: 0,
             notice_ms: config.preemption_notice.as_millis().try_into().unwrap_or(u32::MAX),
             output: Output::default(),
-            grant_order: Vec::new(),
-            tokens: Vec::new(),
+            piles: grants::Piles::default(),
+            unsigned: grants::Unsigned::default(),
             next_sweep: None,
         }
     }
@@ -227,7 +226,7 @@ impl Desk {
             let (app, engine) = (books.number, books.engine);
             if let Some(attempt) = &mut books.attempt {
                 let headroom = || self.shard.headroom(engine).unwrap_or_default();
-                attempt.session.flush(headroom, self.resources, &self.keys, ports);
+                attempt.session.flush(&[], headroom, self.resources, ports);
             } else if books.closing && books.containers.is_empty() && !books.awaits_containers() {
                 self.shelf.close(app);
                 ports.signal(app, Signal::Drained);

@@ -6,7 +6,7 @@
 
 use super::Ports;
 use super::books::Books;
-use super::containers::{Container, Stage};
+use super::containers::{Container, Life};
 use crate::message::{Resizing, Signal};
 use creel_engine::{Grant, Shard};
 use creel_wire::master::Survivor;
@@ -85,7 +85,7 @@ impl Books {
         past.unbooked -= 1;
         let (is_master, spares_master) = (past.is_master(number), past.spares_master);
         let trace = past.trace(node, number);
-        if trace.exit.is_some() || self.containers.contains_key(&number) {
+        if trace.exit.is_some() || self.containers.get(number).is_some() {
             return shard.release(grant.container);
         }
         trace.is_found = true;
@@ -100,9 +100,8 @@ impl Books {
 
         let size = Size(grant.size.0);
         let (id, basics) = (grant.container, [size.memory_mib(), size.millicores()]);
-        let container =
-            Container { id, node, deadline: 0, basics, stage: Stage::Running, is_master };
-        self.containers.insert(number, container);
+        self.containers
+            .insert(number, Container { id, node, basics, life: Life::running(is_master) });
         if size != Size::new(basics[0], basics[1]) {
             self.wide_sizes.insert(number, size);
         }

@@ -50,8 +50,8 @@ impl Desk {
 impl Books {
     /// The node of a container that its master may resize.
     pub(super) fn resizable(&self, number: ContainerNumber) -> Result<NodeId, Error> {
-        match self.containers.get(&number).filter(|container| container.stage != Stage::Stopping) {
-            Some(container) if !container.is_master => Ok(container.node),
+        match self.containers.get(number).filter(|container| container.stage() != Stage::Stopping) {
+            Some(container) if !container.is_master() => Ok(container.node),
             Some(_) => Err(Error::new(Code::Invalid, "a master's own container cannot be resized")),
             None => Err(Error::new(
                 Code::NotFound,
@@ -90,8 +90,8 @@ impl Books {
     ) {
         let wanted = self.attempt.as_ref().and_then(|attempt| attempt.resizes.get(&number));
         let Some(&Wanted { size, ask: None }) = wanted else { return };
-        let container = self.containers[&number];
-        if container.stage != Stage::Running {
+        let container = *self.containers.get(number).expect("its end drops what is wanted");
+        if container.stage() != Stage::Running {
             return;
         }
         let more = each(&size, &self.size_of(number), u32::saturating_sub);
@@ -146,7 +146,7 @@ impl Books {
         ports: &mut impl Ports,
     ) {
         let size = self.current().resizes.remove(&number).expect("it is wanted").size;
-        let container = self.containers.get_mut(&number).expect("its end drops what is wanted");
+        let container = self.containers.get_mut(number).expect("its end drops what is wanted");
         shard.reshape(container.id, Resources(size.0), absorbing);
         container.basics = [size.memory_mib(), size.millicores()];
         ports.signal(self.number, Signal::Resized(container.node, number, size));
@@ -155,7 +155,7 @@ impl Books {
     }
 
     pub(super) fn size_of(&self, number: ContainerNumber) -> Size {
-        let [memory_mib, millicores] = self.containers[&number].basics;
+        let [memory_mib, millicores] = self.containers.get(number).expect("it is booked").basics;
         self.wide_sizes.get(&number).copied().unwrap_or(Size::new(memory_mib, millicores))
     }
 

@@ -166,7 +166,7 @@ impl Desk {
                 (false, false) => self.roll.look_for(books, claim, ports),
             }
         }
-        for (number, _) in books.select(|container| !container.is_master) {
+        for (number, _) in books.select(|container| !container.is_master()) {
             if books.live_trace(number).is_some_and(|trace| !trace.is_claimed) {
                 books.stop(number, Cause::Disowned, &mut self.shard, ports);
             }

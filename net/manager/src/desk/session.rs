@@ -1,28 +1,28 @@
 //! An attempt's channel to its master, and what waits to be sent on it at the end of the turn.
 
 use super::Ports;
-use super::keys::Keys;
 use crate::message::Link;
 use creel_engine::Totals;
 use creel_wire::allocate::{Change, Completion, Grant, Update};
 use creel_wire::channel::Channel;
 use creel_wire::frame::{Kind, write_cbor};
 use creel_wire::master::MasterNotice;
-use creel_wire::token::Grantee;
+use creel_wire::prefetch::{prefetch, prefetch_after};
 use creel_wire::{ContainerNumber, Error, Exit};
 
 /// With the longest notes, this many of every kind of record fit one frame.
 const RECORDS_PER_FRAME: usize = 8 << 10;
 /// After a burst, a buffer shrinks back to this many records.
 const KEPT_RECORDS: usize = 4 << 10;
+/// About what an update has besides its records.
+const FRAME_BYTES: usize = 64;
 
 #[derive(Debug)]
+#[repr(C)]
 pub(super) struct Session {
-    grantee: Grantee,
     pub channel: Channel,
     /// Where the master last registered.
     pub link: Option<Link>,
-    pub grants: Vec<Grant>,
     pub changes: Vec<Change>,
     completions: Vec<Completion>,
     notes: Vec<u8>,
@@ -33,19 +33,24 @@ pub(super) struct Session {
 }
 
 impl Session {
-    pub fn new(app: u32, grantee: Grantee) -> Self {
-        let (link, grants, changes, completions, notes, failure) = Default::default();
-        Self {
-            grantee,
-            channel: Channel::new(app),
-            link,
-            grants,
-            changes,
-            completions,
-            notes,
-            owes_beat: false,
-            failure,
-        }
+    pub fn new(app: u32) -> Self {
+        let (link, changes, completions, notes, owes_beat, failure) = Default::default();
+        Self { channel: Channel::new(app), link, changes, completions, notes, owes_beat, failure }
+    }
+
+    /// Ahead of a frame with so many releases.
+    #[inline]
+    pub fn prefetch_input(&self, releases: usize) {
+        self.channel.prefetch(0);
+        prefetch_after(&self.completions, releases);
+    }
+
+    /// Ahead of a flush with so many grants.
+    #[inline]
+    pub fn prefetch_output(&self, grants: usize) {
+        let completions = &self.completions[..];
+        prefetch(completions);
+        self.channel.prefetch(FRAME_BYTES + grants * size_of::<Grant>() + size_of_val(completions));
     }
 
     #[inline]
@@ -57,21 +62,8 @@ impl Session {
             cause: exit.cause,
             reserved: 0,
         });
-        self.notes.extend_from_slice(exit.note.as_bytes());
-    }
-
-    /// Takes the desk's buffer for grants, which is in the cache, unless some wait in its own.
-    #[inline]
-    pub fn borrow(&mut self, buffer: &mut Vec<Grant>) {
-        if self.grants.is_empty() {
-            self.grants = std::mem::take(buffer);
-        }
-    }
-
-    #[inline]
-    pub fn give_back(&mut self, buffer: &mut Vec<Grant>) {
-        if self.grants.is_empty() {
-            *buffer = std::mem::take(&mut self.grants);
+        if !exit.note.is_empty() {
+            self.notes.extend_from_slice(exit.note.as_bytes());
         }
     }
 
@@ -84,29 +76,30 @@ impl Session {
         self.failure = self.failure.take().or(sent.err());
     }
 
-    /// Sends what waits, in as few updates as will hold it.
+    /// Sends `grants`, which only a master that has registered can have asked for, and what waits, in
+    /// as few updates as will hold it.
     #[inline]
     pub fn flush(
         &mut self,
+        grants: &[Grant],
         headroom: impl FnOnce() -> Totals,
         resources: usize,
-        keys: &Keys,
         ports: &mut impl Ports,
     ) {
         let has_news =
-            !(self.grants.is_empty() && self.changes.is_empty() && self.completions.is_empty());
+            !(grants.is_empty() && self.changes.is_empty() && self.completions.is_empty());
         let Some(link) = self.link.filter(|_| has_news || self.owes_beat) else { return };
         let headroom = headroom().0.map(|amount| (amount as u64).into());
-        let Self { grants, changes, completions, notes, .. } = self;
-        keys.sign(self.grantee, grants);
+        let Self { changes, completions, notes, .. } = self;
         let rest = Update { headroom: &headroom[..resources], grants, changes, completions, notes };
         let sent = match has_news {
             true => send_all(&mut self.channel, rest, ports.output(link)),
             false => self.channel.beat(ports.output(link), Kind::Update, |out| rest.write(out)),
         };
-        self.failure = self.failure.take().or(sent.err());
+        if let Err(failure) = sent {
+            self.failure.get_or_insert(failure);
+        }
         self.owes_beat = false;
-        empty(&mut self.grants);
         empty(&mut self.changes);
         empty(&mut self.completions);
         empty(&mut self.notes);
@@ -137,6 +130,7 @@ fn take<'a, T>(records: &mut &'a [T], most: usize) -> &'a [T] {
     taken
 }
 
+#[inline]
 fn empty<T>(buffer: &mut Vec<T>) {
     buffer.clear();
     buffer.shrink_to(KEPT_RECORDS);

@@ -21,6 +21,9 @@ use std::sync::Arc;
 use std::time::Duration;
 use switchboard::Switchboard;
 
+/// The desk fetches ahead within so many frames, which are still in the cache from being read.
+const ALLOCATES_PER_BATCH: usize = 256;
+
 #[derive(Debug)]
 pub(crate) struct ShardThread {
     index: usize,
@@ -28,6 +31,8 @@ pub(crate) struct ShardThread {
     board: Switchboard,
     mailboxes: Arc<Mailboxes>,
     clock: Clock,
+    /// Allocate frames that the desk has yet to see. Nothing else may reach it before them.
+    allocates: Vec<(Link, Frame)>,
     inquiries: Vec<reports::Open>,
     meter: Meter,
 }
@@ -50,6 +55,7 @@ impl ShardThread {
             board,
             mailboxes,
             clock,
+            allocates: Vec::new(),
             inquiries: Vec::new(),
             meter: Meter::default(),
         })
@@ -80,6 +86,7 @@ impl ShardThread {
                 Event::Frame(conn, frame) => {
                     // What the centre did before this frame was sent must not seem to come after it.
                     if !self.mailboxes.shards[self.index].is_empty() {
+                        self.pass_allocates(now);
                         self.read_mail(now)?;
                     }
                     self.meter.frames += 1;
@@ -89,6 +96,7 @@ impl ShardThread {
                 Event::Accepted(..) | Event::Drained(_) | Event::Ready(_) => {}
             }
         }
+        self.pass_allocates(now);
         self.end(Phase::Intake);
         self.desk.step(now, &mut self.board);
         let now = Now { uptime: self.end(Phase::Schedule), ..now };
@@ -144,6 +152,7 @@ impl ShardThread {
                 }
                 ShardMail::Relayed(frames) => {
                     frames.into_iter().for_each(|(link, frame)| self.on_frame(link, frame, now));
+                    self.pass_allocates(now);
                 }
                 ShardMail::Output(conn, relay) => self.board.deliver(conn, relay),
                 ShardMail::Broadcast(frame) => self.board.hub.broadcast(&frame),
@@ -156,7 +165,15 @@ impl ShardThread {
     #[inline]
     fn on_frame(&mut self, link: Link, frame: Frame, now: Now) {
         if let Err(breach) = self.route(link, frame, now) {
+            self.pass_allocates(now);
             self.board.reject(link, breach);
+        }
+    }
+
+    fn pass_allocates(&mut self, now: Now) {
+        if !self.allocates.is_empty() {
+            self.desk.on_allocates(&self.allocates, now, &mut self.board);
+            self.allocates.clear();
         }
     }
 
@@ -186,12 +203,16 @@ impl ShardThread {
                 self.board.relay(home, link, frame)
             }
             Some((number, call)) => {
+                self.pass_allocates(now);
                 self.desk.on_call(Caller { link, call: number, cost }, call, now, &mut self.board)
             }
             None => {
-                self.desk.on_allocate(link, &frame.body, now, &mut self.board);
                 if is_relayed {
                     self.board.repay(link, cost);
+                }
+                self.allocates.push((link, frame));
+                if self.allocates.len() == ALLOCATES_PER_BATCH {
+                    self.pass_allocates(now);
                 }
             }
         }

@@ -49,6 +49,7 @@ pub struct ConnId(pub u64);
 
 impl ConnId {
     /// A small number that no other open connection has, for dense tables.
+    #[inline]
     pub fn index(self) -> usize {
         self.0 as u32 as usize
     }
@@ -205,6 +206,7 @@ impl Hub {
     }
 
     /// The buffer to append whole frames to, or `None` if the connection is gone.
+    #[inline]
     pub fn output(&mut self, id: ConnId) -> Option<&mut Vec<u8>> {
         if !std::mem::replace(&mut self.open(id)?.1.dirty, true) {
             self.writers.push(id);
@@ -280,6 +282,7 @@ impl Hub {
         }
     }
 
+    #[inline]
     fn open(&mut self, id: ConnId) -> Option<(&mut Connection, &mut State)> {
         let slot = self.slots.get_mut(id.index()).filter(|slot| slot.id == id)?;
         Some((slot.connection.as_mut()?, &mut slot.state))
