@@ -221,6 +221,8 @@ fn submissions_and_a_restart_check_what_the_next_manager_finds() {
     for (args, field) in [
         ("--submissions --clients 4 --seconds 0.05", "submissions"),
         ("--restart --nodes 200 --shards 2", "all_granted_ms"),
+        ("--agents --nodes 50 --seconds 1", "heartbeats_per_s"),
+        ("--agents --nodes 50 --seconds 0.01 --tls", "all_joined_ms"),
     ] {
         let output = bench(&format!("--json {args}"), "");
         assert!(output.status.success(), "{args}: {output:?}");

@@ -2,6 +2,7 @@
 //!
 //! `docs/benchmarks.md` has the options, and `docs/performance.md` the figures.
 
+mod agents;
 mod demand;
 mod engine;
 mod options;
@@ -33,6 +34,7 @@ pub fn run(dir: impl FnOnce() -> Result<PathBuf>, json: bool, args: Args) -> Res
         (Some(dir), _) => wire::load(dir, &args)?,
         _ if args.submissions => return submissions::run(json, &args).map(|()| ExitCode::SUCCESS),
         _ if args.restart => return restart::run(json, &args).map(|()| ExitCode::SUCCESS),
+        _ if args.agents => return agents::run(json, &args).map(|()| ExitCode::SUCCESS),
         _ if args.wire => return wire::serve(&args),
         _ if args.running => wire::running::run(&dir()?, args.clone())?,
         (_, Some(path)) => vec![replay::run(path, &args)?],

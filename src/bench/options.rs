@@ -29,6 +29,7 @@ const OTHER_LOADS: [&str; 4] = ["weighted", "constrained", "latency", "trace"];
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(args_override_self = true, group = ArgGroup::new("manager").args(["wire", "running"]))]
+#[command(group = ArgGroup::new("encryptable").args(["wire", "agents"]))]
 pub struct Args {
     /// Go through a manager, over loopback TCP and with tokens, from another process
     #[arg(long)]
@@ -39,8 +40,8 @@ pub struct Args {
     /// The queue for every application of --running
     #[arg(long, short, requires = "running")]
     pub(super) queue: Option<String>,
-    /// Encrypt the masters' connections, as a cluster across machines does
-    #[arg(long, requires = "wire")]
+    /// Encrypt the connections of --wire or --agents, as a cluster across machines does
+    #[arg(long, requires = "encryptable")]
     pub(super) tls: bool,
     /// How many shards schedule
     #[arg(long, default_value_t = 1, value_parser = value_parser!(u16).range(1..=MAX_SHARDS as i64))]
@@ -129,6 +130,9 @@ pub struct Args {
     /// Kill a manager that has 10,000 finished and 1,000 running applications, and time its return
     #[arg(long, help_heading = "State", conflicts_with_all = OTHER_MODES, conflicts_with_all = ["submissions", "seconds", "node_size"])]
     pub(super) restart: bool,
+    /// Give each node an agent's own connection, and measure their heartbeats and their return to a manager
+    #[arg(long, help_heading = "State", conflicts_with_all = OTHER_MODES, conflicts_with_all = ["submissions", "restart"])]
+    pub(super) agents: bool,
 
     /// Be the other process of --wire, for the manager in this folder
     #[arg(long, hide = true, requires = "wire")]

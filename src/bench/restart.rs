@@ -27,7 +27,13 @@ const TASK: Size = Size::new(1024, 1000);
 const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Dropping it is SIGKILL.
-struct Manager(Child);
+pub struct Manager(Child);
+
+impl Manager {
+    pub fn id(&self) -> u32 {
+        self.0.id()
+    }
+}
 
 impl Drop for Manager {
     fn drop(&mut self) {
@@ -35,10 +41,11 @@ impl Drop for Manager {
     }
 }
 
-fn start(dir: &Path, shards: u16) -> Result<(Manager, Client)> {
+pub fn start(dir: &Path, Args { shards, tls, .. }: &Args) -> Result<(Manager, Client)> {
     let config = dir.join("creel.toml");
     let settings = format!(
-        "[manager]\nshards = {shards}\nmax_finished_apps = {FINISHED}\ncontainer_expiry = \"10m\""
+        "[manager]\nshards = {shards}\ntls = {tls}\nmax_finished_apps = {FINISHED}\n\
+         container_expiry = \"10m\""
     );
     std::fs::write(&config, settings)?;
     let mut command = Command::new(std::env::current_exe()?);
@@ -58,7 +65,7 @@ pub fn run(json: bool, args: &Args) -> Result<()> {
         .div_ceil((args.node_size.millicores() / TASK.millicores()) as usize);
     ensure!(args.nodes as usize >= least, "--restart needs at least {least} nodes");
     let dir = tempfile::tempdir().context("cannot make a folder for the manager")?;
-    let (manager, mut client) = start(dir.path(), args.shards)?;
+    let (manager, mut client) = start(dir.path(), args)?;
     finish_some(&mut client)?;
     nodes::join(dir.path(), args, None, HashMap::new())?;
     let (mut driver, sessions) = register(&mut client)?;
@@ -80,7 +87,7 @@ pub fn run(json: bool, args: &Args) -> Result<()> {
     let began = Instant::now();
     let (restarted, granted) = std::thread::scope(|scope| {
         let restart = scope.spawn(|| {
-            let started = start(dir.path(), args.shards)?;
+            let started = start(dir.path(), args)?;
             let answered = began.elapsed();
             nodes::join(dir.path(), args, None, held)?;
             anyhow::Ok((started, answered, began.elapsed()))

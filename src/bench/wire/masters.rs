@@ -11,7 +11,7 @@ use creel_client::{AskId, Driver, Place, Request, SessionEvent, SessionId, regis
 use creel_wire::allocate::{Grant, Update};
 use creel_wire::client::Submitted;
 use creel_wire::token::Grantee;
-use creel_wire::{ContainerNumber, NodeId, User};
+use creel_wire::{ContainerNumber, NodeId, Numbered, User};
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -34,7 +34,7 @@ pub struct Masters<'a> {
     sessions: Sessions<'a>,
     demand: Demand<'a, ContainerNumber>,
     /// When each paced ask was due, by its application and id.
-    dues: HashMap<(usize, u64), u64>,
+    dues: Vec<Numbered<u64, u64>>,
 }
 
 struct Sessions<'a> {
@@ -71,7 +71,11 @@ impl<'a> Masters<'a> {
                 waiting -= usize::from(matches!(event, SessionEvent::Registered(_)));
             })?;
         }
-        Ok(Self { sessions, demand: Demand::new(args, 0, 1), dues: HashMap::new() })
+        Ok(Self {
+            sessions,
+            demand: Demand::new(args, 0, 1),
+            dues: vec![Numbered::default(); args.all_apps()],
+        })
     }
 
     pub fn latency(&mut self) -> Result<Waits> {
@@ -106,7 +110,7 @@ impl<'a> Player<'a> for Masters<'a> {
         while !is_done(demand, start.elapsed()) {
             demand.ask(|draw, due| {
                 let AskId(id) = sessions.ask(draw);
-                dues.extend(due.map(|due| ((draw.app, id), due)));
+                due.into_iter().for_each(|due| dues[draw.app].insert(id, due));
             });
             let before = demand.meter.grants;
             let pause = demand.pace().map(|pace| pace.until_next().saturating_sub(OVERSLEEP));
@@ -115,7 +119,7 @@ impl<'a> Player<'a> for Masters<'a> {
                 let grants = batch.records().grants;
                 if let Some(pace) = demand.pace() {
                     let now = pace.now();
-                    let dues = grants.iter().filter_map(|it| dues.remove(&(app, it.ask.get())));
+                    let dues = grants.iter().filter_map(|it| dues[app].remove(it.ask.get()));
                     dues.for_each(|due| pace.note_grant(due, now));
                 }
                 for grant in grants {

@@ -19,6 +19,7 @@ use creel_wire::admin::Audit;
 use creel_wire::call::Call;
 use creel_wire::client::{Kill, Submit};
 use masters::Masters;
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -39,10 +40,27 @@ pub fn serve(args: &Args) -> Result<ExitCode> {
     // The idle applications' masters never call.
     config.master_expiry = Duration::from_secs(24 * 3600);
     config.guests = guests::of_manager(&config);
+    // A thread or a child starts on the cores of the thread that starts it.
+    let cores = share_cores(args)?;
+    cores.iter().try_for_each(|[manager, _]| sched_setaffinity(None, manager))?;
     let _manager = Manager::start(config)?;
+    cores.iter().try_for_each(|[_, load]| sched_setaffinity(None, load))?;
     let status = again()?.arg("--load").arg(dir.path()).status();
     let is_good = status.context("cannot start the load generator")?.success();
     Ok(if is_good { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// The cores of the manager and of the load, if that is an open loop and one can be spared for it.
+/// It never sleeps, so a shard that was woken on its core would wait for a whole time slice.
+fn share_cores(args: &Args) -> Result<Option<[CpuSet; 2]>> {
+    let (mut manager, mut load) = (sched_getaffinity(None)?, CpuSet::new());
+    let is_open = !args.rate.is_empty() || args.wants_curve();
+    let last = (0..CpuSet::MAX_CPU).rfind(|&core| manager.is_set(core));
+    Ok(last.filter(|_| is_open && manager.count() > args.shards.into()).map(|core| {
+        manager.unset(core);
+        load.set(core);
+        [manager, load]
+    }))
 }
 
 pub fn load(dir: &Path, args: &Args) -> Result<Vec<Report>> {
@@ -90,7 +108,7 @@ fn kill_all(client: &mut Client, apps: Vec<AppId>) -> Result<()> {
 }
 
 /// Makes every call, even if some are refused.
-fn call_all<C: Call>(
+pub fn call_all<C: Call>(
     client: &mut Client,
     calls: impl Iterator<Item = C>,
 ) -> Result<Vec<creel_client::Result<C::Reply>>> {

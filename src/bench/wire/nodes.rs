@@ -50,6 +50,10 @@ struct Fleet {
     next_beat: Instant,
 }
 
+pub fn name(number: u32) -> String {
+    format!("creel-bench-{number}")
+}
+
 /// Joins all the nodes, with what each holds, or else none.
 pub fn join(
     dir: &Path,
@@ -59,11 +63,10 @@ pub fn join(
 ) -> Result<Nodes> {
     let mut fleet = Fleet::connect(dir)?;
     let join = |node| {
-        let name = format!("creel-bench-{node}");
-        let rack = Some(format!("/creel-bench-{}", node / args.rack_nodes));
+        let rack = Some(format!("/{}", name(node / args.rack_nodes)));
         let (label, containers) = (label.map(String::from), held.remove(&node).unwrap_or_default());
         let address = (Ipv4Addr::LOCALHOST, 0).into();
-        Join { rack, label, containers, ..Join::new(name, 1, address, args.node_size) }
+        Join { rack, label, containers, ..Join::new(name(node), 1, address, args.node_size) }
     };
     if let Err(refusal) = fleet.call_all(JOIN, (0..args.nodes).map(join)) {
         return fleet.leave().and(Err(refusal));
