@@ -38,6 +38,7 @@ pub enum Role {
 
 impl Ask {
     /// An ask of priority 0 that any node without a label can serve.
+    #[inline]
     pub fn new(size: Resources, count: u32) -> Self {
         let (locality, selector, role) = Default::default();
         Self { size, count, priority: 0, locality, relax: true, tag: 0, selector, role }

@@ -1,5 +1,6 @@
 //! Where an ask's containers should go, and where an application's may not.
 
+use crate::ids::NONE;
 use crate::shared::Countdown;
 use crate::{NodeId, RackId};
 use hashbrown::{HashMap, HashSet};
@@ -116,7 +117,32 @@ pub(crate) enum Place {
 }
 
 impl Locality {
+    /// The number of its node if it is one node, and otherwise `NONE`.
+    #[inline(always)]
+    pub(crate) fn node_or_none(&self) -> u32 {
+        let node = if let Self::Node(node) = self { Some(&node.0) } else { None };
+        *node.unwrap_or(&NONE)
+    }
+
+    /// A number that no unequal locality has while this one exists.
+    #[inline(always)]
+    pub(crate) fn identity(&self) -> u64 {
+        match self {
+            Self::Anywhere => 0,
+            Self::Node(node) => u64::from(node.0) << 2 | 1,
+            Self::Rack(rack) => u64::from(rack.0) << 2 | 2,
+            Self::Table(table) => Arc::as_ptr(table).addr() as u64,
+        }
+    }
+
+    /// Whether it is one node, or nothing.
+    #[inline(always)]
+    pub(crate) fn is_simple(&self) -> bool {
+        matches!(self, Self::Anywhere | Self::Node(_))
+    }
+
     /// Calls `visit` with each listed place.
+    #[inline(always)]
     pub(crate) fn each_place(&self, mut visit: impl FnMut(Place)) {
         match self {
             Self::Anywhere => {}

@@ -37,6 +37,12 @@ pub(crate) struct Batch {
     pub notes: Vec<Note>,
 }
 
+impl Batch {
+    pub fn len(&self) -> usize {
+        self.releases.len() + self.grants.len() + self.offers.len() + self.notes.len()
+    }
+}
+
 /// Hold this ask too.
 #[derive(Clone, Debug)]
 pub(crate) struct Offer {

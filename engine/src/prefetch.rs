@@ -16,6 +16,13 @@ pub(crate) fn prefetch_front<T>(value: &T, bytes: usize) {
     }
 }
 
+/// Starts to bring the start of an item into the cache, with no branch on whether there is one.
+#[inline(always)]
+pub(crate) fn prefetch_at<T>(items: &[T], index: usize) {
+    // One that is far out of range would cost a walk of the page tables.
+    line(items.as_ptr().wrapping_add(index.min(items.len())).cast());
+}
+
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
 fn line(address: *const i8) {
@@ -26,3 +33,16 @@ fn line(address: *const i8) {
 
 #[cfg(not(target_arch = "x86_64"))]
 fn line(_: *const i8) {}
+
+/// Starts to take a value's first line from whichever core has it, so as to write it.
+#[inline(always)]
+pub(crate) fn prefetch_to_write<T>(value: &T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: it neither reads nor faults, and an x86-64 processor that lacks it does nothing. The
+    // intrinsic would be a plain prefetch in a portable build.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) value, options(nostack, preserves_flags, readonly));
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    prefetch(value);
+}

@@ -103,6 +103,7 @@ impl std::ops::Neg for Totals {
 }
 
 impl From<Resources> for Totals {
+    #[inline]
     fn from(size: Resources) -> Self {
         Self(size.0.map(i64::from))
     }
@@ -111,6 +112,7 @@ impl From<Resources> for Totals {
 impl std::ops::Add for Totals {
     type Output = Self;
 
+    #[inline]
     fn add(self, other: Self) -> Self {
         Self(std::array::from_fn(|r| self.0[r] + other.0[r]))
     }
@@ -119,6 +121,7 @@ impl std::ops::Add for Totals {
 impl std::ops::Sub for Totals {
     type Output = Self;
 
+    #[inline]
     fn sub(self, other: Self) -> Self {
         Self(std::array::from_fn(|r| self.0[r] - other.0[r]))
     }

@@ -1,6 +1,6 @@
 //! A table whose slots are used again, so that a steady state allocates nothing.
 
-use crate::prefetch::prefetch;
+use crate::prefetch::prefetch_at;
 use std::ops::{Index, IndexMut};
 
 /// How many claims ahead a vacant slot is fetched. Slots are freed in no order.
@@ -24,7 +24,7 @@ impl<T> Slab<T> {
     #[inline(always)]
     pub fn claim(&mut self, blank: impl FnOnce() -> T) -> u32 {
         if let Some(&later) = self.vacant.get(self.vacant.len().wrapping_sub(LOOKAHEAD)) {
-            prefetch(&self[later]);
+            self.prefetch(later);
         }
         self.vacant.pop().unwrap_or_else(|| {
             self.slots.push(blank());
@@ -51,7 +51,20 @@ impl<T> Slab<T> {
         self.slots.get(index as usize)
     }
 
+    /// Fetches the start of a slot, if there is one.
+    #[inline(always)]
+    pub fn prefetch(&self, index: u32) {
+        prefetch_at(&self.slots, index as usize);
+    }
+
+    /// Two different slots.
+    #[inline(always)]
+    pub fn pair(&mut self, first: u32, second: u32) -> [&mut T; 2] {
+        self.slots.get_disjoint_mut([first as usize, second as usize]).expect("they differ")
+    }
+
     /// How many slots are in use.
+    #[inline(always)]
     pub fn len(&self) -> usize {
         self.slots.len() - self.vacant.len()
     }

@@ -1,43 +1,60 @@
-//! The last few asks to arrive, which join their lines only once those are in the cache.
+//! The last few asks to arrive, which join their lines together, once those are in the cache.
 //!
 //! Whatever reads or changes lines must call `link_arrivals` first.
 
 use super::Shard;
 use super::kind::Kind;
-use super::lines::Lines;
 use crate::Policy;
 use crate::ids::NONE;
-use std::collections::VecDeque;
 
-/// Enough asks to cover two waits for memory.
-const DEPTH: usize = 12;
+const BATCH: usize = 32;
 /// The line of an ask that is here.
 const ARRIVING: u32 = NONE - 1;
 
-/// Each ask's slot, its line's kind, and that kind's hash.
-pub(super) type Arrivals = VecDeque<(u32, Kind, u32)>;
+#[derive(Debug)]
+pub(super) struct Arrival {
+    pub slot: u32,
+    kind: Kind,
+    hash: u32,
+    /// It is not if it only moves from another line.
+    is_new: bool,
+}
 
 impl<P: Policy> Shard<P> {
     #[inline(always)]
-    pub(super) fn link_soon(&mut self, slot: u32, kind: Kind) {
-        let Lines { index, table, .. } = &self.lines;
-        let hash = index.hash(&kind);
-        index.prefetch_chain(hash);
-        if let Some(&(.., earlier)) = self.arrivals.get(DEPTH / 2) {
-            index.prefetch_line(earlier, table);
-        }
+    pub(super) fn link_soon(&mut self, slot: u32, kind: Kind, is_new: bool) {
+        let hash = self.lines.index.hash(&kind);
+        self.lines.index.prefetch_chain(hash);
+        self.accounts.table[kind.app].prefetch_front();
         self.lines.asks[slot].line = ARRIVING;
-        if self.arrivals.len() == DEPTH
-            && let Some((slot, kind, hash)) = self.arrivals.pop_front()
-        {
-            self.link(slot, kind, hash);
+        self.arrivals.push(Arrival { slot, kind, hash, is_new });
+        if self.arrivals.len() == BATCH {
+            self.link_arrivals();
         }
-        self.arrivals.push_back((slot, kind, hash));
     }
 
     pub(super) fn link_arrivals(&mut self) {
-        while let Some((slot, kind, hash)) = self.arrivals.pop_front() {
-            self.link(slot, kind, hash);
+        let mut arrivals = std::mem::take(&mut self.arrivals);
+        for arrival in &arrivals {
+            self.lines.index.prefetch_line(arrival.hash, &self.lines.table);
+            self.accounts.table[arrival.kind.app].bracket.prefetch_blocks();
         }
+        let (mut heads, mut count) = ([NONE; BATCH], 0);
+        for Arrival { slot, kind, hash, is_new } in &arrivals {
+            if *is_new {
+                self.enrol(*slot, kind.app);
+            }
+            let (line, is_head) = self.link(*slot, kind, *hash);
+            heads[count] = line;
+            count += usize::from(is_head);
+        }
+        for &line in &heads[..count] {
+            if !self.park_if_full(line) {
+                self.show(line);
+            }
+            self.uncover(line);
+        }
+        arrivals.clear();
+        self.arrivals = arrivals;
     }
 }

@@ -24,7 +24,7 @@ pub(super) struct Attempt {
 impl<P: Policy> Shard<P> {
     pub(super) fn attempt(&mut self, line: u32, is_probe: bool, output: &mut Output) {
         let (head, Kind { app, shape, .. }) =
-            (self.lines.table[line].head, self.lines.table[line].kind.clone());
+            (self.lines.table[line].head, self.lines.table[line].kind);
         let (gang, count) = (self.gang_of(line), self.remaining(head));
         self.counts.unanswered += i64::from(count);
         let slot = self.take_in(

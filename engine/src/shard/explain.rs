@@ -132,7 +132,7 @@ impl<P: Policy> Shard<P> {
             }
             (_, Some(other)) => Some(Reason::BehindGang { app: self.accounts.table[other].app.id }),
             _ => {
-                self.accounts.settle();
+                self.settle();
                 Some(Reason::Full {
                     largest_free: self.nodes.room.largest(selector),
                     rival: self.rival(app, most),

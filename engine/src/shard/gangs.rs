@@ -74,6 +74,11 @@ pub(super) struct Gangs {
 }
 
 impl Gangs {
+    /// Whether a gang, or members of one, may be waiting for room here.
+    pub fn may_want_room(&self) -> bool {
+        !(self.waiting.is_empty() && self.members.is_empty())
+    }
+
     /// Notes that all that is in `output` now is known to be no member's.
     pub fn pass_over(&mut self, output: &Output) {
         self.seen = [output.grants.len(), output.lost.len(), output.evictions.len()];

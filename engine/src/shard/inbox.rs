@@ -29,15 +29,17 @@ impl<P: Policy> Shard<P> {
     }
 
     fn on_batch(&mut self, mut batch: Batch, output: &mut Output) {
-        self.outreach.events +=
-            batch.releases.len() + batch.grants.len() + batch.offers.len() + batch.notes.len();
-        self.ledger.releases.append(&mut batch.releases);
+        self.outreach.events += batch.len();
+        self.peers.own_releases().append(&mut batch.releases);
         for (position, &grant) in batch.grants.iter().enumerate() {
             let ask_at = |ahead: usize| {
                 self.lines.asks.get(batch.grants.get(position + ahead)?.ask.0.index())
             };
             ask_at(2 * LOOKAHEAD).map(prefetch);
-            ask_at(LOOKAHEAD).and_then(|ask| self.lines.table.get(ask.line)).map(prefetch);
+            if let Some(ask) = ask_at(LOOKAHEAD) {
+                self.lines.table.prefetch(ask.line);
+                self.lines.asks.prefetch(ask.next);
+            }
             if let Some(slot) = self.slot_of(grant.ask).filter(|_| grant.last) {
                 self.outreach.finisher = 1 << grant.container.0.shard();
                 self.withdraw(slot);

@@ -25,36 +25,32 @@ pub(super) enum Origin {
 
 impl<P: Policy> Shard<P> {
     /// Takes an ask, which a later step grants. This shard becomes its home.
-    #[inline]
+    #[inline(always)]
     pub fn ask(&mut self, app_id: AppId, mut ask: Ask, now: Duration) -> Result<AskId, Error> {
         let app = self.account_of(app_id)?;
-        let (first, widest) = ask.locality.radii(ask.relax);
         if ask.count == 0 {
             return Err(Error::EmptyAsk);
         }
-        if !ask.relax && first == Radius::Any {
+        if !ask.relax && ask.locality.radii(false).0 == Radius::Any {
             return Err(Error::StrictWithoutPlace);
         }
         let shape = self.shapes.intern(&ask.size, ask.selector, &self.nodes.room)?;
         self.counts.unanswered += i64::from(ask.count);
         self.outreach.events += 1;
-        let holders =
-            self.first_holders(app, &ask, first < widest && !self.config.locality_delay.is_zero());
-        let elsewhere = holders & !(1 << self.id);
-        let count = ask.count;
-        let copy = (elsewhere != 0).then(|| {
-            ask.count = count.div_ceil(holders.count_ones());
-            ask.clone()
-        });
-        let slot = self.take_in(app, shape, Origin::Caller, ask, now, holders);
-        let id = self.lines.asks[slot].id;
-        if let Some(ask) = copy {
-            self.peers.ticket(id).open(count);
-            self.peers.offer(
-                &Offer { id, app: app_id, ask, since: now, holders, for_members: false },
-                elsewhere,
-            );
+        let holders = self.first_holders(app, &ask);
+        let (elsewhere, count) = (holders & !(1 << self.id), ask.count);
+        if elsewhere == 0 {
+            let slot = self.take_in(app, shape, Origin::Caller, ask, now, holders);
+            return Ok(self.lines.asks[slot].id);
         }
+        if count > 1 {
+            ask.count = count.div_ceil(holders.count_ones());
+        }
+        let slot = self.take_in(app, shape, Origin::Caller, ask.clone(), now, holders);
+        let id = self.lines.asks[slot].id;
+        self.peers.ticket_to_write(id).open(count);
+        let offer = Offer { id, app: app_id, ask, since: now, holders, for_members: false };
+        self.peers.offer(offer, elsewhere);
         Ok(id)
     }
 
@@ -84,7 +80,7 @@ impl<P: Policy> Shard<P> {
         if self.spreads() {
             self.resume(app);
         }
-        let slot = self.store(app, id, tag, locality);
+        let slot = self.store(id, tag, locality);
         let waiting = &mut self.lines.asks[slot];
         (waiting.remaining, waiting.holders) = (count, holders);
         if !self.config.locality_delay.is_zero() && waiting.locality != Locality::Anywhere {
@@ -95,7 +91,7 @@ impl<P: Policy> Shard<P> {
             self.gangs.yields_until = None;
         }
         let reach = self.reach(slot, relax, duty);
-        self.link_soon(slot, Kind { app, shape, priority, duty, reach });
+        self.link_soon(slot, Kind { app, shape, priority, duty, reach }, true);
         slot
     }
 
@@ -111,7 +107,7 @@ impl<P: Policy> Shard<P> {
         let by = if is_gang && by > -i64::from(self.remaining(slot)) { 0 } else { by };
         let waiting = &mut self.lines.asks[slot];
         let changed = match waiting.is_shared() {
-            true => self.peers.ticket(ask).change(by),
+            true => self.peers.ticket_to_write(ask).change(by),
             false => Changed::of(waiting.remaining, by),
         };
         waiting.remaining = changed.remaining;
@@ -140,6 +136,7 @@ impl<P: Policy> Shard<P> {
             self.gangs.forget(id);
         }
         match self.discard(slot) {
+            Some(line) if self.is_spent(line) => self.close_line(line),
             // The next gang may be of another count.
             Some(line) if is_gang => self.unpark(line),
             Some(line) => self.show(line),
@@ -174,14 +171,16 @@ impl<P: Policy> Shard<P> {
     /// Moves an ask from its line to the one with this reach, or else the one that it belongs in now.
     pub(super) fn relink(&mut self, slot: u32, reach: Option<Reach>) {
         let kind = &self.lines.table[self.lines.asks[slot].line].kind;
-        let (Kind { app, shape, priority, duty, .. }, relax) = (kind.clone(), kind.relaxes());
+        let (Kind { app, shape, priority, duty, .. }, relax) = (*kind, kind.relaxes());
         self.shapes.hold(shape);
-        if let Some(line) = self.unlink(slot) {
-            self.show(line);
+        match self.unlink(slot) {
+            Some(line) if self.is_spent(line) => self.close_line(line),
+            Some(line) => self.show(line),
+            None => {}
         }
         self.accounts.mark_stale(app);
         let reach = reach.unwrap_or_else(|| self.reach(slot, relax, duty));
-        self.link_soon(slot, Kind { app, shape, priority, duty, reach });
+        self.link_soon(slot, Kind { app, shape, priority, duty, reach }, false);
         self.link_arrivals();
         self.shapes.let_go(shape);
     }
@@ -192,6 +191,9 @@ impl<P: Policy> Shard<P> {
         let Waiting { id, ref locality, holders, .. } = self.lines.asks[slot];
         if holders & 1 << self.id == 0 {
             return Reach::Away { relax };
+        }
+        if relax && self.config.locality_delay.is_zero() && locality.is_simple() {
+            return Reach::Anywhere;
         }
         let (first, mut radius) = locality.radii(relax);
         if !self.config.locality_delay.is_zero() && first < radius && duty.role() != Role::Gang {
@@ -211,6 +213,6 @@ impl<P: Policy> Shard<P> {
         if radius == Radius::Any && !closes_racks {
             return Reach::Anywhere;
         }
-        Reach::Near(Box::new(Near { locality: locality.clone(), radius, relax }))
+        Reach::Near(Near { places: locality.identity(), radius, relax })
     }
 }

@@ -1,23 +1,24 @@
 //! What makes asks alike, so that they wait in one line.
 
+use crate::Role;
 use crate::locality::Radius;
-use crate::{Locality, Role};
 
 /// Which nodes a line's asks can take.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Reach {
     /// Any, though each ask may prefer some.
     #[default]
     Anywhere,
-    /// Only those within a radius of these places.
-    Near(Box<Near>),
+    /// Only those within a radius of the places that they all prefer.
+    Near(Near),
     /// None here: other shards hold these asks, and this one is only their home.
     Away { relax: bool },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Near {
-    pub locality: Locality,
+    /// Their locality's identity. A line of these is closed with its last ask, which has the rest.
+    pub places: u64,
     pub radius: Radius,
     pub relax: bool,
 }
@@ -52,7 +53,7 @@ impl Duty {
 }
 
 /// What the asks of one line have in common.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Kind {
     pub app: u32,
     pub shape: u32,

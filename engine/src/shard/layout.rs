@@ -5,10 +5,11 @@
 
 use crate::ids::{NONE, entry};
 use crate::locality::Place;
-use crate::prefetch::prefetch;
+use crate::prefetch::prefetch_at;
 use crate::room::{FAN, Room};
 use crate::{NodeId, RackId};
 use smallvec::SmallVec;
+use std::hint::select_unpredictable;
 
 #[derive(Clone, Copy, Debug)]
 struct Address {
@@ -41,12 +42,37 @@ pub(super) struct Layout {
     racks: Vec<Rack>,
     node_by_slot: Vec<NodeId>,
     rack_by_block: Vec<RackId>,
+    /// By block, whether its rack has no other here.
+    is_whole_rack: Vec<bool>,
 }
 
 impl Layout {
     #[inline(always)]
     pub fn slot(&self, node: NodeId) -> Option<u32> {
         self.directory.get(node.0 as usize).map(|address| address.slot).filter(|&slot| slot != NONE)
+    }
+
+    /// The node may be `NONE`, and no branch depends on that.
+    #[inline(always)]
+    fn field_or_none(&self, node: u32, field: fn(&Address) -> u32) -> u32 {
+        let is_listed = (node as usize) < self.directory.len();
+        let address = self.directory.get(select_unpredictable(is_listed, node as usize, 0));
+        select_unpredictable(is_listed, address.map_or(NONE, field), NONE)
+    }
+
+    #[inline(always)]
+    pub fn slot_or_none(&self, node: u32) -> u32 {
+        self.field_or_none(node, |address| address.slot)
+    }
+
+    #[inline(always)]
+    pub fn owner_or_none(&self, node: u32) -> u32 {
+        self.field_or_none(node, |address| address.shard)
+    }
+
+    #[inline(always)]
+    pub fn is_whole_rack(&self, block: u32) -> bool {
+        self.is_whole_rack[block as usize]
     }
 
     #[inline(always)]
@@ -71,6 +97,11 @@ impl Layout {
         self.racks.get(rack.0 as usize).map_or(&[], |rack| &rack.blocks)
     }
 
+    /// A rack's slots here, empty or not.
+    pub fn slots_of(&self, rack: RackId) -> impl Iterator<Item = u32> {
+        self.blocks(rack).iter().flat_map(|block| block * FAN..(block + 1) * FAN)
+    }
+
     /// The shards known to own a place.
     #[inline(always)]
     pub fn owners(&self, place: Place) -> u64 {
@@ -85,7 +116,12 @@ impl Layout {
 
     #[inline(always)]
     pub fn prefetch(&self, slot: u32) {
-        prefetch(&self.node_by_slot[slot as usize]);
+        prefetch_at(&self.node_by_slot, slot as usize);
+    }
+
+    #[inline(always)]
+    pub fn prefetch_address(&self, node: u32) {
+        prefetch_at(&self.directory, node as usize);
     }
 
     /// How many slots there are, empty or not.
@@ -111,6 +147,8 @@ impl Layout {
         let slot = vacant.map(|index| rack.vacant_slots.remove(index)).unwrap_or_else(|| {
             let block = room.add_block(pool);
             rack.blocks.push(block);
+            self.is_whole_rack.push(false);
+            self.is_whole_rack[rack.blocks[0] as usize] = rack.blocks.len() == 1;
             rack.vacant_slots.extend((1..FAN).rev().map(|lane| block * FAN + lane));
             self.rack_by_block.push(rack_id);
             self.node_by_slot.resize(self.rack_by_block.len() * FAN as usize, NodeId(NONE));

@@ -9,8 +9,9 @@ use crate::prefetch::prefetch;
 use crate::slab::Slab;
 use crate::{ContainerId, Lost, Output, Policy, Resources, Totals};
 
-/// How many releases ahead a record is fetched. Releases come in no order, so each is a cache miss.
-const LOOKAHEAD: usize = 16;
+/// How many releases ahead a node and an account are fetched, and how many before that the record
+/// which names them. Releases come in no order, so each of those is a cache miss.
+const LOOKAHEAD: usize = 12;
 
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
@@ -29,8 +30,8 @@ pub(super) struct Ledger {
     pub table: Slab<Container>,
     /// By record, the GPUs of a container that has any.
     devices: Vec<u32>,
-    /// Releases that the next step applies.
-    pub releases: Vec<ContainerId>,
+    /// The slots that releases have just given room.
+    eased: Vec<u32>,
     /// The slots of nodes that left with containers on them.
     pub abandoned: Vec<u32>,
 }
@@ -95,14 +96,22 @@ impl<P: Policy> Shard<P> {
     }
 
     pub(super) fn apply_releases(&mut self) {
-        let mut releases = std::mem::take(&mut self.ledger.releases);
+        let mut releases = std::mem::take(self.peers.own_releases());
+        let mut eased = std::mem::take(&mut self.ledger.eased);
         let (mut ages, mut aged, mut oldest) = (0, 0, 0);
         for (position, &id) in releases.iter().enumerate() {
-            if let Some(later) = releases.get(position + LOOKAHEAD)
+            if let Some(later) = releases.get(position + 2 * LOOKAHEAD)
                 && let Some(record) = self.ledger.table.get(later.0.index())
             {
                 prefetch(&record.stamp);
                 prefetch(&record.mark);
+            }
+            if let Some(later) = releases.get(position + LOOKAHEAD)
+                && let Some(record) = self.ledger.table.get(later.0.index())
+                && let Some(account) = self.accounts.table.get(record.app)
+            {
+                self.nodes.room.prefetch(record.slot);
+                account.prefetch_usage();
             }
             let Some(Container { slot, app, mark, .. }) = self.record(id) else { continue };
             let (age, (size, devices)) = (mark.age(self.mark), self.footprint(id.0.index()));
@@ -111,15 +120,21 @@ impl<P: Policy> Shard<P> {
             self.patience.note_ending(slot, &self.accounts.table[app].limits, age, self.mark);
             self.nodes.give(slot, &size, devices);
             self.unbook(id.0.index());
-            self.wake_slot(slot);
+            if !self.place_lots.is_empty() {
+                eased.push(slot);
+            }
         }
+        self.accounts.post();
+        self.wake_slots(&eased);
+        eased.clear();
+        self.ledger.eased = eased;
         self.learn_lifetimes(ages, aged);
         if !releases.is_empty() {
             self.gangs.note_news(oldest);
             self.gangs.end_pauses(oldest, self.mark);
         }
         releases.clear();
-        self.ledger.releases = releases;
+        *self.peers.own_releases() = releases;
     }
 
     #[inline(always)]
@@ -157,8 +172,8 @@ impl<P: Policy> Shard<P> {
         size: Resources,
         absorbing: Option<ContainerId>,
     ) {
-        self.ledger
-            .releases
+        self.peers
+            .own_releases()
             .extend(absorbing.filter(|&other| other != id && other.0.shard() == self.id));
         let Some(Container { slot, app, shape, mark, .. }) = self.record(id) else { return };
         let (old, selector) = (self.shapes.table[shape].size, self.shapes.table[shape].selector);
@@ -214,6 +229,7 @@ impl<P: Policy> Shard<P> {
             }
             self.unbook(index);
         }
+        self.accounts.post();
         while let Some(slot) = self.ledger.abandoned.pop() {
             self.nodes.layout.recycle(slot);
         }

@@ -47,6 +47,8 @@ pub(super) struct Limits {
     unsettled: Vec<u32>,
     /// At least those with an earmark.
     earmarked: Vec<u32>,
+    /// How often a pool has been drawn on, given to or watched.
+    pub pool_writes: u64,
 }
 
 impl Limit {
@@ -110,7 +112,9 @@ impl Limits {
                     lease.0[r] += allowance.draw(r, short, 2 * shards as i64);
                 }
             }
-            if !lease.covers(size) {
+            let is_covered = lease.covers(size);
+            self.pool_writes += 1;
+            if !is_covered {
                 return Err(limit);
             }
         }
@@ -206,6 +210,7 @@ impl<P: Policy> Shard<P> {
             limit.unsettled = false;
             if limit.lease != Totals::default() {
                 let waiters = limit.allowance.give(&std::mem::take(&mut limit.lease), self.id);
+                self.limits.pool_writes += 1;
                 self.announce_headroom(number, waiters);
             }
             let limit = &mut self.limits.table[number as usize];
@@ -213,6 +218,7 @@ impl<P: Policy> Shard<P> {
                 continue;
             }
             let pool = limit.allowance.watch(self.id);
+            self.limits.pool_writes += 1;
             // Once an earmark is met, all that could ever fit compete for the headroom, or the next earmark.
             let is_met = limit.earmark.take_if(|earmark| pool.covers(&earmark.size)).is_some();
             let spare = if is_met { limit.allowance.limit() } else { pool - limit.earmarked() };

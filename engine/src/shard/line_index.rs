@@ -10,7 +10,7 @@ use std::hash::BuildHasher;
 
 #[derive(Debug)]
 pub(super) struct LineIndex {
-    /// The first line of each chain. There are at least twice as many as lines, and a power of two.
+    /// The first line of each chain. There are at least four times as many as lines, and a power of two.
     chains: Vec<u32>,
     hasher: DefaultHashBuilder,
 }
@@ -29,7 +29,7 @@ impl LineIndex {
         (match &kind.reach {
             Reach::Anywhere => self.hasher.hash_one(word),
             Reach::Away { .. } => self.hasher.hash_one(!word),
-            reach => self.hasher.hash_one((word, reach)),
+            Reach::Near(near) => self.hasher.hash_one((word, near.places)),
         }) as u32
     }
 
@@ -45,7 +45,7 @@ impl LineIndex {
 
     #[inline(always)]
     pub fn prefetch_line(&self, hash: u32, lines: &Slab<Line>) {
-        lines.get(self.chains[self.chain(hash)]).map(prefetch);
+        lines.prefetch(self.chains[self.chain(hash)]);
     }
 
     #[inline(always)]
@@ -57,8 +57,9 @@ impl LineIndex {
         Some(number)
     }
 
+    #[inline]
     pub fn insert(&mut self, number: u32, lines: &mut Slab<Line>) {
-        if 2 * lines.len() > self.chains.len() {
+        if 4 * lines.len() > self.chains.len() {
             let doubled = vec![NONE; 2 * self.chains.len()];
             for mut old in std::mem::replace(&mut self.chains, doubled) {
                 while old != NONE {
@@ -70,14 +71,16 @@ impl LineIndex {
     }
 
     /// Puts a line at the front of its chain. Returns the line that followed it before.
+    #[inline]
     fn push(&mut self, number: u32, lines: &mut Slab<Line>) -> u32 {
-        let chain = self.chain(self.hash(&lines[number].kind));
+        let chain = self.chain(lines[number].hash);
         let first = std::mem::replace(&mut self.chains[chain], number);
         std::mem::replace(&mut lines[number].chained, first)
     }
 
+    #[inline]
     pub fn remove(&mut self, number: u32, lines: &mut Slab<Line>) {
-        let (chain, after) = (self.chain(self.hash(&lines[number].kind)), lines[number].chained);
+        let (chain, after) = (self.chain(lines[number].hash), lines[number].chained);
         let mut link = &mut self.chains[chain];
         while *link != number {
             let next = *link;

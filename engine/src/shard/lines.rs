@@ -11,10 +11,13 @@ use super::shapes::{AT_LIMIT, FOR_ROOM, GANG};
 use crate::ids::{Handle, NONE, Stamp};
 use crate::slab::Slab;
 use crate::{AskId, Locality, Policy};
+use std::hint::select_unpredictable;
 use std::time::Duration;
 
 /// An application keeps up to this many lines even when they are empty, for its next asks.
-const KEPT_LINES: usize = 32;
+const KEPT_LINES: usize = 16;
+/// But not while the shard has this many, since a line in memory costs more than a new one in the cache.
+const ALL_KEPT_LINES: usize = 1 << 15;
 const ARRIVAL_BITS: u32 = 27;
 
 /// What a line is out of play for.
@@ -40,6 +43,7 @@ pub(super) struct Line {
     pub seat: u32,
     /// The next line in its chain of the index.
     pub chained: u32,
+    pub hash: u32,
     /// Counts its waits, to tell lots' current entries from old ones.
     pub wait: u32,
     pub parked: Parked,
@@ -93,6 +97,12 @@ pub(super) struct Lines {
 }
 
 impl Lines {
+    /// That of a line's first ask.
+    #[inline(always)]
+    pub fn locality(&self, line: u32) -> &Locality {
+        &self.asks[self.table[line].head].locality
+    }
+
     /// A line's asks, oldest first.
     pub fn members(&self, line: u32) -> impl Iterator<Item = u32> {
         let present = |slot| (slot != NONE).then_some(slot);
@@ -105,26 +115,25 @@ impl Lines {
 impl<P: Policy> Shard<P> {
     /// Stores an ask, in no line yet. One with no `id` has its home here, and gets one.
     #[inline(always)]
-    pub(super) fn store(
-        &mut self,
-        app: u32,
-        id: Option<AskId>,
-        tag: u64,
-        locality: Locality,
-    ) -> u32 {
+    pub(super) fn store(&mut self, id: Option<AskId>, tag: u64, locality: Locality) -> u32 {
         let slot = self.lines.asks.claim(Waiting::default);
         let waiting = &mut self.lines.asks[slot];
         waiting.stamp = waiting.stamp.next().with_shard(self.id);
         waiting.id = id.unwrap_or(AskId(Handle::new(waiting.stamp, slot)));
         (waiting.tag, waiting.locality) = (tag, locality);
+        slot
+    }
+
+    /// Counts a stored ask as its application's latest.
+    #[inline(always)]
+    pub(super) fn enrol(&mut self, slot: u32, app: u32) {
         let state = &mut self.accounts.table[app].app;
-        waiting.arrival = state.arrivals;
+        self.lines.asks[slot].arrival = state.arrivals;
         state.arrivals = (state.arrivals + 1) % (1 << ARRIVAL_BITS);
         state.asks += 1;
         if !state.active {
             self.activate(app);
         }
-        slot
     }
 
     /// Drops an ask from its line and from the shard. Returns as `unlink` does.
@@ -147,53 +156,52 @@ impl<P: Policy> Shard<P> {
         shifted
     }
 
-    /// Puts a stored ask at the end of its line.
+    /// Puts a stored ask at the end of its line. Returns the line, and whether the ask is its head.
     #[inline(always)]
-    pub(super) fn link(&mut self, slot: u32, kind: Kind, hash: u32) {
-        let found = self.lines.index.find(&kind, hash, &self.lines.table);
-        let number = found.unwrap_or_else(|| self.open_line(kind));
+    pub(super) fn link(&mut self, slot: u32, kind: &Kind, hash: u32) -> (u32, bool) {
+        let found = self.lines.index.find(kind, hash, &self.lines.table);
+        let number = found.unwrap_or_else(|| self.open_line(*kind, hash));
         let Lines { table, asks, .. } = &mut self.lines;
         let line = &mut table[number];
         let previous = std::mem::replace(&mut line.tail, slot);
+        // Whether a line is empty is a toss of a coin, so no branch here or in `unlink` depends on it.
+        let is_head = previous == NONE;
+        asks[select_unpredictable(is_head, slot, previous)].next = slot;
         (asks[slot].line, asks[slot].previous, asks[slot].next) = (number, previous, NONE);
-        line.undealt = if line.undealt == NONE { slot } else { line.undealt };
-        if previous == NONE {
-            line.head = slot;
-            self.show(number);
-            self.uncover(number);
-        } else {
-            asks[previous].next = slot;
-        }
+        line.undealt = select_unpredictable(line.undealt == NONE, slot, line.undealt);
+        line.head = select_unpredictable(is_head, slot, line.head);
+        (number, is_head)
     }
 
     /// Takes an ask out of its line, whose application the caller must rank again. Returns the line
-    /// if that has a new head, and so needs a new entry.
+    /// if the ask was its head. It then needs a new entry, or to be closed if it `is_spent`.
     #[inline(always)]
     pub(super) fn unlink(&mut self, slot: u32) -> Option<u32> {
         let Lines { table, asks, .. } = &mut self.lines;
         let Waiting { line: number, previous, next, .. } = asks[slot];
         let line = &mut table[number];
-        let app = line.kind.app;
-        line.undealt = if line.undealt == slot { next } else { line.undealt };
-        match next {
-            NONE => line.tail = previous,
-            _ => asks[next].previous = previous,
-        }
+        line.undealt = select_unpredictable(line.undealt == slot, next, line.undealt);
+        line.tail = select_unpredictable(next == NONE, previous, line.tail);
+        asks[select_unpredictable(next == NONE, slot, next)].previous = previous;
         if previous != NONE {
             asks[previous].next = next;
             return None;
         }
         line.head = next;
-        if next != NONE {
-            self.uncover(number);
-        } else if line.parked != Parked::No
-            || matches!(line.kind.reach, Reach::Near(_))
-            || self.accounts.table[app].lines(line.is_shelved) > KEPT_LINES
-        {
-            self.close_line(number);
-            return None;
-        }
+        self.uncover(number);
         Some(number)
+    }
+
+    /// Whether a line is empty, and not worth keeping.
+    #[inline(always)]
+    pub(super) fn is_spent(&self, line: u32) -> bool {
+        let Line { ref kind, head, parked, is_shelved, .. } = self.lines.table[line];
+        let is_unwanted = parked != Parked::No
+            || matches!(kind.reach, Reach::Near(_))
+            || self.accounts.table[kind.app].lines(is_shelved) > KEPT_LINES
+            || self.lines.table.len() > ALL_KEPT_LINES;
+        // Asked first, as the compiler would have it, this would be mispredicted half the time.
+        is_unwanted && std::hint::black_box(head) == NONE
     }
 
     /// Brings a line's entry in its application's bracket up to date, outside a grant.
@@ -213,19 +221,27 @@ impl<P: Policy> Shard<P> {
     pub(super) fn entry(&self, line: u32) -> (u64, u32) {
         let Line { ref kind, head, parked, .. } = self.lines.table[line];
         let class = match parked {
-            _ if head == NONE => return (0, 0),
-            Parked::No if kind.duty == Duty::Gang => GANG,
-            Parked::No => self.shapes.table[kind.shape].class,
-            Parked::ForRoom => FOR_ROOM,
-            Parked::AtLimit => AT_LIMIT,
-            Parked::Otherwise => return (0, 0),
+            Parked::No if kind.duty != Duty::Gang => self.shapes.table[kind.shape].class,
+            _ => Self::stand_in(parked),
         };
+        let first = &self.lines.asks[select_unpredictable(head == NONE, 0, head)];
         let priority = u64::from(kind.priority.abs_diff(i32::MIN));
-        let arrival = u64::from(self.lines.asks[head].arrival);
-        (priority << ARRIVAL_BITS | arrival, class)
+        let rank = priority << ARRIVAL_BITS | u64::from(first.arrival);
+        (rank, select_unpredictable(head == NONE, 0, class))
     }
 
-    fn open_line(&mut self, kind: Kind) -> u32 {
+    /// The class of a line that is parked, or else of a gang.
+    #[inline(always)]
+    fn stand_in(parked: Parked) -> u32 {
+        match parked {
+            Parked::No => GANG,
+            Parked::ForRoom => FOR_ROOM,
+            Parked::AtLimit => AT_LIMIT,
+            Parked::Otherwise => 0,
+        }
+    }
+
+    fn open_line(&mut self, kind: Kind, hash: u32) -> u32 {
         let Lines { table, index, shelved, .. } = &mut self.lines;
         let number = table.claim(Line::default);
         self.shapes.hold(kind.shape);
@@ -235,6 +251,7 @@ impl<P: Policy> Shard<P> {
         let line = &mut table[number];
         line.is_shelved = is_beyond || kind.is_away();
         (line.kind, line.head, line.tail, line.undealt) = (kind, NONE, NONE, NONE);
+        line.hash = hash;
         if line.is_shelved {
             line.seat = account.shelf.len() as u32;
             account.shelf.push(number);
@@ -284,7 +301,6 @@ impl<P: Policy> Shard<P> {
         index.remove(number, table);
         let line = &mut table[number];
         line.end_wait();
-        line.kind.reach = Reach::Anywhere;
         self.shapes.let_go(line.kind.shape);
         table.free(number);
     }

@@ -2,14 +2,27 @@
 
 use super::Shard;
 use super::lines::{Line, Parked};
+use super::nodes::Nodes;
 use crate::Policy;
 use crate::locality::Place;
+use crate::prefetch::prefetch_at;
 use crate::slab::Slab;
+use hashbrown::hash_map::Entry;
+
+/// How many of a lot ahead an ask is fetched, and how many before that its line.
+const LOOKAHEAD: usize = 6;
 
 /// Lines that wait for one thing. A line may be in several lots, and may stop waiting without them
 /// being told, so each entry names one particular wait.
 #[derive(Debug, Default)]
-pub(super) struct Lot(Vec<(u32, u32)>);
+pub(super) struct Lot(Vec<Waiter>);
+
+#[derive(Clone, Copy, Debug)]
+struct Waiter {
+    line: u32,
+    wait: u32,
+    shape: u32,
+}
 
 impl Lot {
     pub fn add(&mut self, line: u32, lines: &Slab<Line>) {
@@ -17,11 +30,11 @@ impl Lot {
             self.prune(lines);
             self.0.reserve(self.0.len());
         }
-        self.0.push((line, lines[line].wait));
+        self.0.push(Waiter { line, wait: lines[line].wait, shape: lines[line].kind.shape });
     }
 
     pub fn prune(&mut self, lines: &Slab<Line>) {
-        self.0.retain(|&(line, wait)| lines[line].wait == wait);
+        self.0.retain(|&Waiter { line, wait, .. }| lines[line].wait == wait);
     }
 
     pub fn is_empty(&self) -> bool {
@@ -47,20 +60,52 @@ impl<P: Policy> Shard<P> {
     }
 
     pub(super) fn wake(&mut self, lot: Lot) {
-        for (line, wait) in lot.0 {
+        for (position, &Waiter { line, wait, .. }) in lot.0.iter().enumerate() {
+            let ahead = |count| lot.0.get(position + count).map(|waiter: &Waiter| waiter.line);
+            ahead(2 * LOOKAHEAD).inspect(|&later| self.lines.table.prefetch(later));
+            if let Some(soon) = ahead(LOOKAHEAD).map(|soon| &self.lines.table[soon]) {
+                self.lines.asks.prefetch(soon.head);
+                self.accounts.table[soon.kind.app].prefetch_front();
+            }
             if self.lines.table[line].wait == wait {
                 self.unpark(line);
             }
         }
     }
 
-    /// Wakes the lines that want a node which has gained room, or its rack.
-    #[inline(always)]
     pub(super) fn wake_slot(&mut self, slot: u32) {
-        if !self.place_lots.is_empty() {
-            self.wake_place(Place::Node(self.nodes.layout.node(slot)));
-            self.wake_place(Place::Rack(self.nodes.layout.rack(slot)));
+        self.wake_slots(&[slot]);
+    }
+
+    /// Wakes the lines that want the rack of a node which has gained room, and those that want
+    /// the node and now fit it.
+    pub(super) fn wake_slots(&mut self, slots: &[u32]) {
+        if self.place_lots.is_empty() {
+            return;
         }
+        let (Nodes { layout, room, .. }, mut woken) = (&self.nodes, Lot::default());
+        // A loop with no other work lets these misses of the cache overlap.
+        for &slot in slots {
+            let lot = self.place_lots.get(&Place::Node(layout.node(slot)));
+            lot.inspect(|lot| prefetch_at(&lot.0, 0));
+        }
+        for &slot in slots {
+            if let Entry::Occupied(mut lot) = self.place_lots.entry(Place::Node(layout.node(slot)))
+            {
+                lot.get_mut().0.retain(|&waiter| {
+                    let fits = room.fits(slot, &self.shapes.table[waiter.shape].size);
+                    woken.0.extend(fits.then_some(waiter));
+                    !fits
+                });
+                if lot.get().is_empty() {
+                    lot.remove();
+                }
+            }
+            if let Some(mut lot) = self.place_lots.remove(&Place::Rack(layout.rack(slot))) {
+                woken.0.append(&mut lot.0);
+            }
+        }
+        self.wake(woken);
     }
 
     pub(super) fn wake_place(&mut self, place: Place) {

@@ -45,7 +45,7 @@ use crate::mail::{Note, Post};
 use crate::resources::Width;
 use crate::shared::Turns;
 use crate::{AppId, AskId, Blacklist, Config, ContainerId, Error, NodeId, Output, Policy};
-use crate::{QueueId, Resources, Standard, Totals};
+use crate::{QueueId, Resources, Standard, Totals, Traffic};
 use fearless_simd::{Level, dispatch};
 use hashbrown::HashMap;
 use std::cmp::Reverse;
@@ -58,6 +58,7 @@ use std::time::Duration;
 ///
 /// Times are measured from any fixed moment, the same for all shards.
 #[derive(Debug)]
+#[repr(align(128))]
 pub struct Shard<P: Policy = Standard> {
     id: usize,
     simd: Level,
@@ -73,7 +74,7 @@ pub struct Shard<P: Policy = Standard> {
     accounts: accounts::Accounts<P>,
     shapes: shapes::Shapes,
     lines: lines::Lines,
-    arrivals: arrivals::Arrivals,
+    arrivals: Vec<arrivals::Arrival>,
     ledger: ledger::Ledger,
     limits: limits::Limits,
     peers: peers::Peers,
@@ -116,10 +117,10 @@ impl<P: Policy> Shard<P> {
             accounts: accounts::Accounts::new(width, policy),
             shapes: shapes::Shapes::new(width, config.gpu),
             lines: lines::Lines::default(),
-            arrivals: arrivals::Arrivals::default(),
+            arrivals: Vec::new(),
             ledger: ledger::Ledger::default(),
             limits: limits::Limits::default(),
-            peers: peers::Peers::new(posts),
+            peers: peers::Peers::new(id, posts),
             outreach: outreach::Outreach::default(),
             counts: check::Counts::default(),
             foresight: foresight::Foresight::default(),
@@ -141,10 +142,7 @@ impl<P: Policy> Shard<P> {
     #[inline]
     pub fn release(&mut self, container: ContainerId) {
         self.outreach.events += 1;
-        match container.0.shard() {
-            owner if owner == self.id => self.ledger.releases.push(container),
-            owner => self.peers.batch(owner).releases.push(container),
-        }
+        self.peers.batch(container.0.shard()).releases.push(container);
     }
 
     /// Changes a container's size, at once or at the next step of the shard that owns its node.
@@ -266,6 +264,12 @@ impl<P: Policy> Shard<P> {
         self.accounts.capacity
     }
 
+    /// How much it has had to do with the other shards.
+    pub fn traffic(&self) -> Traffic {
+        let shared_writes = self.peers.traffic.shared_writes + self.limits.pool_writes;
+        Traffic { shared_writes, ..self.peers.traffic }
+    }
+
     /// How many nodes this shard owns.
     pub fn node_count(&self) -> usize {
         self.nodes.slots().count()
@@ -284,6 +288,10 @@ impl<P: Policy> Shard<P> {
     /// What a queue holds on this shard's nodes.
     pub fn queue_usage(&self, queue: QueueId) -> Option<Totals> {
         Some(self.accounts.table[self.accounts.group(queue.0)?].held_here())
+    }
+
+    fn settle(&mut self) {
+        dispatch!(self.simd, simd => self.accounts.settle(simd, self.shapes.open));
     }
 
     /// Whether the last pass left nothing that it could have granted.

@@ -9,6 +9,7 @@ use crate::pack::{NodeState, Packer};
 use crate::resources::Width;
 use crate::room::Room;
 use crate::{Config, DEVICE, NodeId, Placement, RackId, Resources, Totals, Traits};
+use fearless_simd::Simd;
 use hashbrown::HashMap;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -89,11 +90,9 @@ impl Nodes {
     }
 
     #[inline(always)]
-    pub fn prefetch(&self, node: NodeId) {
-        if let Some(slot) = self.layout.slot(node) {
-            self.room.prefetch(slot);
-            self.layout.prefetch(slot);
-        }
+    pub fn prefetch(&self, slot: u32) {
+        self.room.prefetch(slot);
+        self.layout.prefetch(slot);
     }
 
     /// How much GPU a size has.
@@ -108,13 +107,18 @@ impl Nodes {
         matches!(self.strategy, Strategy::First) && self.gpus(size) == 0
     }
 
-    /// Takes room on a node, with the GPUs of a mask or else the tightest. Returns those that it took.
+    /// As `take`, on the allocation path.
     #[inline(always)]
-    pub fn take(&mut self, slot: u32, size: &Resources, mut devices: u32) -> u32 {
-        if self.is_plain(size) {
-            self.room.take(slot, size);
-            return 0;
+    pub fn grant<S: Simd>(&mut self, simd: S, slot: u32, size: &Resources, devices: u32) -> u32 {
+        if !self.is_plain(size) {
+            return self.take(slot, size, devices);
         }
+        self.room.take(simd, slot, size);
+        0
+    }
+
+    /// Takes room on a node, with the GPUs of a mask or else the tightest. Returns those that it took.
+    pub fn take(&mut self, slot: u32, size: &Resources, mut devices: u32) -> u32 {
         if let gpus @ 1.. = self.gpus(size) {
             let own = &mut self.devices[slot as usize];
             devices = if devices == 0 { own.tightest(gpus) } else { devices };

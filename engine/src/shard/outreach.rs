@@ -15,11 +15,13 @@ use crate::locality::{Place, Radius};
 use crate::mail::Offer;
 use crate::{Ask, Locality, Policy, Role};
 use std::collections::VecDeque;
+use std::hint::select_unpredictable;
 use std::time::Duration;
 
 /// A shard that has had no event for this long covers all its lines.
 const QUIET_AFTER: Duration = Duration::from_millis(1);
-const COVERS_PER_BUSY_STEP: usize = 4;
+/// A busy step earns this many offers toward covering, however many shards a cover takes.
+const OFFERS_PER_BUSY_STEP: usize = 4;
 const COVERS_PER_QUIET_STEP: usize = 4096;
 
 #[derive(Debug, Default)]
@@ -29,6 +31,7 @@ pub(super) struct Outreach {
     last_event: Duration,
     /// Lines whose head other shards may not hold.
     pub uncovered: VecDeque<u32>,
+    offers_earned: usize,
     /// The shard whose last grant is being taken in, which has dropped its own copy.
     pub finisher: u64,
     /// Work done since the last review, which pays for the next.
@@ -45,7 +48,7 @@ pub(super) struct Outreach {
 impl<P: Policy> Shard<P> {
     /// The shards that a new ask starts at.
     #[inline(always)]
-    pub(super) fn first_holders(&mut self, app: u32, ask: &Ask, delayed: bool) -> u64 {
+    pub(super) fn first_holders(&mut self, app: u32, ask: &Ask) -> u64 {
         let here = 1 << self.id;
         if self.peers.count() == 1 {
             return here;
@@ -59,6 +62,10 @@ impl<P: Policy> Shard<P> {
             let outranked = std::mem::replace(last_priority, ask.priority);
             self.spread_priority(app, outranked);
         }
+        if ask.locality.is_simple() && ask.role != Role::Gang && !self.spreads() {
+            let owner = self.nodes.layout.owner_or_none(ask.locality.node_or_none());
+            return 1 << select_unpredictable(owner == NONE, self.id as u32, owner);
+        }
         let (mut first, mut all) = (0, 0);
         ask.locality.each_place(|place| {
             let owners = self.nodes.layout.owners(place);
@@ -70,7 +77,7 @@ impl<P: Policy> Shard<P> {
             self.spread_holders(ask.count)
         } else if all == 0 {
             here
-        } else if delayed || !ask.relax {
+        } else if !ask.relax || !self.config.locality_delay.is_zero() {
             all
         } else if first & here != 0 {
             here
@@ -115,7 +122,7 @@ impl<P: Policy> Shard<P> {
             return;
         }
         if !waiting.is_shared() {
-            self.peers.ticket(id).open(waiting.remaining);
+            self.peers.ticket_to_write(id).open(waiting.remaining);
         } else if id.0.shard() != self.id {
             *self.visitors.passed_on.entry(id).or_default() |= new & !(1 << id.0.shard());
         }
@@ -130,7 +137,7 @@ impl<P: Policy> Shard<P> {
             holders: waiting.holders | new,
             for_members: kind.duty == Duty::Member,
         };
-        self.peers.offer(&offer, new & !(1 << self.id));
+        self.peers.offer(offer, new & !(1 << self.id));
         self.add_holders(slot, new);
     }
 
@@ -162,7 +169,7 @@ impl<P: Policy> Shard<P> {
     #[inline(always)]
     pub(super) fn uncover(&mut self, number: u32) {
         let line = &mut self.lines.table[number];
-        if self.peers.count() > 1 && !line.uncovered {
+        if self.peers.count() > 1 && !line.uncovered & (line.head != NONE) {
             line.uncovered = true;
             self.outreach.uncovered.push_back(number);
         }
@@ -183,7 +190,10 @@ impl<P: Policy> Shard<P> {
     }
 
     pub(super) fn cover(&mut self, quiet: bool) {
-        let mut budget = if quiet { COVERS_PER_QUIET_STEP } else { COVERS_PER_BUSY_STEP };
+        let others = (self.peers.count() - 1).max(1);
+        let earned = self.outreach.offers_earned + OFFERS_PER_BUSY_STEP;
+        self.outreach.offers_earned = earned % others;
+        let mut budget = if quiet { COVERS_PER_QUIET_STEP } else { earned / others };
         while budget > 0
             && let Some(number) = self.outreach.uncovered.pop_front()
         {

@@ -3,12 +3,12 @@
 use super::Shard;
 use super::accounts::ROOT;
 use super::kind::{Duty, Kind, Near, Reach};
-use super::lines::Parked;
+use super::lines::{Line, Parked};
 use super::placement::Search;
 use super::shapes::{GANG, Shape};
 use crate::ids::bits;
 use crate::locality::{Place, Radius};
-use crate::{Grant, Output, Policy};
+use crate::{Grant, NodeId, Output, Policy};
 use fearless_simd::{Simd, dispatch};
 
 /// The most lines that one step tries, so that its caller and the other shards hear from it often.
@@ -37,12 +37,12 @@ impl<P: Policy> Shard<P> {
     /// Grants what it can. Returns whether it stopped short.
     #[inline(always)]
     pub(super) fn pass<S: Simd>(&mut self, simd: S, output: &mut Output) -> bool {
-        self.accounts.settle();
+        self.accounts.settle(simd, self.shapes.open);
         if self.is_yielding() {
             return false;
         }
         for _ in 0..MAX_TURNS {
-            let Some(line) = self.accounts.first_line(simd, ROOT, self.shapes.open) else {
+            let Some(line) = self.accounts.next_line(simd, self.shapes.open) else {
                 return false;
             };
             let (head, duty) = (self.lines.table[line].head, self.lines.table[line].kind.duty);
@@ -55,7 +55,7 @@ impl<P: Policy> Shard<P> {
                 }
                 Err(miss) => {
                     self.set_aside(line, miss, output);
-                    self.accounts.settle();
+                    self.accounts.settle(simd, self.shapes.open);
                     if self.is_yielding() {
                         return false;
                     }
@@ -73,7 +73,7 @@ impl<P: Policy> Shard<P> {
         right: Right,
         output: &mut Output,
     ) -> Result<(), Miss> {
-        self.accounts.settle();
+        self.settle();
         dispatch!(self.simd, simd => self.serve(simd, self.lines.asks[slot].line, slot, right, output))
     }
 
@@ -87,7 +87,7 @@ impl<P: Policy> Shard<P> {
         right: Right,
         output: &mut Output,
     ) -> Result<(), Miss> {
-        let Kind { app, shape, duty, ref reach, .. } = self.lines.table[line].kind;
+        let Kind { app, shape, duty, reach, .. } = self.lines.table[line].kind;
         if duty == Duty::Gang {
             return Err(Miss::IsGang);
         }
@@ -116,7 +116,7 @@ impl<P: Policy> Shard<P> {
             None
         } else if waiting.is_shared() {
             waiting.remaining = waiting.remaining.wrapping_sub(1);
-            self.peers.ticket(waiting.id).take()
+            self.peers.ticket_to_write(waiting.id).take()
         } else {
             waiting.remaining -= 1;
             Some(waiting.remaining)
@@ -137,30 +137,36 @@ impl<P: Policy> Shard<P> {
             self.counts.misplaced += u64::from(!self.permits(line, slot, |_| true));
         }
 
-        let devices = self.nodes.take(slot, &size, devices);
+        // The next grant waits for the ranking, so that comes before the books.
+        let shifted = if left == 0 { self.discard(asker) } else { None };
+        let entry = shifted.map(
+            #[inline(always)]
+            |line| {
+                let (rank, class) = self.entry(line);
+                (self.lines.table[line].seat, rank, class)
+            },
+        );
+        let branch = self.accounts.charge(simd, app, &size, entry, self.shapes.open);
+        let devices = self.nodes.grant(simd, slot, &size, devices);
         let (home, node) = (ask.0.shard(), self.nodes.layout.node(slot));
         let mark = self.mark.with(duty, right == Right::Preemption);
         let container = self.book(app, shape, slot, mark, devices, home);
         let grant =
             Grant { container, app: app_id, ask, tag, size, node, devices, last: left == 0 };
         self.counts.grant(&grant);
+        self.peers.traffic.grants += 1;
         if home == self.id {
             output.grants.push(grant);
         } else {
             self.peers.batch(home).grants.push(grant);
         }
-        if left == 0
-            && let Some(line) = self.discard(asker)
-        {
-            let ((rank, class), seat) = (self.entry(line), self.lines.table[line].seat);
-            self.accounts.table[app].bracket.set_before_search(simd, seat, rank, class);
+        if shifted.is_some() && self.is_spent(line) {
+            self.close_line(line);
         }
-        let branch = self.accounts.charge(simd, app, &size, self.shapes.open);
-        self.accounts.prefetch_next_app(app);
         self.look_ahead(branch);
         if left > 0 && ration == 0 && right == Right::Rank && self.spreads() {
             self.pause(asker);
-            self.accounts.settle();
+            self.settle();
         }
         Ok(())
     }
@@ -180,13 +186,11 @@ impl<P: Policy> Shard<P> {
     }
 
     fn block(&mut self, line: u32) {
-        let Kind { shape, ref reach, .. } = self.lines.table[line].kind;
-        let near = match reach {
-            Reach::Near(near) if near.radius < Radius::Any => Some(Near::clone(near)),
-            _ => None,
-        };
-        if let Some(near) = near {
-            return self.park_near(line, &near);
+        let Kind { shape, reach, .. } = self.lines.table[line].kind;
+        if let Reach::Near(near) = reach
+            && near.radius < Radius::Any
+        {
+            return self.park_near(line, near);
         }
         let Shape { size, selector, class, fits_nowhere, .. } = self.shapes.table[shape];
         if !fits_nowhere && !self.nodes.room.has(&size, selector) {
@@ -211,12 +215,26 @@ impl<P: Policy> Shard<P> {
         self.shapes.watch(shape);
     }
 
-    fn park_near(&mut self, line: u32, near: &Near) {
+    /// Parks a new line at once if it will take only a node that is full, which spares it a turn.
+    #[inline(always)]
+    pub(super) fn park_if_full(&mut self, line: u32) -> bool {
+        let Line { kind: Kind { shape, duty, reach, .. }, parked, .. } = self.lines.table[line];
+        let Reach::Near(near) = reach else { return false };
+        let slot = self.nodes.layout.slot(NodeId(self.lines.locality(line).node_or_none()));
+        let is_full = (near.radius, duty, parked) == (Radius::Node, Duty::Task, Parked::No)
+            && slot.is_some_and(|slot| !self.nodes.room.fits(slot, &self.shapes.table[shape].size));
+        if is_full {
+            self.block(line);
+        }
+        is_full
+    }
+
+    fn park_near(&mut self, line: u32, near: Near) {
         self.park(line, if near.relax { Parked::Otherwise } else { Parked::ForRoom });
         let layout = &self.nodes.layout;
         let mut wait_for =
             |place| self.place_lots.entry(place).or_default().add(line, &self.lines.table);
-        near.locality.each_place(|place| match place {
+        self.lines.locality(line).each_place(|place| match place {
             Place::Node(node) if near.radius == Radius::Rack => {
                 wait_for(place);
                 layout.rack_of(node).into_iter().for_each(|rack| wait_for(Place::Rack(rack)));

@@ -71,6 +71,7 @@ impl<P: Policy> Shard<P> {
                 (*mean_ticks * *endings as f64 + ticks as f64) / (*endings + count) as f64;
             *endings = (*endings + count).min(MEMORY);
             self.peers.posts[self.id].lifetime.set(TICK.mul_f64(*mean_ticks).as_millis() as u64);
+            self.peers.traffic.shared_writes += 1;
         }
     }
 

@@ -3,14 +3,16 @@
 use super::layout::Layout;
 use super::nodes::{Nodes, Strategy};
 use super::shapes::Shape;
-use crate::ids::bits;
+use crate::ids::{NONE, bits};
 use crate::locality::{RackRow, Radius};
 use crate::room::FAN;
 use crate::shared::Countdown;
 use crate::{Blacklist, Locality, RackId, Table};
 use fearless_simd::Simd;
+use std::hint::select_unpredictable;
 
-/// A rack of more blocks than this is searched through the room tree, which skips full ones.
+/// A rack of more blocks than this, and most of the shard's, is searched through the room tree,
+/// which skips full ones.
 const SMALL_RACK_BLOCKS: usize = 8;
 
 /// A node for an ask, and the rows of its table that a grant there counts against.
@@ -49,9 +51,56 @@ fn allows(blacklist: Option<&Blacklist>, layout: &Layout, slot: u32) -> bool {
     blacklist.is_none_or(|list| !list.bars(layout.node(slot), layout.rack(slot)))
 }
 
+#[inline(always)]
+fn is_open(table: Option<&Table>, rack: RackId) -> bool {
+    table.and_then(|table| table.rack_row(rack)).is_none_or(|row| row.open)
+}
+
 impl Search<'_> {
     #[inline(always)]
     pub fn place<'t, S: Simd>(
+        &mut self,
+        simd: S,
+        locality: &'t Locality,
+        radius: Radius,
+        relax: bool,
+    ) -> Option<Spot<'t>> {
+        if radius == Radius::Any
+            && self.blacklist.is_none()
+            && locality.is_simple()
+            && let Some(hint) = self.shape.hint
+        {
+            let node = locality.node_or_none();
+            let preferred = self.nodes.layout.slot_or_none(node);
+            let block = select_unpredictable(preferred == NONE, hint, preferred / FAN);
+            if (node == NONE) == (preferred == NONE)
+                && self.shape.selector.accepts(self.nodes.room.traits(block * FAN))
+            {
+                // Which of the three serves an ask is a toss of a coin, so no branch depends on it.
+                let [near, far] = [block, hint];
+                let near = self.nodes.room.in_block(simd, near, &self.shape.size);
+                let far = self.nodes.room.in_block(simd, far, &self.shape.size);
+                let own = near & u32::from(preferred != NONE) << (preferred % FAN);
+                let lanes = select_unpredictable(own == 0, near, own);
+                let is_settled = (preferred == NONE) | self.nodes.layout.is_whole_rack(block);
+                let (block, lanes) =
+                    select_unpredictable((lanes == 0) & is_settled, (hint, far), (block, lanes));
+                if lanes != 0 {
+                    return Some(Spot::plain(block * FAN + lanes.trailing_zeros()));
+                }
+                if is_settled {
+                    return self.past_hint(simd, None).map(Spot::plain);
+                }
+            }
+        }
+        simd.vectorize(
+            #[inline(always)]
+            || self.step_by_step(simd, locality, radius, relax),
+        )
+    }
+
+    #[inline(always)]
+    fn step_by_step<'t, S: Simd>(
         &mut self,
         simd: S,
         locality: &'t Locality,
@@ -78,7 +127,7 @@ impl Search<'_> {
         if radius < Radius::Any {
             return None;
         }
-        self.anywhere(simd, |_| true)
+        self.anywhere(simd, None)
     }
 
     #[inline(always)]
@@ -101,8 +150,10 @@ impl Search<'_> {
     #[inline(always)]
     fn in_rack<S: Simd>(&mut self, simd: S, rack: RackId) -> Option<u32> {
         let blocks = self.nodes.layout.blocks(rack);
-        if blocks.len() > SMALL_RACK_BLOCKS {
-            return self.search_tree(|other| other == rack);
+        if blocks.len() > SMALL_RACK_BLOCKS.max(self.nodes.room.block_count() / 2) {
+            let (layout, blacklist) = (&self.nodes.layout, self.blacklist);
+            let accept = |slot| layout.rack(slot) == rack && allows(blacklist, layout, slot);
+            return self.nodes.room.find(&self.shape.size, self.shape.selector, accept);
         }
         for &block in blocks {
             if let Some(slot) = self.in_block(simd, block) {
@@ -112,27 +163,42 @@ impl Search<'_> {
         None
     }
 
+    /// Any node but those of the racks that a table closes.
     #[inline(always)]
-    fn anywhere<S: Simd>(
-        &mut self,
-        simd: S,
-        wants: impl Fn(RackId) -> bool,
-    ) -> Option<Spot<'static>> {
+    fn anywhere<S: Simd>(&mut self, simd: S, table: Option<&Table>) -> Option<Spot<'static>> {
+        let table = table.filter(|table| table.closes_racks);
         if !matches!(self.nodes.strategy, Strategy::First) {
-            return self.by_strategy(&wants);
+            return self.by_strategy(&|rack| is_open(table, rack));
         }
         if let Some(block) = self.shape.hint
             && let Some(slot) = self.in_block(simd, block)
-            && wants(self.nodes.layout.rack(slot))
+            && is_open(table, self.nodes.layout.rack(slot))
         {
             return Some(Spot::plain(slot));
         }
-        let slot = self.search_tree(wants);
+        self.past_hint(simd, table).map(Spot::plain)
+    }
+
+    /// The first node with room, when the shape's hint has none.
+    #[inline(always)]
+    fn past_hint<S: Simd>(&mut self, simd: S, table: Option<&Table>) -> Option<u32> {
+        let (Nodes { room, layout, .. }, shape) = (&mut *self.nodes, &mut *self.shape);
+        let (blacklist, gains) = (self.blacklist, Some(room.gains()));
+        let gains = gains.filter(|_| blacklist.is_none() && table.is_none());
+        let after = shape.hint.filter(|_| gains.is_some() && shape.first_as_of == gains);
+        let slot = simd.vectorize(
+            #[inline(always)]
+            || match gains {
+                Some(_) => room.find_after(simd, after, &shape.size, shape.selector, |_| true),
+                None => room.find(&shape.size, shape.selector, |slot| {
+                    is_open(table, layout.rack(slot)) && allows(blacklist, layout, slot)
+                }),
+            },
+        );
         // A node that is only lent must not stay the first choice.
-        let own =
-            slot.filter(|&slot| self.nodes.room.traits(slot).label == self.shape.selector.label);
-        self.shape.hint = own.map(|slot| slot / FAN);
-        slot.map(Spot::plain)
+        let own = slot.filter(|&slot| room.traits(slot).label == shape.selector.label);
+        (shape.hint, shape.first_as_of) = (own.map(|slot| slot / FAN), gains);
+        slot
     }
 
     #[inline(never)]
@@ -150,13 +216,6 @@ impl Search<'_> {
         }
         let scarcest = gpu.iter().copied().chain([1]).find(|&r| size.0[r] > 0).unwrap_or(0);
         room.find_roomiest(size, *selector, scarcest, accept).map(Spot::plain)
-    }
-
-    #[inline(always)]
-    fn search_tree(&mut self, wants: impl Fn(RackId) -> bool) -> Option<u32> {
-        let (layout, blacklist) = (&self.nodes.layout, self.blacklist);
-        let accept = |slot| wants(layout.rack(slot)) && allows(blacklist, layout, slot);
-        self.nodes.room.find(&self.shape.size, self.shape.selector, accept)
     }
 
     #[inline(never)]
@@ -199,6 +258,6 @@ impl Search<'_> {
         if near.is_some() || radius == Radius::Rack {
             return near.map(Spot::plain);
         }
-        self.anywhere(simd, |rack| table.rack_row(rack).is_none_or(|row| row.open))
+        self.anywhere(simd, Some(table))
     }
 }

@@ -74,6 +74,7 @@ impl<P: Policy> Shard<P> {
         notice_ends: Option<Duration>,
     ) -> bool {
         let ask = self.lines.asks[asker].id;
+        self.peers.traffic.shared_writes += 1;
         if !self.peers.claims(ask).add_one(self.remaining(asker)) {
             return false;
         }
@@ -108,6 +109,7 @@ impl<P: Policy> Shard<P> {
 
     fn close(&mut self, reservation: &Reservation) {
         self.peers.claims(reservation.ask).take();
+        self.peers.traffic.shared_writes += 1;
         self.wake_slot(reservation.slot);
         self.victims.may_be_spared = true;
         self.gangs.note_news(0);
@@ -170,7 +172,7 @@ impl<P: Policy> Shard<P> {
     /// Whether something more urgent has come to wait beside an ask, and could use its room. Shares
     /// that drift do not take a turn away, but priority does.
     fn is_outranked(&mut self, asker: u32) -> bool {
-        let own = self.lines.table[self.lines.asks[asker].line].kind.clone();
+        let own = self.lines.table[self.lines.asks[asker].line].kind;
         let Some(first) = self.first_waiting(self.accounts.table[own.app].parent, !AT_LIMIT) else {
             return false;
         };

@@ -12,8 +12,12 @@ use super::Shard;
 use super::accounts::{Account, ROOT};
 use super::shapes::AT_LIMIT;
 use crate::ids::{NONE, bits};
+use crate::prefetch::{prefetch, prefetch_to_write};
+use crate::shared::Tally;
 use crate::{Level, Policy, Selector, Totals};
 
+/// How many accounts ahead a tally is fetched.
+const LOOKAHEAD: usize = 6;
 /// What a step earns toward a review while few applications wait, so that nearly each has one.
 const CREDIT_PER_STEP: usize = 256;
 /// The events that pay for reviewing one application.
@@ -60,9 +64,11 @@ impl<P: Policy> Shard<P> {
 
     /// Reads the tallies of the queues and users that are busy here and, if a review is due, of all that wait.
     pub(super) fn begin_review(&mut self) -> bool {
-        while let Some(group) = self.outreach.busy_groups.pop() {
-            self.refresh(group);
+        for position in 0..self.outreach.busy_groups.len() {
+            self.prefetch_tally(&self.outreach.busy_groups, position, prefetch);
+            self.refresh(self.outreach.busy_groups[position]);
         }
+        self.outreach.busy_groups.clear();
         let is_small = self.accounts.active.len() <= CREDIT_PER_STEP;
         self.outreach.credit +=
             self.outreach.events + if is_small { CREDIT_PER_STEP } else { APP_COST };
@@ -77,12 +83,24 @@ impl<P: Policy> Shard<P> {
         self.review_tilt();
         self.accounts.prune_active();
         for position in 0..self.accounts.active.len() {
+            self.prefetch_tally(&self.accounts.active, position, prefetch);
             let mut index = self.accounts.active[position];
             while index != NONE && self.first_visit(index) {
                 index = self.refresh(index);
             }
         }
         true
+    }
+
+    /// Fetches the tally of an account that comes a little after `position`, and a later one's pointer to its own.
+    #[inline(always)]
+    fn prefetch_tally(&self, accounts: &[u32], position: usize, fetch: impl Fn(&Tally)) {
+        let account = |ahead| accounts.get(position + ahead).map(|&it| &self.accounts.table[it]);
+        if let Some(later) = account(2 * LOOKAHEAD) {
+            later.prefetch_usage();
+            prefetch(&later.sharing);
+        }
+        account(LOOKAHEAD).inspect(|soon| fetch(&soon.sharing.common.usage));
     }
 
     fn first_visit(&mut self, index: u32) -> bool {
@@ -98,6 +116,7 @@ impl<P: Policy> Shard<P> {
         while shards > 1
             && let Some(&index) = self.accounts.touched_groups.get(position)
         {
+            self.prefetch_tally(&self.accounts.touched_groups, position, prefetch_to_write);
             let parent = self.publish_account(index);
             if parent != NONE {
                 self.accounts.touch_group(parent);
@@ -108,12 +127,18 @@ impl<P: Policy> Shard<P> {
             self.outreach.busy_groups.extend((shards > 1).then_some(index));
             self.accounts.table[index].touched = false;
         }
-        while let Some(index) = self.accounts.touched_apps.pop_if(|_| thorough || shards == 1) {
-            if shards > 1 {
-                self.publish_account(index);
+        if thorough || shards == 1 {
+            let mut apps = std::mem::take(&mut self.accounts.touched_apps);
+            for (position, &index) in apps.iter().enumerate() {
+                if shards > 1 {
+                    self.prefetch_tally(&apps, position, prefetch_to_write);
+                    self.publish_account(index);
+                }
+                self.accounts.table[index].touched = false;
+                self.accounts.retire(index);
             }
-            self.accounts.table[index].touched = false;
-            self.accounts.retire(index);
+            apps.clear();
+            self.accounts.touched_apps = apps;
         }
         if self.outreach.removed_apps > self.accounts.active.len() / 2 {
             self.outreach.removed_apps = 0;
@@ -125,6 +150,7 @@ impl<P: Policy> Shard<P> {
             {
                 vacancy.set(&self.nodes.room.largest(selector));
             }
+            self.peers.traffic.shared_writes += 1;
             self.refresh(ROOT);
         }
     }
@@ -138,6 +164,8 @@ impl<P: Policy> Shard<P> {
             sharing.published.0[r] += change.0[r];
         });
         sharing.common.usage.add(&change, width);
+        self.peers.traffic.shared_writes +=
+            u64::from(change != Totals::default()) + u64::from(*served > 0);
         if *served > 0 {
             sharing.common.water_line.record(std::mem::take(served), 2 * self.peers.count() as u32);
         }

@@ -12,6 +12,8 @@ use crate::{Error, RESOURCES, Resources, Selector, Traits};
 use hashbrown::{DefaultHashBuilder, HashTable};
 use std::hash::BuildHasher;
 
+const RECENT: usize = 1024;
+const MIXER: u64 = 0x9e37_79b9_7f4a_7c15;
 const CLASSES: usize = 29;
 /// In place of a class, for a gang. It never closes, since other shards may have the room.
 pub(super) const GANG: u32 = 1 << CLASSES;
@@ -26,6 +28,7 @@ const SELECTOR_DISTANCE: u32 = 8;
 const PRIVATE_CLASSES: usize = CLASSES / 2;
 
 #[derive(Debug, Default)]
+#[repr(C, align(64))]
 pub(super) struct Shape {
     pub size: Resources,
     pub selector: Selector,
@@ -39,8 +42,17 @@ pub(super) struct Shape {
     pub fits_nowhere: bool,
     /// Whether it is in `Shapes::watched`.
     pub watched: bool,
+    /// The room's count of gains when no block before the hint had room for it.
+    pub first_as_of: Option<u64>,
     /// Lines that wait for any node to have room for it.
     pub lot: Lot,
+}
+
+impl Shape {
+    #[inline(always)]
+    fn is(&self, size: &Resources, selector: Selector) -> bool {
+        (self.size == *size) & (self.selector == selector)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -58,6 +70,8 @@ struct Class {
 pub(super) struct Shapes {
     pub table: Slab<Shape>,
     index: HashTable<u32>,
+    /// Guesses by a weak hash, which spare most asks the index.
+    recent: [u32; RECENT],
     hasher: DefaultHashBuilder,
     gpu: Option<usize>,
     classes: [Class; CLASSES],
@@ -72,7 +86,8 @@ impl Shapes {
     pub fn new(width: Width, gpu: Option<usize>) -> Self {
         let (table, index, hasher, watched) = Default::default();
         let classes = [Class::default(); CLASSES];
-        Self { table, index, hasher, gpu, classes, open: FOR_ROOM - 1, watched, width }
+        let recent = [0; RECENT];
+        Self { table, index, recent, hasher, gpu, classes, open: FOR_ROOM - 1, watched, width }
     }
 
     /// The shape of a size and selector. The caller must `hold` it.
@@ -83,24 +98,32 @@ impl Shapes {
         selector: Selector,
         room: &Room,
     ) -> Result<u32, Error> {
-        self.find(size, selector).map_or_else(|| self.add(size, selector, room), Ok)
+        let word = u64::from(size.0[0]) << 32 | u64::from(size.0[1] ^ u32::from(selector.label));
+        let place = (word.wrapping_mul(MIXER) >> (u64::BITS - RECENT.ilog2())) as usize;
+        let recent = self.recent[place];
+        if self.table.get(recent).is_some_and(|it| it.users > 0 && it.is(size, selector)) {
+            return Ok(recent);
+        }
+        self.recent[place] = match self.find(size, selector) {
+            Some(shape) => shape,
+            None => self.add(*size, selector, room)?,
+        };
+        Ok(self.recent[place])
     }
 
     /// It builds no key, since copying a size that was just written stalls the processor.
     #[inline(always)]
     fn find(&self, size: &Resources, selector: Selector) -> Option<u32> {
-        let is_it = |&shape: &u32| {
-            (self.table[shape].size == *size) & (self.table[shape].selector == selector)
-        };
+        let is_it = |&shape: &u32| self.table[shape].is(size, selector);
         self.index.find(self.hasher.hash_one((size, selector)), is_it).copied()
     }
 
     #[cold]
-    fn add(&mut self, size: &Resources, selector: Selector, room: &Room) -> Result<u32, Error> {
-        self.width.check_container(size, self.gpu)?;
+    fn add(&mut self, size: Resources, selector: Selector, room: &Room) -> Result<u32, Error> {
+        self.width.check_container(&size, self.gpu)?;
         let shape = self.table.claim(Shape::default);
         let watched = self.table[shape].watched;
-        self.table[shape] = Shape { size: *size, selector, watched, ..Shape::default() };
+        self.table[shape] = Shape { size, selector, watched, ..Shape::default() };
         let hash = |&shape: &u32| {
             self.hasher.hash_one((&self.table[shape].size, self.table[shape].selector))
         };

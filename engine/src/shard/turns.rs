@@ -11,8 +11,7 @@ use super::patience::Hold;
 use super::reservations::Reservations;
 use super::shapes::AT_LIMIT;
 use crate::locality::Radius;
-use crate::room::FAN;
-use crate::{Locality, Output, Policy, RESOURCES, Resources, Totals};
+use crate::{Locality, Output, Policy, RackId, Resources};
 use fearless_simd::dispatch;
 use std::time::Duration;
 
@@ -32,7 +31,7 @@ pub(super) type Hidden = Vec<(u32, u32, Parked)>;
 impl<P: Policy> Shard<P> {
     /// The line beneath an account that ranks first among those of some classes, in play or not.
     pub(super) fn first_waiting(&mut self, top: u32, classes: u32) -> Option<u32> {
-        self.accounts.settle();
+        self.settle();
         dispatch!(self.simd, simd => self.accounts.first_line(simd, top, classes))
     }
 
@@ -49,7 +48,7 @@ impl<P: Policy> Shard<P> {
                 self.show(line);
             }
         }
-        self.accounts.settle();
+        self.settle();
     }
 
     pub(super) fn next_look_for_turns(&self) -> Option<Duration> {
@@ -74,6 +73,7 @@ impl<P: Policy> Shard<P> {
             {}
         }
         while effort > 0
+            && (self.may_reserve(Duty::Task) || self.gangs.may_want_room())
             && let Some(line) = self.first_waiting(ROOT, !AT_LIMIT)
             && self.entry(line).1 & overtaken != 0
         {
@@ -88,17 +88,18 @@ impl<P: Policy> Shard<P> {
         self.reveal(hidden);
     }
 
+    /// A gang needs all of its room at once. Others get by with a few reservations at a time.
+    fn may_reserve(&self, duty: Duty) -> bool {
+        let few = (self.nodes.layout.span() as usize / 4).clamp(8, MAX_RESERVATIONS);
+        self.reservations.list.len() < if duty == Duty::Member { MAX_RESERVATIONS } else { few }
+    }
+
     fn reserve_for(&mut self, line: u32, effort: &mut i64) -> bool {
         *effort -= LINE_EFFORT;
-        let Kind { app, shape, .. } = self.lines.table[line].kind;
+        let Kind { app, shape, duty, .. } = self.lines.table[line].kind;
         let size = self.shapes.table[shape].size;
-        // A gang needs all of its room at once. Others get by with a few reservations at a time.
-        let most = match self.lines.table[line].kind.duty {
-            Duty::Member => MAX_RESERVATIONS,
-            _ => MAX_RESERVATIONS.min((self.nodes.layout.span() as usize / 4).max(8)),
-        };
         if *effort <= 0
-            || self.reservations.list.len() >= most
+            || !self.may_reserve(duty)
             || self.limits.lacking(&self.accounts.table[app].limits, &size, true).is_some()
             || self.may_yet_preempt(line)
         {
@@ -117,42 +118,57 @@ impl<P: Policy> Shard<P> {
         effort: &mut i64,
     ) -> Option<(u32, u32)> {
         let layout = &self.nodes.layout;
-        let rack = match &self.lines.table[line].kind.reach {
-            Reach::Near(near) if near.radius < Radius::Any => match near.locality {
-                Locality::Node(node) => Some(layout.rack_of(node)?),
-                Locality::Rack(rack) => Some(rack),
+        let (cursor, mut last) = (self.reservations.cursor, 0);
+        let slots: &mut dyn Iterator<Item = u32> = match self.confines(line) {
+            Some(rack) => &mut layout.slots_of(rack?),
+            None => &mut (cursor..layout.span()).chain(0..cursor),
+        };
+        let per_unit = size.0.map(|need| if need == 0 { 0.0 } else { 1e6 / need as f32 });
+        let gpu = self.nodes.gpu.filter(|&gpu| size.0[gpu] > 0);
+        let (mut best, mut choices) = (None, 0);
+        for slot in slots {
+            (*effort, last) = (*effort - 1, slot);
+            if !self.could_host(line, slot) {
+                continue;
+            }
+            let (free, mut mask, mut worst) = (self.nodes.room.free(slot), 0, 0);
+            let mut lacks = |r: usize, short: f32| worst = worst.max((short * per_unit[r]) as u64);
+            if let Some(gpu) = gpu {
+                let devices = self.nodes.devices(slot);
+                let Some(emptiest) = devices.emptiest(size.0[gpu]) else { continue };
+                mask = emptiest;
+                lacks(gpu, devices.shortfall(mask, size.0[gpu]) as f32);
+            }
+            for r in (0..self.accounts.width.get()).filter(|&r| Some(r) != gpu) {
+                lacks(r, (i64::from(size.0[r]) - free.0[r]) as f32);
+            }
+            // These cost the most, so only a node that would be the best is put to them.
+            if best.is_none_or(|best| (worst, slot, mask) < best)
+                && self.nodes.attainable(slot).covers(size)
+                && !self.patience.is_stalled(Hold::Node(slot), size)
+            {
+                best = Some((worst, slot, mask));
+            }
+            choices += usize::from(best.is_some());
+            if choices == CHOICES {
+                break;
+            }
+        }
+        let (_, slot, devices) = best?;
+        self.reservations.cursor = last;
+        Some((slot, devices))
+    }
+
+    /// If a line cannot leave one rack, that rack, unless it is that of a node which has never joined.
+    pub(super) fn confines(&self, line: u32) -> Option<Option<RackId>> {
+        match &self.lines.table[line].kind.reach {
+            Reach::Near(near) if near.radius < Radius::Any => match *self.lines.locality(line) {
+                Locality::Node(node) => Some(self.nodes.layout.rack_of(node)),
+                Locality::Rack(rack) => Some(Some(rack)),
                 _ => None,
             },
             _ => None,
-        };
-        let (cursor, mut last) = (self.reservations.cursor, 0);
-        let slots: &mut dyn Iterator<Item = u32> = match rack {
-            Some(rack) => {
-                &mut layout.blocks(rack).iter().flat_map(|block| block * FAN..(block + 1) * FAN)
-            }
-            None => &mut (cursor..layout.span()).chain(0..cursor),
-        };
-        let slots = slots.inspect(|&slot| (*effort, last) = (*effort - 1, slot));
-        let usable = slots.filter(|&slot| {
-            self.could_host(line, slot)
-                && self.nodes.attainable(slot).covers(size)
-                && !self.patience.is_stalled(Hold::Node(slot), size)
-        });
-        let per_unit = size.0.map(|need| if need == 0 { 0.0 } else { 1e6 / need as f32 });
-        let choices = usable.filter_map(|slot| {
-            let mut short = (Totals::from(*size) - self.nodes.room.free(slot)).clamped();
-            let mut mask = 0;
-            if let Some(gpu) = self.nodes.gpu.filter(|&gpu| size.0[gpu] > 0) {
-                let devices = self.nodes.devices(slot);
-                mask = devices.emptiest(size.0[gpu])?;
-                short.0[gpu] = devices.shortfall(mask, size.0[gpu]);
-            }
-            let part = |r: usize| (short.0[r] as f32 * per_unit[r]) as u64;
-            Some(((0..RESOURCES).map(part).max(), slot, mask))
-        });
-        let (_, slot, devices) = choices.take(CHOICES).min()?;
-        self.reservations.cursor = last;
-        Some((slot, devices))
+        }
     }
 
     /// Whether a slot has a node that a line's label, locality and blacklist let it use.

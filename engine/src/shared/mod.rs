@@ -16,7 +16,7 @@ pub(crate) use countdown::Countdown;
 pub(crate) use hints::{Lifetime, Vacancy, WaterLine};
 pub use mailbox::Mailbox;
 pub(crate) use tally::Tally;
-pub(crate) use ticket::{Ticket, Tickets};
+pub(crate) use ticket::{Ticket, Tickets, Word};
 pub(crate) use turn::Turns;
 
 #[cfg(loom)]

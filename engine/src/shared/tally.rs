@@ -11,6 +11,7 @@ use crate::{RESOURCES, Totals};
 pub(crate) struct Tally([AtomicI64; RESOURCES]);
 
 impl Tally {
+    #[inline]
     pub fn add(&self, change: &Totals, width: Width) {
         width.each(|r| {
             if change.0[r] != 0 {
@@ -19,6 +20,7 @@ impl Tally {
         });
     }
 
+    #[inline]
     pub fn get(&self, width: Width) -> Totals {
         let mut sum = Totals::default();
         width.each(|r| sum.0[r] = self.0[r].load(Relaxed));

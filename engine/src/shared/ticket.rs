@@ -5,26 +5,40 @@
 //! outlives its ask thus finds nothing to take, and no holder has to count references.
 
 use super::atomic::{AtomicU64, Ordering::Relaxed};
-use crate::prefetch::prefetch;
 use crate::{AskId, Changed};
 use std::sync::OnceLock;
 
 /// The length of the first segment. Each later one is as long as all before it, and this.
 const FIRST_SEGMENT: usize = 1024;
 
+pub(crate) type Word = AtomicU64;
+
 /// One home's words, by slot. They never move, so that other shards can use them while it grows.
 #[derive(Debug, Default)]
-pub(crate) struct Tickets([OnceLock<Box<[AtomicU64]>>; 23]);
+pub(crate) struct Tickets([OnceLock<Box<[Word]>>; 23]);
 
 impl Tickets {
+    /// An ask's segment, that segment's length, and its place there.
     #[inline(always)]
-    pub fn of(&self, ask: AskId) -> Ticket<'_> {
+    fn locate(&self, ask: AskId) -> (&OnceLock<Box<[Word]>>, usize, usize) {
         let place = ask.0.index() as usize + FIRST_SEGMENT;
         let length = 1 << place.ilog2();
+        (&self.0[(length / FIRST_SEGMENT).ilog2() as usize], length, place - length)
+    }
+
+    #[inline(always)]
+    pub fn of(&self, ask: AskId) -> Ticket<'_> {
+        let (segment, length, place) = self.locate(ask);
         // On the allocation path only the home finds one missing, since it opens a ticket before it offers.
-        let segment = self.0[(length / FIRST_SEGMENT).ilog2() as usize]
-            .get_or_init(|| (0..length).map(|_| AtomicU64::default()).collect());
-        Ticket::new(&segment[place - length], ask)
+        let segment = segment.get_or_init(|| (0..length).map(|_| Word::default()).collect());
+        Ticket::new(&segment[place], ask)
+    }
+
+    /// Where an ask's ticket is or would be, if that has been made.
+    #[inline(always)]
+    pub fn word(&self, ask: AskId) -> Option<&Word> {
+        let (segment, _, place) = self.locate(ask);
+        segment.get()?.get(place)
     }
 }
 
@@ -77,10 +91,5 @@ impl<'a> Ticket<'a> {
         let add =
             |word| (self.count(word) < most).then(|| self.spent + u64::from(self.count(word)) + 1);
         self.word.fetch_update(Relaxed, Relaxed, add).is_ok()
-    }
-
-    #[inline(always)]
-    pub fn prefetch(self) {
-        prefetch(self.word);
     }
 }

@@ -2,8 +2,9 @@
 //!
 //! Every shard has the whole tree. An account's bracket holds its child accounts or, for an
 //! application, its lines. Asks and releases only mark an application stale; `settle` then ranks
-//! each stale account once, however many events touched it.
+//! each stale account once, however many events touched it. An only child is never ranked.
 
+mod posting;
 mod ranking;
 
 use crate::bracket::Bracket;
@@ -11,12 +12,12 @@ use crate::guarantee::{self, Promise};
 use crate::ids::{NONE, entry};
 use crate::mail::{Charter, Seat};
 use crate::policy::{Floor, Scale, Terms, Tilt};
+use crate::prefetch::prefetch_front;
 use crate::resources::Width;
 use crate::shared::Common;
 use crate::slab::Slab;
-use crate::{AppId, AskId, Blacklist, Guarantee, Party, Policy, Resources, Standing, Totals};
+use crate::{AppId, AskId, Blacklist, Guarantee, Party, Policy, Standing, Totals};
 use smallvec::SmallVec;
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 pub(super) const ROOT: u32 = 0;
@@ -30,21 +31,27 @@ pub(super) struct Account {
     /// The bracket's winner, if `chosen_for` is the set of open classes.
     choice: u32,
     chosen_for: u32,
+    /// A guess at the line that ranks first beneath it.
+    first: u32,
     /// At least the classes that lines beneath it wait for.
     pub wanted: u32,
     is_app: bool,
     stale: bool,
     /// Whether it is in `Accounts::touched_apps` or `touched_groups`.
     pub touched: bool,
+    /// Whether it is in `Accounts::unposted`.
+    unposted: bool,
+    /// Of how many grants one is beneath it, if all were served alike.
+    spacing: u8,
     rank: u64,
     /// The worst rank that a child had when served, since the last publication.
     pub served: u64,
-    /// On all shards, as far as this one knows. Reservations count, and preemption's victims do not.
-    pub used: Totals,
     pub terms: Terms,
     /// The hard limits over an application.
     pub limits: SmallVec<[u32; 4]>,
     pub app: App,
+    /// On all shards, as far as this one knows. Reservations count, and preemption's victims do not.
+    pub used: Totals,
     pub bracket: Bracket,
     pub sharing: Sharing,
     /// An application's lines that are not in its bracket.
@@ -98,6 +105,28 @@ impl Account {
         self.used_here() - self.promised
     }
 
+    /// Fetches all that a release touches.
+    #[inline(always)]
+    pub fn prefetch_usage(&self) {
+        prefetch_front(self, std::mem::offset_of!(Self, used) + 2 * size_of::<i64>());
+    }
+
+    /// Fetches all that a grant touches, but for its bracket's blocks and its guarantee.
+    #[inline(always)]
+    pub fn prefetch_front(&self) {
+        self.prefetch_usage();
+        self.bracket.prefetch_front();
+    }
+
+    /// Fetches those too, once the front has come.
+    #[inline(always)]
+    fn prefetch_rest(&self) {
+        self.bracket.prefetch_blocks();
+        if let Some(floor) = &self.terms.guarantee {
+            prefetch_front(&**floor, 1);
+        }
+    }
+
     #[inline(always)]
     pub fn lines(&self, on_shelf: bool) -> usize {
         if on_shelf { self.shelf.len() } else { self.bracket.len() }
@@ -112,13 +141,18 @@ pub(super) struct Accounts<P> {
     promises: Vec<Promise>,
     /// The queues that have a guarantee. Parents come first.
     pub guaranteed: Vec<u32>,
-    apps: Vec<(AppId, u32)>,
+    /// By application, its generation and its account.
+    apps: Vec<(u32, u32)>,
     /// The applications with asks here, and some that had them lately.
     pub active: Vec<u32>,
     /// The accounts whose usage here has changed since it was last published.
     pub touched_apps: Vec<u32>,
     pub touched_groups: Vec<u32>,
-    stale: VecDeque<u32>,
+    stale: Vec<u32>,
+    /// The accounts whose parents have yet to hear of releases.
+    unposted: Vec<u32>,
+    /// What each of those used before them, resource by resource.
+    posted: Vec<i64>,
     pub capacity: Totals,
     /// What closed nodes offered before they closed.
     pub withheld: Totals,
@@ -144,6 +178,8 @@ impl<P: Policy> Accounts<P> {
             touched_apps,
             touched_groups,
             stale,
+            unposted: Vec::new(),
+            posted: Vec::new(),
             capacity,
             withheld: Totals::default(),
             unscaled: false,
@@ -179,7 +215,7 @@ impl<P: Policy> Accounts<P> {
     pub fn add_app(&mut self, id: AppId, seat: Seat, common: Arc<Common>) {
         let index = self.add(seat.group, Party::App(id), seat.terms, common);
         (self.table[index].app.id, self.table[index].limits) = (id, seat.limits);
-        *entry(&mut self.apps, id.index) = (id, index);
+        *entry(&mut self.apps, id.index) = (id.generation, index);
     }
 
     /// Gives an application a new place and terms. Nothing may be promised to it or from it.
@@ -189,7 +225,7 @@ impl<P: Policy> Accounts<P> {
         self.shift(app, -held);
         self.table[old].bracket.unseat(old_seat);
         self.mark_stale(old);
-        let place = self.table[parent].bracket.seat(app);
+        let place = self.seat(parent, app);
         let account = &mut self.table[app];
         (account.parent, account.seat, account.terms, account.limits) =
             (parent, place, seat.terms, seat.limits);
@@ -204,10 +240,13 @@ impl<P: Policy> Accounts<P> {
             seat: NONE,
             choice: NONE,
             chosen_for: 0,
+            first: NONE,
             wanted: 0,
             is_app: terms.level == crate::Level::App,
             stale: false,
             touched: false,
+            unposted: false,
+            spacing: 1,
             rank: 0,
             served: 0,
             used: Totals::default(),
@@ -222,9 +261,17 @@ impl<P: Policy> Accounts<P> {
             preemptable: true,
         });
         if parent != NONE {
-            self.table[account].seat = self.table[parent].bracket.seat(account);
+            self.table[account].seat = self.seat(parent, account);
         }
         account
+    }
+
+    fn seat(&mut self, parent: u32, child: u32) -> u32 {
+        let bracket = &mut self.table[parent].bracket;
+        let unranked = bracket.only_child();
+        let seat = bracket.seat(child);
+        unranked.into_iter().for_each(|sibling| self.mark_stale(sibling));
+        seat
     }
 
     /// The account of a queue or user, by its number in the cluster.
@@ -251,8 +298,8 @@ impl<P: Policy> Accounts<P> {
 
     #[inline(always)]
     pub fn find(&self, app: AppId) -> Option<u32> {
-        let &(id, account) = self.apps.get(app.index as usize)?;
-        (id == app && account != ROOT).then_some(account)
+        let &(generation, account) = self.apps.get(app.index as usize)?;
+        (generation == app.generation && account != ROOT).then_some(account)
     }
 
     /// Makes an application unknown. Its account stays until `retire`.
@@ -264,13 +311,18 @@ impl<P: Policy> Accounts<P> {
     }
 
     /// Frees a removed application's account if no container or list refers to it.
+    #[inline(always)]
     pub fn retire(&mut self, index: u32) {
+        if self.table[index].app.removed {
+            self.retire_removed(index);
+        }
+    }
+
+    #[cold]
+    fn retire_removed(&mut self, index: u32) {
         let account = &mut self.table[index];
         let listed = account.app.active || account.touched || account.stale;
-        if account.app.removed
-            && !listed
-            && [account.used_here(), account.promised] == [Totals::default(); 2]
-        {
+        if !listed && [account.used_here(), account.promised] == [Totals::default(); 2] {
             let (parent, seat) = (account.parent, std::mem::replace(&mut account.seat, NONE));
             (account.app, account.bracket) = Default::default();
             self.table[parent].bracket.unseat(seat);
@@ -295,7 +347,7 @@ impl<P: Policy> Accounts<P> {
     #[inline(always)]
     pub fn mark_stale(&mut self, account: u32) {
         if !std::mem::replace(&mut self.table[account].stale, true) {
-            self.stale.push_back(account);
+            self.stale.push(account);
         }
     }
 
@@ -334,23 +386,6 @@ impl<P: Policy> Accounts<P> {
         Standing { used, terms, cluster: &self.scale, width: self.width }.dominant_share()
     }
 
-    /// Ranks the stale accounts and their ancestors.
-    pub fn settle(&mut self) {
-        if std::mem::take(&mut self.unscaled) {
-            self.rescale();
-        }
-        while let Some(index) = self.stale.pop_front() {
-            let rank = self.rank(&self.table[index].used, &self.table[index].terms);
-            let account = &mut self.table[index];
-            (account.stale, account.chosen_for, account.rank) = (false, 0, rank);
-            let Account { parent, seat, wanted, .. } = *account;
-            if parent != NONE {
-                self.show_line(parent, seat, rank, wanted);
-                self.mark_stale(parent);
-            }
-        }
-    }
-
     pub fn is_settled(&self) -> bool {
         self.stale.is_empty() && !self.unscaled
     }
@@ -371,38 +406,6 @@ impl<P: Policy> Accounts<P> {
         self.prune_active();
         for index in 0..self.active.len() {
             self.mark_stale(self.active[index]);
-        }
-    }
-
-    /// Changes what an application holds, outside a grant or a release.
-    pub fn shift(&mut self, app: u32, change: Totals) {
-        self.book(app, |account| account.used = account.used + change);
-    }
-
-    /// As `shift`, for a reservation or a victim. It may count twice in shares, though not in the root's total.
-    pub fn promise(&mut self, app: u32, change: Totals, twice: bool) {
-        self.book(app, |account| {
-            let change = if twice && account.parent != NONE { change + change } else { change };
-            (account.used, account.promised) = (account.used + change, account.promised + change);
-        });
-    }
-
-    /// Takes a container off the books.
-    #[inline(always)]
-    pub fn credit(&mut self, app: u32, size: &Resources) {
-        let width = self.width;
-        self.book(app, |account| width.each(|r| account.used.0[r] -= i64::from(size.0[r])));
-    }
-
-    #[inline(always)]
-    fn book(&mut self, app: u32, change: impl Fn(&mut Account)) {
-        self.mark_stale(app);
-        self.touch(app);
-        let mut index = app;
-        while index != NONE {
-            let account = &mut self.table[index];
-            change(account);
-            index = account.parent;
         }
     }
 }

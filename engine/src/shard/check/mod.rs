@@ -46,7 +46,7 @@ impl<P: Policy> Shard<P> {
         });
         self.audit_books(&mut audit);
         audit.waiting +=
-            self.arrivals.iter().map(|ask| u64::from(self.remaining(ask.0))).sum::<u64>();
+            self.arrivals.iter().map(|ask| u64::from(self.remaining(ask.slot))).sum::<u64>();
         let quiet =
             self.is_idle() && self.has_passed() && self.peers.posts[self.id].inbox.is_empty();
         let mut roomy = HashMap::new();
@@ -168,12 +168,18 @@ impl<P: Policy> Shard<P> {
             self.nodes.room.free(slot).covers(&size)
                 && selector.accepts(self.nodes.room.traits(slot))
         };
-        let slots =
-            roomy.entry(kind.shape).or_insert_with(|| self.nodes.slots().filter(fits).collect());
-        let node = slots
-            .iter()
-            .find(|&&slot| self.permits(line, slot, |row| row.get() > 0))
-            .map(|&s| self.nodes.layout.node(s));
+        let permits = |&slot: &u32| self.permits(line, slot, |row| row.get() > 0);
+        let slot = match self.confines(line) {
+            Some(rack) => {
+                let slots = rack.into_iter().flat_map(|rack| self.nodes.layout.slots_of(rack));
+                slots.filter(|&slot| self.nodes.layout.is_present(slot)).filter(fits).find(permits)
+            }
+            None => {
+                let all = || self.nodes.slots().filter(fits).collect();
+                roomy.entry(kind.shape).or_insert_with(all).iter().copied().find(permits)
+            }
+        };
+        let node = slot.map(|slot| self.nodes.layout.node(slot));
         audit.require(node.is_none(), Invariant::Conservation, || {
             format!("an ask for {size:?} waits though it fits {node:?}")
         });
@@ -192,7 +198,9 @@ impl<P: Policy> Shard<P> {
                     self.audit_ranks(child, audit),
                 )
             };
-            let current = true_mask == 0 || rank == true_rank && true_mask & !mask == 0;
+            let is_ranked = rank == true_rank
+                || account.terms.level != Level::App && !account.bracket.has_rivals();
+            let current = true_mask == 0 || is_ranked && true_mask & !mask == 0;
             audit.require(current, Invariant::Order, || {
                 format!(
                     "rank {true_rank} and classes {true_mask:b} are entered as {rank} and {mask:b}"
@@ -219,7 +227,7 @@ impl<P: Policy> Shard<P> {
         }
         let Reach::Near(near) = &kind.reach else { return true };
         let beside = |other| near.relax && layout.rack_of(other) == Some(rack);
-        let (on_node, in_rack, barred) = match &near.locality {
+        let (on_node, in_rack, barred) = match self.lines.locality(line) {
             Locality::Anywhere => (true, true, false),
             Locality::Node(other) => (*other == node, beside(*other), false),
             Locality::Rack(other) => (false, *other == rack, false),

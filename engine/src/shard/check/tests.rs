@@ -25,7 +25,7 @@ fn an_undamaged_shard_is_clean() {
 
 #[test]
 fn room_that_is_booked_twice_is_found() {
-    assert_eq!(faults_after(|shard, _| shard.nodes.room.take(0, &CORE)), [Invariant::Capacity]);
+    assert_eq!(faults_after(|shard, _| _ = shard.nodes.take(0, &CORE, 0)), [Invariant::Capacity]);
 }
 
 #[test]

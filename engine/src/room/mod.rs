@@ -5,72 +5,27 @@
 //! Inner levels are upper bounds: a release raises them, a grant leaves them, and a search lowers
 //! those that mislead it.
 
+mod row;
+
 use crate::ids::bits;
-use crate::prefetch::prefetch;
+use crate::lanes;
+use crate::prefetch::prefetch_at;
 use crate::resources::Width;
 use crate::{RESOURCES, Resources, Selector, Totals, Traits};
-use fearless_simd::{Level, dispatch, i32x16, mask32x16, prelude::*};
+use fearless_simd::{Level, Simd, dispatch};
+use row::{ABSENT, Row};
 
 /// Nodes in a block, and blocks beneath a block.
-pub(crate) const FAN: u32 = 16;
-/// Less than any ask needs, so an empty slot is never found.
-const ABSENT: i32 = i32::MIN;
+pub(crate) const FAN: u32 = lanes::FAN as u32;
 /// Enough for 2^32 slots.
 const MAX_LEVELS: usize = 8;
-
-/// One resource of one block: a cache line.
-#[derive(Clone, Copy, Debug)]
-#[repr(align(64))]
-struct Lanes([i32; FAN as usize]);
-
-/// One level: block after block, one `Lanes` for each resource.
-#[derive(Debug, Default)]
-struct Row(Vec<Lanes>);
-
-/// What a lane must show. An ask may go where a resource that it does not use is overdrawn.
-#[inline(always)]
-fn threshold(need: u32) -> i32 {
-    if need == 0 { ABSENT + 1 } else { need as i32 }
-}
-
-impl Row {
-    fn resize(&mut self, blocks: u32, width: Width) {
-        self.0.resize(blocks as usize * width.get(), Lanes([ABSENT; FAN as usize]));
-    }
-
-    #[inline(always)]
-    fn block(&self, block: u32, width: Width) -> &[Lanes] {
-        &self.0[block as usize * width.get()..][..width.get().max(2)]
-    }
-
-    #[inline(always)]
-    fn cell(&mut self, index: u32, resource: usize, width: Width) -> &mut i32 {
-        &mut self.0[(index / FAN) as usize * width.get() + resource].0[(index % FAN) as usize]
-    }
-
-    #[inline(always)]
-    fn compare<S: Simd>(&self, simd: S, block: u32, need: &Resources, width: Width) -> u32 {
-        let (lanes, mut fits) = (self.block(block, width), mask32x16::splat(simd, true));
-        width.each(
-            #[inline(always)]
-            |r| fits &= i32x16::load_array_ref(simd, &lanes[r].0).simd_ge(threshold(need.0[r])),
-        );
-        fits.to_bitmask() as u32
-    }
-
-    /// Sets the bound at `index` to the truth about the block beneath it.
-    #[inline(always)]
-    fn tighten(&mut self, index: u32, beneath: &[Lanes], width: Width) {
-        for (r, lanes) in beneath.iter().enumerate() {
-            *self.cell(index, r, width) = lanes.0.into_iter().fold(ABSENT, i32::max);
-        }
-    }
-}
 
 #[derive(Debug)]
 struct Pool {
     traits: Traits,
     has_gpus: bool,
+    /// Its place in `Room::preference`.
+    turn: u32,
     /// Its leaf blocks.
     blocks: Vec<u32>,
     /// Lowest first. The last is one block.
@@ -98,14 +53,16 @@ pub(crate) struct Room {
     preference: Vec<u32>,
     /// The pools that have gained room.
     grown: Vec<u32>,
+    /// How often a node has. While this stands, a search need not go back over what it has passed.
+    gains: u64,
     width: Width,
     simd: Level,
 }
 
 impl Room {
     pub fn new(width: Width, simd: Level) -> Self {
-        let (leaves, blocks, pools, preference, grown) = Default::default();
-        Self { leaves, blocks, pools, preference, grown, width, simd }
+        let (blocks, pools, preference, grown) = Default::default();
+        Self { leaves: Row::new(width), blocks, pools, preference, grown, gains: 0, width, simd }
     }
 
     /// The number of the pool of such nodes, which is made if need be.
@@ -115,11 +72,20 @@ impl Room {
             let (blocks, levels, largest_node) = Default::default();
             let grown = [ABSENT; RESOURCES];
             self.preference.push(self.pools.len() as u32);
-            self.pools.push(Pool { traits, has_gpus, blocks, levels, grown, largest_node });
+            self.pools.push(Pool {
+                traits,
+                has_gpus,
+                turn: 0,
+                blocks,
+                levels,
+                grown,
+                largest_node,
+            });
             let pools = &self.pools;
             self.preference
                 .sort_by_key(|&p| (pools[p as usize].traits.label, pools[p as usize].has_gpus));
-            pools.len() - 1
+            (0..).zip(&self.preference).for_each(|(turn, &p)| self.pools[p as usize].turn = turn);
+            self.pools.len() - 1
         }) as u32
     }
 
@@ -128,17 +94,17 @@ impl Room {
         let (pool, block) = (&mut self.pools[number as usize], self.blocks.len() as u32);
         let position = pool.blocks.len() as u32;
         self.blocks.push(Block { traits: pool.traits, pool: number, position });
-        self.leaves.resize(block + 1, self.width);
+        self.leaves.resize(block + 1);
         pool.blocks.push(block);
         let mut blocks = position + 1;
         for level in 0.. {
             blocks = blocks.div_ceil(FAN);
             let is_new = level == pool.levels.len();
-            pool.levels.extend(is_new.then(Row::default));
+            pool.levels.extend(is_new.then(|| Row::new(self.width)));
             let (lower, upper) = pool.levels.split_at_mut(level);
-            upper[0].resize(blocks, self.width);
+            upper[0].resize(blocks);
             if let Some(old_top) = lower.last().filter(|_| is_new) {
-                upper[0].tighten(0, old_top.block(0, self.width), self.width);
+                upper[0].tighten(0, old_top, 0);
             }
             if blocks == 1 {
                 break;
@@ -170,20 +136,31 @@ impl Room {
     }
 
     #[inline(always)]
+    pub fn gains(&self) -> u64 {
+        self.gains
+    }
+
+    /// How many leaf blocks there are.
+    pub fn block_count(&self) -> usize {
+        self.blocks.len()
+    }
+
+    /// The slot may be `NONE`.
+    #[inline(always)]
     pub fn prefetch(&self, slot: u32) {
-        let lanes = self.leaves.block(slot / FAN, self.width);
-        self.width.each(|r| prefetch(&lanes[r]));
+        self.leaves.prefetch(slot / FAN);
+        prefetch_at(&self.blocks, (slot / FAN) as usize);
     }
 
     pub fn free(&self, slot: u32) -> Totals {
-        let (lanes, mut free) = (self.leaves.block(slot / FAN, self.width), Totals::default());
-        self.width.each(|r| free.0[r] = lanes[r].0[(slot % FAN) as usize].into());
+        let mut free = Totals::default();
+        self.width.each(|r| free.0[r] = self.leaves.get(slot, r).into());
         free
     }
 
     /// The caller must `give` nothing afterwards if this is more of anything.
     pub fn set_free(&mut self, slot: u32, free: &Totals) {
-        self.width.each(|r| *self.leaves.cell(slot, r, self.width) = free.0[r] as i32);
+        self.leaves.change(slot, |r, cell| *cell = free.0[r] as i32);
     }
 
     pub fn vacate(&mut self, slot: u32) {
@@ -192,36 +169,31 @@ impl Room {
 
     #[inline(always)]
     pub fn fits(&self, slot: u32, need: &Resources) -> bool {
-        let (lanes, mut fits) = (self.leaves.block(slot / FAN, self.width), true);
-        self.width.each(|r| fits &= lanes[r].0[(slot % FAN) as usize] >= threshold(need.0[r]));
-        fits
+        self.leaves.fits(slot, need)
     }
 
     #[inline(always)]
-    pub fn take(&mut self, slot: u32, size: &Resources) {
-        self.width.each(|r| *self.leaves.cell(slot, r, self.width) -= size.0[r] as i32);
+    pub fn take<S: Simd>(&mut self, simd: S, slot: u32, size: &Resources) {
+        self.leaves.subtract(simd, slot, size);
     }
 
     #[inline(always)]
     pub fn give(&mut self, slot: u32, size: &Resources) {
         let Block { pool, position, .. } = self.blocks[(slot / FAN) as usize];
-        let (Pool { levels, grown, .. }, width) = (&mut self.pools[pool as usize], self.width);
+        let Pool { levels, grown, .. } = &mut self.pools[pool as usize];
         if grown[0] == ABSENT {
             self.grown.push(pool);
         }
-        width.each(
-            #[inline(always)]
-            |r| {
-                let free = self.leaves.cell(slot, r, width);
-                *free += size.0[r] as i32;
-                let (free, mut index) = (*free, position);
-                grown[r] = grown[r].max(free);
-                for level in levels.iter_mut() {
-                    let bound = level.cell(index, r, width);
-                    (*bound, index) = (free.max(*bound), index / FAN);
-                }
-            },
-        );
+        self.gains += 1;
+        let (mut free, mut index) = ([0; RESOURCES], position);
+        self.leaves.change(slot, |r, cell| {
+            *cell += size.0[r] as i32;
+            (free[r], grown[r]) = (*cell, grown[r].max(*cell));
+        });
+        for level in levels {
+            level.change(index, |r, bound| *bound = free[r].max(*bound));
+            index /= FAN;
+        }
     }
 
     /// A pool that has gained room. A size that did not fit it before can now only if it fits this.
@@ -236,9 +208,7 @@ impl Room {
         let mut largest = Resources::default();
         let pools = self.pools.iter().filter(|pool| selector.accepts(&pool.traits));
         for top in pools.filter_map(|pool| pool.levels.last()) {
-            for (amount, lanes) in largest.0.iter_mut().zip(&top.0) {
-                *amount = lanes.0.into_iter().fold(*amount as i32, i32::max) as u32;
-            }
+            self.width.each(|r| largest.0[r] = top.most(0, r).max(largest.0[r] as i32) as u32);
         }
         largest
     }
@@ -246,7 +216,7 @@ impl Room {
     /// A bit for each slot of a leaf block that has room.
     #[inline(always)]
     pub fn in_block<S: Simd>(&self, simd: S, block: u32, need: &Resources) -> u32 {
-        self.leaves.compare(simd, block, need, self.width)
+        self.leaves.compare(simd, block, need)
     }
 
     pub fn has(&mut self, need: &Resources, selector: Selector) -> bool {
@@ -258,13 +228,30 @@ impl Room {
         &mut self,
         need: &Resources,
         selector: Selector,
+        accept: impl FnMut(u32) -> bool,
+    ) -> Option<u32> {
+        dispatch!(self.simd, simd => self.find_after(simd, None, need, selector, accept))
+    }
+
+    /// As `find`, among the blocks that come after one.
+    #[inline(always)]
+    pub fn find_after<S: Simd>(
+        &mut self,
+        simd: S,
+        block: Option<u32>,
+        need: &Resources,
+        selector: Selector,
         mut accept: impl FnMut(u32) -> bool,
     ) -> Option<u32> {
-        let first = |_: &[Lanes], lanes: u32| lanes.trailing_zeros();
-        for &pool in &self.preference {
-            let (pool, leaves) = (&mut self.pools[pool as usize], &self.leaves);
+        let first = |_: &Row, _: u32, lanes: u32| lanes.trailing_zeros();
+        let block = block.map(|block| self.blocks[block as usize]);
+        let turn = block.map_or(0, |block| self.pools[block.pool as usize].turn);
+        let mut after = block.map(|block| block.position);
+        for &pool in &self.preference[turn as usize..] {
+            let (pool, after) = (&mut self.pools[pool as usize], after.take());
+            let query = Query { leaves: &self.leaves, need, after };
             if selector.accepts(&pool.traits)
-                && let Some(slot) = dispatch!(self.simd, simd => pool.search(simd, leaves, self.width, need, first, &mut accept))
+                && let Some(slot) = pool.search(simd, query, first, &mut accept)
             {
                 return Some(slot);
             }
@@ -281,14 +268,16 @@ impl Room {
         resource: usize,
         mut accept: impl FnMut(u32) -> bool,
     ) -> Option<u32> {
-        let most = |block: &[Lanes], lanes: u32| {
-            bits(lanes.into()).min_by_key(|&lane| !block[resource].0[lane]).unwrap_or(0) as u32
+        let most = |row: &Row, block: u32, lanes: u32| {
+            let lanes = bits(lanes.into()).map(|lane| lane as u32);
+            lanes.min_by_key(|lane| !row.get(block * FAN + lane, resource)).unwrap_or(0)
         };
-        let Self { pools, leaves, width, .. } = self;
+        let Self { pools, leaves, .. } = self;
         let pools = pools.iter_mut().filter(|pool| selector.accepts(&pool.traits));
         let found = pools.filter_map(|pool| {
-            let slot = dispatch!(self.simd, simd => pool.search(simd, leaves, *width, need, most, &mut accept))?;
-            let free = leaves.block(slot / FAN, *width)[resource].0[(slot % FAN) as usize];
+            let query = Query { leaves, need, after: None };
+            let slot = dispatch!(self.simd, simd => pool.search(simd, query, most, &mut accept))?;
+            let free = leaves.get(slot, resource);
             Some((pool.traits.label != selector.label, !free, slot))
         });
         found.min().map(|(.., slot)| slot)
@@ -297,13 +286,20 @@ impl Room {
     /// Makes the bounds above a slot exact.
     pub fn tighten_above(&mut self, slot: u32) {
         let Block { pool, position: mut index, .. } = self.blocks[(slot / FAN) as usize];
-        let mut beneath = self.leaves.block(slot / FAN, self.width);
+        let (mut beneath, mut block) = (&self.leaves, slot / FAN);
         for level in &mut self.pools[pool as usize].levels {
-            level.tighten(index, beneath, self.width);
-            index /= FAN;
-            beneath = level.block(index, self.width);
+            level.tighten(index, beneath, block);
+            (beneath, block, index) = (level, index / FAN, index / FAN);
         }
     }
+}
+
+#[derive(Clone, Copy)]
+struct Query<'a> {
+    leaves: &'a Row,
+    need: &'a Resources,
+    /// The position of the last leaf block to leave out.
+    after: Option<u32>,
 }
 
 impl Pool {
@@ -312,40 +308,46 @@ impl Pool {
     fn search<S: Simd>(
         &mut self,
         simd: S,
-        leaves: &Row,
-        width: Width,
-        need: &Resources,
-        pick: impl Fn(&[Lanes], u32) -> u32,
+        Query { leaves, need, after }: Query<'_>,
+        pick: impl Fn(&Row, u32, u32) -> u32,
         accept: &mut impl FnMut(u32) -> bool,
     ) -> Option<u32> {
         let top = self.levels.len().checked_sub(1)?;
         let (mut level, mut block, mut untried) = (top, 0, [0; MAX_LEVELS]);
-        untried[top] = self.levels[top].compare(simd, 0, need, width);
+        if let Some(mut index) = after {
+            (level, block) = (0, index / FAN);
+            for (row, untried) in self.levels.iter().zip(&mut untried) {
+                *untried = row.compare(simd, index / FAN, need) & !1 << (index % FAN);
+                index /= FAN;
+            }
+        } else {
+            untried[top] = self.levels[top].compare(simd, 0, need);
+        }
         loop {
             if untried[level] == 0 {
                 let [row, above, ..] = &mut self.levels[level..] else { return None };
-                above.tighten(block, row.block(block, width), width);
+                above.tighten(block, row, block);
                 (level, block) = (level + 1, block / FAN);
                 continue;
             }
-            let lane = pick(self.levels[level].block(block, width), untried[level]);
+            let lane = pick(&self.levels[level], block, untried[level]);
             untried[level] &= !(1 << lane);
             let child = block * FAN + lane;
             if level > 0 {
                 (level, block) = (level - 1, child);
-                untried[level] = self.levels[level].compare(simd, block, need, width);
+                untried[level] = self.levels[level].compare(simd, block, need);
                 continue;
             }
             let leaf = self.blocks[child as usize];
-            let mut roomy = leaves.compare(simd, leaf, need, width);
+            let mut roomy = leaves.compare(simd, leaf, need);
             while roomy != 0 {
-                let lane = pick(leaves.block(leaf, width), roomy);
+                let lane = pick(leaves, leaf, roomy);
                 if accept(leaf * FAN + lane) {
                     return Some(leaf * FAN + lane);
                 }
                 roomy &= !(1 << lane);
             }
-            self.levels[0].tighten(child, leaves.block(leaf, width), width);
+            self.levels[0].tighten(child, leaves, leaf);
         }
     }
 }
@@ -386,7 +388,12 @@ mod tests {
                     expected.map(|slot| slot as u32)
                 );
                 if let Some(slot) = expected {
-                    room.take(slot as u32, &need);
+                    let block = Some(slot as u32 / FAN);
+                    let next =
+                        ((slot / 16 + 1) * 16..free.len()).find(fits).map(|slot| slot as u32);
+                    let found = dispatch!(simd, simd => room.find_after(simd, block, &need, Selector::default(), |slot| slot % 7 != 0));
+                    assert_eq!(found, next);
+                    dispatch!(simd, simd => room.take(simd, slot as u32, &need));
                     free[slot] = free[slot] - need.into();
                     held.push_back((slot, need));
                 }
