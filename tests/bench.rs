@@ -53,6 +53,34 @@ fn assert_refused(args: &str, trace: &str, cause: &str) {
 }
 
 #[test]
+fn each_harder_case_keeps_its_cluster_as_full_as_it_says() {
+    for (case, booked) in [
+        ("--organisations 2 --teams 2 --depth 5 --apps 2", 0.94),
+        ("--apps 700", 0.94),
+        ("--distinct-sizes 500", 0.94),
+        ("--resources 8", 0.94),
+        ("--labels 5", 0.94),
+        ("--churn 0.05", 0.94),
+        ("--locality-delay 0.001", 0.94),
+        ("--strict --locality 1", 0.94),
+        ("--node-size 384G/32 --odd-node-size 128G/96", 0.52),
+    ] {
+        let args = format!("--nodes 160 --pending 2000 --seconds 0.05 --booked {booked} {case}");
+        let found = number(&report(&args, ""), "cores_booked");
+        assert!((booked - 0.04..=booked).contains(&found), "{case}: {found}");
+    }
+}
+
+#[test]
+fn shards_count_what_they_tell_each_other() {
+    let fields = "batches_per_grant messages_per_grant shared_writes_per_grant";
+    let report = report("--nodes 320 --seconds 0.05 --shards 2 --locality 1", fields);
+    // Half of the asks go to the other shard, and their grants and releases cross too.
+    assert!(number(&report, "messages_per_grant") > 1.0, "{report}");
+    assert!(number(&report, "shared_writes_per_grant") > 0.5, "{report}");
+}
+
+#[test]
 fn the_engine_keeps_a_cluster_full() {
     for shards in [1, 2] {
         let report = report(&format!("--nodes 200 --seconds 0.05 --shards {shards}"), "");
@@ -191,7 +219,13 @@ fn a_bad_option_is_named() {
         ("--sizes 1G/65", "does not fit a node"),
         ("--sizes 8G/1", "give a lower --booked"),
         ("--locality 1.5", "from 0 to 1"),
-        ("--apps 1000", "100000 applications"),
+        ("--apps 20000", "2000000 applications"),
+        ("--odd-node-size 16G/64", "does not fit a node"),
+        ("--odd-node-size 64G/64", "give a lower --booked"),
+        ("--weighted --shards 17", "as many --apps as --shards"),
+        ("--churn 0.1", "give a lower --booked"),
+        ("--nodes 32 --labels 3", "more --labels than racks"),
+        ("--strict --wire", "cannot be used with"),
         ("--shards 2 --organisations 1 --teams 1 --apps 1", "one for each shard"),
         ("--rate 0", "--rate"),
         ("--rate 5 --latency", "cannot be used with"),

@@ -2,22 +2,21 @@
 
 use super::Args;
 use super::pace::Pace;
-use super::workload::{Draw, PENDING_PER_WEIGHTED_LEAF, STUCK_AFTER, STUCK_RELEASES};
+use super::workload::{Apps, Draw, PENDING_PER_WEIGHTED_LEAF, STUCK_AFTER, STUCK_RELEASES};
 use std::time::Instant;
 
 /// Applications whose pending asks are topped up together: all of them or, where leaves are served
 /// unequally, one leaf's. Otherwise the asks of the least served would crowd out the rest.
 #[derive(Debug)]
 struct Pool {
-    apps: Vec<u16>,
+    apps: Apps,
     missing: usize,
 }
 
 #[derive(Clone, Copy, Debug)]
 struct Held<C> {
     container: C,
-    app: u16,
-    leaf: u16,
+    app: u32,
     millicores: u32,
 }
 
@@ -35,17 +34,24 @@ pub enum Flow {
 pub struct Meter {
     pub grants: u64,
     rounds: u64,
+    millicores: u64,
     millicores_by_leaf: Vec<u64>,
 }
 
 impl Meter {
     fn new(args: &Args) -> Self {
-        Self { grants: 0, rounds: 0, millicores_by_leaf: vec![0; args.leaves()] }
+        Self { grants: 0, rounds: 0, millicores: 0, millicores_by_leaf: by_leaf(args) }
     }
 }
 
-/// `C` names a container.
+/// A count for each leaf under `--weighted`. No other run looks at shares.
+fn by_leaf(args: &Args) -> Vec<u64> {
+    vec![0; if args.weighted { args.leaves() } else { 0 }]
+}
+
+/// `C` names a container. Each thread writes its own, so no two share a cache line.
 #[derive(Debug)]
+#[repr(align(128))]
 pub struct Demand<'a, C> {
     args: &'a Args,
     rng: fastrand::Rng,
@@ -59,6 +65,8 @@ pub struct Demand<'a, C> {
     millicores_by_leaf: Vec<u64>,
     /// What releases bring `millicores` down to.
     target: u64,
+    /// The most millicores that any container has had.
+    largest: u64,
     stuck_releases: usize,
     /// When it was first stuck since its last grant, unless its flow is closed.
     stuck_since: Option<Instant>,
@@ -72,18 +80,19 @@ impl<'a, C: Copy> Demand<'a, C> {
     /// The demand of every `parts`th application, from number `part`.
     pub fn new(args: &'a Args, part: usize, parts: usize) -> Self {
         let all = args.all_apps();
-        let apps: Vec<_> = (0..all as u16).skip(part).step_by(parts).collect();
+        let apps: Vec<_> = (0..all).skip(part).step_by(parts).collect();
         let fraction = apps.len() as f64 / all as f64;
-        let same_pool = |a: &u16, b: &u16| {
-            !(args.weighted || args.constrained)
-                || args.leaf_of((*a).into()) == args.leaf_of((*b).into())
+        let same_pool = |&a: &usize, &b: &usize| {
+            !(args.weighted || args.constrained) || args.leaf_of(a) == args.leaf_of(b)
         };
         let pending = match args.weighted {
             true => PENDING_PER_WEIGHTED_LEAF * args.leaves(),
             false => args.pending as usize,
         };
-        let pool =
-            |apps: &[u16]| Pool { apps: apps.into(), missing: (pending * apps.len() / all).max(1) };
+        let pool = |apps: &[usize]| Pool {
+            apps: Apps { first: apps[0], step: parts, count: apps.len() },
+            missing: (pending * apps.len() / all).max(1),
+        };
         Self {
             args,
             rng: fastrand::Rng::with_seed(args.seed ^ (part as u64) << 32),
@@ -92,8 +101,9 @@ impl<'a, C: Copy> Demand<'a, C> {
             pending: 0,
             held: Vec::new(),
             millicores: 0,
-            millicores_by_leaf: vec![0; args.leaves()],
+            millicores_by_leaf: by_leaf(args),
             target: (args.millicores() * args.booked * fraction) as u64,
+            largest: 1,
             stuck_releases: STUCK_RELEASES.div_ceil(parts),
             stuck_since: None,
             has_filled: false,
@@ -121,35 +131,40 @@ impl<'a, C: Copy> Demand<'a, C> {
     pub fn ask(&mut self, mut ask: impl FnMut(Draw, Option<u64>)) {
         let Self { args, rng, pools, pending, flow, .. } = self;
         for Pool { apps, missing } in pools {
-            let mut make = |due| ask(Draw::new(rng, apps, args), due);
-            let made = match flow {
-                Flow::Closed => (0..*missing).map(|_| None).map(&mut make).count(),
-                Flow::Stopped => 0,
-                Flow::Paced(pace) => {
-                    let now = pace.now();
-                    let dues = std::iter::from_fn(|| pace.take_due(now)).take(*missing);
-                    dues.map(Some).map(&mut make).count()
-                }
-            };
+            let (mut made, now) = (0, if let Flow::Paced(pace) = flow { pace.now() } else { 0 });
+            while made < *missing {
+                let due = match flow {
+                    Flow::Closed => None,
+                    Flow::Stopped => break,
+                    Flow::Paced(pace) => match pace.take_due(now) {
+                        None => break,
+                        due => due,
+                    },
+                };
+                ask(Draw::new(rng, *apps, args), due);
+                made += 1;
+            }
             (*missing, *pending) = (*missing - made, *pending + made);
         }
     }
 
     #[inline]
     pub fn grant(&mut self, app: usize, container: C, millicores: u32) {
-        let (app, pools) = (app as u16, &mut self.pools);
+        let pools = &mut self.pools;
         // With more parts than a leaf has applications, some leaves have no pool here.
         let pool = if pools.len() == 1 {
             0
         } else {
-            pools.partition_point(|pool| pool.apps[0] <= app) - 1
+            pools.partition_point(|pool| pool.apps.first <= app) - 1
         };
         pools[pool].missing += 1;
         (self.pending, self.stuck_since) = (self.pending - 1, None);
-        let leaf = app / self.args.apps;
-        self.held.push(Held { container, app, leaf, millicores });
+        self.held.push(Held { container, app: app as u32, millicores });
         self.millicores += u64::from(millicores);
-        self.millicores_by_leaf[usize::from(leaf)] += u64::from(millicores);
+        self.largest = self.largest.max(millicores.into());
+        if self.args.weighted {
+            self.millicores_by_leaf[self.args.leaf_of(app)] += u64::from(millicores);
+        }
         self.meter.grants += 1;
     }
 
@@ -159,14 +174,24 @@ impl<'a, C: Copy> Demand<'a, C> {
         let least = if stuck && self.pending > 0 { self.way_out() } else { 0 };
         let most_kept = self.held.len().saturating_sub(least);
         while self.millicores > self.target || self.held.len() > most_kept {
-            let Held { container, app, leaf, millicores } =
-                self.held.swap_remove(self.rng.usize(..self.held.len()));
-            self.millicores -= u64::from(millicores);
-            self.millicores_by_leaf[usize::from(leaf)] -= u64::from(millicores);
+            // So many must go whichever they are. Picking them first lets their loads overlap.
+            let surplus = self.millicores.saturating_sub(self.target) / self.largest;
+            let kept = (self.held.len() - (surplus as usize).max(1)).min(most_kept);
+            for last in (kept..self.held.len()).rev() {
+                self.held.swap(self.rng.usize(..=last), last);
+            }
+            for Held { container, app, millicores } in self.held.drain(kept..) {
+                self.millicores -= u64::from(millicores);
+                if self.args.weighted {
+                    self.millicores_by_leaf[self.args.leaf_of(app as usize)] -=
+                        u64::from(millicores);
+                }
+                release(app as usize, container);
+            }
             self.has_filled = true;
-            release(app.into(), container);
         }
         self.meter.rounds += 1;
+        self.meter.millicores += self.millicores;
         let sums = self.meter.millicores_by_leaf.iter_mut().zip(&self.millicores_by_leaf);
         sums.for_each(|(sum, now)| *sum += now);
     }
@@ -189,28 +214,29 @@ impl<'a, C: Copy> Demand<'a, C> {
     }
 }
 
-/// Each leaf's mean share of the cluster's cores.
+/// Mean shares of the cluster's cores.
 #[derive(Debug)]
-pub struct Shares(Vec<f64>);
+pub struct Shares {
+    pub booked: f64,
+    by_leaf: Vec<f64>,
+}
 
 impl Shares {
     pub fn new(meters: &[&Meter], args: &Args) -> Self {
-        let mean = |meter: &Meter, leaf: usize| {
-            meter.millicores_by_leaf[leaf] as f64 / meter.rounds.max(1) as f64
+        let share = |sum: &dyn Fn(&Meter) -> u64| {
+            let means = meters.iter().map(|meter| sum(meter) as f64 / meter.rounds.max(1) as f64);
+            means.sum::<f64>() / args.millicores()
         };
-        let share = |leaf| meters.iter().map(|meter| mean(meter, leaf)).sum::<f64>();
-        Self((0..args.leaves()).map(|leaf| share(leaf) / args.millicores()).collect())
-    }
-
-    pub fn booked(&self) -> f64 {
-        self.0.iter().sum()
+        let of_leaf = |leaf: usize| share(&|meter| meter.millicores_by_leaf[leaf]);
+        let by_leaf = (0..by_leaf(args).len()).map(of_leaf).collect();
+        Self { booked: share(&|meter| meter.millicores), by_leaf }
     }
 
     /// The largest relative gap between a weighted leaf's share of the booked cores and its due.
     pub fn error(&self, args: &Args) -> f64 {
         let (booked, weights) =
-            (self.booked(), (0..args.leaves()).map(|leaf| args.weight(leaf)).sum::<f64>());
-        let gap = |leaf| (self.0[leaf] / booked / (args.weight(leaf) / weights) - 1.0).abs();
+            (self.booked, (0..args.leaves()).map(|leaf| args.weight(leaf)).sum::<f64>());
+        let gap = |leaf| (self.by_leaf[leaf] / booked / (args.weight(leaf) / weights) - 1.0).abs();
         (0..args.leaves()).map(gap).fold(0.0, f64::max)
     }
 }

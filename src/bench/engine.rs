@@ -5,15 +5,16 @@ use super::demand::Demand;
 use super::report::{Report, Waits};
 use super::rig::{Part, Rig};
 use super::script::Player;
-use super::workload::{self, Draw, UNPLACEABLE_SIZES};
+use super::workload::{self, Draw, MAX_APPS, UNPLACEABLE_SIZES};
 use anyhow::Result;
 use creel_engine::{
-    AppId, Ask, ContainerId, Grant, Locality, NodeId, Output, Resources, Selector, Shard, UserId,
+    AppId, Ask, ContainerId, Grant, Locality, NodeId, Output, Resources, Selector, Shard, Traffic,
+    UserId,
 };
 use std::time::{Duration, Instant};
 
 /// An ask's tag has its application in these bits, and above them when it was due.
-const APP_BITS: u32 = 16;
+const APP_BITS: u32 = MAX_APPS.ilog2();
 
 struct Standard<'a> {
     args: &'a Args,
@@ -21,19 +22,23 @@ struct Standard<'a> {
     demand: Demand<'a, ContainerId>,
 }
 
-#[inline]
+#[inline(always)]
 fn ask_of(Draw { app, size, node, prefers_node }: Draw, args: &Args, due: u64) -> Ask {
     let locality = if prefers_node { Locality::Node(NodeId(node)) } else { Locality::Anywhere };
     let selector = Selector { label: args.label(node), models: 0 };
-    Ask { locality, selector, tag: due << APP_BITS | app as u64, ..Ask::new(Resources(size.0), 1) }
+    let (relax, tag) = (!(args.strict && prefers_node), due << APP_BITS | app as u64);
+    Ask { locality, selector, relax, tag, ..Ask::new(Resources(size.0), 1) }
 }
 
 impl Part for Standard<'_> {
     fn ask(&mut self, shard: &mut Shard, now: Duration) {
-        self.demand.ask(|draw, due| {
-            let ask = ask_of(draw, self.args, due.unwrap_or(0));
-            shard.ask(self.apps[draw.app], ask, now).expect("the workload's asks are valid");
-        });
+        self.demand.ask(
+            #[inline(always)]
+            |draw, due| {
+                let ask = ask_of(draw, self.args, due.unwrap_or(0));
+                shard.ask(self.apps[draw.app], ask, now).expect("the workload's asks are valid");
+            },
+        );
     }
 
     fn take(&mut self, grants: &[Grant]) {
@@ -42,7 +47,7 @@ impl Part for Standard<'_> {
             grants.iter().for_each(|grant| pace.note_grant(grant.tag >> APP_BITS, now));
         }
         for grant in grants {
-            self.demand.grant((grant.tag as u16).into(), grant.container, grant.size.0[1]);
+            self.demand.grant(grant.tag as usize % MAX_APPS, grant.container, grant.size.0[1]);
         }
     }
 
@@ -61,6 +66,10 @@ impl<'a> Player<'a> for Engine<'a> {
 
     fn demands(&mut self) -> Vec<&mut Demand<'a, ContainerId>> {
         self.parts.iter_mut().map(|part| &mut part.demand).collect()
+    }
+
+    fn traffic(&self) -> Option<Traffic> {
+        Some(self.rig.shards.iter().map(Shard::traffic).sum())
     }
 
     fn play(

@@ -3,6 +3,7 @@
 //! `docs/benchmarks.md` has the options, and `docs/performance.md` the figures.
 
 mod agents;
+mod churn;
 mod demand;
 mod engine;
 mod options;
@@ -25,8 +26,9 @@ use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
 /// `dir` gives the folder of the cluster that `--running` aims at.
-pub fn run(dir: impl FnOnce() -> Result<PathBuf>, json: bool, args: Args) -> Result<ExitCode> {
+pub fn run(dir: impl FnOnce() -> Result<PathBuf>, json: bool, mut args: Args) -> Result<ExitCode> {
     args.check()?;
+    args.sizes = args.all_sizes();
     let reports = match (&args.load, &args.trace) {
         _ if !args.point && (args.sweep.is_some() || args.html.is_some()) => {
             return sweep::run(json, &args);

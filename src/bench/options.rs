@@ -24,6 +24,8 @@ const OTHER_MODES: [&str; 11] = [
     "sweep",
     "html",
 ];
+/// What the options that only the engine in this process takes do not go with.
+const ENGINE_ONLY: [&str; 4] = ["manager", "trace", "submissions", "restart"];
 /// Those whose asks are not the standard workload's, or are topped up for each queue.
 const OTHER_LOADS: [&str; 4] = ["weighted", "constrained", "latency", "trace"];
 
@@ -65,24 +67,45 @@ pub struct Args {
     /// What each has
     #[arg(long, help_heading = "Shape", value_name = "MEMORY/CORES", default_value = "256G/64", value_parser = size)]
     pub(super) node_size: Size,
-    /// How many are in a rack
+    /// What every other one has instead
+    #[arg(long, help_heading = "Shape", value_name = "MEMORY/CORES", value_parser = size, conflicts_with_all = ENGINE_ONLY)]
+    pub(super) odd_node_size: Option<Size>,
+    /// How many resources there are, memory and cores included
+    #[arg(long, help_heading = "Shape", value_name = "N", default_value_t = 2, value_parser = value_parser!(u8).range(2..=Size::RESOURCES as i64), conflicts_with_all = ENGINE_ONLY)]
+    pub(super) resources: u8,
+    /// Deal the racks out among this many labels, and have each ask want one
+    #[arg(long, help_heading = "Shape", value_name = "N", default_value_t = 0, value_parser = value_parser!(u16).range(..=1000), conflicts_with_all = ENGINE_ONLY, conflicts_with = "constrained")]
+    pub(super) labels: u16,
+    /// How many nodes are in a rack
     #[arg(long, help_heading = "Shape", value_name = "N", default_value_t = 16, value_parser = value_parser!(u32).range(1..))]
     pub(super) rack_nodes: u32,
     /// How many queues are beneath the root
     #[arg(long, help_heading = "Shape", value_name = "N", default_value_t = 10, value_parser = value_parser!(u16).range(1..=1000), conflicts_with = "trace")]
     pub(super) organisations: u16,
-    /// How many leaf queues are beneath each of those
+    /// How many queues are beneath each of those
     #[arg(long, help_heading = "Shape", value_name = "N", default_value_t = 10, value_parser = value_parser!(u16).range(1..=1000), conflicts_with = "trace")]
     pub(super) teams: u16,
+    /// How many levels of queues there are; each past the second splits a queue in two
+    #[arg(long, help_heading = "Shape", value_name = "N", default_value_t = 2, value_parser = value_parser!(u8).range(2..=16), conflicts_with = "trace")]
+    pub(super) depth: u8,
     /// How many applications each leaf has
-    #[arg(long, help_heading = "Shape", value_name = "N", default_value_t = 16, value_parser = value_parser!(u16).range(1..), conflicts_with = "trace")]
-    pub(super) apps: u16,
+    #[arg(long, help_heading = "Shape", value_name = "N", default_value_t = 16, value_parser = value_parser!(u32).range(1..=MAX_APPS as i64), conflicts_with = "trace")]
+    pub(super) apps: u32,
     /// The containers' sizes, each as likely as the others
     #[arg(long, help_heading = "Shape", value_name = "MEMORY/CORES,...", default_value = "1G/1,2G/1,4G/1,4G/2,8G/2,8G/4,16G/4,32G/8", value_parser = size, value_delimiter = ',', action = ArgAction::Set, conflicts_with = "trace")]
     pub(super) sizes: Vec<Size>,
+    /// Use this many different sizes, each within a half of one of those
+    #[arg(long, help_heading = "Shape", value_name = "N", value_parser = value_parser!(u32).range(1..=100_000), conflicts_with = "trace")]
+    pub(super) distinct_sizes: Option<u32>,
     /// The fraction of asks that prefer a random node
     #[arg(long, help_heading = "Shape", value_name = "FRACTION", default_value_t = 0.5, value_parser = fraction, conflicts_with = "trace")]
     pub(super) locality: f64,
+    /// How many seconds those asks wait for their node, and then for its rack
+    #[arg(long, help_heading = "Shape", value_name = "SECONDS", value_parser = seconds, conflicts_with_all = ["running", "trace"])]
+    pub(super) locality_delay: Option<Duration>,
+    /// Have those asks take no other node
+    #[arg(long, help_heading = "Shape", conflicts_with_all = ENGINE_ONLY)]
+    pub(super) strict: bool,
     /// Give leaf queues weights from 1 up, and report how far their shares are from that
     #[arg(long, help_heading = "Shape", conflicts_with = "pending")]
     pub(super) weighted: bool,
@@ -96,6 +119,9 @@ pub struct Args {
     /// The fraction of the cores that releases leave booked
     #[arg(long, help_heading = "Load", value_name = "FRACTION", default_value_t = 0.94, value_parser = fraction)]
     pub(super) booked: f64,
+    /// The fraction of the nodes that leaves each second, to join again a second later
+    #[arg(long, help_heading = "Load", value_name = "FRACTION", default_value_t = 0.0, value_parser = fraction, conflicts_with_all = ENGINE_ONLY, conflicts_with = "latency")]
+    pub(super) churn: f64,
     /// Ask at these rates in turn, whatever is answered, and report the waits
     #[arg(long, help_heading = "Load", value_name = "PER_SECOND,...", value_parser = value_parser!(u32).range(1..), value_delimiter = ',', action = ArgAction::Set, conflicts_with_all = OTHER_LOADS)]
     pub(super) rate: Vec<u32>,
@@ -177,30 +203,48 @@ impl Args {
 
     /// Refuses options that are each good, and do not go together.
     pub(super) fn check(&self) -> Result<()> {
-        let (apps, node) = (self.all_apps(), units::describe(&self.node_size.0, &[]));
+        let apps = self.all_apps();
         ensure!(
             (usize::from(self.shards)..=MAX_APPS).contains(&apps),
-            "--organisations, --teams and --apps make {apps} applications, where there must be \
-             one for each shard and at most {MAX_APPS}"
+            "--organisations, --teams, --depth and --apps make {apps} applications, where there \
+             must be one for each shard and at most {MAX_APPS}"
         );
         if self.trace.is_some() {
             return Ok(());
         }
-        if let Some(large) = self.sizes.iter().find(|size| !size.fits(&self.node_size)) {
-            let large = units::describe(&large.0, &[]);
-            bail!(
-                "a container of {large} does not fit a node of {node}; see --sizes and --node-size"
-            );
+        // Each shard's driver holds an equal part, so one that lacked a leaf would fix the shares.
+        ensure!(
+            !self.weighted || self.apps >= self.shards.into(),
+            "--weighted needs as many --apps as --shards"
+        );
+        ensure!(
+            self.booked + self.churn <= 1.0 || self.churn == 0.0,
+            "--churn leaves too few nodes to book this much; give a lower --booked"
+        );
+        ensure!(
+            u32::from(self.labels) <= self.nodes.div_ceil(self.rack_nodes),
+            "there are more --labels than racks"
+        );
+        let nodes = [0, 1].map(|node| self.capacity(node));
+        for node in nodes {
+            if let Some(large) = self.sizes.iter().find(|size| !size.fits(&node)) {
+                let [large, node] = [large, &node].map(|size| units::describe(&size.0[..2], &[]));
+                bail!(
+                    "a container of {large} does not fit a node of {node}; see --sizes and --node-size"
+                );
+            }
         }
-        let [memory, cores] = [0, 1].map(|resource| {
-            let sum: f64 = self.sizes.iter().map(|size| f64::from(size.0[resource])).sum();
-            sum / f64::from(self.node_size.0[resource])
+        let [memory, cores] =
+            [0, 1].map(|r| self.sizes.iter().map(|size| f64::from(size.0[r])).sum::<f64>());
+        let [offered, bookable] = [f64::INFINITY, cores / memory].map(|cores_per_mib| {
+            let of = |node: &Size| f64::from(node.0[1]).min(f64::from(node.0[0]) * cores_per_mib);
+            nodes.iter().map(of).sum::<f64>()
         });
         ensure!(
-            memory * self.booked <= cores,
-            "these --sizes would fill the memory of a node of {node} with {:.0}% of its cores \
-             booked; give a lower --booked",
-            (cores / memory * 100.0).floor()
+            self.booked <= bookable / offered,
+            "these --sizes would fill the nodes' memory with {:.0}% of their cores booked; \
+             give a lower --booked",
+            (bookable / offered * 100.0).floor()
         );
         Ok(())
     }

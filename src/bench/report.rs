@@ -1,10 +1,11 @@
 //! What a run found.
 
 use super::demand::{Demand, Shares};
-use super::workload::Draw;
+use super::workload::{Apps, Draw};
 use super::{Args, pace};
 use crate::report::{or_dash, print_table};
 use anyhow::{Result, ensure};
+use creel_engine::Traffic;
 use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -32,6 +33,11 @@ pub struct Report {
     pub live: usize,
     pub cores_booked: f64,
     pub share_error: Option<f64>,
+    /// What shards sent each other: batches, and the asks, grants, releases and notes in them.
+    pub batches_per_grant: Option<f64>,
+    pub messages_per_grant: Option<f64>,
+    /// Writes to memory that several shards use, apart from those.
+    pub shared_writes_per_grant: Option<f64>,
     pub p50_us: Option<f64>,
     pub p99_us: Option<f64>,
     pub p999_us: Option<f64>,
@@ -67,7 +73,7 @@ impl Report {
             mode: mode.map_or("engine", |(_, name)| name).into(),
             shards: args.shards,
             nodes: args.nodes,
-            connections: mode.map(|_| args.connections.min(args.all_apps() as u16)),
+            connections: mode.map(|_| usize::from(args.connections).min(args.all_apps()) as u16),
             seconds: rounded(time.as_secs_f64()),
             asks_per_s: (grants as f64 / time.as_secs_f64()) as u64,
             ..Self::default()
@@ -85,7 +91,7 @@ impl Report {
         let shares = Shares::new(&meters, args);
         Self {
             live: demands.iter().map(|demand| demand.live()).sum(),
-            cores_booked: rounded(shares.booked()),
+            cores_booked: rounded(shares.booked),
             share_error: args.weighted.then(|| rounded(shares.error(args))),
             ..Self::new(args, meters.iter().map(|meter| meter.grants).sum(), time).with(&waits)
         }
@@ -100,6 +106,21 @@ impl Report {
             (!nanoseconds.is_empty()).then(|| nanoseconds.value_at_quantile(quantile) as f64 / 1e3)
         });
         Self { p50_us, p99_us, p999_us, ..self }
+    }
+
+    /// Adds what the shards did between two counts.
+    pub fn with_traffic(self, before: Traffic, after: Traffic) -> Self {
+        let per_grant = |count: fn(Traffic) -> u64| {
+            let grants = after.grants - before.grants;
+            (self.shards > 1)
+                .then(|| rounded((count(after) - count(before)) as f64 / grants as f64))
+        };
+        Self {
+            batches_per_grant: per_grant(|it| it.batches),
+            messages_per_grant: per_grant(|it| it.messages),
+            shared_writes_per_grant: per_grant(|it| it.shared_writes),
+            ..self
+        }
     }
 
     pub fn audited(self, faults: &[String]) -> Self {
@@ -179,14 +200,14 @@ impl Waits {
         args: &Args,
         mut wait_for: impl FnMut(Draw) -> Result<Duration>,
     ) -> Result<Self> {
-        let (mut rng, apps): (_, Vec<_>) =
-            (fastrand::Rng::with_seed(args.seed), (0..args.all_apps() as u16).collect());
+        let mut rng = fastrand::Rng::with_seed(args.seed);
+        let apps = Apps { first: 0, step: 1, count: args.all_apps() };
         let mut waits = Self { nanoseconds: pace::histogram(), time: Duration::ZERO };
         for length in [args.warm_up(), args.seconds] {
             waits.nanoseconds.reset();
             let start = Instant::now();
             while waits.nanoseconds.is_empty() || start.elapsed() < length {
-                let wait = wait_for(Draw::new(&mut rng, &apps, args))?;
+                let wait = wait_for(Draw::new(&mut rng, apps, args))?;
                 waits.nanoseconds.record(wait.as_nanos() as u64)?;
             }
             waits.time = start.elapsed();

@@ -1,9 +1,9 @@
 //! An engine in this process, with a thread for each shard or, past that, for each core.
 
 use super::Args;
+use super::churn::{self, Churn};
 use anyhow::Result;
-use creel_engine::Traits;
-use creel_engine::{Cluster, Grant, NodeId, Output, QueueId, RackId, Resources, Shard, Standard};
+use creel_engine::{Cluster, Grant, Output, QueueId, Shard, Standard};
 use creel_manager::Config;
 use crossbeam_utils::CachePadded;
 use std::collections::HashMap;
@@ -29,6 +29,7 @@ pub struct Rig {
     pub cluster: Cluster,
     pub shards: Vec<Shard>,
     pub queues: HashMap<String, QueueId>,
+    churn: Option<Churn>,
     start: Instant,
 }
 
@@ -44,19 +45,13 @@ impl Rig {
             );
         }
         for node in 0..args.nodes {
-            let traits = Traits { label: args.label(node), ..Traits::default() };
-            cluster.add_node_with(
-                NodeId(node),
-                RackId(node / args.rack_nodes),
-                Resources(args.node_size.0),
-                traits,
-            )?;
+            churn::join(&mut cluster, args, node)?;
             // Keeps the shards' mail short however many nodes there are.
             if node % 1024 == 0 {
                 step_all(&mut shards, Duration::ZERO);
             }
         }
-        Ok(Self { cluster, shards, queues, start: Instant::now() })
+        Ok(Self { cluster, shards, queues, churn: Churn::new(args), start: Instant::now() })
     }
 
     pub fn now(&self) -> Duration {
@@ -88,7 +83,10 @@ impl Rig {
             }
         };
         std::thread::scope(|scope| {
-            hands.into_iter().for_each(|seats| drop(scope.spawn(|| work(seats))))
+            hands.into_iter().for_each(|seats| drop(scope.spawn(|| work(seats))));
+            if let Some(churn) = &mut self.churn {
+                churn.run(&mut self.cluster, || unfinished.load(Relaxed) > 0);
+            }
         });
         began.elapsed()
     }
@@ -132,6 +130,8 @@ impl<P: Part> Seat<'_, P> {
             granted += output.grants.drain(..).len();
             // Containers end here long before any notice runs out.
             output.evictions.clear();
+            // One that went with its node is released in its turn, which does nothing.
+            output.lost.clear();
             if !more {
                 break;
             }

@@ -4,6 +4,7 @@ use super::Args;
 use super::demand::{Demand, Flow};
 use super::report::Report;
 use anyhow::Result;
+use creel_engine::Traffic;
 use std::time::Duration;
 
 /// The rates of a curve, as parts of the highest.
@@ -21,6 +22,11 @@ pub trait Player<'a> {
         is_done: impl Fn(&Demand<'a, Self::Container>, Duration) -> bool + Sync,
     ) -> Result<Duration>;
 
+    /// What the shards have done so far, if they are in this process.
+    fn traffic(&self) -> Option<Traffic> {
+        None
+    }
+
     fn fill(&mut self) -> Result<()> {
         self.play(|demand, _| demand.has_filled).map(drop)
     }
@@ -31,9 +37,14 @@ pub trait Player<'a> {
 
     fn measure(&mut self, args: &Args) -> Result<Report> {
         self.demands().into_iter().for_each(Demand::reset_meter);
+        let before = self.traffic();
         // A short run on a busy machine could otherwise end before its first round.
         let time = self.play(|demand, time| time >= args.seconds && demand.meter.grants > 0)?;
-        Ok(Report::of_demand(args, self.demands(), time))
+        let report = Report::of_demand(args, self.demands(), time);
+        Ok(match before.zip(self.traffic()) {
+            Some((before, after)) => report.with_traffic(before, after),
+            None => report,
+        })
     }
 
     /// One report for each load.

@@ -9,17 +9,22 @@ use std::ffi::OsString;
 use std::process::{ExitCode, Stdio};
 use std::str::FromStr;
 
-const OPTIONS: [&str; 15] = [
+const OPTIONS: [&str; 20] = [
     "shards",
     "nodes",
     "node-size",
+    "resources",
+    "labels",
     "rack-nodes",
     "organisations",
     "teams",
+    "depth",
     "apps",
+    "distinct-sizes",
     "locality",
     "pending",
     "booked",
+    "churn",
     "rate",
     "unplaceable",
     "connections",

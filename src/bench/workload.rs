@@ -3,10 +3,11 @@
 use super::Args;
 use creel_manager::{Config, Guarantee, QueueConfig, Quota};
 use creel_wire::Size;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub const MAX_APPS: usize = u16::MAX as usize;
+pub const MAX_APPS: usize = 1 << 20;
 pub const PENDING_PER_WEIGHTED_LEAF: usize = 1000;
 /// A cluster that has granted nothing for this long has room for no pending ask.
 pub const STUCK_AFTER: Duration = Duration::from_millis(200);
@@ -18,37 +19,89 @@ pub const UNPLACEABLE_SIZES: u32 = 1000;
 
 impl Args {
     pub(super) fn leaves(&self) -> usize {
-        usize::from(self.organisations) * usize::from(self.teams)
+        self.queues_at(self.depth)
+    }
+
+    /// The organisations are at level 1.
+    fn queues_at(&self, level: u8) -> usize {
+        let teams = level.checked_sub(2).map_or(1, |splits| usize::from(self.teams) << splits);
+        usize::from(self.organisations) * teams
+    }
+
+    fn queue_path(&self, level: u8, number: usize) -> String {
+        let teams = usize::from(self.teams);
+        match level {
+            1 => format!("root.org{number}"),
+            2 => format!("{}.team{}", self.queue_path(1, number / teams), number % teams),
+            _ => format!("{}.half{}", self.queue_path(level - 1, number / 2), number % 2),
+        }
     }
 
     pub(super) fn all_apps(&self) -> usize {
-        self.leaves() * usize::from(self.apps)
+        self.leaves() * self.apps as usize
     }
 
     /// One leaf's applications are neighbours.
     pub(super) fn leaf_of(&self, app: usize) -> usize {
-        app / usize::from(self.apps)
+        app / self.apps as usize
     }
 
     pub(super) fn leaf_path(&self, leaf: usize) -> String {
-        let teams = usize::from(self.teams);
-        format!("root.org{}.team{}", leaf / teams, leaf % teams)
+        self.queue_path(self.depth, leaf)
     }
 
     /// Under `--weighted`.
     pub(super) fn weight(&self, leaf: usize) -> f64 {
-        (leaf % usize::from(self.teams) + 1) as f64
+        let siblings = self.leaves() / self.queues_at(self.depth - 1);
+        (leaf % siblings + 1) as f64
     }
 
     /// A node's label. Under `--constrained`, three racks in eight have 1, 2 and 3.
     #[inline]
     pub(super) fn label(&self, node: u32) -> u16 {
-        if self.constrained { (node / self.rack_nodes % 8).saturating_sub(4) as u16 } else { 0 }
+        match self.labels {
+            0 if self.constrained => (node / self.rack_nodes % 8).saturating_sub(4) as u16,
+            0 => 0,
+            labels => (node / self.rack_nodes % u32::from(labels)) as u16 + 1,
+        }
+    }
+
+    /// It has as much of each further resource as of CPU.
+    pub(super) fn capacity(&self, node: u32) -> Size {
+        let mut size = self.odd_node_size.filter(|_| node % 2 == 1).unwrap_or(self.node_size);
+        let millicores = size.millicores();
+        size.0[2..self.resources.into()].fill(millicores);
+        size
     }
 
     /// Those of all the nodes.
     pub(super) fn millicores(&self) -> f64 {
-        f64::from(self.nodes) * f64::from(self.node_size.millicores())
+        let [even, odd] = [0, 1].map(|node| f64::from(self.capacity(node).millicores()));
+        even * f64::from(self.nodes.div_ceil(2)) + odd * f64::from(self.nodes / 2)
+    }
+
+    /// `--sizes`, as `--distinct-sizes` and `--resources` vary them.
+    pub(super) fn all_sizes(&self) -> Vec<Size> {
+        let (mut rng, mut sizes) = (fastrand::Rng::with_seed(self.seed), self.sizes.clone());
+        if let Some(count) = self.distinct_sizes.map(|count| count as usize) {
+            let [even, odd] = [0, 1].map(|node| self.capacity(node).0);
+            let mut distinct = BTreeSet::new();
+            // Very small sizes may not have so many variants.
+            for size in self.sizes.iter().cycle().take(100 * count) {
+                let [memory, cores] = [0, 1].map(|r| {
+                    rng.u32(size.0[r].div_ceil(2)..=size.0[r] / 2 * 3 + 1).min(even[r].min(odd[r]))
+                });
+                if distinct.insert((memory, cores)) && distinct.len() == count {
+                    break;
+                }
+            }
+            sizes = distinct.into_iter().map(|(memory, cores)| Size::new(memory, cores)).collect();
+        }
+        for Size(size) in &mut sizes {
+            let millicores = size[1];
+            size[2..self.resources.into()].fill_with(|| rng.u32(millicores / 2..=millicores));
+        }
+        sizes
     }
 }
 
@@ -58,8 +111,10 @@ pub fn config(args: &Args, dir: PathBuf) -> Config {
         guarantee: Guarantee::Fixed(Quota::Fraction(share)),
         ..QueueConfig::new(path)
     };
-    let organisations = (0..args.organisations)
-        .map(|org| guaranteed(format!("root.org{org}"), 1.0 / f64::from(args.organisations)));
+    let parents = (1..args.depth).flat_map(|level| {
+        let count = args.queues_at(level);
+        (0..count).map(move |number| guaranteed(args.queue_path(level, number), 1.0 / count as f64))
+    });
     let leaves = (0..args.leaves()).map(|leaf| {
         let (path, share) = (args.leaf_path(leaf), 1.0 / args.leaves() as f64);
         match args.weighted {
@@ -73,12 +128,21 @@ pub fn config(args: &Args, dir: PathBuf) -> Config {
     });
     let mut config = Config {
         shards: args.shards.into(),
-        queues: organisations.chain(leaves).collect(),
-        locality_delay: Duration::ZERO,
+        queues: parents.chain(leaves).collect(),
+        resources: (2..args.resources).map(|number| format!("resource{number}")).collect(),
+        locality_delay: args.locality_delay.unwrap_or_default(),
         ..Config::new(dir)
     };
     config.network.tls = args.tls;
     config
+}
+
+/// Applications whose numbers are evenly spaced.
+#[derive(Clone, Copy, Debug)]
+pub struct Apps {
+    pub first: usize,
+    pub step: usize,
+    pub count: usize,
 }
 
 /// One random ask, for one container.
@@ -94,7 +158,7 @@ pub struct Draw {
 impl Draw {
     /// Takes every choice from one random number, which keeps the generator's own cost down.
     #[inline]
-    pub fn new(rng: &mut fastrand::Rng, apps: &[u16], args: &Args) -> Self {
+    pub fn new(rng: &mut fastrand::Rng, apps: Apps, args: &Args) -> Self {
         // Each choice takes the highest bits of a product, and leaves the rest for the next.
         let mut bits = rng.u64(..);
         let mut below = |range: usize| {
@@ -103,10 +167,10 @@ impl Draw {
             (product >> 64) as usize
         };
         Self {
-            app: apps[below(apps.len())].into(),
+            prefers_node: (below(1000) as f64) < args.locality * 1000.0,
+            app: apps.first + below(apps.count) * apps.step,
             size: args.sizes[below(args.sizes.len())],
             node: below(args.nodes as usize) as u32,
-            prefers_node: (below(1000) as f64) < args.locality * 1000.0,
         }
     }
 }
