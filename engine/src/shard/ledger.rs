@@ -172,6 +172,8 @@ impl<P: Policy> Shard<P> {
         size: Resources,
         absorbing: Option<ContainerId>,
     ) {
+        // Only its line holds an ask's shape, which this may otherwise be the last to let go.
+        self.link_arrivals();
         self.peers
             .own_releases()
             .extend(absorbing.filter(|&other| other != id && other.0.shard() == self.id));

@@ -137,3 +137,19 @@ fn a_container_grows_by_what_it_absorbs_and_shrinks_at_once() {
         assert_eq!(world.settle().len(), 2);
     });
 }
+
+#[test]
+fn an_ask_keeps_its_size_when_the_last_container_of_that_size_shrinks() {
+    let mut world = World::new(1, 1, 16);
+    let (first, second) = (world.app(QueueSpec::default()), world.app(QueueSpec::default()));
+    world.ask(first, Ask::new(cores(2), 1));
+    world.settle();
+    world.cluster.remove_app(first).unwrap();
+    world.settle();
+    let container = world.held[0].container;
+    world.ask(second, Ask::new(cores(2), 1));
+    world.home(second).reshape(container, CORE, None);
+    world.ask(second, Ask::new(cores(5), 1));
+    world.settle();
+    assert_eq!(world.booked(second), 7.0);
+}
