@@ -6,6 +6,7 @@ mod agents;
 mod churn;
 mod demand;
 mod engine;
+mod growth;
 mod options;
 mod pace;
 mod page;
@@ -33,6 +34,7 @@ pub fn run(dir: impl FnOnce() -> Result<PathBuf>, json: bool, mut args: Args) ->
         _ if !args.point && (args.sweep.is_some() || args.html.is_some()) => {
             return sweep::run(json, &args);
         }
+        _ if args.growth.is_some() => return growth::run(json, &args).map(|()| ExitCode::SUCCESS),
         (Some(dir), _) => wire::load(dir, &args)?,
         _ if args.submissions => return submissions::run(json, &args).map(|()| ExitCode::SUCCESS),
         _ if args.restart => return restart::run(json, &args).map(|()| ExitCode::SUCCESS),

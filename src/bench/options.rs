@@ -160,6 +160,13 @@ pub struct Args {
     #[arg(long, help_heading = "State", conflicts_with_all = OTHER_MODES, conflicts_with_all = ["submissions", "restart"])]
     pub(super) agents: bool,
 
+    /// Time submits, lists, logs and the like at a usual size and ten times that; all parts by default
+    #[arg(long, help_heading = "Growth", value_name = "PART,...", num_args = 0..=1, value_delimiter = ',', action = ArgAction::Set, conflicts_with_all = OTHER_MODES, conflicts_with_all = ["submissions", "restart", "agents", "seconds", "nodes", "node_size", "shards"])]
+    pub(super) growth: Option<Vec<super::growth::Part>>,
+    /// Measure this build of creel, in place of the one that runs
+    #[arg(long, help_heading = "Growth", value_name = "FILE", requires = "growth")]
+    pub(super) program: Option<PathBuf>,
+
     /// Be the other process of --wire, for the manager in this folder
     #[arg(long, hide = true, requires = "wire")]
     pub(super) load: Option<PathBuf>,

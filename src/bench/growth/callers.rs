@@ -1,0 +1,71 @@
+//! Callers of a manager's guests: REST, and Hadoop's RPC.
+
+use anyhow::{Context, Result, anyhow, ensure};
+use creel_client::Client;
+use creel_hadoop::gateway::Protocol;
+use creel_hadoop::ipc::{self, Auth};
+use creel_hadoop::prost::Message;
+use creel_hadoop::token;
+use creel_wire::access::{IssueToken, Issued, TokenKind};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{SocketAddr, TcpStream};
+
+/// Each request has a connection of its own, as one of `curl`'s does.
+pub struct Rest {
+    address: SocketAddr,
+    token: String,
+}
+
+impl Rest {
+    pub fn new(client: &mut Client) -> Result<Self> {
+        let token = client.call(IssueToken::default())?.login.token;
+        let token = token.context("the manager gave no token")?.to_text();
+        Ok(Self { address: address(client)?, token })
+    }
+
+    pub fn get(&self, path: &str) -> Result<String> {
+        self.send("GET", path, "")
+    }
+
+    /// Gives the body of the reply.
+    pub fn send(&self, method: &str, path: &str, body: &str) -> Result<String> {
+        let (Self { address, token }, length) = (self, body.len());
+        let request = format!(
+            "{method} {path} HTTP/1.0\r\nHost: {address}\r\nAuthorization: Bearer {token}\r\n\
+             Content-Length: {length}\r\n\r\n{body}"
+        );
+        let mut stream = BufReader::new(TcpStream::connect(address)?);
+        stream.get_mut().write_all(request.as_bytes())?;
+        let (mut head, mut body) = (String::new(), String::new());
+        while stream.read_line(&mut head)? > "\r\n".len() {}
+        stream.read_to_string(&mut body)?;
+        ensure!(head.starts_with("HTTP/1.0 20"), "{path}: {head}{body}");
+        Ok(body)
+    }
+}
+
+/// It keeps its connection, as Hadoop's clients do.
+pub struct Rpc(ipc::Client);
+
+impl Rpc {
+    pub fn new(client: &mut Client, protocol: Protocol) -> Result<Self> {
+        let issue = IssueToken { kind: TokenKind::Delegation, ..IssueToken::default() };
+        let Issued { login, token } = client.call(issue)?;
+        let bearer = login.token.context("the manager gave no token")?;
+        let delegation = token::delegation(&bearer, &token, "");
+        let auth = match protocol {
+            Protocol::Admin => Auth::Simple(&token.owner),
+            _ => Auth::Token(&delegation),
+        };
+        let rpc = ipc::Client::connect(address(client)?, protocol.name(), auth, Default::default());
+        Ok(Self(rpc.map_err(|thrown| anyhow!(thrown.message))?))
+    }
+
+    pub fn call<R: Message + Default>(&mut self, method: &str, call: impl Message) -> Result<R> {
+        self.0.call(method, &call).map_err(|thrown| anyhow!(thrown.message))
+    }
+}
+
+fn address(client: &Client) -> Result<SocketAddr> {
+    client.welcome().address.context("the manager gave no address")
+}
