@@ -55,8 +55,7 @@ impl Job {
 
     /// The submission that has the bundled master run this job.
     pub fn submission(&self) -> Submit {
-        let launch =
-            Launch { command: vec![super::ARGUMENT.into()], bundled: true, ..Launch::default() };
+        let launch = creel_agent::keeper::bundled_master();
         let for_lines = self.lines.as_ref().map_or(0, |lines| lines.memory_mib());
         // The table, and as much again for a connection.
         let for_ranks =

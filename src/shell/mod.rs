@@ -38,7 +38,10 @@ const OUT_OF_MEMORY: i32 = 137;
 
 /// Runs the job that this process was launched as the master of.
 pub fn run() -> Result<()> {
-    serve(creel_agent::keeper::await_credentials()?)
+    serve(match std::env::var_os(Credentials::VARIABLE) {
+        Some(_) => creel_client::credentials_from_env()?,
+        None => creel_agent::keeper::await_credentials()?,
+    })
 }
 
 /// Runs the job that these credentials are for.

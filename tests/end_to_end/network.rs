@@ -59,18 +59,12 @@ fn a_node_and_a_user_join_by_the_printed_commands_and_every_port_speaks_tls() {
     }
 }
 
-#[test]
-fn an_operators_own_certificates_are_accepted_if_callers_would_accept_them() {
-    let site = Site::new();
+/// Writes `NAME.pem` for each name, and gives the authority that has signed them.
+fn certify(site: &Site, names: &[&str]) -> String {
     let mut authority = CertificateParams::default();
     authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
-    fs::write(
-        site.path("ca.pem"),
-        format!("\u{feff}Our authority\n{}", authority.pem()).replace('\n', "\r\n"),
-    )
-    .unwrap();
-    for name in ["localhost", "n", "far"] {
+    for &name in names {
         let key = KeyPair::generate().unwrap();
         let own =
             CertificateParams::new([name.into()]).unwrap().signed_by(&key, &authority).unwrap();
@@ -78,14 +72,21 @@ fn an_operators_own_certificates_are_accepted_if_callers_would_accept_them() {
         fs::set_permissions(site.path(format!("{name}.pem")), Permissions::from_mode(0o600))
             .unwrap();
     }
-    let files = |name| format!("certificate = '{name}.pem'\nprivate_key = '{name}.pem'\n");
-    let config = |manager, node| {
-        format!(
-            "[manager]\nadvertise = 'localhost'\nauthority = 'ca.pem'\n{}[agent]\n{}",
-            files(manager),
-            files(node)
-        )
-    };
+    authority.pem()
+}
+
+fn own_certificates(manager: &str, node: &str) -> String {
+    let [manager, node] = [manager, node]
+        .map(|name| format!("certificate = '{name}.pem'\nprivate_key = '{name}.pem'\n"));
+    format!("[manager]\nadvertise = 'localhost'\nauthority = 'ca.pem'\n{manager}[agent]\n{node}")
+}
+
+#[test]
+fn an_operators_own_certificates_are_accepted_if_callers_would_accept_them() {
+    let (site, config) = (Site::new(), own_certificates);
+    let authority = certify(&site, &["localhost", "n", "far"]);
+    let authority = format!("\u{feff}Our authority\n{authority}").replace('\n', "\r\n");
+    fs::write(site.path("ca.pem"), authority).unwrap();
     for (manager, node) in [("far", "n"), ("localhost", "far")] {
         fs::write(site.path("wrong.toml"), config(manager, node)).unwrap();
         site.creel("up --name n --config wrong.toml")
@@ -93,4 +94,15 @@ fn an_operators_own_certificates_are_accepted_if_callers_would_accept_them() {
     }
     fs::write(site.path("far.toml"), config("localhost", "far")).unwrap();
     work_from_afar(&Cluster::at(site, 1, 1, &config("localhost", "n")), "--config far.toml");
+}
+
+#[test]
+fn a_job_runs_though_the_authorities_are_more_than_a_pipe_holds() {
+    let site = Site::new();
+    let authority = certify(&site, &["localhost", "n"]);
+    fs::write(site.path("ca.pem"), authority.repeat(300)).unwrap();
+    let cluster = Cluster::at(site, 1, 1, &own_certificates("localhost", "n"));
+    for _ in 0..2 {
+        assert_eq!(cluster.run("", "echo ran").ok(), "ran\n");
+    }
 }

@@ -2,6 +2,8 @@
 
 use crate::cluster::Cluster;
 use crate::site::{eventually, is_alive, signal};
+use creel_wire::Size;
+use creel_wire::client::{MasterSpec, Submit};
 use rustix::process::Signal;
 
 /// Runs a job, and gives the process that then waits.
@@ -29,6 +31,17 @@ fn its_death_costs_the_next_job_no_attempt() {
     eventually("its end", || (!is_alive(waiting)).then_some(()));
     assert_eq!(cluster.run("", "echo ran").ok(), "ran\n");
     assert_eq!(cluster.app("last").attempts.len(), 1);
+}
+
+#[test]
+fn a_master_whose_launch_asks_for_more_still_gets_its_credentials() {
+    let cluster = Cluster::new(1, 1);
+    let mut launch = creel_agent::keeper::bundled_master();
+    launch.env.push(("NAME".into(), "value".into()));
+    let master = Some(MasterSpec { launch, size: Size::new(32, 0), ..MasterSpec::default() });
+    cluster.client().call(Submit { master, ..Submit::default() }).unwrap();
+    // Only a master that has registered can say this.
+    cluster.creel("wait last").fails(125, &["cannot read the job"]);
 }
 
 #[test]

@@ -27,7 +27,7 @@ pub use launcher::run;
 pub(crate) use program::{Program, cannot_run, no_process};
 pub(crate) use spawn::shed_inheritance;
 pub(crate) use understudy::is_bundled_master;
-pub use understudy::{MASTER_ARGUMENT, await_credentials};
+pub use understudy::{MASTER_ARGUMENT, await_credentials, bundled_master};
 
 use crate::limits::Fence;
 use creel_wire::{Cause, ContainerId, Exit, Usage};

@@ -6,7 +6,7 @@ use super::program::{Command, Program, cannot_run};
 use super::rights::{self, Rights, acting};
 use super::spawn::Context;
 use super::tree::Tree;
-use super::{Keeper, room};
+use super::{Keeper, room, understudy};
 use crate::account::{self, Account};
 use creel_wire::client::Credentials;
 use creel_wire::{AppId, Enclosure, Exit, OsText, Size};
@@ -61,8 +61,9 @@ impl Keeper<'_> {
         program: &Program,
         mut run: Run,
     ) -> Result<(Tree, Output), Exit> {
-        if let Some(credentials) = run.credentials.as_ref().filter(|_| program.is_master) {
-            return self.start_master(program, &run, credentials, tenant.rights.as_ref());
+        let credentials = run.credentials.as_ref().filter(|_| program.is_master);
+        if let Some(cue) = credentials.and_then(understudy::cue) {
+            return self.start_master(program, &run, &cue, tenant.rights.as_ref());
         }
         self.dismiss_understudy().map_err(unprepared)?;
         let homeless = !program.sets("HOME") && run.env.iter().all(|(name, _)| name.0 != "HOME");

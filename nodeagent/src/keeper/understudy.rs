@@ -4,6 +4,9 @@
 //! container but its credentials, on its stdin, and needs no folder. So after one has ended, its
 //! keeper can start the next as an *understudy*: as the same user and within the same limits, and
 //! waiting on that pipe. It serves one application, like any other master.
+//!
+//! A launch that asks for anything more, or credentials that a pipe might not hold, make an
+//! ordinary container, whose credentials are in a file.
 
 use super::message::{self, Run};
 use super::output::{Output, Pipes};
@@ -19,8 +22,8 @@ use std::io::{self, PipeWriter, Write};
 use std::os::fd::AsFd;
 use std::time::Instant;
 
-/// The argument with which an agent's program is the bundled master. It must then call
-/// [`await_credentials`].
+/// The argument with which an agent's program is the bundled master. Unless it has
+/// [`Credentials::VARIABLE`], it must then call [`await_credentials`].
 pub const MASTER_ARGUMENT: &str = "shell-master";
 
 /// Waits for the credentials of the application whose bundled master this process is to be.
@@ -28,8 +31,21 @@ pub fn await_credentials() -> io::Result<Credentials> {
     message::read(io::stdin()).map_err(|_| io::Error::other("no agent launched this as a master"))
 }
 
+/// The launch of the bundled master.
+pub fn bundled_master() -> Launch {
+    Launch { command: vec![MASTER_ARGUMENT.into()], bundled: true, ..Launch::default() }
+}
+
+/// Only with nothing added: a variable could load its user's code into a process that is no container.
 pub fn is_bundled_master(launch: &Launch) -> bool {
-    launch.bundled && matches!(&launch.command[..], [word] if word.0 == MASTER_ARGUMENT)
+    launch.bundled && *launch == bundled_master()
+}
+
+/// What a master reads on its stdin, if even the smallest pipe has room for it.
+pub fn cue(credentials: &Credentials) -> Option<Vec<u8>> {
+    let mut bytes = Vec::new();
+    message::encode(&mut bytes, credentials);
+    (bytes.len() <= libc::PIPE_BUF).then_some(bytes)
 }
 
 /// All that sets one master's process apart from another's, given the program.
@@ -47,33 +63,25 @@ pub struct Understudy {
     pipes: Pipes,
 }
 
-impl Understudy {
-    /// Fails if it has died. The pipe has room for many times as much.
-    fn cue(&mut self, credentials: &Credentials) -> io::Result<()> {
-        let mut bytes = Vec::new();
-        message::encode(&mut bytes, credentials);
-        self.stdin.write_all(&bytes)
-    }
-}
-
 impl Keeper<'_> {
     /// Makes a container of the understudy if it suits, or else of a new process.
     pub(super) fn start_master(
         &mut self,
         program: &Program,
         run: &Run,
-        credentials: &Credentials,
+        cue: &[u8],
         rights: Option<&Rights>,
     ) -> Result<(Tree, Output), Exit> {
         let part = Part { rights: rights.cloned(), size: run.size };
-        let suits = |it: &mut Understudy| it.part == part && it.cue(credentials).is_ok();
+        // The write fails if it has died.
+        let suits = |it: &mut Understudy| it.part == part && it.stdin.write_all(cue).is_ok();
         let master = match self.understudy.take_if(suits) {
             Some(master) => master,
             None => {
                 self.dismiss_understudy().map_err(unprepared)?;
                 let mut master = self.cast(program, part)?;
                 // If it has died already, its exit says why.
-                let _ = master.cue(credentials);
+                let _ = master.stdin.write_all(cue);
                 master
             }
         };
@@ -117,5 +125,18 @@ impl Keeper<'_> {
             wait([Some(self.exits.as_fd())], None)?;
             self.exits.read_signal()?;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_launch_with_a_variable_is_never_started_ahead() {
+        let mut launch = bundled_master();
+        assert!(is_bundled_master(&launch));
+        launch.env.push(("NAME".into(), "value".into()));
+        assert!(!is_bundled_master(&launch));
     }
 }
