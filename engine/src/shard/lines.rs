@@ -16,8 +16,9 @@ use std::time::Duration;
 
 /// An application keeps up to this many lines even when they are empty, for its next asks.
 const KEPT_LINES: usize = 16;
-/// But not while the shard has this many, since a line in memory costs more than a new one in the cache.
-const ALL_KEPT_LINES: usize = 1 << 15;
+/// But not while more applications than this are active, since a line that has left the cache
+/// costs more than a new one.
+const KEEPERS: usize = 1 << 12;
 const ARRIVAL_BITS: u32 = 27;
 
 /// What a line is out of play for.
@@ -199,7 +200,7 @@ impl<P: Policy> Shard<P> {
         let is_unwanted = parked != Parked::No
             || matches!(kind.reach, Reach::Near(_))
             || self.accounts.table[kind.app].lines(is_shelved) > KEPT_LINES
-            || self.lines.table.len() > ALL_KEPT_LINES;
+            || self.accounts.active.len() > KEEPERS;
         // Asked first, as the compiler would have it, this would be mispredicted half the time.
         is_unwanted && std::hint::black_box(head) == NONE
     }

@@ -210,7 +210,7 @@ impl<P: Policy> Shard<P> {
         }
         self.patrol(eventful, output);
         self.collect_members(output);
-        self.must_step |= self.reservations.list.iter().any(|one| self.is_futile(one));
+        self.must_step |= self.may_have_futile_reservations(eventful);
         self.settle_limits();
         let quiet = self.is_quiet(eventful);
         self.publish(reviewing || quiet);

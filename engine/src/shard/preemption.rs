@@ -21,7 +21,7 @@ use std::time::Duration;
 const PATROLS_FOR_TASKS: u8 = 2;
 /// The same for masters and gangs, so that every shard has first looked for tasks.
 const PATROLS_FOR_ALL: u8 = 4;
-/// Each step looks at every reservation.
+/// Each step that frees room looks at every reservation.
 const MAX_RESERVATIONS: usize = 4096;
 /// A patrol gives up on a queue after this many of its lines.
 const MAX_MISSES: usize = 16;

@@ -12,6 +12,9 @@ use super::shapes::AT_LIMIT;
 use crate::{AskId, Output, Policy, Resources, Totals};
 use std::time::Duration;
 
+/// This many reservations are looked at in every step.
+const FEW: usize = 16;
+
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Reservation {
     pub ask: AskId,
@@ -45,6 +48,8 @@ pub(super) struct Reservations {
     pub next_look: Duration,
     /// The slot at which the next search for a node to reserve starts.
     pub cursor: u32,
+    /// Events since the list was last tended, which pay for the next time.
+    credit: usize,
 }
 
 impl Reservations {
@@ -117,7 +122,16 @@ impl<P: Policy> Shard<P> {
 
     /// Grants the reservations that can be served, and drops those that have stalled or are not needed.
     pub(super) fn tend_reservations(&mut self, has_grown: bool, output: &mut Output) {
-        let mut list = std::mem::take(&mut self.reservations.list);
+        let (Reservations { list, credit, .. }, events) =
+            (&mut self.reservations, self.outreach.events);
+        *credit += events;
+        // Without more room, all that can be due is dropping some, which may wait for a lull.
+        if !has_grown && events > 0 && *credit + FEW < list.len() {
+            self.must_step = true;
+            return;
+        }
+        *credit = 0;
+        let mut list = std::mem::take(list);
         self.reservations.list.reserve(list.len());
         for on_node in list.chunk_by_mut(|a, b| a.slot == b.slot) {
             on_node.iter_mut().filter(|_| has_grown).for_each(|one| self.note_progress(one));
@@ -149,7 +163,13 @@ impl<P: Policy> Shard<P> {
         }
     }
 
-    pub(super) fn is_futile(&self, reservation: &Reservation) -> bool {
+    /// Whether this step may have left a reservation with nothing to wait for.
+    pub(super) fn may_have_futile_reservations(&self, eventful: bool) -> bool {
+        let list = &self.reservations.list;
+        eventful && list.len() > FEW || list.iter().any(|one| self.is_futile(one))
+    }
+
+    fn is_futile(&self, reservation: &Reservation) -> bool {
         let Some(asker) = self.slot_of(reservation.ask) else { return true };
         // Nothing is killed for part of a gang.
         let is_partial = || {

@@ -16,7 +16,7 @@ use fearless_simd::dispatch;
 use std::time::Duration;
 
 const INTERVAL: Duration = Duration::from_millis(100);
-/// Each step looks at every reservation.
+/// Each step that frees room looks at every reservation.
 const MAX_RESERVATIONS: usize = 1024;
 /// A look ends once it has examined about this many nodes.
 const EFFORT: i64 = 1 << 16;

@@ -2,7 +2,8 @@
 //!
 //! Every shard has the whole tree. An account's bracket holds its child accounts or, for an
 //! application, its lines. Asks and releases only mark an application stale; `settle` then ranks
-//! each stale account once, however many events touched it. An only child is never ranked.
+//! each stale account once, however many events touched it. An only child is not ranked, nor is
+//! one that wants nothing.
 
 mod posting;
 mod ranking;

@@ -61,9 +61,9 @@ impl<P: Policy> Accounts<P> {
             let (account, mut change) = (&mut self.table[index], [0; RESOURCES]);
             width.each(|r| change[r] = account.used.0[r] - self.posted[position * width.get() + r]);
             (account.unposted, position) = (false, position + 1);
-            let Account { parent, is_app, .. } = *account;
+            let Account { parent, is_app, wanted, .. } = *account;
             if is_app {
-                self.mark_stale(index);
+                self.mark_stale(if wanted == 0 { parent } else { index });
                 self.touch(index);
             }
             if parent != NONE {

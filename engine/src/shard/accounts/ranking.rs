@@ -94,11 +94,16 @@ impl<P: Policy> Accounts<P> {
             position += 1;
             let account = &mut self.table[index];
             (account.stale, account.chosen_for) = (false, 0);
+            let is_idle = account.wanted == 0;
             if account.wanted & open != 0 {
                 account.choose(simd, open);
             }
             let Account { parent: above, seat, wanted, .. } = *account;
             if above == NONE {
+                continue;
+            }
+            self.mark_stale(above);
+            if is_idle {
                 continue;
             }
             let Self { table, policy, scale, width, .. } = self;
@@ -113,7 +118,6 @@ impl<P: Policy> Accounts<P> {
             parent.wanted |= wanted;
             account.spacing =
                 (usize::from(parent.spacing) * parent.bracket.len()).min(RARE.into()) as u8;
-            self.mark_stale(above);
         }
         self.stale.clear();
     }
