@@ -15,6 +15,8 @@ use std::time::{Duration, Instant};
 
 /// An ask's tag has its application in these bits, and above them when it was due.
 const APP_BITS: u32 = MAX_APPS.ilog2();
+/// Asks are drawn so many at a time, as they would arrive in a frame.
+const BATCH: usize = 32;
 
 struct Standard<'a> {
     args: &'a Args,
@@ -32,13 +34,21 @@ fn ask_of(Draw { app, size, node, prefers_node }: Draw, args: &Args, due: u64) -
 
 impl Part for Standard<'_> {
     fn ask(&mut self, shard: &mut Shard, now: Duration) {
-        self.demand.ask(
-            #[inline(always)]
-            |draw, due| {
-                let ask = ask_of(draw, self.args, due.unwrap_or(0));
+        let (mut batch, mut count) = ([(Draw::default(), 0); BATCH], 0);
+        let mut send = |batch: &[(Draw, u64)]| {
+            batch.iter().for_each(|(draw, _)| shard.expect(self.apps[draw.app]));
+            for &(draw, due) in batch {
+                let ask = ask_of(draw, self.args, due);
                 shard.ask(self.apps[draw.app], ask, now).expect("the workload's asks are valid");
-            },
-        );
+            }
+        };
+        self.demand.ask(|draw, due| {
+            (batch[count], count) = ((draw, due.unwrap_or(0)), (count + 1) % BATCH);
+            if count == 0 {
+                send(&batch);
+            }
+        });
+        send(&batch[..count]);
     }
 
     fn take(&mut self, grants: &[Grant]) {

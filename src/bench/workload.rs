@@ -146,7 +146,7 @@ pub struct Apps {
 }
 
 /// One random ask, for one container.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Draw {
     pub app: usize,
     pub size: Size,

@@ -24,6 +24,13 @@ pub(super) enum Origin {
 }
 
 impl<P: Policy> Shard<P> {
+    /// Says that an application is about to ask. Among very many, doing so some asks ahead hides a
+    /// wait for memory.
+    #[inline(always)]
+    pub fn expect(&self, app: AppId) {
+        self.accounts.prefetch_listing(app);
+    }
+
     /// Takes an ask, which a later step grants. This shard becomes its home.
     #[inline(always)]
     pub fn ask(&mut self, app_id: AppId, mut ask: Ask, now: Duration) -> Result<AskId, Error> {

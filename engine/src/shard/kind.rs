@@ -68,6 +68,12 @@ impl Kind {
         matches!(self.reach, Reach::Away { .. })
     }
 
+    /// Whether its asks can take only certain nodes or racks, for now.
+    #[inline(always)]
+    pub fn is_bound(&self) -> bool {
+        matches!(self.reach, Reach::Near(near) if near.radius < Radius::Any)
+    }
+
     /// Whether its asks may go anywhere in the end.
     pub fn relaxes(&self) -> bool {
         match &self.reach {

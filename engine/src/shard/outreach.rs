@@ -9,9 +9,9 @@
 //!   `review`) hands out waiting asks in bulk, each to one more shard.
 
 use super::Shard;
-use super::kind::{Duty, Reach};
+use super::kind::Duty;
 use crate::ids::NONE;
-use crate::locality::{Place, Radius};
+use crate::locality::Place;
 use crate::mail::Offer;
 use crate::{Ask, Locality, Policy, Role};
 use std::collections::VecDeque;
@@ -210,8 +210,7 @@ impl<P: Policy> Shard<P> {
     /// Hands up to `most` asks of a line, from `slot` on, to `shards` in turn. An ask goes to as many
     /// as it wants containers, unless one of them has it already.
     pub(super) fn deal(&mut self, line: u32, mut slot: u32, shards: u64, most: usize) -> u32 {
-        if matches!(&self.lines.table[line].kind.reach, Reach::Near(near) if near.radius < Radius::Any)
-        {
+        if self.lines.table[line].kind.is_bound() {
             return NONE;
         }
         for _ in 0..most {

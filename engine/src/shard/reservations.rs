@@ -183,8 +183,13 @@ impl<P: Policy> Shard<P> {
 
     fn may_be_served(&mut self, reservation: &Reservation, has_grown: bool) -> bool {
         let Some(asker) = self.slot_of(reservation.ask) else { return false };
-        let shape = &self.shapes.table[self.lines.table[self.lines.asks[asker].line].kind.shape];
-        let may_fit = has_grown && shape.class & self.shapes.open != 0 && !shape.fits_nowhere;
+        let kind = &self.lines.table[self.lines.asks[asker].line].kind;
+        let shape = &self.shapes.table[kind.shape];
+        // Room somewhere says nothing to an ask that is bound to a place, whose own lot wakes it.
+        let may_fit = has_grown
+            && !kind.is_bound()
+            && shape.class & self.shapes.open != 0
+            && !shape.fits_nowhere;
         reservation.short == Resources::default()
             || may_fit && self.nodes.room.has(&shape.size, shape.selector)
     }

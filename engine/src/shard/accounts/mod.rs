@@ -13,7 +13,7 @@ use crate::guarantee::{self, Promise};
 use crate::ids::{NONE, entry};
 use crate::mail::{Charter, Seat};
 use crate::policy::{Floor, Scale, Terms, Tilt};
-use crate::prefetch::prefetch_front;
+use crate::prefetch::{prefetch_at, prefetch_front};
 use crate::resources::Width;
 use crate::shared::Common;
 use crate::slab::Slab;
@@ -301,6 +301,11 @@ impl<P: Policy> Accounts<P> {
     pub fn find(&self, app: AppId) -> Option<u32> {
         let &(generation, account) = self.apps.get(app.index as usize)?;
         (generation == app.generation && account != ROOT).then_some(account)
+    }
+
+    #[inline(always)]
+    pub fn prefetch_listing(&self, app: AppId) {
+        prefetch_at(&self.apps, app.index());
     }
 
     /// Makes an application unknown. Its account stays until `retire`.
