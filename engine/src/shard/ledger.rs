@@ -125,6 +125,8 @@ impl<P: Policy> Shard<P> {
             }
         }
         self.accounts.post();
+        eased.sort_unstable();
+        eased.dedup();
         self.wake_slots(&eased);
         eased.clear();
         self.ledger.eased = eased;

@@ -8,7 +8,7 @@ use crate::ids::entry;
 use crate::pack::{NodeState, Packer};
 use crate::resources::Width;
 use crate::room::Room;
-use crate::{Config, DEVICE, NodeId, Placement, RackId, Resources, Totals, Traits};
+use crate::{Config, DEVICE, NodeId, Placement, RackId, Resources, Selector, Totals, Traits};
 use fearless_simd::Simd;
 use hashbrown::HashMap;
 
@@ -39,6 +39,16 @@ pub(super) struct Nodes {
     devices: Vec<Devices>,
     reserved: HashMap<u32, Totals>,
     masters: HashMap<u32, Totals>,
+    pub large_racks: HashMap<RackId, LargeRack>,
+}
+
+/// What searches have learnt of a rack that is too large to look through for every ask.
+#[derive(Debug, Default)]
+pub(super) struct LargeRack {
+    /// Which of its blocks last had room.
+    pub hint: usize,
+    /// The room's count of gains when none of its nodes had room for a size.
+    pub misfit: Option<(u64, Selector, Resources)>,
 }
 
 /// A copy of one node's free room, for trying out what could be freed there.
@@ -86,6 +96,7 @@ impl Nodes {
             devices,
             reserved,
             masters,
+            large_racks: HashMap::new(),
         }
     }
 

@@ -1,7 +1,7 @@
 //! Choosing a node for one ask: a preferred one, else one in a preferred rack, else as the strategy says.
 
 use super::layout::Layout;
-use super::nodes::{Nodes, Strategy};
+use super::nodes::{LargeRack, Nodes, Strategy};
 use super::shapes::Shape;
 use crate::ids::{NONE, bits};
 use crate::locality::{RackRow, Radius};
@@ -11,8 +11,7 @@ use crate::{Blacklist, Locality, RackId, Table};
 use fearless_simd::Simd;
 use std::hint::select_unpredictable;
 
-/// A rack of more blocks than this, and most of the shard's, is searched through the room tree,
-/// which skips full ones.
+/// A rack of up to this many blocks is looked through for every ask.
 const SMALL_RACK_BLOCKS: usize = 8;
 
 /// A node for an ask, and the rows of its table that a grant there counts against.
@@ -150,10 +149,11 @@ impl Search<'_> {
     #[inline(always)]
     fn in_rack<S: Simd>(&mut self, simd: S, rack: RackId) -> Option<u32> {
         let blocks = self.nodes.layout.blocks(rack);
-        if blocks.len() > SMALL_RACK_BLOCKS.max(self.nodes.room.block_count() / 2) {
-            let (layout, blacklist) = (&self.nodes.layout, self.blacklist);
-            let accept = |slot| layout.rack(slot) == rack && allows(blacklist, layout, slot);
-            return self.nodes.room.find(&self.shape.size, self.shape.selector, accept);
+        if blocks.len() > SMALL_RACK_BLOCKS {
+            return simd.vectorize(
+                #[inline(always)]
+                || self.in_large_rack(simd, rack),
+            );
         }
         for &block in blocks {
             if let Some(slot) = self.in_block(simd, block) {
@@ -161,6 +161,35 @@ impl Search<'_> {
             }
         }
         None
+    }
+
+    #[inline(always)]
+    fn in_large_rack<S: Simd>(&mut self, simd: S, rack: RackId) -> Option<u32> {
+        let (size, selector, gains) =
+            (self.shape.size, self.shape.selector, self.nodes.room.gains());
+        let (layout, blacklist) = (&self.nodes.layout, self.blacklist);
+        let blocks = layout.blocks(rack);
+        // The tree skips full blocks, but not those of other racks.
+        if 2 * blocks.len() > self.nodes.room.block_count() {
+            let accept = |slot| layout.rack(slot) == rack && allows(blacklist, layout, slot);
+            return self.nodes.room.find(&size, selector, accept);
+        }
+        let LargeRack { mut hint, mut misfit } = *self.nodes.large_racks.entry(rack).or_default();
+        if misfit.is_some_and(|it| (it.0, it.1) == (gains, selector) && it.2.fits(&size)) {
+            return None;
+        }
+        let mut slot = None;
+        for position in (hint..blocks.len()).chain(0..hint) {
+            (slot, hint) = (self.in_block(simd, blocks[position]), position);
+            if slot.is_some() {
+                break;
+            }
+        }
+        if slot.is_none() && blacklist.is_none() {
+            misfit = Some((gains, selector, size));
+        }
+        self.nodes.large_racks.insert(rack, LargeRack { hint, misfit });
+        slot
     }
 
     /// Any node but those of the racks that a table closes.

@@ -22,7 +22,7 @@ const MAX_RESERVATIONS: usize = 1024;
 const EFFORT: i64 = 1 << 16;
 /// What trying a line costs, in nodes.
 const LINE_EFFORT: i64 = 128;
-/// A reservation takes the best of this many nodes.
+/// A reservation takes the best of this many nodes, counted from the first that would do.
 const CHOICES: usize = 64;
 
 /// Lines that are out of the running for the rest of one search, and what each was parked for.

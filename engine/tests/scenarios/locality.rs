@@ -1,6 +1,6 @@
 //! Preferred places, and YARN's table of host, rack and `*` rows. Nodes 0 to 3 are rack 0.
 
-use crate::world::{CORE, World};
+use crate::world::{CORE, World, cores};
 use creel_engine::*;
 use std::time::Duration;
 
@@ -68,4 +68,23 @@ fn a_blacklist_beats_locality_until_it_is_lifted() {
         world.home(app).set_blacklist(app, Blacklist::default()).unwrap();
         assert_eq!(world.settle(), [0, 1, 2, 3, 5]);
     }
+}
+
+#[test]
+fn a_large_rack_fills_to_its_last_node_and_again_after_a_release() {
+    let mut world = World::new(1, 0, 2);
+    for node in 0..600 {
+        world.cluster.add_node(NodeId(node), RackId(node / 200), cores(2)).unwrap();
+    }
+    let app = world.app(QueueSpec::default());
+    let in_rack =
+        |size, count| Ask { locality: Locality::Rack(RackId(1)), ..Ask::new(size, count) };
+    let inside = |nodes: Vec<u32>| nodes.iter().filter(|&node| node / 200 == 1).count();
+    world.ask(app, in_rack(CORE, 399));
+    world.ask(app, in_rack(cores(2), 2));
+    world.ask(app, in_rack(CORE, 2));
+    assert_eq!(inside(world.settle()), 400);
+    world.release(0);
+    world.ask(app, in_rack(CORE, 2));
+    assert_eq!(inside(world.settle()), 1);
 }

@@ -1,7 +1,7 @@
 //! The tree of queues, users and applications, with each one's usage and rank.
 //!
 //! Every shard has the whole tree. An account's bracket holds its child accounts or, for an
-//! application, its lines. Asks and releases only mark an application stale; `settle` then ranks
+//! application, its lines. Asks and posted releases only mark accounts stale; `settle` then ranks
 //! each stale account once, however many events touched it. An only child is not ranked, nor is
 //! one that wants nothing.
 
@@ -271,7 +271,9 @@ impl<P: Policy> Accounts<P> {
         let bracket = &mut self.table[parent].bracket;
         let unranked = bracket.only_child();
         let seat = bracket.seat(child);
-        unranked.into_iter().for_each(|sibling| self.mark_stale(sibling));
+        if let Some(sibling) = unranked.filter(|&sibling| !self.table[sibling].app.removed) {
+            self.mark_stale(sibling);
+        }
         seat
     }
 
