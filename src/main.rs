@@ -123,7 +123,7 @@ enum Command {
     /// Replay a workload on the real scheduler, in virtual time
     Sim(sim::Args),
     /// Measure the scheduler, in this process or over the wire
-    Bench(bench::Args),
+    Bench(Box<bench::Args>),
     /// Print a script that completes commands and options in a shell
     Completions(help::Completions),
     #[command(flatten)]
@@ -198,7 +198,7 @@ fn dispatch(Cli { globals: Globals { dir, json, acting_for }, command }: Cli) ->
         Command::Run(args) => return run::run(&dir()?, json, *args),
         Command::Logs(args) => return output::logs(&dir()?, json, args),
         Command::Wait(target) => return report::wait(&dir()?, json, target),
-        Command::Bench(args) => return bench::run(dir, json, args),
+        Command::Bench(args) => return bench::run(dir, json, *args),
         Command::Check(args) => return config::check::run(json, args),
         Command::Sim(args) => sim::run(json, args)?,
         Command::Apps(args) => report::apps(&dir()?, json, args)?,

@@ -21,23 +21,25 @@ pub struct Churn {
     /// How many leave in a second, and so how many are away.
     per_second: usize,
     departures: usize,
-    start: Instant,
 }
 
 impl Churn {
     pub fn new(args: &Args) -> Option<Self> {
-        let per_second = (args.churn * f64::from(args.nodes)) as usize;
+        let per_second = (args.churn * f64::from(args.nodes)).ceil() as usize;
         (per_second > 0).then(|| {
             let mut order = Vec::from_iter(0..args.nodes);
             fastrand::Rng::with_seed(args.seed).shuffle(&mut order);
-            Self { args: args.clone(), order, per_second, departures: 0, start: Instant::now() }
+            Self { args: args.clone(), order, per_second, departures: 0 }
         })
     }
 
     pub fn run(&mut self, cluster: &mut Cluster, goes_on: impl Fn() -> bool) {
+        let (start, before) = (Instant::now(), self.departures);
         while goes_on() {
-            let due = Duration::from_secs_f64(self.departures as f64 / self.per_second as f64);
-            if let Some(early) = due.checked_sub(self.start.elapsed()) {
+            let due = Duration::from_secs_f64(
+                (self.departures - before + 1) as f64 / self.per_second as f64,
+            );
+            if let Some(early) = due.checked_sub(start.elapsed()) {
                 std::thread::sleep(early.min(NAP));
                 continue;
             }
