@@ -2,7 +2,7 @@
 #![allow(missing_docs, reason = "criterion's macros make an undocumented function")]
 
 use creel_wire::allocate::Grant;
-use creel_wire::token::{Grantee, Key, Keyring};
+use creel_wire::token::{Grantee, Key, Keyring, sign_grants};
 use creel_wire::{Size, User};
 use criterion::{Criterion, criterion_group, criterion_main};
 use std::hint::black_box;
@@ -19,8 +19,9 @@ fn tokens(criterion: &mut Criterion) {
         devices: 0.into(),
         proof: Default::default(),
     };
-    criterion.bench_function("sign", |bencher| {
-        bencher.iter(|| key.sign_grant(to, black_box(&mut grant)));
+    criterion.bench_function("sign eight", |bencher| {
+        let mut grants = [grant; 8];
+        bencher.iter(|| sign_grants(black_box(&mut grants), &[to; 8], |_| key));
     });
     key.sign_grant(to, &mut grant);
     criterion.bench_function("check", |bencher| {

@@ -4,7 +4,7 @@
 //! the kept ones again on a new connection. The receiver drops those that it has seen.
 
 use crate::frame::{self, Kind, Records};
-use crate::prefetch::{line, prefetch_after};
+use crate::prefetch::{prefetch, prefetch_after};
 use crate::{Code, Error};
 use bytes::{Buf, BytesMut};
 use std::collections::VecDeque;
@@ -80,7 +80,7 @@ impl Channel {
     /// Starts to bring into the cache what receiving a frame touches, and sending one of `bytes`.
     #[inline]
     pub fn prefetch(&self, bytes: usize) {
-        line(self.kept_lengths.as_slices().0.as_ptr());
+        self.kept_lengths.front().into_iter().for_each(prefetch);
         prefetch_after(&self.kept, bytes);
     }
 

@@ -4,7 +4,7 @@
 //! is one cache line away, at an address that can be fetched ahead. An entry that outlasts a whole
 //! lap moves to a hash map, which also bounds what keys that do not count up can cost.
 
-use crate::prefetch::{line, prefetch_front};
+use crate::prefetch::prefetch_briefly;
 use hashbrown::HashMap;
 use std::marker::PhantomData;
 
@@ -28,6 +28,7 @@ impl<K, V> Default for Numbered<K, V> {
     }
 }
 
+#[inline]
 fn vacancy(slot: usize) -> u64 {
     !(slot as u64)
 }
@@ -48,10 +49,8 @@ impl<K: Copy + From<u64> + Into<u64>, V: Copy> Numbered<K, V> {
     /// Starts to bring a key's slot into the cache.
     #[inline]
     pub fn prefetch(&self, key: K) {
-        match self.ring.get(self.slot(key.into())) {
-            Some(slot) if size_of_val(slot) > 32 => prefetch_front(slot, size_of_val(slot)),
-            Some(slot) => line(slot),
-            None => {}
+        if let Some(slot) = self.ring.get(self.slot(key.into())) {
+            prefetch_briefly(slot);
         }
     }
 

@@ -13,31 +13,42 @@ pub fn prefetch<T: ?Sized>(value: &T) {
 /// Starts to bring the first `bytes` of `value` into the cache.
 #[inline(always)]
 pub fn prefetch_front<T: ?Sized>(value: &T, bytes: usize) {
-    prefetch_range(std::ptr::from_ref(value).cast(), bytes);
+    range(std::ptr::from_ref(value).cast(), bytes, false);
 }
 
 /// Starts to bring the place of a buffer's next `count` items into the cache.
 #[inline(always)]
 pub fn prefetch_after<T>(buffer: &[T], count: usize) {
-    prefetch_range(buffer.as_ptr_range().end.cast(), count * size_of::<T>());
+    range(buffer.as_ptr_range().end.cast(), count * size_of::<T>(), false);
+}
+
+/// As [`prefetch`], for what will not be used again soon, and so should push out nothing that will.
+#[inline(always)]
+pub(crate) fn prefetch_briefly<T>(value: &T) {
+    range(std::ptr::from_ref(value).cast(), size_of::<T>(), true);
 }
 
 #[inline(always)]
-fn prefetch_range(start: *const i8, bytes: usize) {
+fn range(start: *const i8, bytes: usize, is_brief: bool) {
     let lead = start.addr() % LINE_BYTES;
     let end = if bytes == 0 { 0 } else { lead + bytes.min(MOST_BYTES) };
     for offset in (0..end).step_by(LINE_BYTES) {
-        line(start.wrapping_sub(lead).wrapping_add(offset));
+        line(start.wrapping_sub(lead).wrapping_add(offset), is_brief);
     }
 }
 
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
-pub(crate) fn line<T>(address: *const T) {
-    use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+fn line(address: *const i8, is_brief: bool) {
+    use std::arch::x86_64::{_MM_HINT_NTA, _MM_HINT_T0, _mm_prefetch};
     // SAFETY: every x86-64 processor has SSE, and a prefetch neither reads nor faults.
-    unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+    unsafe {
+        match is_brief {
+            true => _mm_prefetch::<_MM_HINT_NTA>(address),
+            false => _mm_prefetch::<_MM_HINT_T0>(address),
+        }
+    }
 }
 
 #[cfg(not(target_arch = "x86_64"))]
-pub(crate) fn line<T>(_: *const T) {}
+fn line(_: *const i8, _: bool) {}

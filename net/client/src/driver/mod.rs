@@ -8,7 +8,7 @@ mod link;
 use crate::{Reply, Session, SessionEvent};
 use creel_wire::call::encode_call;
 use creel_wire::client::Managers;
-use creel_wire::frame::Frame;
+use creel_wire::frame::{Frame, Kind};
 use creel_wire::hello::{Hello, Welcome};
 use creel_wire::hub::{ConnId, Event, Hub};
 use creel_wire::master::Register;
@@ -22,7 +22,7 @@ use std::time::{Duration, Instant};
 
 /// The gap between heartbeats, unless a manager wants a shorter one.
 const HEARTBEAT: Duration = Duration::from_secs(1);
-/// How many sessions' transmits take as long as a wait for memory.
+/// How many sessions' frames take as long as a wait for memory.
 const AHEAD: usize = 2;
 
 /// A connection of one [`Driver`].
@@ -93,6 +93,8 @@ pub struct Driver {
     link_of: Vec<Option<(ConnId, LinkId)>>,
     slots: Vec<Slot>,
     touched: Vec<SessionId>,
+    /// Events that have been read ahead, so that their sessions can be fetched meanwhile.
+    coming: VecDeque<Event>,
     pub(crate) ended: VecDeque<(SessionId, SessionEvent)>,
     welcome: Welcome,
     heartbeat: Duration,
@@ -111,6 +113,7 @@ impl Driver {
             link_of: Vec::new(),
             slots: Vec::new(),
             touched: Vec::new(),
+            coming: VecDeque::new(),
             ended: VecDeque::new(),
             welcome: Welcome::default(),
             heartbeat: HEARTBEAT,
@@ -193,7 +196,8 @@ impl Driver {
             }
         }
         let sleep = timer.saturating_duration_since(now).min(timeout.unwrap_or(Duration::MAX));
-        self.hub.wait(Some(if self.ended.is_empty() { sleep } else { Duration::ZERO }))
+        let is_idle = self.ended.is_empty() && self.coming.is_empty();
+        self.hub.wait(Some(if is_idle { sleep } else { Duration::ZERO }))
     }
 
     /// The turn's next event.
@@ -202,11 +206,38 @@ impl Driver {
             if let Some(ended) = self.ended.pop_front() {
                 return Some(ended);
             }
-            let event = self.hub.next_event()?;
+            self.read_ahead();
+            let event = self.coming.pop_front()?;
             if let Some(event) = self.handle(event) {
                 return Some(event);
             }
         }
+    }
+
+    /// Any other event than an update may close its connection, so nothing is read past one.
+    fn read_ahead(&mut self) {
+        let is_update =
+            |event: &Event| matches!(event, Event::Frame(_, it) if it.kind == Kind::Update);
+        while self.coming.len() <= 2 * AHEAD
+            && self.coming.back().is_none_or(is_update)
+            && let Some(event) = self.hub.next_event()
+        {
+            self.addressee(&event).into_iter().for_each(|(session, _)| session.prefetch());
+            self.coming.push_back(event);
+        }
+        if let Some((session, frame)) = self.coming.get(AHEAD).and_then(|it| self.addressee(it)) {
+            session.prefetch_update(frame);
+        }
+    }
+
+    /// The session that an update is for.
+    #[inline]
+    fn addressee<'a>(&self, event: &'a Event) -> Option<(&Session, &'a Frame)> {
+        let Event::Frame(conn, frame @ Frame { kind: Kind::Update, .. }) = event else {
+            return None;
+        };
+        let sessions = &self.links[self.find(*conn)?.0].sessions;
+        Some((&self.slots[sessions.get(&Session::addressee(frame).ok()?)?.index()].session, frame))
     }
 
     pub(crate) fn handle(&mut self, mut event: Event) -> Option<(SessionId, SessionEvent)> {

@@ -95,12 +95,17 @@ impl Ledger {
         }
     }
 
-    pub fn update(&mut self, update: &Update<'_>) {
+    #[inline]
+    pub fn prefetch_update(&self, update: &Update<'_>) {
         for grant in update.grants {
             self.held.prefetch(grant.container_number());
             self.asks.prefetch(grant.ask.get());
         }
         update.completions.iter().for_each(|it| self.held.prefetch(it.container.get().into()));
+    }
+
+    pub fn update(&mut self, update: &Update<'_>) {
+        self.prefetch_update(update);
         for grant in update.grants {
             self.hold(grant.container_number(), grant.node_id());
             self.count(grant.ask.get(), -1, 0);

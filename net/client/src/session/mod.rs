@@ -11,7 +11,7 @@ pub use event::{Batch, SessionEvent};
 
 use crate::{AskId, Reply, Request, Row, Ticket};
 use calls::{Calls, Kept};
-use creel_wire::allocate::{self, Allocate, Ask, Change};
+use creel_wire::allocate::{self, Allocate, Ask, Change, Update};
 use creel_wire::call::{Call, encode_call};
 use creel_wire::channel::{Channel, Stamp};
 use creel_wire::frame::{Frame, Kind, read_cbor};
@@ -303,6 +303,15 @@ impl Session {
         prefetch(&self.outbox.releases[..]);
         prefetch(&self.outbox.asks[..]);
         prefetch(&self.outbox.places[..]);
+    }
+
+    /// Starts to bring what taking in an update touches.
+    #[inline]
+    pub(crate) fn prefetch_update(&self, frame: &Frame) {
+        self.channel.prefetch(0);
+        if let Ok(update) = Stamp::split(&frame.body).and_then(|(_, rest)| Update::read(rest)) {
+            self.ledger.prefetch_update(&update);
+        }
     }
 
     pub(crate) fn end(&mut self, how: Result<(), Error>) -> SessionEvent {

@@ -119,7 +119,8 @@ impl Desk {
             return;
         };
         let mut count = 0;
-        for grant in self.piles.of(slot).take(FETCHED_GRANTS).map(|at| &self.output.grants[at]) {
+        for at in self.piles.of(slot).take(FETCHED_GRANTS) {
+            let grant = &self.output.grants[at];
             count += 1;
             attempt.asks.prefetch(grant.tag);
             containers.prefetch(ContainerNumber(attempt.granted + count));
