@@ -107,13 +107,18 @@ impl<'a> Player<'a> for Masters<'a> {
         let Self { sessions, demand, dues } = self;
         let (start, mut samples) = (Instant::now(), Vec::new());
         let (mut last_grant, mut last_release) = (start, start);
-        while !is_done(demand, start.elapsed()) {
-            demand.ask(|draw, due| {
-                let AskId(id) = sessions.ask(draw);
-                due.into_iter().for_each(|due| dues[draw.app].insert(id, due));
-            });
+        // A closed loop takes all the grants that have come before it answers, as a round does in process.
+        let mut is_gathering = false;
+        while is_gathering || !is_done(demand, start.elapsed()) {
+            if !is_gathering {
+                demand.ask(|draw, due| {
+                    let AskId(id) = sessions.ask(draw);
+                    due.into_iter().for_each(|due| dues[draw.app].insert(id, due));
+                });
+            }
             let before = demand.meter.grants;
             let pause = demand.pace().map(|pace| pace.until_next().saturating_sub(OVERSLEEP));
+            let pause = if is_gathering { Some(Duration::ZERO) } else { pause };
             sessions.turn(pause.unwrap_or(STUCK_AFTER).min(STUCK_AFTER), |app, event| {
                 let SessionEvent::Update(batch) = event else { return };
                 let grants = batch.records().grants;
@@ -130,7 +135,13 @@ impl<'a> Player<'a> for Masters<'a> {
                 }
             })?;
             samples.drain(..).try_for_each(|(app, grant)| sessions.check(app, &grant))?;
-            let (now, is_served) = (Instant::now(), demand.meter.grants > before);
+            let has_grants = demand.meter.grants > before;
+            let is_served = has_grants || is_gathering;
+            is_gathering = has_grants && demand.pace().is_none();
+            if is_gathering {
+                continue;
+            }
+            let now = Instant::now();
             if is_served || demand.pending == 0 {
                 (last_grant, last_release) = (now, now);
             }
