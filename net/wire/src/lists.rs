@@ -65,6 +65,9 @@ pub struct ListNodes {
 }
 
 impl ListNodes {
+    /// The most names that one call may give.
+    pub const MAX_NAMES: usize = 4096;
+
     /// For one node.
     pub fn named(name: impl Into<String>) -> Self {
         Self { from: 0, names: vec![name.into()] }

@@ -295,7 +295,7 @@ pub enum MasterNotice {
         /// Its new size, or why it keeps the old one.
         size: Result<Size, Error>,
     },
-    /// Nodes have left, or come back.
+    /// Nodes have left, or come back. A bundled master also gets its own when it registers.
     Nodes(Vec<NodeContact>),
     /// For a master that polls: the application's priority has changed.
     Priority(i16),

@@ -297,7 +297,7 @@ impl Session {
         self.ledger.prefetch(&self.outbox);
     }
 
-    /// Starts to bring what that needs to know.
+    /// Starts to bring the records that [`Session::prefetch_transmit`] reads.
     #[inline]
     pub(crate) fn prefetch_outbox(&self) {
         prefetch(&self.outbox.releases[..]);

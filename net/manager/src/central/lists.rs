@@ -129,7 +129,8 @@ impl Central {
         Ok(apps.filter_map(listed).take(limit).collect())
     }
 
-    pub fn list_nodes(&self, list: &ListNodes) -> Vec<Listed> {
+    pub fn list_nodes(&self, list: &ListNodes) -> Result<Vec<Listed>, Error> {
+        within("the names in a list of nodes", list.names.len(), ListNodes::MAX_NAMES)?;
         let named = list.names.iter().filter_map(|name| self.nodes.names.find(name).map(NodeId));
         let (named, from) = (BTreeSet::from_iter(named), NodeId(list.from));
         let named = named.range(from..).filter_map(|id| self.nodes.table.get_key_value(id));
@@ -142,7 +143,7 @@ impl Central {
                 Standing::Node { state, incarnation, capacity, deadline_ms: node.deadline_ms() };
             Listed { number: id.0, standing, is_censored: false }
         });
-        listed.collect()
+        Ok(listed.collect())
     }
 
     /// Those of these applications that the desks may know anything of.

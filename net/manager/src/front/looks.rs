@@ -110,7 +110,7 @@ impl Front {
         let (central, looks, subject) = (&self.central, &mut self.looks, looker.look.subject());
         let page = match &looker.look {
             Look::Apps(list) => central.list_apps(&looker.user, list),
-            Look::Nodes(list) => Ok(central.list_nodes(list)),
+            Look::Nodes(list) => central.list_nodes(list),
             _ => Ok(Vec::new()),
         };
         let page = match page {

@@ -119,6 +119,9 @@ fn a_large_clusters_lists_show_their_callers_changes_at_once() {
     let some = ListNodes { from: 0, names: texts(["n9", "absent", "n2", "n9"]) };
     let some = look().call(some).unwrap().into_iter().map(|node| node.contact.name);
     assert_eq!(Vec::from_iter(some), ["n2", "n9"]);
+    let repeated = |count| look().call(ListNodes { from: 0, names: vec!["n2".into(); count] });
+    assert_eq!(repeated(ListNodes::MAX_NAMES).unwrap().len(), 1);
+    assert_eq!(repeated(ListNodes::MAX_NAMES + 1).unwrap_err().code, Code::Limit);
     client.call(DrainNodes { nodes: texts(["n7"]), ..DrainNodes::default() }).unwrap();
     assert_eq!([state("n7"), state("absent")], [Some(NodeState::Drained), None]);
     // A state is never out of date, whoever has changed it.

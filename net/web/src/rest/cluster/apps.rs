@@ -106,9 +106,10 @@ pub(super) async fn list(viewer: Viewer, params: Params) -> Reply<Response> {
     let write = move |client: &mut Client| {
         let (apps, capacity) = (filter.apply(client)?, client.call(GetCluster {})?.capacity);
         let masters = apps.iter().filter_map(|app| app.attempts.last()?.node.clone());
-        let list =
-            ListNodes { from: 0, names: HashSet::<_>::from_iter(masters).into_iter().collect() };
-        let nodes = if list.names.is_empty() { Vec::new() } else { client.find_nodes(list)? };
+        let mut nodes = Vec::new();
+        for names in Vec::from_iter(HashSet::<_>::from_iter(masters)).chunks(ListNodes::MAX_NAMES) {
+            nodes.extend(client.find_nodes(ListNodes { from: 0, names: names.into() })?);
+        }
         let by_name = nodes.into_iter().map(|node| (node.contact.name.clone(), node.contact));
         let (nodes, welcome) = (HashMap::<_, _>::from_iter(by_name), client.welcome().clone());
         let describe = move |app: AppReport| {
