@@ -7,6 +7,7 @@ use super::callers::{Rest, Rpc};
 use super::program::{CONFIG, Folder, Program};
 use super::shape::{OPEN, Shape};
 use crate::bench::submissions::job;
+use crate::bench::wire::call_all;
 use anyhow::{Context, Result, ensure};
 use creel_client::{Client, Driver, Request, SessionEvent, registration};
 use creel_hadoop::gateway::Protocol;
@@ -25,7 +26,7 @@ const TASKS_PER_NODE: usize = 4;
 /// Machines of one model differ a little in the memory that they find.
 const NODE_SIZES: usize = 50;
 const NODES_PER_RACK: usize = 16;
-/// How many users or calls are under way at once.
+/// How many users submit at once.
 const WINDOW: usize = 200;
 const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -61,7 +62,7 @@ impl Cluster {
             |app| Submit { queue: Some(format!("q{}", app % shape.busy_leaves)), ..job() };
         let unmanaged = |app| Submit { master: None, ..in_leaf(app) };
         let ended = submit(&folder, shape, 3 * tenth, unmanaged)?;
-        call_all(&mut sdk, &ended, |one| Kill::new(one.app.to_string()))?;
+        call_each(&mut sdk, ended.iter().map(|one| Kill::new(one.app.to_string())))?;
         submit(&folder, shape, tenth, |_| Submit { queue: Some(OPEN.into()), ..job() })?;
         let masters = fill(submit(&folder, shape, 6 * tenth, unmanaged)?, shape)?;
 
@@ -89,22 +90,17 @@ impl Cluster {
 
 fn join_nodes(folder: &Folder, shape: Shape, app: AppId) -> Result<()> {
     let mut agent = Client::connect_by(Route::find(folder.path(), Role::Agent)?)?;
-    let join = |&node: &usize| {
+    let join = |node: usize| {
         let memory_mib = (256 << 10) - (node % NODE_SIZES) as u32;
         let size = Size::new(memory_mib, TASK.millicores() * TASKS_PER_NODE as u32);
         let join = Join::new(format!("node-{node}"), 1, (Ipv4Addr::LOCALHOST, 0).into(), size);
         Join { rack: Some(format!("/rack-{}", node / NODES_PER_RACK)), apps: vec![app], ..join }
     };
-    call_all(&mut agent, &Vec::from_iter(0..shape.nodes), join)
+    call_each(&mut agent, (0..shape.nodes).map(join))
 }
 
-fn call_all<T, C: Call>(client: &mut Client, all: &[T], call: impl Fn(&T) -> C) -> Result<()> {
-    for some in all.chunks(WINDOW) {
-        let tickets = some.iter().map(|one| client.send(call(one)));
-        let tickets = tickets.collect::<Result<Vec<_>, _>>()?;
-        tickets.into_iter().try_for_each(|ticket| client.receive(ticket).map(drop))?;
-    }
-    Ok(())
+fn call_each<C: Call>(client: &mut Client, calls: impl Iterator<Item = C>) -> Result<()> {
+    Ok(call_all(client, calls)?.into_iter().try_for_each(|reply| reply.map(drop))?)
 }
 
 /// The users take turns.
