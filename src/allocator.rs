@@ -33,6 +33,7 @@ fn is_busy(line: &[u8]) -> bool {
     false
 }
 
+/// The allocator that suits the command which this process runs.
 pub struct Allocator;
 
 /// Hands a call to the chosen allocator.

@@ -114,12 +114,12 @@ mod tests {
     fn every_example_is_a_command() {
         for (name, examples) in super::EXAMPLES {
             assert!(
-                *name == "creel" || crate::Cli::command().find_subcommand(name).is_some(),
+                *name == "creel" || crate::cli::Cli::command().find_subcommand(name).is_some(),
                 "{name}"
             );
             for (words, _) in examples.iter().filter(|(words, _)| !words.starts_with("help")) {
                 let words = words.split(' ').take_while(|&word| word != ">");
-                crate::Cli::try_parse_from(["creel"].into_iter().chain(words))
+                crate::cli::Cli::try_parse_from(["creel"].into_iter().chain(words))
                     .unwrap_or_else(|why| panic!("{why}"));
             }
         }

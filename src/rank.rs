@@ -120,7 +120,7 @@ pub fn run() -> Result<ExitCode> {
             say(format_args!("rank {rank} ends: {why}"));
             Ok(code.into())
         }
-        (_, Some(signal), _) => crate::die_by(signal),
+        (_, Some(signal), _) => crate::cli::die_by(signal),
         (Stage::Started, _, Some(0)) => bail!("rank {rank} exited without calling MPI_Finalize"),
         (_, _, Some(0)) => {
             // A master that has gone has no rank left to tell.

@@ -53,8 +53,8 @@ impl FromStr for Sweep {
 /// So that a slip in the last value does not show only after all the other runs.
 fn check(setting: &str) -> Result<()> {
     let words = std::env::args_os().chain([OsString::from(format!("--{setting}"))]);
-    match crate::Cli::try_parse_from(words).map(|cli| cli.command) {
-        Ok(crate::Command::Bench(args)) => args.check(),
+    match crate::cli::Cli::try_parse_from(words).map(|cli| cli.command) {
+        Ok(crate::cli::Command::Bench(args)) => args.check(),
         Ok(_) => unreachable!("an option does not change the command"),
         Err(error) => {
             let text = error.to_string();

@@ -52,7 +52,7 @@ impl Interrupts {
                     break;
                 }
             }
-            crate::die_by(signal);
+            crate::cli::die_by(signal);
         });
         caught
     }

@@ -201,7 +201,7 @@ pub fn run(dir: &Path, json: bool, args: Args) -> Result<ExitCode> {
         crate::terminal::say("the job succeeded, but some of its output could not be kept");
         code = OUTPUT_LOST.into();
     }
-    Ok(caught.get().map_or(code, |&signal| crate::die_by(signal)))
+    Ok(caught.get().map_or(code, |&signal| crate::cli::die_by(signal)))
 }
 
 fn submit(dir: &Path, args: &Args) -> Result<Submitted> {
