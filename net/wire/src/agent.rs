@@ -90,7 +90,7 @@ impl Join {
 /// Whether the name of a node on this machine is not the machine's own, short or whole, and so
 /// means nothing to a name server.
 pub fn is_alias(node: &str) -> bool {
-    !is_same_host(node, &rustix::system::uname().nodename().to_string_lossy())
+    !is_same_host(node, &crate::machine::host_name())
 }
 
 fn is_same_host(one: &str, other: &str) -> bool {
@@ -149,7 +149,6 @@ pub struct Joined {
     /// Where any process of the node reaches the manager's depot.
     pub depot: SocketAddr,
     /// How to know it.
-    #[serde(default)]
     pub trust: crate::tls::Trust,
     /// The path or URL where logs go, if not to the depot.
     pub log_store: Option<String>,

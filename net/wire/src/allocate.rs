@@ -6,7 +6,7 @@
 
 use crate::frame::Records;
 use crate::token::Secret;
-use crate::{Cause, ContainerNumber, Error, NodeId, Size};
+use crate::{Cause, ContainerNumber, Error, Exit, NodeId, Size};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::mem::offset_of;
 use zerocopy::little_endian::{F32, I32, I64, U16, U32, U64};
@@ -139,6 +139,32 @@ pub struct Completion {
     pub cause: Cause,
     /// Zero.
     pub reserved: u8,
+}
+
+impl Completion {
+    /// The record of an ending, whose note is appended to the frame's `notes`.
+    #[inline]
+    pub fn new(container: ContainerNumber, exit: &Exit, notes: &mut Vec<u8>) -> Self {
+        if !exit.note.is_empty() {
+            notes.extend_from_slice(exit.note.as_bytes());
+        }
+        Self {
+            container: container.0.into(),
+            code: exit.code.into(),
+            note_bytes: (exit.note.len() as u16).into(),
+            cause: exit.cause,
+            reserved: 0,
+        }
+    }
+
+    /// Its container and ending, whose note is taken off the front of the frame's `notes`.
+    #[inline]
+    pub fn read(&self, notes: &mut &[u8]) -> (ContainerNumber, Exit) {
+        let note = notes.split_off(..usize::from(self.note_bytes)).unwrap_or_default();
+        let note = String::from_utf8_lossy(note).into_owned();
+        let exit = Exit { cause: self.cause, code: self.code.get(), note };
+        (ContainerNumber(self.container.get()), exit)
+    }
 }
 
 #[derive(FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]

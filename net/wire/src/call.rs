@@ -4,7 +4,8 @@
 
 use crate::Error;
 use crate::frame::{self, Kind, read_cbor, write_cbor};
-use serde::{Serialize, de::DeserializeOwned};
+use serde::Serialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 /// A request, tied to the frame that carries it and the type of its answer.
 pub trait Call: Sized {
@@ -100,4 +101,9 @@ pub fn decode_call<E: DeserializeOwned>(body: &[u8]) -> Result<(u64, E), Error> 
 /// Reads the CBOR of a reply to a call of type `C`.
 pub fn decode_reply<C: Call>(cbor: &[u8]) -> Result<C::Reply, Error> {
     read_cbor::<Result<C::Reply, Error>>(cbor)?
+}
+
+/// Reads only whether a call of any type was refused.
+pub fn check_reply(cbor: &[u8]) -> Result<(), Error> {
+    read_cbor::<Result<IgnoredAny, Error>>(cbor)?.map(drop)
 }

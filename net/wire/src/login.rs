@@ -9,8 +9,8 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
 use serde::{Deserialize, Serialize};
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::io::{self, ErrorKind, Read};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 /// How the text starts. The digit is the format's version.
@@ -143,15 +143,8 @@ impl Login {
         if is_new && role == Role::Agent && rustix::process::geteuid().is_root() {
             fs::set_permissions(dir, fs::Permissions::from_mode(0o711))?;
         }
-        let fresh = role.file(dir).with_extension(std::process::id().to_string());
-        // A crash may have left one, and in a container each start has the same process id.
-        let _ = fs::remove_file(&fresh);
-        let mut file = File::options().write(true).create_new(true).mode(0o600).open(&fresh)?;
-        let saved = writeln!(file, "{}", self.to_text()).and_then(|()| file.sync_all());
-        saved
-            .and_then(|()| fs::rename(&fresh, role.file(dir)))
-            .and_then(|()| File::open(dir)?.sync_all())
-            .inspect_err(|_| drop(fs::remove_file(&fresh)))
+        let text = format!("{}\n", self.to_text());
+        crate::atomic_file::replace_durably(&role.file(dir), text.as_bytes(), 0o600)
     }
 }
 

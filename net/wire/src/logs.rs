@@ -65,6 +65,11 @@ impl Stream {
         }
     }
 
+    /// Whether it is a file, and not a standard one.
+    pub fn is_file(&self) -> bool {
+        matches!(self, Self::File(_))
+    }
+
     /// Its place in [`Stream::STANDARD`], unless it is a file.
     pub fn index(&self) -> Option<usize> {
         Self::STANDARD.iter().position(|standard| standard == self)
@@ -191,13 +196,18 @@ impl ReadLogs {
 
     /// Whether any file in `LOG_DIRS` is wanted.
     pub fn wants_files(&self) -> bool {
-        self.stand_ins || self.stream.as_ref().map_or(self.files, |it| it.index().is_none())
+        self.stand_ins || self.stream.as_ref().map_or(self.files, Stream::is_file)
+    }
+
+    /// Whether a warning that a container of this role has met is wanted.
+    pub fn wants_warning(&self, role: Role) -> bool {
+        self.everyone || self.masters == (role == Role::Master)
     }
 
     /// Whether a log is wanted.
     pub fn wants(&self, name: &LogName) -> bool {
         let like = if self.stand_ins { name.stream.stands_for() } else { None };
-        let usual = self.files || name.stream.index().is_some() || like.is_some();
+        let usual = self.files || !name.stream.is_file() || like.is_some();
         let is_it = |stream: &Stream| *stream == name.stream || Some(stream) == like.as_ref();
         self.roles().contains(&name.role)
             && self.container.is_none_or(|container| container == name.container)

@@ -92,10 +92,8 @@ pub struct Registered {
     /// The longest that the master should go without sending a frame.
     pub heartbeat_ms: u32,
     /// How often the manager has restarted. When it changes, the channel starts afresh: [`Reclaim`].
-    #[serde(default)]
     pub epoch: u64,
     /// For a master that polls.
-    #[serde(default)]
     pub briefing: Briefing,
 }
 

@@ -73,6 +73,12 @@ impl Exit {
     /// The code of a container whose process never started or was not seen to end.
     pub const NO_CODE: i32 = -1;
 
+    /// The ending of such a container.
+    #[inline]
+    pub fn unseen(cause: Cause, note: impl Into<String>) -> Self {
+        Self { cause, code: Self::NO_CODE, note: note.into() }
+    }
+
     /// The note, for a sentence that has named the outcome already.
     pub fn detail(&self) -> &str {
         self.note.strip_prefix("out of memory: ").unwrap_or(&self.note)

@@ -120,7 +120,7 @@ impl Key {
     /// A key from the system's random source.
     pub fn generate() -> std::io::Result<Self> {
         let mut bytes = [0; 16];
-        getrandom::fill(&mut bytes).map_err(|cause| std::io::Error::other(cause.to_string()))?;
+        getrandom::fill(&mut bytes).map_err(std::io::Error::other)?;
         Ok(Self(Secret(bytes)))
     }
 

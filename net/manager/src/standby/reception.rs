@@ -6,6 +6,7 @@ use crate::manager::failed;
 use crate::{Config, StartError};
 use creel_wire::call::{decode_call, encode_reply};
 use creel_wire::frame::Frame;
+use creel_wire::guest::Host;
 use creel_wire::hello::{Hello, Welcome};
 use creel_wire::hub::{ConnId, Event, Hub};
 use creel_wire::standby::{ManagerReport, Referral};
@@ -32,7 +33,8 @@ impl Reception {
     /// It must be dropped before a manager listens on the same port.
     pub fn for_guests(config: &Config, site: &Site) -> Result<Self, StartError> {
         Self::start(|hub| {
-            hub.stand_by(config.listen, site.certificate.as_ref(), &config.guests)
+            hub.host(Host::Standby, &config.guests)
+                .and_then(|()| hub.listen_for_guests(config.listen, site.certificate.as_ref()))
                 .map_err(failed(format!("listen on {}", config.listen)))
         })
     }

@@ -17,7 +17,8 @@ const TLS_HANDSHAKE: u8 = 0x16;
 
 #[derive(Debug)]
 pub(super) struct Hosting {
-    host: Host,
+    /// Whether the host takes no caller of its own.
+    is_exclusive: bool,
     guests: Vec<Box<dyn Guest>>,
     entrants: mpsc::Receiver<(UnixStream, Visitor)>,
     bell: mio::net::UnixStream,
@@ -69,26 +70,21 @@ impl Hub {
         self.registry().register(&mut bell, Token(GUESTS_BELL), Interest::READABLE)?;
         let (sender, entrants) = mpsc::channel();
         let guests = invite(&Door { host, entrants: sender, bell: Arc::new(rope.into()) });
-        self.hosting = Some(Hosting { host, guests, entrants, bell });
+        self.hosting = Some(Hosting { is_exclusive: false, guests, entrants, bell });
         Ok(())
     }
 
-    /// Listens for a standby's guests, if it has any. Every other caller is hung up on at its first
+    /// Listens for the guests alone, if there are any. Every other caller is hung up on at its first
     /// bytes, so nothing native is said in the clear, even with no certificate.
-    pub fn stand_by(
+    pub fn listen_for_guests(
         &mut self,
         address: SocketAddr,
         certificate: Option<&Certificate>,
-        guests: &Guests,
     ) -> io::Result<()> {
-        self.host(Host::Standby, guests)?;
-        if self.hosting.is_some() {
-            self.open_port(
-                &Address::Tcp(address),
-                certificate.map(Certificate::config).transpose()?,
-            )?;
-        }
-        Ok(())
+        let Some(hosting) = &mut self.hosting else { return Ok(()) };
+        hosting.is_exclusive = true;
+        let tls = certificate.map(Certificate::config).transpose()?;
+        self.open_port(&Address::Tcp(address), tls).map(drop)
     }
 
     /// The caller for whom a guest has opened this connection, if one has.
@@ -131,8 +127,8 @@ impl Hub {
             |protocol| Some((protocol, hosting.guests.iter().position(|it| it.speaks(protocol))?));
         let taken = if let Opening::Foreign(protocol) = opening { taker(protocol) } else { None };
         let Some((protocol, guest)) = taken else {
-            if hosting.host == Host::Standby {
-                self.close(id, Error::new(Code::Unavailable, "this manager is a standby"));
+            if hosting.is_exclusive {
+                self.close(id, Error::new(Code::Unavailable, "only guests are served here"));
             }
             return;
         };

@@ -1,10 +1,48 @@
-//! The calls that list applications and nodes. An answer is one page, and an empty page is the last.
+//! The calls that look at applications.
 
-use crate::client::{AppReport, AppState, NodeReport};
+use super::{AppReport, AppState};
+use crate::AppId;
 use serde::{Deserialize, Serialize};
+
+/// Reports on one application.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GetApp {
+    /// Its id, a unique tail of its id, or `last` for the caller's latest.
+    pub app: String,
+}
+
+/// Likewise, but with only its last attempt, as in a list, and only its master's node. It suits a
+/// caller who polls, since it costs the same however many nodes the application has used.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GetSummary {
+    /// As in [`GetApp`].
+    pub app: String,
+}
+
+/// Reports on an application now, and again in a notice when its state, progress or nodes change.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Watch {
+    /// As in [`GetApp`].
+    pub app: String,
+}
+
+/// Gets the last checkpoint of an application that has not succeeded; empty if there is none.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GetCheckpoint {
+    /// As in [`GetApp`].
+    pub app: String,
+}
+
+/// Gets a token with which agents and the depot serve an application's logs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GetLogAccess {
+    /// The application.
+    pub app: AppId,
+}
 
 /// Reports on the applications that meet every condition, without their earlier attempts and nodes.
 ///
+/// An answer is one page, and an empty page is the last.
 /// An empty list or text is no condition. A name that the caller may not see counts as empty.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -51,42 +89,5 @@ impl ListApps {
     /// grow, so that few are needed however many are passed over.
     pub fn further(&self, page: &[AppReport]) -> Option<Self> {
         Self { limit: self.limit.map(|limit| limit.saturating_mul(4)), ..self.clone() }.next(page)
-    }
-}
-
-/// Reports on nodes, in order of number.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct ListNodes {
-    /// Only those with this number or higher.
-    pub from: u32,
-    /// Only those with these names, unless there are none.
-    pub names: Vec<String>,
-}
-
-impl ListNodes {
-    /// The most names that one call may give.
-    pub const MAX_NAMES: usize = 4096;
-
-    /// For one node.
-    pub fn named(name: impl Into<String>) -> Self {
-        Self { from: 0, names: vec![name.into()] }
-    }
-
-    /// The call for what follows a page of this one's, unless nothing can.
-    pub fn next(&self, page: &[NodeReport]) -> Option<Self> {
-        let from = page.last()?.contact.id.0.checked_add(1)?;
-        (page.len() != self.names.len()).then(|| Self { from, names: self.names.clone() })
-    }
-}
-
-impl NodeReport {
-    /// Why it takes no work, for people. A draining node may be sick too.
-    pub fn reason(&self) -> String {
-        match (&self.drain, &self.problem) {
-            (Some(drain), Some(problem)) => format!("{}; also unhealthy: {problem}", drain.reason),
-            (Some(drain), None) => drain.reason.clone(),
-            (None, problem) => problem.clone().unwrap_or_default(),
-        }
     }
 }
