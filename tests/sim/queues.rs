@@ -59,6 +59,16 @@ fn running_limits_hold_jobs_back() {
 }
 
 #[test]
+fn users_take_turns_at_a_running_limit_only_where_they_share_the_queue() {
+    // At 10 there is a place for x's third job, or for y's first, which came later.
+    let trace = "submit,duration,user\n0,100,x\n0,10,x\n1,10,x\n2,50,y\n";
+    for (setting, wait) in [("", 59.0), ("order = 'fifo'", 18.0), ("by_user = false", 18.0)] {
+        let config = format!("[queues.a]\nmax_running = 2\n{setting}\n");
+        check_with(&config, trace, &[("wait_max_s", wait)]);
+    }
+}
+
+#[test]
 fn priority_decides_who_is_next() {
     let trace = "submit,duration,count,priority\n0,10,4,0\n1,20,4,0\n2,5,4,-1\n";
     check_with(

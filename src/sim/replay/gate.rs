@@ -1,7 +1,8 @@
 //! The jobs that limits on running applications hold back.
 //!
 //! A *line* is one user's in one leaf. As in the manager, the line with the fewest running goes
-//! first. Each is parked at the limit that holds it, so an end looks only at those that it may free.
+//! first, and where a leaf is not shared by user, all its lines count what the leaf has running.
+//! Each is parked at the limit that holds it, so an end looks only at those that it may free.
 
 use creel_engine::UserId;
 use creel_manager::queues::{Hold, Queues, Scope, Seat};
@@ -9,6 +10,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// A limit: on a queue, on a user in a queue, or on a user.
 type Barrier = (Option<usize>, Option<UserId>);
+/// Lines that keep their order: those at one limit and, if it is not shared by user, of one leaf.
+type Lot = (Barrier, Option<usize>);
 /// A job's priority, how many came to the gate before it, and the job.
 type Waiter = (i16, u64, u32);
 /// How many a line has running, and its first job.
@@ -18,13 +21,13 @@ type Turn = (u32, Waiter);
 struct Line {
     running: u32,
     waiting: BTreeSet<Waiter>,
-    barrier: Barrier,
+    lot: Lot,
 }
 
 #[derive(Default)]
 pub(super) struct Gate {
     lines: HashMap<(usize, UserId), Line>,
-    parked: BTreeMap<(Barrier, Turn), Seat>,
+    parked: BTreeMap<(Lot, Turn), Seat>,
     arrivals: u64,
 }
 
@@ -37,12 +40,13 @@ fn barrier(hold: Hold, seat: Seat) -> Barrier {
 }
 
 impl Gate {
-    pub fn wait(&mut self, seat: Seat, priority: i16, job: u32, hold: Hold) {
+    pub fn wait(&mut self, seat: Seat, priority: i16, job: u32, hold: Hold, queues: &Queues) {
         self.arrivals += 1;
         let waiter = (priority, self.arrivals, job);
+        let leaf = (!queues[seat.queue].config.is_by_user()).then_some(seat.queue);
         self.change(seat, |line| {
             line.waiting.insert(waiter);
-            line.barrier = barrier(hold, seat);
+            line.lot = (barrier(hold, seat), leaf);
         });
     }
 
@@ -64,16 +68,15 @@ impl Gate {
             let user = Some(freed.user);
             let in_queues =
                 queues.lineage(freed.queue).flat_map(|(q, _)| [(Some(q), None), (Some(q), user)]);
-            let firsts = in_queues.chain([(None, user)]).filter_map(|at| {
-                let (&(found, turn), &seat) =
-                    self.parked.range((at, (0, (i16::MIN, 0, 0)))..).next()?;
-                let holder =
-                    (found == at).then(|| queues.hold(seat).map(|hold| barrier(hold, seat)))?;
+            let firsts = in_queues.chain([(None, user)]).flat_map(|at| self.firsts(at));
+            let firsts = firsts.filter_map(|(&((at, leaf), (running, waiter)), &seat)| {
+                let turn = (leaf.map_or(running, |leaf| queues[leaf].running), waiter);
+                let holder = queues.hold(seat).map(|hold| barrier(hold, seat));
                 (holder != Some(at)).then_some((turn, seat, holder))
             });
             let ((_, waiter), seat, holder) = firsts.min_by_key(|&(turn, ..)| turn)?;
             match holder {
-                Some(other) => self.change(seat, |line| line.barrier = other),
+                Some(other) => self.change(seat, |line| line.lot.0 = other),
                 None => {
                     self.change(seat, |line| _ = line.waiting.remove(&waiter));
                     return Some(waiter.2);
@@ -83,9 +86,23 @@ impl Gate {
         None
     }
 
+    /// The first line of each lot at a limit.
+    fn firsts(&self, at: Barrier) -> impl Iterator<Item = (&(Lot, Turn), &Seat)> {
+        let from = move |leaf| {
+            let first = self.parked.range(((at, leaf), (0, (i16::MIN, 0, 0)))..).next();
+            first.filter(|(((found, _), _), _)| *found == at)
+        };
+        std::iter::successors(from(None), move |(((_, leaf), _), _)| {
+            from(Some(leaf.map_or(0, |leaf| leaf + 1)))
+        })
+    }
+
     fn change(&mut self, seat: Seat, change: impl FnOnce(&mut Line)) {
         let line = self.lines.entry((seat.queue, seat.user)).or_default();
-        let key = |line: &Line| Some((line.barrier, (line.running, *line.waiting.first()?)));
+        let key = |line: &Line| {
+            let running = if line.lot.1.is_some() { 0 } else { line.running };
+            Some((line.lot, (running, *line.waiting.first()?)))
+        };
         if let Some(key) = key(line) {
             self.parked.remove(&key);
         }

@@ -75,7 +75,7 @@ impl Replay<'_> {
         self.jobs[job as usize] = Some(Box::new(live));
         self.unfinished += 1;
         match self.queues.hold(seat) {
-            Some(hold) => self.gate.wait(seat, priority, job, hold),
+            Some(hold) => self.gate.wait(seat, priority, job, hold, &self.queues),
             None => self.begin(job),
         }
     }
