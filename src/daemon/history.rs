@@ -4,7 +4,7 @@
 //! would delete what the operator had chosen to keep, and not find logs that are stored elsewhere.
 
 use anyhow::{Context, Result};
-use creel_manager::{Config, DepotConfig};
+use creel_manager::{Config, DepotConfig, DepotPlace};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -28,6 +28,10 @@ pub fn note(config: &Config) -> Result<()> {
     text.extend(
         log_store.as_deref().map(|url| format!("log_store = {}\n", toml::Value::from(url))),
     );
+    if let Some(DepotPlace::Shared(folder)) = &config.depot_place {
+        let folder = folder.to_str().with_context(|| format!("depot: {folder:?} is not UTF-8"))?;
+        text += &format!("depot = {}\n", toml::Value::from(folder));
+    }
     let path = config.dir.join(FILE);
     // So a start on a full disk needs no room, unless the settings have changed.
     if std::fs::read_to_string(&path).is_ok_and(|old| old == text) {

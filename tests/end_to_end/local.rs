@@ -90,11 +90,15 @@ fn a_task_has_its_submitters_umask_whoever_started_the_cluster() {
 
 #[test]
 fn it_finds_and_keeps_logs_as_the_last_configured_cluster_did() {
+    ["log_store", "depot"].into_iter().for_each(finds_logs_kept_in);
+}
+
+fn finds_logs_kept_in(setting: &str) {
     let site = Site::new();
     let store = site.path("it's here");
     fs::create_dir(&store).unwrap();
     fs::set_permissions(&store, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
-    let config = format!("[manager]\nlog_store = {store:?}\nkeep_logs = '3650d'");
+    let config = format!("[manager]\n{setting} = {store:?}\nkeep_logs = '3650d'");
     fs::write(site.path("c.toml"), config).unwrap();
     let mut up = site.command("up --config c.toml").spawn().unwrap();
     eventually("the node", || site.creel("nodes").out.contains("running").then_some(()));
