@@ -263,3 +263,13 @@ fn submissions_and_a_restart_check_what_the_next_manager_finds() {
         assert!(number(&serde_json::from_slice(&output.stdout).unwrap(), field) > 0.0);
     }
 }
+
+#[test]
+fn growth_checks_every_answer_at_both_sizes() {
+    let output = bench("--json --growth one-user", "");
+    assert!(output.status.success(), "{output:?}");
+    let rows: Vec<Value> = serde_json::from_slice(&output.stdout).unwrap();
+    let ends = [&rows[0], rows.last().unwrap()].map(|row| &row["operation"]);
+    assert_eq!(ends, ["submit", "kill"]);
+    assert!(rows.iter().all(|row| row["part"] == "one-user" && number(row, "tenfold_ms") > 0.0));
+}

@@ -1,12 +1,11 @@
 //! Durable submissions a second, from clients that each wait for one answer before the next.
 
 use super::Args;
+use super::bulk::job;
 use crate::report::print_json;
 use anyhow::{Context, Result, ensure};
 use creel_client::Client;
 use creel_manager::{Config, Manager};
-use creel_wire::client::{MasterSpec, Submit};
-use creel_wire::{Launch, Size};
 use serde_json::json;
 use std::io::Write;
 use std::path::Path;
@@ -14,16 +13,6 @@ use std::time::Instant;
 
 /// Nothing runs them, so this bounds the manager's memory and file.
 const MOST: usize = 100_000;
-/// About what `creel run` sends, with its environment.
-const PAYLOAD_BYTES: usize = 2048;
-
-/// A job like one of `creel run`'s.
-pub fn job() -> Submit {
-    let launch = Launch { command: vec!["true".into()], ..Launch::default() };
-    let master = Some(MasterSpec { launch, size: Size::new(32, 0), ..MasterSpec::default() });
-    let payload = vec![b'x'; PAYLOAD_BYTES].into();
-    Submit { nonce: fastrand::u64(1..), master, payload, ..Submit::default() }
-}
 
 pub fn run(json: bool, args: &Args) -> Result<()> {
     let dir = tempfile::tempdir().context("cannot make a folder for the manager")?;

@@ -6,12 +6,12 @@
 mod fleet;
 
 use super::Args;
+use super::bulk::call_each;
+use super::program::Folder;
 use super::report::rounded;
-use super::restart::{Manager, start};
-use super::wire::call_all;
 use crate::daemon::raise_open_files;
 use crate::report::print_json;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use creel_client::Client;
 use creel_wire::access::{Enroll, IssueToken, TokenKind};
 use creel_wire::login::{Login, Role};
@@ -38,9 +38,9 @@ pub fn run(json: bool, args: &Args) -> Result<()> {
         "{} agents need {needed} open files; raise `ulimit -Hn`, or give fewer --nodes",
         args.nodes
     );
-    let dir = tempfile::tempdir().context("cannot make a folder for the manager")?;
-    let (manager, mut client) = start(dir.path(), args)?;
-    let routes = routes(dir.path(), &mut client, args)?;
+    let mut folder = Folder::of_manager(args, "")?;
+    let mut client = folder.serve_manager()?;
+    let routes = routes(folder.path(), &mut client, args)?;
     let (tally, threads) = (Tally::default(), std::thread::available_parallelism()?.get());
     let (began, span) = (Instant::now(), args.nodes.div_ceil(STARTS_PER_SECOND));
     let starts = (0..).map(|node| began + Duration::from_secs(span.into()) * node / args.nodes);
@@ -51,7 +51,7 @@ pub fn run(json: bool, args: &Args) -> Result<()> {
     let (core_used, heartbeats_per_s, back) = std::thread::scope(|scope| {
         let fleets = hands.into_iter().map(|hand| scope.spawn(|| fleet::run(hand, args, &tally)));
         let fleets = Vec::from_iter(fleets);
-        let figures = measure(dir.path(), manager, &tally, args);
+        let figures = measure(&mut folder, &tally, args);
         tally.is_over.store(true, Relaxed);
         fleets.into_iter().try_for_each(|fleet| fleet.join().expect("it does not panic"))?;
         figures
@@ -80,22 +80,17 @@ fn routes(dir: &Path, client: &mut Client, args: &Args) -> Result<Vec<Route>> {
     let login = client.call(IssueToken { kind: TokenKind::Join, ..IssueToken::default() })?.login;
     let mut enroller = Client::connect_by(route(Some(login.clone())))?;
     let enrolls = (0..args.nodes).map(|node| Enroll { node: super::wire::nodes::name(node) });
-    let tokens = call_all(&mut enroller, enrolls)?.into_iter();
-    tokens.map(|own| Ok(route(Some(Login { token: own?.token, ..login.clone() })))).collect()
+    let tokens = call_each(&mut enroller, enrolls)?.into_iter();
+    Ok(tokens.map(|own| route(Some(Login { token: own.token, ..login.clone() }))).collect())
 }
 
 /// The part of a core that the manager uses, the heartbeats that it answers in a second, and the
 /// time that a restart takes.
-fn measure(
-    dir: &Path,
-    manager: Manager,
-    tally: &Tally,
-    args: &Args,
-) -> Result<(f64, u64, Duration)> {
+fn measure(folder: &mut Folder, tally: &Tally, args: &Args) -> Result<(f64, u64, Duration)> {
     let nodes = u64::from(args.nodes);
     await_joins(tally, nodes)?;
     std::thread::sleep(args.warm_up());
-    let process = procfs::process::Process::new(manager.id() as i32)?;
+    let process = procfs::process::Process::new(folder.daemon_pid() as i32)?;
     let sample = || {
         let (stat, tick) = (process.stat()?, procfs::ticks_per_second() as f64);
         anyhow::Ok(((stat.utime + stat.stime) as f64 / tick, tally.answers.load(Relaxed)))
@@ -106,8 +101,8 @@ fn measure(
     ensure!(tally.joins.load(Relaxed) == nodes, "some agents lost their connections");
 
     let killed = Instant::now();
-    drop(manager);
-    let (_manager, mut client) = start(dir, args)?;
+    folder.kill_daemon()?;
+    let mut client = folder.serve_manager()?;
     await_joins(tally, 2 * nodes)?;
     let back = killed.elapsed();
     let joined = client.nodes()?.iter().filter(|node| node.contact.state.is_joined()).count();

@@ -1,11 +1,11 @@
 //! The calls to a manager, by each interface that has them.
 
 use super::cluster::Cluster;
-use super::program::CONFIG;
 use super::shape::OPEN;
 use super::table::Work::{Same, Tenfold};
 use super::table::{Table, has, same};
-use crate::bench::submissions::job;
+use crate::bench::bulk::job;
+use crate::bench::program::CONFIG;
 use anyhow::{Context, Result};
 use creel_hadoop::client::messages as rpc;
 use creel_hadoop::records::{ContainerLaunchContext, Empty, Resource};

@@ -3,21 +3,20 @@
 //! Three in ten have ended, and one in ten has a master that is starting. The others have registered
 //! and asked for more than there is, and some of them wait at the gate.
 
-use super::callers::{Rest, Rpc};
-use super::program::{CONFIG, Folder, Program};
+use super::rpc::Rpc;
 use super::shape::{OPEN, Shape};
-use crate::bench::submissions::job;
-use crate::bench::wire::call_all;
+use crate::bench::bulk::{call_each, job, kill_all, open_sessions};
+use crate::bench::program::{CONFIG, Folder, Program};
+use crate::bench::rest::Rest;
 use anyhow::{Context, Result, ensure};
-use creel_client::{Client, Driver, Request, SessionEvent, registration};
+use creel_client::{Client, Driver, Request, SessionEvent};
 use creel_hadoop::gateway::Protocol;
 use creel_wire::agent::Join;
-use creel_wire::call::Call;
-use creel_wire::client::{Kill, Submit, Submitted};
+use creel_wire::client::{Submit, Submitted};
 use creel_wire::login::Role;
 use creel_wire::route::Route;
 use creel_wire::{AppId, Size};
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::net::Ipv4Addr;
 use std::time::{Duration, Instant};
 
@@ -53,7 +52,7 @@ impl Cluster {
     pub fn start(program: &Program, shape: Shape) -> Result<Self> {
         let mut folder = program.folder()?;
         folder.write(CONFIG, &shape.config(1))?;
-        let mut sdk = folder.serve(&format!("manager --config {CONFIG}"))?;
+        let mut sdk = folder.serve_manager()?;
         let wide = sdk.call(Submit { queue: Some(OPEN.into()), ..Submit::default() })?.app;
         join_nodes(&folder, shape, wide)?;
 
@@ -62,7 +61,7 @@ impl Cluster {
             |app| Submit { queue: Some(format!("q{}", app % shape.busy_leaves)), ..job() };
         let unmanaged = |app| Submit { master: None, ..in_leaf(app) };
         let ended = submit(&folder, shape, 3 * tenth, unmanaged)?;
-        call_each(&mut sdk, ended.iter().map(|one| Kill::new(one.app.to_string())))?;
+        kill_all(&mut sdk, ended.iter().map(|one| one.app))?;
         submit(&folder, shape, tenth, |_| Submit { queue: Some(OPEN.into()), ..job() })?;
         let masters = fill(submit(&folder, shape, 6 * tenth, unmanaged)?, shape)?;
 
@@ -96,11 +95,7 @@ fn join_nodes(folder: &Folder, shape: Shape, app: AppId) -> Result<()> {
         let join = Join::new(format!("node-{node}"), 1, (Ipv4Addr::LOCALHOST, 0).into(), size);
         Join { rack: Some(format!("/rack-{}", node / NODES_PER_RACK)), apps: vec![app], ..join }
     };
-    call_each(&mut agent, (0..shape.nodes).map(join))
-}
-
-fn call_each<C: Call>(client: &mut Client, calls: impl Iterator<Item = C>) -> Result<()> {
-    Ok(call_all(client, calls)?.into_iter().try_for_each(|reply| reply.map(drop))?)
+    call_each(&mut agent, (0..shape.nodes).map(join)).map(drop)
 }
 
 /// The users take turns.
@@ -136,12 +131,8 @@ fn submit(
 fn fill(apps: Vec<Submitted>, shape: Shape) -> Result<Driver> {
     let mut left = shape.nodes * TASKS_PER_NODE;
     let each = (2 * left).div_ceil(shape.busy_leaves * shape.max_running) as u32;
-    let (mut driver, mut links) = (Driver::new()?, HashMap::new());
-    for app in apps {
-        let credentials = app.credentials.context("the manager gave no credentials")?;
-        let link =
-            links.entry(credentials.shard).or_insert_with(|| driver.link(credentials.managers));
-        let session = driver.open(*link, registration(credentials.token));
+    let (mut driver, sessions) = open_sessions(apps, |_, home| home.shard.into())?;
+    for session in sessions {
         driver.session(session).ask(Request::new(TASK).count(each));
     }
     let (start, mut unregistered) = (Instant::now(), shape.apps * 6 / 10);

@@ -1,8 +1,8 @@
 //! Importing both of YARN's schedulers' files, with placement rules.
 
 use super::at_both_scales;
-use super::program::Program;
 use super::table::{Table, Work, has};
+use crate::bench::program::Program;
 use anyhow::Result;
 
 const LEAVES_PER_PARENT: usize = 10;

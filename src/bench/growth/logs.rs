@@ -1,10 +1,10 @@
 //! Reading the logs of a job of many tasks, and one long log, from a real node.
 
 use super::at_both_scales;
-use super::callers::Rest;
-use super::program::Program;
 use super::table::Work::{Same, Tenfold};
 use super::table::{Table, has, same};
+use crate::bench::program::Program;
+use crate::bench::rest::Rest;
 use anyhow::Result;
 use creel_client::{Client, LogEvent};
 use creel_wire::logs::ReadLogs;

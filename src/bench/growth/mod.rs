@@ -2,20 +2,19 @@
 //!
 //! The daemons and commands are real processes, and every answer is checked.
 
-mod callers;
 mod calls;
 mod cluster;
 mod import;
 mod logs;
-mod program;
+mod rpc;
 mod shape;
 mod sim;
 mod table;
 
 use super::Args;
+use super::program::Program;
 use anyhow::Result;
 use clap::ValueEnum;
-use program::Program;
 use shape::Shape;
 use table::Table;
 

@@ -1,8 +1,8 @@
 //! Replaying random traces: on a cluster with room, and on one where a backlog grows throughout.
 
 use super::at_both_scales;
-use super::program::Program;
 use super::table::{Table, Work, same};
+use crate::bench::program::Program;
 use anyhow::Result;
 use serde_json::Value;
 

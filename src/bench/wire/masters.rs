@@ -2,17 +2,17 @@
 
 use super::nodes::Nodes;
 use crate::bench::Args;
+use crate::bench::bulk::open_sessions;
 use crate::bench::demand::Demand;
 use crate::bench::report::Waits;
 use crate::bench::script::Player;
 use crate::bench::workload::{Draw, STUCK_AFTER};
 use anyhow::{Context, Result, bail, ensure};
-use creel_client::{AskId, Driver, Place, Request, SessionEvent, SessionId, registration};
+use creel_client::{AskId, Driver, Place, Request, SessionEvent, SessionId};
 use creel_wire::allocate::{Grant, Update};
 use creel_wire::client::Submitted;
 use creel_wire::token::Grantee;
 use creel_wire::{ContainerNumber, NodeId, Numbered, User};
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant, SystemTime};
@@ -54,16 +54,9 @@ impl<'a> Masters<'a> {
         args: &'a Args,
         stop: Arc<AtomicUsize>,
     ) -> Result<Self> {
-        let (mut driver, mut links, mut ids) = (Driver::new()?, HashMap::new(), Vec::new());
-        for (app, submitted) in submitted.into_iter().enumerate() {
-            let credentials = submitted.credentials.context("the manager gave no credentials")?;
-            // Homes go round the shards as links go round these, so where the numbers allow, a
-            // link's sessions share a shard.
-            let link = links
-                .entry(app % usize::from(args.connections))
-                .or_insert_with(|| driver.link(credentials.managers));
-            ids.push(driver.open(*link, registration(credentials.token)));
-        }
+        // Homes go round the shards as links go round these, so where the numbers allow, a link's
+        // sessions share a shard.
+        let (driver, ids) = open_sessions(submitted, |app, _| app % usize::from(args.connections))?;
         let mut sessions = Sessions { driver, ids, nodes, args, user: User::current()?, stop };
         let mut waiting = sessions.ids.len();
         while waiting > 0 {

@@ -7,6 +7,7 @@ pub mod running;
 mod viewers;
 mod views;
 
+use super::bulk::{call_each, kill_all};
 use super::report::Report;
 use super::script::Player;
 use super::{Args, again, workload};
@@ -14,19 +15,14 @@ use crate::daemon::{guests, raise_open_files};
 use anyhow::{Context, Result};
 use creel_client::Client;
 use creel_manager::Manager;
-use creel_wire::AppId;
 use creel_wire::admin::Audit;
-use creel_wire::call::Call;
-use creel_wire::client::{Kill, Submit};
+use creel_wire::client::Submit;
 use masters::Masters;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
-
-/// How many calls are made before their answers are read.
-const WINDOW: usize = 500;
 
 /// Runs a manager for as long as the load lasts, which prints the report.
 pub fn serve(args: &Args) -> Result<ExitCode> {
@@ -68,8 +64,7 @@ pub fn load(dir: &Path, args: &Args) -> Result<Vec<Report>> {
     let nodes = nodes::join(dir, args, None, Default::default())?;
     add_idle_apps(&mut client, args)?;
     let submit = |app| Submit { queue: Some(args.leaf_path(args.leaf_of(app))), ..job(app) };
-    let submitted = call_all(&mut client, (0..args.all_apps()).map(submit))?;
-    let submitted = submitted.into_iter().collect::<Result<_, _>>()?;
+    let submitted = call_each(&mut client, (0..args.all_apps()).map(submit))?;
     let masters = Masters::register(submitted, &nodes, args, Arc::default())?;
     measure(dir, &mut client, masters, args)
 }
@@ -97,26 +92,6 @@ fn job(number: usize) -> Submit {
 
 fn add_idle_apps(client: &mut Client, args: &Args) -> Result<()> {
     let submit = |app| Submit { queue: Some(args.leaf_path(app % args.leaves())), ..job(app) };
-    let submitted = call_all(client, (0..args.idle_apps as usize).map(submit))?;
-    let apps = submitted.into_iter().map(|submitted| submitted.map(|it| it.app));
-    kill_all(client, apps.step_by(2).collect::<Result<_, _>>()?)
-}
-
-fn kill_all(client: &mut Client, apps: Vec<AppId>) -> Result<()> {
-    let kills = apps.into_iter().map(|app| Kill::new(app.to_string()));
-    Ok(call_all(client, kills)?.into_iter().try_for_each(|killed| killed.map(drop))?)
-}
-
-/// Makes every call, even if some are refused.
-pub fn call_all<C: Call>(
-    client: &mut Client,
-    calls: impl Iterator<Item = C>,
-) -> Result<Vec<creel_client::Result<C::Reply>>> {
-    let (mut calls, mut replies) = (calls.peekable(), Vec::new());
-    while calls.peek().is_some() {
-        let tickets = calls.by_ref().take(WINDOW).map(|call| client.send(call));
-        let tickets = tickets.collect::<Result<Vec<_>, _>>()?;
-        replies.extend(tickets.into_iter().map(|ticket| client.receive(ticket)));
-    }
-    Ok(replies)
+    let submitted = call_each(client, (0..args.idle_apps as usize).map(submit))?;
+    kill_all(client, submitted.iter().step_by(2).map(|one| one.app))
 }

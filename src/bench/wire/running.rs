@@ -4,8 +4,9 @@
 //! and shows neither once they are gone, even if this process is killed.
 
 use super::masters::{Masters, Stop};
-use super::{call_all, job, kill_all, measure, nodes};
+use super::{job, measure, nodes};
 use crate::bench::Args;
+use crate::bench::bulk::{call_all, kill_all};
 use crate::bench::report::Report;
 use crate::cluster::connect_running;
 use anyhow::{Context, Result, ensure};
@@ -72,12 +73,12 @@ fn with_apps<T>(
     let (queue, label) = (&args.queue, Some(String::from(BENCH_LABEL)));
     let submit = |app| Submit { queue: queue.clone(), label: label.clone(), ..job(app) };
     let submitted = call_all(client, (0..args.all_apps()).map(submit))?;
-    let apps = submitted.iter().flatten().map(|submitted| submitted.app).collect();
+    let apps = Vec::from_iter(submitted.iter().flatten().map(|submitted| submitted.app));
     let submitted = submitted.into_iter().collect::<Result<_, _>>();
     let done = submitted
         .context("cannot submit the bench's applications")
         .and_then(|all| work(client, all));
-    let killed = kill_all(client, apps).context("cannot end the bench's applications");
+    let killed = kill_all(client, apps.into_iter()).context("cannot end the bench's applications");
     done.and_then(|done| killed.map(|()| done))
 }
 

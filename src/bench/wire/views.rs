@@ -2,16 +2,14 @@
 //!
 //! A viewer stands for another machine, so it reads an answer to its end and does nothing with it.
 
-use anyhow::{Context, Result, bail, ensure};
+use crate::bench::rest::Rest;
+use anyhow::{Context, Result, bail};
 use creel_client::Client;
-use creel_wire::access::IssueToken;
 use creel_wire::call::{decode_reply, encode_call, split};
 use creel_wire::client::{ListApps, ListNodes, ListQueues};
 use creel_wire::hello::Hello;
 use creel_wire::hub::{Event, Hub};
 use creel_wire::socket::Address;
-use std::io::{Read, Write};
-use std::net::{SocketAddr, TcpStream};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -56,21 +54,17 @@ pub const TIMED: [(&str, View); 6] = [
 /// The bench's own manager.
 pub struct Target<'a> {
     dir: &'a Path,
-    address: SocketAddr,
-    token: String,
+    rest: Rest,
 }
 
 impl<'a> Target<'a> {
     pub fn new(dir: &'a Path, client: &mut Client) -> Result<Self> {
-        let issued = client.call(IssueToken { view_only: true, ..IssueToken::default() })?;
-        let token = issued.login.token.context("the manager gave no token")?.to_text();
-        let address = client.welcome().address.context("the manager gave no address")?;
-        Ok(Self { dir, address, token })
+        Ok(Self { dir, rest: Rest::new(client)? })
     }
 
     pub fn look(&self, view: &View) -> Result<()> {
         match view {
-            View::Page(paths) => paths.iter().try_for_each(|path| self.get(path)),
+            View::Page(paths) => paths.iter().try_for_each(|path| self.rest.get(path).map(drop)),
             View::Apps => self.call(ListApps::default()),
             View::Nodes => self.call(ListNodes::default()),
             View::Queues => self.call(ListQueues {}),
@@ -81,18 +75,6 @@ impl<'a> Target<'a> {
                 status.success().then_some(()).with_context(|| format!("it failed ({status})"))
             }
         }
-    }
-
-    fn get(&self, path: &str) -> Result<()> {
-        let (Self { address, token, .. }, mut reply) = (self, Vec::new());
-        let request = format!(
-            "GET {path} HTTP/1.0\r\nHost: {address}\r\nAuthorization: Bearer {token}\r\n\r\n"
-        );
-        let mut stream = TcpStream::connect(address)?;
-        stream.write_all(request.as_bytes())?;
-        stream.read_to_end(&mut reply)?;
-        ensure!(reply.starts_with(b"HTTP/1.0 200"), "{path}: {}", String::from_utf8_lossy(&reply));
-        Ok(())
     }
 
     /// On a connection of its own, as a command's is.

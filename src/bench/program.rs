@@ -1,5 +1,6 @@
 //! The `creel` that is measured, as commands and as daemons.
 
+use super::Args;
 use anyhow::{Context, Result, bail, ensure};
 use creel_client::Client;
 use rustix::process::{Pid, Signal, kill_process};
@@ -32,6 +33,13 @@ impl Program {
 }
 
 impl Folder {
+    /// For this program's manager, with the options' shards and encryption and these `settings`.
+    pub fn of_manager(Args { shards, tls, .. }: &Args, settings: &str) -> Result<Self> {
+        let folder = Program::new(None)?.folder()?;
+        folder.write(CONFIG, &format!("[manager]\nshards = {shards}\ntls = {tls}\n{settings}"))?;
+        Ok(folder)
+    }
+
     pub fn path(&self) -> &Path {
         self.dir.path()
     }
@@ -61,9 +69,23 @@ impl Folder {
             match (Client::connect(self.dir.path()), daemon.try_wait()?) {
                 (Ok(client), _) => return Ok(client),
                 (_, Some(status)) => bail!("`creel {words}` did not start ({status})"),
-                _ => std::thread::sleep(Duration::from_millis(2)),
+                _ => std::thread::sleep(Duration::from_millis(1)),
             }
         }
+    }
+
+    pub fn serve_manager(&mut self) -> Result<Client> {
+        self.serve(&format!("manager --config {CONFIG}"))
+    }
+
+    pub fn daemon_pid(&self) -> u32 {
+        self.daemon.as_ref().expect("one has been started").id()
+    }
+
+    /// Sends the daemon SIGKILL, and waits for its end.
+    pub fn kill_daemon(&mut self) -> Result<()> {
+        let mut daemon = self.daemon.take().expect("one has been started");
+        Ok(daemon.kill().and_then(|()| daemon.wait()).map(drop)?)
     }
 }
 

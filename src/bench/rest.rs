@@ -1,12 +1,8 @@
-//! Callers of a manager's guests: REST, and Hadoop's RPC.
+//! A caller of a manager's web server.
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use creel_client::Client;
-use creel_hadoop::gateway::Protocol;
-use creel_hadoop::ipc::{self, Auth};
-use creel_hadoop::prost::Message;
-use creel_hadoop::token;
-use creel_wire::access::{IssueToken, Issued, TokenKind};
+use creel_wire::access::IssueToken;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpStream};
 
@@ -20,7 +16,7 @@ impl Rest {
     pub fn new(client: &mut Client) -> Result<Self> {
         let token = client.call(IssueToken::default())?.login.token;
         let token = token.context("the manager gave no token")?.to_text();
-        Ok(Self { address: address(client)?, token })
+        Ok(Self { address: manager_address(client)?, token })
     }
 
     pub fn get(&self, path: &str) -> Result<String> {
@@ -44,28 +40,6 @@ impl Rest {
     }
 }
 
-/// It keeps its connection, as Hadoop's clients do.
-pub struct Rpc(ipc::Client);
-
-impl Rpc {
-    pub fn new(client: &mut Client, protocol: Protocol) -> Result<Self> {
-        let issue = IssueToken { kind: TokenKind::Delegation, ..IssueToken::default() };
-        let Issued { login, token } = client.call(issue)?;
-        let bearer = login.token.context("the manager gave no token")?;
-        let delegation = token::delegation(&bearer, &token, "");
-        let auth = match protocol {
-            Protocol::Admin => Auth::Simple(&token.owner),
-            _ => Auth::Token(&delegation),
-        };
-        let rpc = ipc::Client::connect(address(client)?, protocol.name(), auth, Default::default());
-        Ok(Self(rpc.map_err(|thrown| anyhow!(thrown.message))?))
-    }
-
-    pub fn call<R: Message + Default>(&mut self, method: &str, call: impl Message) -> Result<R> {
-        self.0.call(method, &call).map_err(|thrown| anyhow!(thrown.message))
-    }
-}
-
-fn address(client: &Client) -> Result<SocketAddr> {
+pub fn manager_address(client: &Client) -> Result<SocketAddr> {
     client.welcome().address.context("the manager gave no address")
 }
