@@ -1,6 +1,6 @@
 //! A root agent runs each container as its submitter.
 
-use crate::daemon::{CREEL, Daemon};
+use crate::daemon::{CREEL, Daemon, eventually};
 use crate::rig::Home;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -160,6 +160,20 @@ fn a_folder_does_not_pass_from_one_user_to_another() {
 fn a_user_without_an_account_is_told_so() {
     let (code, stdout, stderr) = Shared::new().run("54321", &[], &["id"]);
     assert!(code != 0 && stdout.is_empty() && stderr.contains("no account \"54321\""), "{stderr}");
+}
+
+#[test]
+#[ignore = "needs root; run .ci/root"]
+fn a_master_that_was_started_ahead_does_not_outlast_a_refused_one() {
+    let shared = Shared::new();
+    let launcher = shared.script("nobody", "awk '/^PPid:/ { print $2 }' /proc/$PPID/status");
+    let masters = format!(
+        "children() {{ for pid; do cat /proc/$pid/task/$pid/children; done; }}
+         children $(children {launcher})"
+    );
+    eventually(|| (!shell(&masters).is_empty()).then_some(()));
+    assert_ne!(shared.run("54321", &[], &["id"]).0, 0);
+    assert_eq!(shell(&masters), "");
 }
 
 #[test]

@@ -145,7 +145,8 @@ impl<'a> Keeper<'a> {
         std::env::set_current_dir("/")?;
         let mut exit = match started {
             Ok((tree, output)) => self.watch(tree, output)?,
-            Err(exit) => exit,
+            // The agent has counted the understudy as used.
+            Err(exit) => self.dismiss_understudy().map(|()| exit)?,
         };
         if let Ok(Program { error_logs, .. }) = program
             && !error_logs.is_empty()
