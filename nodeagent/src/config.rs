@@ -89,7 +89,7 @@ impl Config {
     pub fn detect(dir: PathBuf) -> std::io::Result<Self> {
         Ok(Self {
             dir,
-            name: crate::machine::host_name(),
+            name: creel_wire::machine::host_name(),
             rack: None,
             memory_mib: crate::machine::memory_mib()?,
             millicores: crate::machine::millicores()?,

@@ -3,14 +3,15 @@
 //! It is written at every turn and never synced. It need only outlast the agent's process, since no
 //! container outlasts the machine's.
 
+use crate::machine::boot_id;
 use crate::service::Ports;
 use crate::state::Record;
+use creel_wire::atomic_file;
 use creel_wire::frame::{read_cbor, write_cbor};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 const VERSION: u32 = 1;
@@ -62,14 +63,10 @@ impl Past {
             tracing::warn!("{path:?} is damaged ({why}), so the node joins as a new one");
             past.head = None;
         }
-        let boot = boot()?;
+        let boot = boot_id()?;
         past.head.take_if(|head| head.boot != boot);
         Ok(past)
     }
-}
-
-fn boot() -> io::Result<String> {
-    fs::read_to_string("/proc/sys/kernel/random/boot_id")
 }
 
 /// Gives `None` at the end, and at an entry that an agent died writing, and so never acted on.
@@ -107,7 +104,7 @@ pub struct Journal {
 
 impl Journal {
     pub fn new(path: PathBuf, last: Head) -> io::Result<Self> {
-        let head = Head { version: VERSION, boot: boot()?, ..last };
+        let head = Head { version: VERSION, boot: boot_id()?, ..last };
         Ok(Self { path, head, file: None, room: 0 })
     }
 
@@ -157,16 +154,11 @@ impl Journal {
 
     /// Starts afresh from a snapshot.
     pub fn replace(&mut self, records: &[Record]) -> io::Result<()> {
-        let (mut bytes, fresh) = (Vec::new(), self.draft());
+        let mut bytes = Vec::new();
         entry(&mut bytes, &self.head);
         records.chunks(RECORDS_PER_ENTRY).for_each(|records| entry(&mut bytes, records));
-        let write = || {
-            let mut file =
-                File::options().write(true).create(true).truncate(true).mode(0o600).open(&fresh)?;
-            file.write_all(&bytes)?;
-            fs::rename(&fresh, &self.path).map(|()| file)
-        };
-        self.file = Some(write().inspect_err(|_| self.give_up())?);
+        let written = atomic_file::replace(&self.path, &bytes, 0o600);
+        self.file = Some(written.inspect_err(|_| self.give_up())?);
         self.room = SLACK_BYTES + 3 * bytes.len() as u64;
         Ok(())
     }
@@ -174,13 +166,7 @@ impl Journal {
     /// One that has fallen behind would mislead the next agent, whereas none makes it start afresh.
     fn give_up(&mut self) {
         self.file = None;
-        for path in [self.path.clone(), self.draft()] {
-            let _ = fs::remove_file(path);
-        }
-    }
-
-    fn draft(&self) -> PathBuf {
-        self.path.with_extension("new")
+        let _ = fs::remove_file(&self.path);
     }
 }
 

@@ -1,4 +1,4 @@
-//! What this machine can offer: its name, and the CPU and memory that this process may use.
+//! This machine: the CPU and memory that this process may use, and which start it is on.
 
 use creel_wire::units::MAX_AMOUNT;
 use std::path::Path;
@@ -7,8 +7,9 @@ use std::{fs, io};
 /// The system keeps a tenth of the memory, up to this.
 const MAX_HELD_BACK_MIB: u64 = 4 << 10;
 
-pub fn host_name() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into_owned()
+/// Changes when the machine restarts, which loses whatever was not synced.
+pub fn boot_id() -> io::Result<String> {
+    fs::read_to_string("/proc/sys/kernel/random/boot_id")
 }
 
 /// Every core that the affinity mask and the cgroup's quota allow. None is held back: the system

@@ -16,10 +16,12 @@ pub fn own_program() -> PathBuf {
     real.unwrap_or_else(|| link.into())
 }
 
-/// Lets this process wait for its children, even if it was started with SIGCHLD ignored.
-pub fn keep_zombies() {
-    // SAFETY: the default action runs no code of ours.
-    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
+/// Gives a signal its default action, whatever this process was started with.
+pub fn restore_default(signal: libc::c_int) {
+    const SIGSET_BYTES: usize = 8;
+    // SAFETY: the kernel reads one `sigaction`, in which zeros mean SIG_DFL. The C library's
+    // wrapper would refuse its own two signals, which its `posix_spawn` leaves ignored.
+    unsafe { libc::syscall(libc::SYS_rt_sigaction, signal, &[0u64; 4], 0usize, SIGSET_BYTES) };
 }
 
 /// Reaps every child that has exited. Returns whether any child is left.

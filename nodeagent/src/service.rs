@@ -4,6 +4,7 @@ use crate::folder::{Folder, Layout};
 use crate::logs::own_files;
 use crate::state::Enrolment;
 use creel_wire::AppId;
+use creel_wire::machine::bind_again;
 use creel_wire::service::{AppFiles, Service};
 use hashbrown::HashSet;
 use std::collections::BTreeMap;
@@ -40,11 +41,8 @@ impl Services {
         for (service, _) in &mut self.all {
             let name = service.name().to_owned();
             let last = ports.remove(&name).unwrap_or(0);
-            let bound = match self.fixed.get(&name) {
-                Some(&port) => service.bind((ip, port).into()),
-                // Running tasks know the last agent's port.
-                None => service.bind((ip, last).into()).or_else(|_| service.bind((ip, 0).into())),
-            };
+            let wanted = (ip, self.fixed.get(&name).copied().unwrap_or(0)).into();
+            let bound = bind_again(wanted, last, |address| service.bind(address));
             let port = bound.map_err(|cause| io::Error::other(format!("{name}: {cause}")))?;
             ports.extend(port.map(|port| (name, port)));
         }

@@ -35,7 +35,8 @@ fn a_journal_that_cannot_be_written_keeps_new_work_away_until_it_can() {
 
     drop(agent);
     // Nor does any other file that it cannot write cost the next agent its containers.
-    fs::create_dir(home.path("cluster/nodes/n/cgroups.new")).unwrap();
+    let record = home.path("cluster/nodes/n/cgroups");
+    fs::remove_file(&record).and_then(|()| fs::create_dir(&record)).unwrap();
     let _agent = home.start("agent");
     fs::write(home.path("go"), "").unwrap();
     assert_eq!(job.wait(long).code, 7);

@@ -4,21 +4,9 @@ use super::Agent;
 use crate::keeper::cannot_run;
 use crate::localize::Fate;
 use crate::state::{Job, Now};
-use creel_wire::agent::Joined;
 use creel_wire::{AppId, Cause, ContainerId, Exit};
 
 impl Agent {
-    /// Takes up what the last agent left: the files of these applications, and of these containers,
-    /// which may still use theirs.
-    pub(super) fn recover_files(&mut self, apps: &[AppId], containers: &[ContainerId]) {
-        self.files.recover(apps, containers);
-        self.folder.keep_apps(apps);
-    }
-
-    pub(super) fn join_files(&mut self, joined: &Joined) {
-        self.files.join(joined);
-    }
-
     /// Leads to [`Agent::start`] or [`Agent::end`].
     pub(super) fn fetch_files(&mut self, job: Job, now: Now) {
         if job.launch.files.is_empty() {
@@ -36,8 +24,7 @@ impl Agent {
     pub(super) fn stop_fetching(&mut self, container: ContainerId, now: Now) -> bool {
         let was_waiting = self.files.cache.is_waiting(container);
         if was_waiting {
-            let exit = Exit { cause: Cause::Stopped, code: Exit::NO_CODE, note: String::new() };
-            self.end(container, exit, now);
+            self.end(container, Exit::unseen(Cause::Stopped, ""), now);
             self.take_files(now);
         }
         was_waiting
@@ -61,13 +48,9 @@ impl Agent {
         job
     }
 
-    pub(super) fn release_files(&mut self, container: ContainerId) {
-        self.files.cache.release(container);
-    }
-
-    pub(super) fn close_files(&mut self, app: AppId) {
+    pub(super) fn close_files(&mut self, app: AppId, now: Now) {
         self.files.cache.close(app);
         self.folder.discard_app(app);
-        self.take_files(super::now());
+        self.take_files(now);
     }
 }

@@ -2,10 +2,8 @@
 
 use super::{Agent, now};
 use crate::Error;
-use crate::state::{Job, LogCall, Now};
+use crate::state::{LogCall, Now};
 use creel_wire::hub::ConnId;
-use creel_wire::logs::Role;
-use creel_wire::{AppId, ContainerId};
 use std::time::{Duration, Instant};
 
 /// How long a stopping agent waits for its readers to fetch the rest, and for archives.
@@ -13,26 +11,6 @@ const READERS_TIMEOUT: Duration = Duration::from_secs(2);
 const ARCHIVES_TIMEOUT: Duration = Duration::from_secs(60);
 
 impl Agent {
-    /// Takes up what the last agent left: the logs of these applications, each with whether it is
-    /// closed, and these containers, which may still write, each with its task and whether it is a master.
-    pub(super) fn recover_logs(
-        &mut self,
-        apps: &[(AppId, bool)],
-        writers: &[(ContainerId, Option<u64>, bool)],
-    ) {
-        for &(app, closed) in apps {
-            let own = writers.iter().filter(|(container, ..)| container.app == app);
-            let own = own.map(|&(container, task, master)| (container, Role::new(task, master)));
-            self.logs.recover(app, closed, own, now());
-        }
-        self.logs.discard_others();
-    }
-
-    pub(super) fn begin_logs(&mut self, Job { launch, run, .. }: &mut Job, now: Now) {
-        let role = Role::new(run.task, run.credentials.is_some());
-        run.output = self.logs.begin(run.container, role, launch.attached, now);
-    }
-
     pub(super) fn serve_logs(&mut self, conn: ConnId, call: LogCall, now: Now) {
         let Some(out) = self.hub.output(conn) else { return };
         match call {

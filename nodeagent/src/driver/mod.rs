@@ -47,6 +47,8 @@ pub struct Agent {
     files: Files,
     /// The places in `folder.disks` of those that are fit for use.
     good_disks: Vec<usize>,
+    /// Counts launches, which take those in turn.
+    launches: usize,
     health: Health,
     findings: upkeep::Findings,
     journal: Journal,
@@ -111,7 +113,7 @@ impl Agent {
         SigSet::from(SIGXFSZ).thread_block()?;
         let pool = Pool::new(hub.registry().try_clone()?, &config, &folder)?;
         let waker = Arc::new(hub.waker()?);
-        let fresh = getrandom::u64().map_err(|cause| io::Error::other(cause.to_string()))?;
+        let fresh = getrandom::u64().map_err(io::Error::other)?;
         let head = past.head.unwrap_or(Head { instance: fresh, ..Head::default() });
         let identity = Identity {
             instance: head.instance,
@@ -123,9 +125,10 @@ impl Agent {
         let mut agent = Self {
             network: network::Network::new(route, &config),
             pool,
-            logs: Logs::open(&config, &folder, waker.clone())?,
-            files: Files::new(&config, &folder, waker.clone())?,
+            logs: Logs::new(&config, &folder, waker.clone()),
+            files: Files::new(&config, &folder, waker.clone()),
             good_disks: (0..folder.disks.len()).collect(),
+            launches: 0,
             health: Health::start(&config.health, &folder, &waker)?,
             findings: Default::default(),
             journal: Journal::new(folder.layout.journal(), head)?,
@@ -145,12 +148,12 @@ impl Agent {
         if !left.containers.is_empty() {
             tracing::info!("adopted {} containers from the last agent", left.containers.len());
         }
-        self.recover_logs(&left.apps, &left.containers);
-        let open = left.apps.iter().filter(|(_, closed)| !closed).map(|&(app, _)| app);
-        let containers = Vec::from_iter(left.containers.iter().map(|&(container, ..)| container));
-        self.recover_files(&Vec::from_iter(open), &containers);
+        self.logs.recover(&left, now());
+        let open = Vec::from_iter(left.apps.iter().filter(|(_, closed)| !closed).map(|app| app.0));
+        self.files.recover(&open, &Vec::from_iter(left.containers.iter().map(|held| held.0)));
+        self.folder.keep_apps(&open);
         let stored = self.journal.replace(&self.node.snapshot());
-        self.note_journal(stored);
+        self.review_fitness(stored);
     }
 
     /// Shares its port with these servers of other protocols.
@@ -265,7 +268,7 @@ impl Agent {
     /// A container has no process left, or never had one.
     fn end(&mut self, container: ContainerId, exit: Exit, now: Now) {
         self.logs.end(container, &exit);
-        self.release_files(container);
+        self.files.cache.release(container);
         self.services.used_by(container.app).for_each(|service| service.stop_container(container));
         self.node.handle_exit(container, exit, now);
     }
@@ -311,7 +314,8 @@ impl Agent {
                     .for_each(|own| self.network.adapt(&mut own.managers));
                 job.run.disk = self.next_disk();
                 job.run.app_disks = job.launch.app_folders.then(|| self.fit_disks());
-                self.begin_logs(&mut job, now);
+                job.run.output =
+                    self.logs.begin(container, job.run.role(), job.launch.attached, now);
                 self.fetch_files(job, now);
             }
             Command::Stop(container) => {
@@ -323,7 +327,7 @@ impl Agent {
             Command::Resize(container, size) => self.pool.resize(container, size),
             Command::Joined(mut joined) => {
                 joined.depot = self.network.manager.unwrap_or(joined.depot);
-                self.join_files(&joined);
+                self.files.join(&joined);
                 self.logs.join(&joined, now);
             }
             Command::DepotKey(key) => {
@@ -333,7 +337,7 @@ impl Agent {
             Command::Enrol(enrolment) => self.services.enrol(&enrolment),
             Command::CloseApp(app) => {
                 self.services.close(app);
-                self.close_files(app);
+                self.close_files(app, now);
                 self.logs.close(app, now);
             }
             Command::Warn(container, warning) => self.logs.warn(container, warning.into()),

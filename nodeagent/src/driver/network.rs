@@ -5,6 +5,7 @@ use crate::Error;
 use creel_wire::client::Managers;
 use creel_wire::hello::{Hello, Welcome};
 use creel_wire::hub::ConnId;
+use creel_wire::machine::bind_again;
 use creel_wire::route::Route;
 use creel_wire::tls::Certificate;
 use std::io;
@@ -80,10 +81,7 @@ impl Agent {
         certificate: Option<&Certificate>,
     ) -> io::Result<SocketAddr> {
         self.hub.stop_listening();
-        // Masters and readers know the last agent's port, so that one is quickest.
-        let port = if wanted.port() == 0 { self.journal.port() } else { wanted.port() };
-        let again = self.hub.listen_tcp((wanted.ip(), port).into(), certificate);
-        again.or_else(|_| self.hub.listen_tcp(wanted, certificate))
+        bind_again(wanted, self.journal.port(), |address| self.hub.listen_tcp(address, certificate))
     }
 
     fn certificate(

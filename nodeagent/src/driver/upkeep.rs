@@ -13,8 +13,6 @@ pub struct Findings {
     is_sick: bool,
     /// Whether the log has spoken of them.
     was_reported: bool,
-    /// Counts launches, which take the good disks in turn.
-    launches: usize,
 }
 
 impl Agent {
@@ -29,7 +27,7 @@ impl Agent {
             self.journal.append(&self.node.take_records())
         };
         if stored.is_err() {
-            self.note_journal(stored);
+            self.review_fitness(stored);
         }
     }
 
@@ -43,11 +41,12 @@ impl Agent {
         } else {
             self.journal.replace(&self.node.snapshot())
         };
-        self.note_journal(stored);
+        self.review_fitness(stored);
     }
 
+    /// Tells the node and the log if the checks and the journal's last write change how fit it is.
     /// Running containers matter more than the journal, so its failure only keeps new ones away.
-    pub(super) fn note_journal(&mut self, stored: io::Result<()>) {
+    pub(super) fn review_fitness(&mut self, stored: io::Result<()>) {
         let fault = |cause| format!("the agent's journal cannot be written: {cause}");
 
         let (mut problems, mut is_sick) = self.health.verdict.problems();
@@ -80,8 +79,8 @@ impl Agent {
 
     /// The node's folder on the disk for the next container. With none good, it takes its chance.
     pub(super) fn next_disk(&mut self) -> OsText {
-        self.findings.launches += 1;
-        let turn = self.findings.launches.checked_rem(self.good_disks.len());
+        self.launches += 1;
+        let turn = self.launches.checked_rem(self.good_disks.len());
         self.folder.disks[turn.map_or(0, |turn| self.good_disks[turn])].0.clone().into()
     }
 }

@@ -11,6 +11,7 @@ use crate::limits::Host;
 use bytes::{Buf, BytesMut};
 use creel_wire::client::Credentials;
 use creel_wire::frame::{read_cbor, write_cbor};
+use creel_wire::logs::Role;
 use creel_wire::{ContainerId, Exit, OsText, Size, Usage, User};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -117,6 +118,10 @@ impl Run {
             output,
             credentials,
         }
+    }
+
+    pub fn role(&self) -> Role {
+        Role::new(self.task, self.credentials.is_some())
     }
 }
 

@@ -8,7 +8,7 @@ use super::message::{Notice, Run};
 use super::rights::Rights;
 use crate::folder::Layout;
 use crate::logs::disk::{SEGMENT_BYTES, Shelf};
-use creel_wire::logs::{LogName, Role, Stream};
+use creel_wire::logs::{LogName, Stream};
 use rustix::pipe::{SpliceFlags, fcntl_setpipe_size, splice};
 use serde::{Deserialize, Serialize};
 use std::fs::File;
@@ -83,7 +83,7 @@ pub struct Output([Capture; 2]);
 impl Output {
     pub fn new(layout: &Layout, run: &Run, Pipes([stdout, stderr]): Pipes) -> Self {
         let shelf = Shelf::new(layout, run.container.app);
-        let (role, terms) = (Role::new(run.task, run.credentials.is_some()), run.output);
+        let (role, terms) = (run.role(), run.output);
         let capture = |stream: usize, (reader, writer)| {
             let container = run.container.number;
             Capture {

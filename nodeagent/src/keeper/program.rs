@@ -3,7 +3,6 @@
 use super::rights::acting;
 use super::search::{explain, find, is_plain_script};
 use super::spawn::{Context, Failure, spawn};
-use super::start::FILES_VARIABLE;
 use crate::limits::Fence;
 use creel_wire::client::Credentials;
 use creel_wire::{Cause, Enclosure, Exit, Launch, OsText};
@@ -74,7 +73,8 @@ impl Program {
             return Err(not_found("the command is empty".into()));
         }
         // Inherited from a submitting container, these would name files that are not this one's.
-        let is_stale = |name: &OsText| name.0 == Credentials::VARIABLE || name.0 == FILES_VARIABLE;
+        let is_stale =
+            |name: &OsText| name.0 == Credentials::VARIABLE || name.0 == creel_wire::file::VARIABLE;
         let env = defaults.iter().chain(&launch.env).filter(|(name, _)| !is_stale(name));
         Ok(Self {
             bundled: launch.bundled,

@@ -6,6 +6,7 @@
 
 use super::rights::Rights;
 use crate::limits::Fence;
+use nix::sys::signal::SigSet;
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions};
 use std::ffi::{CStr, c_char, c_int, c_void};
@@ -14,8 +15,6 @@ use std::{io, ptr};
 
 /// The child makes a few system calls and nothing else.
 const STACK_BYTES: usize = 64 << 10;
-/// The size of the kernel's signal set.
-const SIGSET_BYTES: usize = 8;
 
 /// What a container's first process is put in.
 pub struct Context<'a> {
@@ -93,7 +92,8 @@ extern "C" fn child(plan: *mut c_void) -> c_int {
     if let Err(errno) = prepare(plan.context, plan.fence) {
         plan.failure = Some(Failure::Prepare(errno));
     } else if rustix::process::getppid() == Some(plan.parent) {
-        set_signal_mask(0);
+        // With this argument it cannot fail.
+        let _ = SigSet::empty().thread_set_mask();
         // SAFETY: the lists end with a null, and point to strings that `spawn` borrows.
         unsafe { libc::execve(plan.program.as_ptr(), plan.args.as_ptr(), plan.env.as_ptr()) };
         plan.failure = Some(Failure::Exec(last_errno()));
@@ -116,31 +116,18 @@ fn prepare(context: &Context<'_>, fence: &Fence) -> Result<(), Errno> {
 /// Blocks every signal and gives each its default action, and closes every descriptor but the
 /// standard three. Done once, this leaves a container nothing of the agent's to inherit.
 ///
-/// The process must not yet have opened anything of its own.
+/// The process must have one thread, and must not yet have opened anything of its own.
 pub fn shed_inheritance() -> io::Result<()> {
-    set_signal_mask(u64::MAX);
-    let default_action = [0u64; 4];
-    for signal in 1..=libc::SIGRTMAX() {
-        // SAFETY: the kernel reads one `sigaction`, in which zeros mean SIG_DFL. The C library's
-        // wrapper would refuse its own two signals, which its `posix_spawn` leaves ignored.
-        unsafe {
-            libc::syscall(libc::SYS_rt_sigaction, signal, &default_action, 0usize, SIGSET_BYTES)
-        };
-    }
+    SigSet::all().thread_set_mask()?;
+    (1..=libc::SIGRTMAX()).for_each(crate::process::restore_default);
     let names = std::fs::read_dir("/proc/self/fd")?.flatten().map(|entry| entry.file_name());
     let open: Vec<c_int> = names.filter_map(|name| name.to_str()?.parse().ok()).collect();
     for descriptor in open.into_iter().filter(|&descriptor| descriptor > libc::STDERR_FILENO) {
-        // SAFETY: nothing in this process owns it. The listing's own is closed already.
+        // SAFETY: it is inherited, so nothing in this process owns it. The listing's own is closed
+        // already, and no other thread can have been given that number.
         unsafe { libc::close(descriptor) };
     }
     Ok(())
-}
-
-fn set_signal_mask(mask: u64) {
-    // SAFETY: the kernel reads one signal set. With these arguments the call cannot fail.
-    unsafe {
-        libc::syscall(libc::SYS_rt_sigprocmask, libc::SIG_SETMASK, &mask, 0usize, SIGSET_BYTES)
-    };
 }
 
 fn last_errno() -> Errno {

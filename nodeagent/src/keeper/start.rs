@@ -9,14 +9,11 @@ use super::tree::Tree;
 use super::{Keeper, room, understudy};
 use crate::account::{self, Account};
 use creel_wire::client::Credentials;
-use creel_wire::{AppId, Enclosure, Exit, OsText, Size};
+use creel_wire::{AppId, Enclosure, Exit, OsText, Size, file};
 use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
-
-/// The variable that names the folder with a container's files.
-pub const FILES_VARIABLE: &str = "CREEL_FILES";
 
 /// Whom an application's containers run as. A change to an account applies from the next one.
 pub struct Tenant {
@@ -114,7 +111,7 @@ impl Keeper<'_> {
         let mut env = run.env;
         if !run.links.is_empty() {
             room::link(&work, &run.links)?;
-            env.push((FILES_VARIABLE.into(), work.as_path().into()));
+            env.push((file::VARIABLE.into(), work.as_path().into()));
         }
         if let Some(credentials) = &run.credentials {
             env.push((Credentials::VARIABLE.into(), room::store(&work, credentials)?.into()));

@@ -121,8 +121,7 @@ fn recall(record: &Path) -> Vec<PathBuf> {
 }
 
 fn note(record: &Path, groups: &[PathBuf]) -> io::Result<()> {
-    let (draft, mut bytes) = (record.with_extension("new"), Vec::new());
+    let mut bytes = Vec::new();
     write_cbor(&mut bytes, &(RECORD_VERSION, groups));
-    fs::write(&draft, bytes)?;
-    fs::rename(draft, record)
+    creel_wire::atomic_file::replace(record, &bytes, 0o600).map(drop)
 }

@@ -4,8 +4,6 @@ use creel_wire::file::{File, Visibility};
 use creel_wire::frame::{read_cbor, write_cbor};
 use creel_wire::{AppId, User};
 use serde::{Deserialize, Serialize};
-use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{fs, io};
@@ -80,18 +78,15 @@ pub fn record(folder: &Path) -> PathBuf {
 
 /// No entry is synced, so none is trusted once the machine has restarted.
 fn header() -> io::Result<Vec<u8>> {
-    Ok([vec![VERSION], fs::read("/proc/sys/kernel/random/boot_id")?].concat())
+    Ok([vec![VERSION], crate::machine::boot_id()?.into_bytes()].concat())
 }
 
 impl Record {
     pub fn write(&self, folder: &Path) -> io::Result<()> {
-        let (draft, mut bytes) = (folder.join("draft"), header()?);
+        let mut bytes = header()?;
         write_cbor(&mut bytes, self);
         // A URL may hold a secret.
-        let mut options = fs::File::options();
-        options.write(true).create(true).truncate(true).mode(0o600);
-        options.open(&draft)?.write_all(&bytes)?;
-        fs::rename(draft, record(folder))
+        creel_wire::atomic_file::replace(&record(folder), &bytes, 0o600).map(drop)
     }
 
     /// The record and when it was written, unless the entry is half done or has another header.

@@ -72,7 +72,7 @@ pub(crate) struct Files {
 
 impl Files {
     /// Finds the last agent's entries, and sweeps those that are half done.
-    pub fn new(config: &Config, folder: &Folder, waker: Arc<Waker>) -> io::Result<Self> {
+    pub fn new(config: &Config, folder: &Folder, waker: Arc<Waker>) -> Self {
         let (mut found, mut last_number) = (Vec::new(), 0);
         for (disk, layout) in folder.disks.iter().enumerate() {
             // A disk that cannot be read is the health check's to report.
@@ -89,7 +89,7 @@ impl Files {
         }
         found.sort_by_key(|&(written, place, _)| (written, place));
         let (reports, outcomes) = mpsc::channel();
-        Ok(Self {
+        Self {
             cache: Cache::new(&config.files, folder.disks.len(), last_number),
             settings: config.files.clone(),
             accounts: config.accounts.clone(),
@@ -105,7 +105,7 @@ impl Files {
             uploads: Default::default(),
             reports,
             outcomes,
-        })
+        }
     }
 
     pub fn recover(&mut self, apps: &[AppId], containers: &[ContainerId]) {
@@ -182,8 +182,6 @@ impl Files {
             let target = entry::data(&self.folder(place)).join(name.0);
             job.run.links.push((file.name.clone(), target.into()));
         }
-        let work = Layout(job.run.disk.0.clone().into()).work(job.run.container);
-        job.run.env.push((file::VARIABLE.into(), work.into()));
         job
     }
 

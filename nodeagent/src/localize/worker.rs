@@ -3,8 +3,9 @@
 use super::cache::Outcome;
 use super::entry::{self, Key, Owner, Record};
 use super::fetcher::{self, Request};
+use crate::keeper::message;
 use creel_wire::AppId;
-use creel_wire::frame::{read_cbor, write_cbor};
+use creel_wire::frame::read_cbor;
 use std::fs::{self, Permissions};
 use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
@@ -46,10 +47,10 @@ impl Work {
             .stderr(Stdio::null())
             .spawn()?;
         let (mut request, mut reply) = (Vec::new(), Vec::new());
-        write_cbor(&mut request, &self.request);
+        message::encode(&mut request, &self.request);
         // However these fail, there is no reply.
-        let _ = (ours.write_all(&(request.len() as u64).to_ne_bytes()))
-            .and_then(|()| ours.write_all(&request))
+        let _ = ours
+            .write_all(&request)
             .and_then(|()| ours.take(MAX_REPLY_BYTES).read_to_end(&mut reply));
         fetcher.kill()?;
         let status = fetcher.wait()?;

@@ -25,7 +25,7 @@ impl Log {
     pub fn unarchived(&self) -> (LogInfo, u64) {
         let mut info = self.info.clone();
         // A file may have been written over, so its last archive has all of it.
-        if !info.ended || info.name.stream.index().is_some() {
+        if !info.ended || !info.name.stream.is_file() {
             info.cut(&(0..self.archived));
         }
         let mut archived = info.length;
@@ -82,10 +82,11 @@ impl Container {
         self.logs.iter().map(|log| log.info.held_bytes()).sum()
     }
 
-    /// Whether an attached reader has had every byte that it wants.
-    pub fn is_taken(&self) -> bool {
+    /// Whether it has bytes that an attached reader wants, and has not had.
+    pub fn is_awaited(&self) -> bool {
         let is_taken = |log: &Log| log.taken >= log.info.length;
-        self.logs.iter().all(|log| is_taken(log) || log.info.name.stream.index().is_none())
+        self.attached
+            && !self.logs.iter().all(|log| is_taken(log) || log.info.name.stream.is_file())
     }
 
     /// Takes in the files that its folder now has, keeping up to `half` bytes of each end of each.
@@ -105,7 +106,7 @@ impl Container {
             files.into_iter().map(|(p, n)| (Stream::File(p.into()), n)).collect();
         let known = self.logs.len();
         self.logs.retain(|Log { info, .. }| {
-            info.name.stream.index().is_some() || files.contains_key(&info.name.stream)
+            !info.name.stream.is_file() || files.contains_key(&info.name.stream)
         });
         let mut changed = false;
         let remaining = self.logs.len();
@@ -130,7 +131,7 @@ impl Container {
     /// Everything of its own on the disk.
     pub fn paths(&self, key: Key, shelf: &Shelf) -> Vec<PathBuf> {
         let (streams, files): (Vec<_>, Vec<_>) =
-            self.logs.iter().partition(|log| log.info.name.stream.index().is_some());
+            self.logs.iter().partition(|log| !log.info.name.stream.is_file());
         let mut paths = Vec::new();
         for Log { info, .. } in streams {
             let starts = info.held.iter().flat_map(|r| r.clone().step_by(SEGMENT_BYTES as usize));

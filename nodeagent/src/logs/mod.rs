@@ -19,7 +19,7 @@ pub use settings::Settings;
 
 use crate::folder::{Folder, Janitor, Layout};
 use crate::keeper::output::{Progress, Taken, Terms};
-use crate::state::Now;
+use crate::state::{Inheritance, Now};
 use app::{App, Hold, Writer};
 use budget::Budget;
 use creel_wire::agent::Joined;
@@ -57,12 +57,8 @@ pub(crate) struct Logs {
 }
 
 impl Logs {
-    pub fn open(
-        config: &crate::Config,
-        folder: &Folder,
-        waker: Arc<mio::Waker>,
-    ) -> io::Result<Self> {
-        Ok(Self {
+    pub fn new(config: &crate::Config, folder: &Folder, waker: Arc<mio::Waker>) -> Self {
+        Self {
             settings: config.logs.clone(),
             node: config.name.clone(),
             layout: folder.layout.clone(),
@@ -77,11 +73,23 @@ impl Logs {
             alarm: None,
             budget: Budget::new(&config.logs),
             leaving: false,
-        })
+        }
     }
 
-    /// Takes up what the last agent left of an application, whose `writers` may still run.
-    pub fn recover(
+    /// Takes up what the last agent left, and deletes the logs that the node no longer remembers.
+    pub fn recover(&mut self, left: &Inheritance, now: Now) {
+        for &(app, closed) in &left.apps {
+            let writers = left.containers.iter().copied().filter(|(id, _)| id.app == app);
+            self.recover_app(app, closed, writers, now);
+        }
+        let kept: HashSet<_> = self.apps.keys().map(|&id| self.layout.app_logs(id)).collect();
+        let others = self.folders().map(|entry| entry.path()).filter(|path| !kept.contains(path));
+        // Listed first, since each is renamed beside the others.
+        Vec::from_iter(others).into_iter().for_each(|path| self.janitor.discard_now(path));
+    }
+
+    /// Its `writers` may still run.
+    fn recover_app(
         &mut self,
         id: AppId,
         closed: bool,
@@ -108,17 +116,11 @@ impl Logs {
 
     /// The applications that have logs on the disk.
     pub fn found(&self) -> Vec<AppId> {
-        let folders = std::fs::read_dir(self.layout.0.join("logs")).into_iter().flatten().flatten();
-        folders.filter_map(|entry| AppId::from_file_name(&entry.file_name())).collect()
+        self.folders().filter_map(|entry| AppId::from_file_name(&entry.file_name())).collect()
     }
 
-    /// Deletes the logs of applications that the node no longer remembers.
-    pub fn discard_others(&self) {
-        let kept: HashSet<_> = self.apps.keys().map(|&id| self.layout.app_logs(id)).collect();
-        let folders = std::fs::read_dir(self.layout.0.join("logs")).into_iter().flatten().flatten();
-        let others = folders.map(|entry| entry.path()).filter(|path| !kept.contains(path));
-        // Listed first, since each is renamed beside the others.
-        Vec::from_iter(others).into_iter().for_each(|path| self.janitor.discard_now(path));
+    fn folders(&self) -> impl Iterator<Item = std::fs::DirEntry> {
+        std::fs::read_dir(self.layout.0.join("logs")).into_iter().flatten().flatten()
     }
 
     pub fn set_key(&mut self, key: creel_wire::token::Key) {
@@ -260,7 +262,7 @@ impl Logs {
 
     fn app(&mut self, id: AppId, now: Now) -> &mut App {
         if !self.apps.contains_key(&id) {
-            let series = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
+            let series = creel_wire::units::now_ms();
             self.apps.insert(id, App::new(Shelf::new(&self.layout, id), series));
             self.schedule(id, now);
         }

@@ -51,7 +51,7 @@ impl Reader {
     ) -> bool {
         self.send_archived(out);
         for (role, warning) in &warnings[self.warnings_sent..] {
-            if self.request.everyone || self.request.masters == (*role == Role::Master) {
+            if self.request.wants_warning(*role) {
                 encode_notice(out, &NodeNotice::Warning(warning.clone()));
             }
         }

@@ -40,7 +40,7 @@ impl Logs {
         let (part, mut untaken) = (Part { number, ..app.next }, false);
         let before = app.containers.len();
         app.containers.retain(|&key, container| {
-            let wanted = held && container.attached && !container.is_taken();
+            let wanted = held && container.is_awaited();
             if !container.safe || wanted && !short {
                 return true;
             }
@@ -115,7 +115,7 @@ impl Logs {
         for (_, app) in apps {
             for key in app.containers.keys().copied().collect::<Vec<Key>>() {
                 let container = &app.containers[&key];
-                let wanted = app.hold.is_on() && container.attached && !container.is_taken();
+                let wanted = app.hold.is_on() && container.is_awaited();
                 if excess == 0 || wanted || !container.ended || container.bytes() == 0 {
                     continue;
                 }
@@ -124,7 +124,7 @@ impl Logs {
                 container.paths(key, &shelf).into_iter().for_each(|p| self.janitor.discard(p));
                 app.change(key, |container| {
                     for log in &mut container.logs {
-                        if log.info.name.stream.index().is_some() {
+                        if !log.info.name.stream.is_file() {
                             shelf.record_loss(&log.info.name, DROPPED);
                         }
                         (log.info.held, log.info.loss) = (Vec::new(), Some(DROPPED.into()));

@@ -173,7 +173,7 @@ fn send_range(
     conn: ConnId,
 ) -> io::Result<()> {
     let Some(out) = hub.output(conn) else { return Ok(()) };
-    if range.end - range.start < LARGE_RANGE || name.stream.index().is_none() {
+    if range.end - range.start < LARGE_RANGE || name.stream.is_file() {
         let mut read = Ok(());
         let body = |out: &mut Vec<u8>| {
             if !range.is_empty() {

@@ -4,14 +4,13 @@
 //! of its own and starts nothing past its capacity.
 
 use super::app::{Container, Stage};
-use super::containers::unstarted;
 use super::devices::Share;
 use super::{Command, Enrolment, Job, Node, Now, Phase, Record};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use creel_wire::allocate::Grant;
 use creel_wire::node::TaskKey;
-use creel_wire::{AppId, Cause, Code, Error, Launch, Size, User, units};
+use creel_wire::{AppId, Cause, Code, Error, Exit, Launch, Size, User, units};
 
 /// The most containers that run at once, however small they are. More wait.
 const MAX_RUNNING: usize = 4096;
@@ -182,7 +181,11 @@ impl Node {
             match self.needs(&job).map(|(size, _)| self.check_size(size)) {
                 Some(Ok(())) => self.waiting.push_back(job),
                 Some(Err(refusal)) => {
-                    self.end(job.run.container, unstarted(Cause::NodeLost, refusal.message), now);
+                    self.end(
+                        job.run.container,
+                        Exit::unseen(Cause::NodeLost, refusal.message),
+                        now,
+                    );
                 }
                 None => {}
             }

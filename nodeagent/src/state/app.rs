@@ -27,10 +27,8 @@ pub struct Standing {
     pub closed: bool,
     pub forgotten: bool,
     /// The latest expiry among the used tokens whose records have been dropped.
-    #[serde(default)]
     pub spent: u32,
     /// The highest number among them. A later grant is none of them, whatever the clocks have done.
-    #[serde(default)]
     pub last_spent: u64,
     /// Of all its containers here.
     pub usage: Usage,

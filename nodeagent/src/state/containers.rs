@@ -64,7 +64,7 @@ impl Node {
         match self.container(id).map(|container| &container.stage) {
             Some(Stage::Waiting) => {
                 self.may_admit = true;
-                self.end(id, unstarted(cause, String::new()), now);
+                self.end(id, Exit::unseen(cause, ""), now);
             }
             Some(Stage::Running) => {
                 self.change(id).expect("it runs").stage = Stage::Stopping(cause);
@@ -136,8 +136,4 @@ impl Node {
         self.changes.containers.push(id);
         self.apps.get_mut(&id.app)?.containers.get_mut(&id.number)
     }
-}
-
-pub fn unstarted(cause: Cause, note: String) -> Exit {
-    Exit { cause, code: Exit::NO_CODE, note }
 }

@@ -9,7 +9,7 @@ use creel_wire::channel::Stamp;
 use creel_wire::frame::{Frame, Kind, read_cbor};
 use creel_wire::hello::{Hello, Welcome};
 use creel_wire::hub::ConnId;
-use creel_wire::{Cause, Code, ContainerId, ContainerNumber, Error, Size, units};
+use creel_wire::{Cause, Code, ContainerId, Error, Size, units};
 use std::io;
 use std::rc::Rc;
 use tracing::{info, warn};
@@ -242,7 +242,7 @@ impl Node {
 
     fn start_master(&mut self, start: StartMaster) {
         let StartMaster { app, user, grant, launch, credentials } = start;
-        let container = ContainerId { app, number: ContainerNumber(grant.container.get()) };
+        let container = ContainerId { app, number: grant.container_number() };
         let allowed = self.check_start(app, &user, grant.size.into(), &launch);
         let run =
             Run { credentials: Some(credentials), ..Run::new(container, user, grant.size.into()) };

@@ -21,7 +21,7 @@ mod uplink;
 pub use app::Stage;
 pub use calls::encode_notice;
 pub use containers::MAX_NOTE_BYTES;
-pub use record::{Enrolment, Record};
+pub use record::{Enrolment, Inheritance, Record};
 
 use crate::keeper::message::Run;
 use crate::{Config, Error};

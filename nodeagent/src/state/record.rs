@@ -8,6 +8,7 @@
 use super::app::{Container, Stage, Standing};
 use super::{Command, Node, Now};
 use creel_wire::agent::Held;
+use creel_wire::logs::Role;
 use creel_wire::node::TaskKey;
 use creel_wire::{AppId, Cause, ContainerId, Exit, User};
 use hashbrown::HashSet;
@@ -60,8 +61,8 @@ pub struct Changes {
 pub struct Inheritance {
     /// Each with whether it is closed.
     pub apps: Vec<(AppId, bool)>,
-    /// Those that keepers hold, each with its task's index and whether it is a master.
-    pub containers: Vec<(ContainerId, Option<u64>, bool)>,
+    /// Those that keepers hold, whether or not they still run.
+    pub containers: Vec<(ContainerId, Role)>,
 }
 
 impl Node {
@@ -119,8 +120,8 @@ impl Node {
             for (number, container) in containers {
                 let id = ContainerId { app: id, number };
                 let is_kept = kept.contains(&id) && container.exit().is_none();
-                let task = container.task.map(|key| key.index);
-                left.containers.extend(is_kept.then_some((id, task, container.master)));
+                let role = Role::new(container.task.map(|key| key.index), container.master);
+                left.containers.extend(is_kept.then_some((id, role)));
                 self.take_up(id, &container, is_kept, now);
             }
             self.tidy(id, now);
@@ -164,11 +165,7 @@ impl Node {
                     _ => Command::Stop(id),
                 });
             }
-            _ => {
-                let exit =
-                    Exit { cause: Cause::NodeLost, code: Exit::NO_CODE, note: RESTARTED.into() };
-                self.end(id, exit, now);
-            }
+            _ => self.end(id, Exit::unseen(Cause::NodeLost, RESTARTED), now),
         }
     }
 }

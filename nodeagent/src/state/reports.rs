@@ -110,13 +110,6 @@ fn used_record((app, Usage { peak_bytes, cpu_micros }): (u32, Usage)) -> Used {
 
 fn end_record(Held { container, exit, .. }: &Held, notes: &mut Vec<u8>) -> Ended {
     let exit = exit.as_ref().expect("only what has ended is owed");
-    notes.extend_from_slice(exit.note.as_bytes());
-    let completion = Completion {
-        container: container.number.0.into(),
-        code: exit.code.into(),
-        note_bytes: (exit.note.len() as u16).into(),
-        cause: exit.cause,
-        reserved: 0,
-    };
+    let completion = Completion::new(container.number, exit, notes);
     Ended { app: container.app.number.into(), completion }
 }

@@ -72,7 +72,8 @@ pub struct Pool {
 
 impl Pool {
     pub fn new(registry: Registry, config: &crate::Config, folder: &Folder) -> io::Result<Self> {
-        crate::process::keep_zombies();
+        // If it were ignored, no child could be waited for.
+        crate::process::restore_default(libc::SIGCHLD);
         let warden = Warden::new(config, &folder.layout.0)?;
         let setup = Setup {
             disks: folder.all_disks().map(|disk| disk.0.clone().into()).collect(),
@@ -91,7 +92,7 @@ impl Pool {
             launcher: None,
             keepers: HashMap::new(),
             // Far from the last agent's, whose files may still be on their way out.
-            last_number: getrandom::u32().map_err(|cause| io::Error::other(cause.to_string()))?,
+            last_number: getrandom::u32().map_err(io::Error::other)?,
             busy: HashMap::new(),
             idle: VecDeque::new(),
             settled: 0,

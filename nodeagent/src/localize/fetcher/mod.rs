@@ -22,7 +22,7 @@ use creel_wire::{Enclosure, OsText, User};
 use rustix::fs::{MemfdFlags, memfd_create};
 use serde::{Deserialize, Serialize};
 use source::Source;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::os::fd::IntoRawFd;
 use std::os::unix::ffi::OsStrExt;
@@ -32,7 +32,7 @@ use std::path::Path;
 pub const ARGUMENT: &str = "fetcher";
 const MAX_CAUSE_BYTES: usize = 16 << 10;
 
-/// Comes on stdin, after its length. The [`Outcome`] goes to stdout.
+/// Comes on stdin, framed as a keeper's messages are. The [`Outcome`] goes to stdout.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Request {
     pub file: File,
@@ -58,10 +58,7 @@ pub fn run() -> io::Result<()> {
     crate::keeper::shed_inheritance()?;
     // Away from the terminal, and from signals sent to the agent's whole group.
     rustix::process::setsid()?;
-    let (mut length, mut body) = ([0; 8], Vec::new());
-    io::stdin().read_exact(&mut length)?;
-    io::stdin().take(u64::from_ne_bytes(length)).read_to_end(&mut body)?;
-    let request = creel_wire::frame::read_cbor(&body).map_err(io::Error::other)?;
+    let request = crate::keeper::message::read(io::stdin())?;
     let outcome = fetch(request).unwrap_or_else(|cause| {
         let mut cause = cause.to_string();
         cause.truncate(cause.floor_char_boundary(MAX_CAUSE_BYTES));
@@ -134,7 +131,8 @@ fn adopt(env: &[(OsText, OsText)]) {
     for (OsText(name), OsText(value)) in env {
         let is_name = !name.is_empty() && !name.as_bytes().iter().any(|b| b"=\0".contains(b));
         if is_name && !value.as_bytes().contains(&0) {
-            // SAFETY: the process has no other thread yet.
+            // SAFETY: the process has no other thread yet. The variables cannot come with its exec,
+            // since it is still root then.
             unsafe { std::env::set_var(name, value) };
         }
     }
