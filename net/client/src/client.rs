@@ -26,7 +26,7 @@ const WATCH_BYTES: usize = 128;
 /// and elsewhere the token that `creel login` has saved does.
 ///
 /// If the manager crashes, it waits for the next and goes on: watches, and all calls but a stop, a failover, a
-/// submit with no nonce and a change to `last`, which fail as [`Error::Disconnected`].
+/// signal, a submit with no nonce and a change to `last`, which fail as [`Error::Disconnected`].
 ///
 /// ```no_run
 /// use creel_client::Client;

@@ -37,6 +37,11 @@ impl Reply {
         Ok(Self { id, cbor: body.slice_ref(cbor) })
     }
 
+    /// Whether the call was refused, whatever it was.
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        call::check_reply(&self.cbor)
+    }
+
     pub(crate) fn decode<C: Call>(&self) -> Result<C::Reply, Error> {
         call::decode_reply::<C>(&self.cbor)
     }

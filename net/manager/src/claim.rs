@@ -4,7 +4,7 @@ use crate::manager::{StartError, failed};
 use creel_wire::hub::Hub;
 use creel_wire::socket::{Address, MANAGER_ADDRESS, MANAGER_SOCKET};
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
-use std::io::{self, Write};
+use std::io;
 use std::net::SocketAddr;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -50,10 +50,7 @@ impl Claim {
         if fs::read_to_string(&path).is_ok_and(|old| old == text) {
             return Ok(());
         }
-        let mut file = tempfile::NamedTempFile::new_in(&self.dir)?;
-        file.as_file().set_permissions(Permissions::from_mode(0o644))?;
-        file.write_all(text.as_bytes())?;
-        Ok(file.persist(path).map(drop)?)
+        creel_wire::atomic_file::replace(&path, text.as_bytes(), 0o644).map(drop)
     }
 
     /// Says that nobody should wait for a manager here.

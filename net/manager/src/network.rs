@@ -5,6 +5,7 @@ use crate::{Config, StartError};
 use creel_trust::Certificates;
 use creel_trust::kerberos::Acceptor;
 use creel_wire::hub::Hub;
+use creel_wire::machine::bind_again;
 use creel_wire::tls::Trust;
 use std::io;
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
@@ -101,11 +102,9 @@ impl Presence {
             let own = made.take().map_or_else(Certificates::generate, Ok);
             *certificates = Some(made.insert(own.map_err(failed("make certificates"))?).clone());
         }
-        let mut listen =
+        let listen =
             |address| hub.listen_tcp(address, certificates.as_ref().map(|all| &all.manager));
-        let last = last_port.filter(|_| config.listen.port() == 0);
-        let again = last.and_then(|port| listen((config.listen.ip(), port).into()).ok());
-        let bound = again.map_or_else(|| listen(config.listen), Ok);
+        let bound = bind_again(config.listen, last_port.unwrap_or(0), listen);
         let port = bound.map_err(failed(format!("listen on {}", config.listen)))?.port();
         Ok(presence.on_port(port, config))
     }

@@ -3,7 +3,7 @@
 use super::log::Place;
 use super::source::Link;
 use super::{LogEvent, Logs};
-use crate::{Reply, Result, Ticket};
+use crate::{Reply, Result};
 use creel_wire::Error;
 use creel_wire::call::{Call, encode_call};
 use creel_wire::client::{GetApp, GetLogAccess};
@@ -15,9 +15,8 @@ use creel_wire::node::NodeNotice;
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-const HELLO_CALL: u64 = 0;
-/// No other reply says anything, unless it is a refusal.
-const OTHER_CALL: u64 = 1;
+/// Calls need no numbers of their own, since no reply says anything unless it is a refusal.
+const CALL: u64 = 0;
 
 impl Logs {
     /// Calls the nodes whose time has come, with a new token, since a job can outlast one.
@@ -49,7 +48,7 @@ impl Logs {
                     source.silent = Default::default();
                     self.by_conn.insert(conn, at);
                     if let Some(out) = self.client.hub.output(conn) {
-                        encode_call(out, HELLO_CALL, Hello::Node(token.clone()))?;
+                        encode_call(out, CALL, Hello::Node(token.clone()))?;
                     }
                     self.send(at, ReadLogs { follow, ..self.request.clone() })?;
                 }
@@ -63,7 +62,7 @@ impl Logs {
         if let Link::Up(conn) = self.sources[source].link
             && let Some(out) = self.client.hub.output(conn)
         {
-            encode_call(out, OTHER_CALL, call)?;
+            encode_call(out, CALL, call)?;
         }
         Ok(())
     }
@@ -128,10 +127,7 @@ impl Logs {
                 let step = step.filter(|s| frame.body.len() as u64 <= s.range.end - s.range.start);
                 step.ok_or_else(|| crate::unexpected(frame.kind))?.bytes = Some(frame.body);
             }
-            Kind::Reply => {
-                let reply = Reply::read(frame.body)?;
-                Ticket::<ReadLogs>::new(OTHER_CALL).redeem(&reply).transpose()?;
-            }
+            Kind::Reply => Reply::read(frame.body)?.check()?,
             Kind::NodeNotice => match read_cbor(&frame.body)? {
                 NodeNotice::Logs(logs) => {
                     logs.into_iter().for_each(|info| self.catalog.hear_node(at, info));

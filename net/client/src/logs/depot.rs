@@ -9,7 +9,7 @@ use creel_storage::depot::{self, Pass};
 use creel_storage::{Entry, Store};
 use creel_wire::Code;
 use creel_wire::client::GetLogAccess;
-use creel_wire::logs::{Part, Role};
+use creel_wire::logs::Part;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
@@ -50,7 +50,7 @@ impl Logs {
                 self.catalog.hear_archive(source, archive, record);
             }
             for (role, warning) in summary.warnings {
-                if self.request.everyone || self.request.masters == (role == Role::Master) {
+                if self.request.wants_warning(role) {
                     self.warn(source, warning);
                 }
             }

@@ -51,7 +51,7 @@ impl Log {
     }
 
     fn is_file(&self) -> bool {
-        self.info.name.stream.index().is_none()
+        self.info.name.stream.is_file()
     }
 
     pub fn hear_node(&mut self, info: LogInfo) {

@@ -67,13 +67,7 @@ impl Batch {
     /// Its completions, each with its note.
     pub fn exits(&self) -> impl Iterator<Item = (ContainerNumber, Exit)> {
         let Update { completions, mut notes, .. } = self.records();
-        completions.iter().map(move |completion| {
-            let note;
-            (note, notes) = notes.split_at(completion.note_bytes.into());
-            let note = String::from_utf8_lossy(note).into_owned();
-            let exit = Exit { cause: completion.cause, code: completion.code.get(), note };
-            (ContainerNumber(completion.container.get()), exit)
-        })
+        completions.iter().map(move |completion| completion.read(&mut notes))
     }
 }
 

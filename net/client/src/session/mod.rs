@@ -337,7 +337,7 @@ impl Session {
                     reply.decode::<Register>().and_then(|registered| self.open(registered));
                 Some(opened.unwrap_or_else(|refusal| self.end(Err(refusal))))
             }
-            _ if reply.decode::<Unregister>().is_err_and(|error| error.code == Code::Resync) => {
+            _ if reply.check().is_err_and(|error| error.code == Code::Resync) => {
                 self.resync();
                 None
             }
@@ -345,7 +345,7 @@ impl Session {
             _ => {
                 let Kept { lasting, is_own, .. } = self.calls.answer(reply.id)?;
                 if let Some(call) = lasting
-                    && reply.decode::<Unregister>().is_ok()
+                    && reply.check().is_ok()
                 {
                     self.ledger.accept(call);
                 }

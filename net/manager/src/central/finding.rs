@@ -36,7 +36,7 @@ impl Central {
         for (at, (host, _)) in wanted.iter().enumerate() {
             by_stem.entry(stem(host)).or_default().push(at);
         }
-        let own = rustix::system::uname().nodename().to_string_lossy().to_ascii_lowercase();
+        let own = creel_wire::machine::host_name().to_ascii_lowercase();
         let (mut hosts, mut racks) = (vec![Vec::new(); wanted.len()], HashMap::<_, RackId>::new());
         let mut count = 0;
         for (&id, node) in self.nodes.table.iter().filter(|(_, node)| node.state.is_joined()) {

@@ -108,8 +108,7 @@ impl Central {
         for command in commands {
             self.commands.push(match command {
                 Command::Order(node, Order::StartMaster(start)) => {
-                    let exit =
-                        Exit { cause: Cause::AppEnded, code: Exit::NO_CODE, note: String::new() };
+                    let exit = Exit::unseen(Cause::AppEnded, "");
                     let container = start.grant.container_number();
                     Command::Instruct(number, Instruction::Ended(node, container, exit))
                 }

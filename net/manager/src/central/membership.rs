@@ -203,10 +203,8 @@ impl Central {
         }
         let mut notes = report.notes;
         for Ended { app, completion } in report.ended {
-            let note = notes.split_off(..usize::from(completion.note_bytes)).unwrap_or_default();
-            let note = cut(&String::from_utf8_lossy(note), MAX_NOTE_BYTES);
-            let exit = Exit { cause: completion.cause, code: completion.code.get(), note };
-            let number = ContainerNumber(completion.container.get());
+            let (number, exit) = completion.read(&mut notes);
+            let exit = Exit { note: cut(&exit.note, MAX_NOTE_BYTES), ..exit };
             self.instruct(app.get(), Instruction::Ended(node, number, exit));
         }
     }

@@ -2,20 +2,21 @@
 
 use super::names::Names;
 use super::node_settings::NodeSettings;
-use super::records::NodeRecord;
 use crate::bounds::{Bounds, Kind, Vocabulary};
 use creel_engine::Traits;
 use creel_wire::agent::Enforcement;
 use creel_wire::client::{NodeContact, NodeState};
 use creel_wire::{Code, Error, NodeId, RackId, Size};
 use hashbrown::HashMap;
+use serde::{Deserialize, Serialize};
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-#[derive(Clone, Debug)]
+/// It is stored as it stands, but for what is skipped.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Node {
     pub rack: RackId,
     pub address: SocketAddr,
@@ -25,20 +26,39 @@ pub(super) struct Node {
     /// As in its join.
     pub instance: u64,
     pub capacity: Size,
+    #[serde(with = "StoredTraits")]
     pub traits: Traits,
     pub enforcement: Enforcement,
     pub problem: Option<String>,
     pub settings: NodeSettings,
+    #[serde(skip)]
     pub heard: Duration,
     /// The capacity that the engine has for it.
+    #[serde(skip)]
     pub in_engine: Size,
     /// When the timer for its drain's deadline is due.
+    #[serde(skip)]
     pub review_at: Option<Duration>,
     /// Whether that deadline has passed.
+    #[serde(skip)]
     pub is_overdue: bool,
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Traits")]
+struct StoredTraits {
+    label: u16,
+    lent: bool,
+    model: u8,
+}
+
 impl Node {
+    /// Only what the store has of it.
+    fn stored(&self) -> Self {
+        let (heard, in_engine, review_at, is_overdue) = Default::default();
+        Self { heard, in_engine, review_at, is_overdue, ..self.clone() }
+    }
+
     /// The state that its health and settings give it while it is joined.
     pub fn proper_state(&self) -> NodeState {
         match (self.settings.drain_in_force(), &self.problem) {
@@ -69,13 +89,13 @@ impl Node {
 
 /// How many nodes there are of each kind.
 #[derive(Debug, Default)]
-pub(super) struct Census {
+struct Kinds {
     counts: HashMap<(Size, Traits), u32>,
     /// Made when next needed, so that a crowd of joins costs one.
     bounds: OnceCell<Arc<Bounds>>,
 }
 
-impl Census {
+impl Kinds {
     fn count(&mut self, node: &Node, by: i32) {
         super::count(&mut self.counts, (node.capacity, node.traits), by);
         self.bounds.take();
@@ -98,9 +118,9 @@ pub(super) struct Nodes {
     pub closed: BTreeSet<NodeId>,
     /// Those whose records the store has yet to be given.
     pub changed: BTreeSet<NodeId>,
-    running: Census,
-    joined: Census,
-    known: Census,
+    running: Kinds,
+    joined: Kinds,
+    known: Kinds,
     words: Arc<Vocabulary>,
     /// Whether the desks have yet to hear of a change to the known kinds.
     pub resized: bool,
@@ -136,7 +156,7 @@ impl Nodes {
     /// Records a node, in place of what was known of it.
     pub fn put(&mut self, id: NodeId, node: Node) {
         let old = self.table.insert(id, node.clone());
-        if old.clone().map(NodeRecord::from) != Some(node.clone().into()) {
+        if old.as_ref().is_none_or(|old| old.stored() != node.stored()) {
             self.changed.insert(id);
         }
         let kind = |node: &Node| (node.capacity, node.traits);

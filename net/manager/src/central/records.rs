@@ -10,29 +10,24 @@
 //! | `kit/N`, `checkpoint/N` | what its masters start from, until its outcome is decided; a failure keeps its checkpoint |
 //! | `followed/N/CONTAINER` | N and a [`Followed`], until its outcome is decided |
 //! | `token/N`, `last-token` | a [`Token`] with its secret, and the last one's id |
-//! | `node/N` | [`NodeRecord`] |
+//! | `node/N` | [`Node`] |
 //! | `node-name/N`, `rack-name/N`, `label/N`, `model/N` | the name that has this number, from 0 |
 
 use super::apps::{App, Kit};
 use super::following::Following;
 use super::keys::Ring;
-use super::node_settings::NodeSettings;
 use super::nodes::Node;
 use super::reservations::Reservations;
 use super::tokens::{Token, Tokens};
 use crate::message::Followed;
 use crate::queues::Override;
-use creel_engine::Traits;
 use creel_store::Contents;
-use creel_wire::agent::Enforcement;
-use creel_wire::client::NodeState;
 use creel_wire::frame::{read_cbor, write_cbor};
 
-use creel_wire::{NodeId, RackId, Size};
+use creel_wire::NodeId;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_bytes::ByteBuf;
 use std::collections::BTreeMap;
-use std::net::SocketAddr;
 
 const VERSION: u8 = 1;
 pub(super) const CLUSTER: &str = "cluster";
@@ -90,72 +85,6 @@ pub(super) struct AppRecord<A = App> {
     pub has_started: bool,
 }
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct NodeRecord {
-    rack: RackId,
-    address: SocketAddr,
-    #[serde(default)]
-    is_alias: bool,
-    state: NodeState,
-    incarnation: u32,
-    instance: u64,
-    capacity: Size,
-    label: u16,
-    model: u8,
-    lent: bool,
-    enforcement: Enforcement,
-    problem: Option<String>,
-    settings: NodeSettings,
-}
-
-impl From<Node> for NodeRecord {
-    fn from(node: Node) -> Self {
-        let Node { rack, address, state, incarnation, instance, capacity, enforcement, .. } = node;
-        let Node { is_alias, problem, settings, traits: Traits { label, model, lent }, .. } = node;
-        Self {
-            rack,
-            address,
-            is_alias,
-            state,
-            incarnation,
-            instance,
-            capacity,
-            label,
-            model,
-            lent,
-            enforcement,
-            problem,
-            settings,
-        }
-    }
-}
-
-impl From<NodeRecord> for Node {
-    fn from(node: NodeRecord) -> Self {
-        let NodeRecord { rack, address, state, incarnation, instance, capacity, .. } = node;
-        let NodeRecord { is_alias, label, model, lent, enforcement, problem, settings, .. } = node;
-        let (traits, (heard, in_engine, review_at, is_overdue)) =
-            (Traits { label, model, lent }, Default::default());
-        Self {
-            rack,
-            address,
-            is_alias,
-            state,
-            incarnation,
-            instance,
-            capacity,
-            traits,
-            enforcement,
-            problem,
-            settings,
-            heard,
-            in_engine,
-            review_at,
-            is_overdue,
-        }
-    }
-}
-
 /// All that a store holds, read and checked.
 #[derive(Debug, Default)]
 pub(crate) struct Stored {
@@ -204,7 +133,7 @@ impl Stored {
             (CHECKPOINT, number) => {
                 self.kit(number)?.checkpoint = decode::<ByteBuf>(value)?.into_vec()
             }
-            (NODE, id) => drop(self.nodes.insert(NodeId(id), decode::<NodeRecord>(value)?.into())),
+            (NODE, id) => drop(self.nodes.insert(NodeId(id), decode(value)?)),
             (kind, number) => {
                 let list = NAMES.iter().position(|&known| known == kind);
                 let list = &mut self.names[list.ok_or("this program knows no such record")?];

@@ -4,7 +4,7 @@
 //! A round is two batches. New submissions have their own, which a full store refuses. The other is
 //! never refused, and waits if even the store's reserve is spent.
 
-use super::records::{self, AppRecord, NodeRecord, encode, key};
+use super::records::{self, AppRecord, encode, key};
 use super::{Central, Command};
 use crate::clock::Now;
 use creel_store::Batch;
@@ -187,8 +187,7 @@ impl Central {
             *stored = names.len();
         }
         for id in take(&mut self.nodes.changed) {
-            let record = NodeRecord::from(self.nodes.table[&id].clone());
-            batch.put(key(records::NODE, id.0), encode(&record));
+            batch.put(key(records::NODE, id.0), encode(&self.nodes.table[&id]));
         }
         if !self.tokens.changed.is_empty() {
             batch.put(records::LAST_TOKEN, encode(&self.tokens.last_id));

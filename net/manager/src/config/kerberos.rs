@@ -36,8 +36,7 @@ impl super::Config {
         let Some(KerberosConfig { keytab, principal, .. }) = &self.kerberos else {
             return Ok(None);
         };
-        let (own, advertise) = (rustix::system::uname(), self.network.advertise.as_deref());
-        let host = advertise.map_or_else(|| own.nodename().to_string_lossy(), Into::into);
+        let host = self.network.advertise.clone().unwrap_or_else(creel_wire::machine::host_name);
         Acceptor::new(keytab, &Principal::on_host(principal, &host)).map(Some)
     }
 }

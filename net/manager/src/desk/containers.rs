@@ -73,11 +73,6 @@ impl Container {
     }
 }
 
-#[inline]
-pub(super) fn unseen(cause: Cause) -> Exit {
-    Exit { cause, code: Exit::NO_CODE, note: String::new() }
-}
-
 impl Desk {
     /// Ends the containers that went with their nodes.
     pub(super) fn take_losses(&mut self, ports: &mut impl Ports) {
@@ -86,7 +81,13 @@ impl Desk {
             let Some(books) = self.shelf.touch_by_engine(losses[0].app) else { continue };
             let lost: HashSet<_> = losses.iter().map(|lost| lost.container).collect();
             for (number, container) in books.select(|container| lost.contains(&container.id)) {
-                books.end(container.node, number, unseen(Cause::NodeLost), &mut self.shard, ports);
+                books.end(
+                    container.node,
+                    number,
+                    Exit::unseen(Cause::NodeLost, ""),
+                    &mut self.shard,
+                    ports,
+                );
             }
         }
         self.output.lost.clear();
@@ -172,7 +173,7 @@ impl Books {
             Stage::Granted => {
                 let id = container.id;
                 self.free(number, id, shard);
-                self.tell_master(number, &unseen(cause));
+                self.tell_master(number, &Exit::unseen(cause, ""));
             }
             Stage::Running => {
                 container.life.0 |= Life::STOPPING;

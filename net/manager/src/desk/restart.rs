@@ -1,7 +1,6 @@
 //! A desk after a restart: it waits for the known nodes, and takes masters' claims.
 
 use super::books::Books;
-use super::containers::unseen;
 use super::past::{Past, Trace};
 use super::{Desk, Ports};
 use crate::clock::Now;
@@ -57,7 +56,7 @@ impl Roll {
             trace.exit = match fate {
                 Fate::Running => None,
                 Fate::Ended(exit) => Some(exit),
-                Fate::Collected => Some(unseen(Cause::Disowned)),
+                Fate::Collected => Some(Exit::unseen(Cause::Disowned, "")),
             };
             trace.is_found = trace.exit.is_some();
         }
@@ -77,8 +76,7 @@ impl Roll {
             true => (Cause::Expired, "it was not running when the manager restarted"),
             false => (Cause::NodeLost, "its node did not come back after the manager restarted"),
         };
-        let exit = Exit { cause, code: Exit::NO_CODE, note: note.into() };
-        books.end_unbooked(node, container, exit, ports);
+        books.end_unbooked(node, container, Exit::unseen(cause, note), ports);
     }
 }
 

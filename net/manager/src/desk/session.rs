@@ -55,16 +55,7 @@ impl Session {
 
     #[inline]
     pub fn complete(&mut self, container: ContainerNumber, exit: &Exit) {
-        self.completions.push(Completion {
-            container: container.0.into(),
-            code: exit.code.into(),
-            note_bytes: (exit.note.len() as u16).into(),
-            cause: exit.cause,
-            reserved: 0,
-        });
-        if !exit.note.is_empty() {
-            self.notes.extend_from_slice(exit.note.as_bytes());
-        }
+        self.completions.push(Completion::new(container, exit, &mut self.notes));
     }
 
     /// Sends a notice. A master that has yet to register will be told how things stand when it does.

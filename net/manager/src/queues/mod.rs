@@ -199,11 +199,6 @@ impl Queues {
         self.by_engine.get(&id).copied().filter(is_it)
     }
 
-    /// A user's id in the engine, which is made on first use.
-    pub fn user_id(&mut self, name: &str) -> UserId {
-        self.users.id(name)
-    }
-
     /// The name behind an id that this tree gave.
     pub fn user_name(&self, user: UserId) -> &str {
         &self.users.names[user.0 as usize]

@@ -6,7 +6,7 @@ use axum::http::StatusCode;
 use creel_wire::client::{AppReport, GetSummary, NodeContact};
 use creel_wire::guest::ListPages;
 use creel_wire::{AppId, Code};
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
+use std::net::{IpAddr, SocketAddr};
 use url::{Host, Url};
 
 pub(super) fn unreachable(why: String) -> Failure {
@@ -101,14 +101,9 @@ fn choose(
         .or_else(|| allowed.next().filter(|_| found.clone().any(|ip| ip.is_loopback())))
 }
 
-/// The kernel sends to an address from that same address only if it is its own. Nothing is sent.
+/// The kernel sends to an address from that same address only if it is its own.
 fn is_own(ip: IpAddr) -> bool {
-    let any: IpAddr =
-        if ip.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
-    let source = || {
-        UdpSocket::bind((any, 0)).and_then(|it| it.connect((ip, 1)).and_then(|()| it.local_addr()))
-    };
-    ip.is_loopback() || source().is_ok_and(|source| source.ip() == ip)
+    ip.is_loopback() || creel_wire::machine::address_towards(ip).is_ok_and(|source| source == ip)
 }
 
 #[cfg(test)]

@@ -11,7 +11,6 @@ pub(in crate::central) struct Token {
     pub report: TokenReport,
     pub secret: Secret,
     /// Whether it ends with the manager's process.
-    #[serde(default)]
     pub is_fleeting: bool,
     /// How many connections it has opened that are still open.
     #[serde(skip)]
