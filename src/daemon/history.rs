@@ -5,7 +5,6 @@
 
 use anyhow::{Context, Result};
 use creel_manager::{Config, DepotConfig, DepotPlace};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 /// It is a configuration file, and so has that format.
@@ -37,11 +36,6 @@ pub fn note(config: &Config) -> Result<()> {
     if std::fs::read_to_string(&path).is_ok_and(|old| old == text) {
         return Ok(());
     }
-    let write = || {
-        let mut file = tempfile::NamedTempFile::new_in(&config.dir)?;
-        file.write_all(text.as_bytes())?;
-        file.as_file().sync_data()?;
-        std::io::Result::Ok(file.persist(&path).map(drop)?)
-    };
-    write().with_context(|| format!("cannot write {path:?}"))
+    creel_wire::atomic_file::replace_durably(&path, text.as_bytes(), 0o600)
+        .with_context(|| format!("cannot write {path:?}"))
 }
