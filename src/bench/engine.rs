@@ -36,7 +36,7 @@ impl Part for Standard<'_> {
     fn ask(&mut self, shard: &mut Shard, now: Duration) {
         let (mut batch, mut count) = ([(Draw::default(), 0); BATCH], 0);
         let mut send = |batch: &[(Draw, u64)]| {
-            batch.iter().for_each(|(draw, _)| shard.expect(self.apps[draw.app]));
+            batch.iter().for_each(|(draw, _)| shard.prefetch_app(self.apps[draw.app]));
             for &(draw, due) in batch {
                 let ask = ask_of(draw, self.args, due);
                 shard.ask(self.apps[draw.app], ask, now).expect("the workload's asks are valid");

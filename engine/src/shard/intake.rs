@@ -27,7 +27,7 @@ impl<P: Policy> Shard<P> {
     /// Says that an application is about to ask. Among very many, doing so some asks ahead hides a
     /// wait for memory.
     #[inline(always)]
-    pub fn expect(&self, app: AppId) {
+    pub fn prefetch_app(&self, app: AppId) {
         self.accounts.prefetch_listing(app);
     }
 

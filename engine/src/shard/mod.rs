@@ -2,13 +2,27 @@
 //!
 //! A step reads the mail (`inbox`), applies releases (`ledger`), wakes what they could serve
 //! (`lots`, `limits`), keeps its promises (`reservations`, `victims`, `gangs`), grants (`pass`), makes
-//! new promises (`turns`, `preemption`), and then tells the other shards (`review`, `outreach`).
+//! new promises (`overtaking`, `preemption`), and then tells the other shards (`review`, `outreach`).
+//!
+//! Most things here are named by a `u32`, which is a place in one of the shard's tables.
+//!
+//! | Name | What it numbers | Module |
+//! |---|---|---|
+//! | `app`, `queue` | an *account*: the usage and rank of an application, user or queue | `accounts` |
+//! | `shape` | a size with its selector; like shapes share a `class`, which is a bit | `shapes` |
+//! | `line` | an application's asks that any one node would serve alike | `lines` |
+//! | `slot` of an ask, `asker`, `head` | this shard's copy of a waiting ask | `lines` |
+//! | `slot` of a node | its place in the room tree; sixteen make a `block` | `layout` |
+//! | `seat` | a line's or account's place in its parent's bracket | `accounts` |
+//! | `index` of a container | its record | `ledger` |
+//! | `limit` | a queue's or user's hard limit | `limits` |
 
 mod accounts;
 mod adoption;
 mod arrivals;
 mod attempts;
-mod check;
+mod audit;
+mod eligibility;
 mod eviction_plan;
 mod explain;
 mod foresight;
@@ -25,6 +39,7 @@ mod lots;
 mod mark;
 mod nodes;
 mod outreach;
+mod overtaking;
 mod pass;
 mod patience;
 mod peers;
@@ -35,7 +50,6 @@ mod review;
 mod shapes;
 mod spread;
 mod tilt;
-mod turns;
 mod victims;
 mod visitors;
 
@@ -79,7 +93,7 @@ pub struct Shard<P: Policy = Standard> {
     limits: limits::Limits,
     peers: peers::Peers,
     outreach: outreach::Outreach,
-    counts: check::Counts,
+    counts: audit::Counts,
     foresight: foresight::Foresight,
     visitors: visitors::Visitors,
     reservations: reservations::Reservations,
@@ -122,7 +136,7 @@ impl<P: Policy> Shard<P> {
             limits: limits::Limits::default(),
             peers: peers::Peers::new(id, posts),
             outreach: outreach::Outreach::default(),
-            counts: check::Counts::default(),
+            counts: audit::Counts::default(),
             foresight: foresight::Foresight::default(),
             visitors: visitors::Visitors::default(),
             reservations: reservations::Reservations::default(),

@@ -10,7 +10,7 @@ use super::Shard;
 use super::accounts::ROOT;
 use super::eviction_plan::Candidates;
 use super::kind::{Duty, Kind};
-use super::turns::Hidden;
+use super::overtaking::Hidden;
 use super::victims::Victim;
 use crate::{Output, Party, Policy, RESOURCES, Resources, Stage, Totals};
 use hashbrown::{HashMap, HashSet};

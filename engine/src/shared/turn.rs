@@ -29,6 +29,8 @@ impl Turn {
     }
 }
 
+/// The shards that want to be woken by some change, as a bit for each.
+///
 /// Both sides modify one word, so one is first: the ringer sees the listener, or the listener sees
 /// all that the ringer did before.
 #[derive(Debug, Default)]

@@ -3,15 +3,13 @@
 
 use super::Shard;
 use super::accounts::ROOT;
-use super::kind::{Duty, Reach};
+use super::kind::Duty;
 use super::lines::Line;
 use super::reservations::Reservation;
 use crate::audit::LimitAudit;
 use crate::devices::Devices;
 use crate::ids::NONE;
-use crate::locality::Radius;
-use crate::shared::Countdown;
-use crate::{Grant, Invariant, Level, Locality, MAX_RANK, Policy, ShardAudit, Totals};
+use crate::{Grant, Invariant, Level, MAX_RANK, Policy, ShardAudit, Totals};
 use hashbrown::HashMap;
 
 #[cfg(all(test, not(loom)))]
@@ -209,39 +207,5 @@ impl<P: Policy> Shard<P> {
             wanted |= true_mask;
         }
         wanted
-    }
-
-    /// Whether a line's selector, locality and blacklist let it use a node. `counts` says whether a table's row
-    /// still counts: just after a grant has drawn on it, it may not.
-    pub(super) fn permits(&self, line: u32, slot: u32, counts: fn(&Countdown) -> bool) -> bool {
-        let (kind, layout) = (&self.lines.table[line].kind, &self.nodes.layout);
-        let (node, rack) = (layout.node(slot), layout.rack(slot));
-        if !self.shapes.table[kind.shape].selector.accepts(self.nodes.room.traits(slot))
-            || self.accounts.table[kind.app]
-                .app
-                .blacklist
-                .as_ref()
-                .is_some_and(|list| list.bars(node, rack))
-        {
-            return false;
-        }
-        let Reach::Near(near) = &kind.reach else { return true };
-        let beside = |other| near.relax && layout.rack_of(other) == Some(rack);
-        let (on_node, in_rack, barred) = match self.lines.locality(line) {
-            Locality::Anywhere => (true, true, false),
-            Locality::Node(other) => (*other == node, beside(*other), false),
-            Locality::Rack(other) => (false, *other == rack, false),
-            Locality::Table(table) => {
-                let mut listed = table.nodes.iter().filter(|row| counts(&row.1)).map(|row| row.0);
-                let on_node = listed.clone().any(|other| other == node);
-                match table.rack_row(rack) {
-                    Some(row) => {
-                        (on_node && counts(&row.left), row.open && counts(&row.left), !row.open)
-                    }
-                    None => (on_node, listed.any(beside), false),
-                }
-            }
-        };
-        on_node || near.radius >= Radius::Rack && in_rack || near.radius == Radius::Any && !barred
     }
 }

@@ -5,13 +5,12 @@
 
 use super::Shard;
 use super::accounts::ROOT;
-use super::kind::{Duty, Kind, Reach};
+use super::kind::{Duty, Kind};
 use super::lines::Parked;
 use super::patience::Hold;
 use super::reservations::Reservations;
 use super::shapes::AT_LIMIT;
-use crate::locality::Radius;
-use crate::{Locality, Output, Policy, RackId, Resources};
+use crate::{Output, Policy, Resources};
 use fearless_simd::dispatch;
 use std::time::Duration;
 
@@ -157,22 +156,5 @@ impl<P: Policy> Shard<P> {
         let (_, slot, devices) = best?;
         self.reservations.cursor = last;
         Some((slot, devices))
-    }
-
-    /// If a line cannot leave one rack, that rack, unless it is that of a node which has never joined.
-    pub(super) fn confines(&self, line: u32) -> Option<Option<RackId>> {
-        match &self.lines.table[line].kind.reach {
-            Reach::Near(near) if near.radius < Radius::Any => match *self.lines.locality(line) {
-                Locality::Node(node) => Some(self.nodes.layout.rack_of(node)),
-                Locality::Rack(rack) => Some(Some(rack)),
-                _ => None,
-            },
-            _ => None,
-        }
-    }
-
-    /// Whether a slot has a node that a line's label, locality and blacklist let it use.
-    pub(super) fn could_host(&self, line: u32, slot: u32) -> bool {
-        self.nodes.layout.is_present(slot) && self.permits(line, slot, |row| row.get() > 0)
     }
 }
