@@ -47,6 +47,7 @@ mod restart;
 mod run;
 mod separate;
 mod site;
+mod soak;
 mod stopping;
 mod terminal;
 mod understudy;

@@ -7,9 +7,11 @@ use creel_wire::client::GetCluster;
 use rustix::process::Signal;
 use std::fs::File;
 use std::process::Child;
+use std::sync::Arc;
+use std::time::Duration;
 
 pub struct Separate {
-    site: Site,
+    site: Arc<Site>,
     shards: u16,
     manager: Option<Child>,
     agents: Vec<Child>,
@@ -34,7 +36,7 @@ impl Separate {
     }
 
     pub fn at(site: Site, shards: u16, config: &str) -> Self {
-        let mut cluster = Self { site, shards, manager: None, agents: Vec::new() };
+        let mut cluster = Self { site: site.into(), shards, manager: None, agents: Vec::new() };
         std::fs::write(cluster.path("creel.toml"), config).unwrap();
         cluster.start_manager();
         cluster.agents = vec![cluster.agent(0), cluster.agent(1)];
@@ -45,13 +47,19 @@ impl Separate {
     }
 
     fn agent(&self, index: usize) -> Child {
-        self.daemon(&format!("agent --name n-{} --cpus 4 --mem 8G", index + 1))
+        self.daemon(&format!("agent --config creel.toml --name n-{} --cpus 4 --mem 8G", index + 1))
     }
 
     /// Kills an agent and starts another, and does not wait for that.
     pub fn restart_agent(&mut self, index: usize) {
+        self.restart_agent_after(index, Duration::ZERO);
+    }
+
+    pub fn restart_agent_after(&mut self, index: usize, absence: Duration) {
+        assert_eq!(self.agents[index].try_wait().unwrap(), None, "the agent has ended by itself");
         signal(self.agents[index].id(), Signal::KILL);
         self.agents[index].wait().unwrap();
+        std::thread::sleep(absence);
         self.agents[index] = self.agent(index);
     }
 
@@ -79,6 +87,16 @@ impl Separate {
         assert_eq!(manager.try_wait().unwrap(), None, "the manager has ended by itself");
         signal(manager.id(), how);
         manager.wait().unwrap();
+    }
+
+    /// For threads that run commands while this one kills daemons.
+    pub fn site(&self) -> Arc<Site> {
+        self.site.clone()
+    }
+
+    /// The manager's process, and then the agents'.
+    pub fn pids(&self) -> Vec<u32> {
+        self.manager.iter().chain(&self.agents).map(Child::id).collect()
     }
 
     pub fn client(&self) -> Client {
