@@ -74,11 +74,14 @@ impl Store for Hdfs {
         if !folder.is_folder {
             return Err(ErrorKind::NotADirectory.into());
         }
-        let named = |found: &FileStatus| Entry {
-            name: found.path.rsplit('/').next().unwrap_or("").into(),
-            ..describe(found, folder.public == Some(true))
-        };
-        Ok(run(self.client.list_status(&self.full(path)?, false))?.iter().map(named).collect())
+        let (listing, mut all) =
+            (self.client.list_status_iter(&self.full(path)?, false), Vec::new());
+        // Each step has its own timeout, since a large folder's may take minutes together.
+        while let Some(found) = wait(listing.next())?.transpose().map_err(failed)? {
+            let name = found.path.rsplit('/').next().unwrap_or("").into();
+            all.push(Entry { name, ..describe(&found, folder.public == Some(true)) });
+        }
+        Ok(all)
     }
 
     fn read(&self, path: &Path, range: Range<u64>) -> Result<Box<dyn Read + Send>> {

@@ -4,6 +4,7 @@ use super::{Chunks, beneath, invalid, root_cause, s3_settings, wait};
 use crate::{ALL, Draft, Entry, Store, Variables};
 use futures_util::{StreamExt, TryStreamExt};
 use object_store::aws::AmazonS3;
+use object_store::list::{PaginatedListOptions, PaginatedListStore};
 use object_store::path::Path as Key;
 use object_store::{
     GetOptions, GetRange, MultipartUpload, ObjectMeta, ObjectStore, ObjectStoreExt,
@@ -32,12 +33,14 @@ impl S3 {
 
 impl Store for S3 {
     fn stat(&self, path: &Path) -> Result<Entry> {
+        use ErrorKind::{NotFound, PermissionDenied};
         let key = self.key(path)?;
         let refusal = match key.is_root() {
             true => None,
             false => match run(self.bucket.head(&key)) {
                 Ok(object) => return Ok(describe(&object)),
-                Err(error) if error.kind() == ErrorKind::NotFound => Some(error),
+                // S3 says that a key is missing only to those who may list the whole bucket.
+                Err(error) if matches!(error.kind(), NotFound | PermissionDenied) => Some(error),
                 Err(error) => return Err(error),
             },
         };
@@ -49,15 +52,25 @@ impl Store for S3 {
 
     fn list(&self, path: &Path) -> Result<Vec<Entry>> {
         let key = self.key(path)?;
-        let found = run(self.bucket.list_with_delimiter(Some(&key)))?;
-        let files = found.objects.iter().map(|object| (&object.location, describe(object)));
-        let all: Vec<_> =
-            files.chain(found.common_prefixes.iter().map(|at| (at, folder()))).collect();
+        let prefix = (!key.is_root()).then(|| format!("{key}/"));
+        let mut options =
+            PaginatedListOptions { delimiter: Some("/".into()), ..Default::default() };
+        let mut all = Vec::new();
+        // Each page has its own timeout, since a large folder's take minutes together.
+        loop {
+            let page = run(self.bucket.list_paginated(prefix.as_deref(), options.clone()))?;
+            all.extend(page.result.objects.iter().map(|it| (it.location.clone(), describe(it))));
+            all.extend(page.result.common_prefixes.into_iter().map(|at| (at, folder())));
+            options.page_token = page.page_token.filter(|token| !token.is_empty());
+            if options.page_token.is_none() {
+                break;
+            }
+        }
         if all.is_empty() && !key.is_root() {
             return Err(Error::new(ErrorKind::NotFound, "no object has this prefix"));
         }
         // Some tools mark a folder with an empty object of its own name.
-        let inside = all.into_iter().filter(|(at, _)| **at != key);
+        let inside = all.into_iter().filter(|(at, _)| *at != key);
         Ok(inside
             .map(|(at, entry)| Entry { name: at.filename().unwrap_or("").into(), ..entry })
             .collect())

@@ -18,7 +18,7 @@ const SOURCES: [&[&str]; 5] = [
     &["AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"],
 ];
 const ENDPOINTS: [&str; 3] = ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"];
-const OTHERS: [&str; 9] = [
+const OTHERS: [&str; 8] = [
     "AWS_SESSION_TOKEN",
     "AWS_DEFAULT_REGION",
     "AWS_REGION",
@@ -27,13 +27,12 @@ const OTHERS: [&str; 9] = [
     "AWS_REQUEST_PAYER",
     "AWS_SERVER_SIDE_ENCRYPTION",
     "AWS_SSE_KMS_KEY_ID",
-    "AWS_VIRTUAL_HOSTED_STYLE_REQUEST",
 ];
 
 pub fn connect(bucket: &str, variables: &Variables) -> Result<AmazonS3> {
     let client = web::client(variables, variables.get("AWS_CA_BUNDLE"), false)?;
-    let builder = settings(variables)?.with_bucket_name(bucket).with_http_connector(Given(client));
-    builder.build().map_err(|error| invalid(root_cause(&error)))
+    let builder = address(settings(variables)?, bucket, variables)?;
+    builder.with_http_connector(Given(client)).build().map_err(|error| invalid(root_cause(&error)))
 }
 
 fn settings(variables: &Variables) -> Result<AmazonS3Builder> {
@@ -54,16 +53,6 @@ fn settings(variables: &Variables) -> Result<AmazonS3Builder> {
         }
         builder = builder.with_config(name.to_lowercase().parse().expect("it is known"), value);
     }
-    if let Some((name, text)) = ENDPOINTS.iter().find_map(|name| Some((name, variables.get(name)?)))
-    {
-        let is_bare = |url: &Url| {
-            let extras = url.username() != "" || url.password().or(url.query()).is_some();
-            matches!(url.scheme(), "http" | "https") && !extras
-        };
-        let url = Url::parse(text).ok().filter(is_bare);
-        let url = url.ok_or_else(|| invalid(format!("{name} is not like https://HOST:PORT")))?;
-        builder = builder.with_endpoint(url.as_str().trim_end_matches('/'));
-    }
     // The library would otherwise call the instance-metadata address, which nobody asked for.
     let is_asked =
         SOURCES.iter().any(|names| names.iter().all(|name| variables.get(name).is_some()))
@@ -76,6 +65,34 @@ fn settings(variables: &Variables) -> Result<AmazonS3Builder> {
             builder.with_skip_signature(true).with_access_key_id("").with_secret_access_key("")
         }
     })
+}
+
+/// Says where the bucket is: beneath its server's address, or on request in front of its name.
+fn address(
+    builder: AmazonS3Builder,
+    bucket: &str,
+    variables: &Variables,
+) -> Result<AmazonS3Builder> {
+    let builder = builder.with_bucket_name(bucket);
+    let style = variables.get("AWS_VIRTUAL_HOSTED_STYLE_REQUEST").unwrap_or_default();
+    let is_in_host = style.eq_ignore_ascii_case("true");
+    let Some((name, text)) = ENDPOINTS.iter().find_map(|name| Some((name, variables.get(name)?)))
+    else {
+        return Ok(builder.with_virtual_hosted_style_request(is_in_host));
+    };
+    let is_bare = |url: &Url| {
+        let extras = url.username() != "" || url.password().or(url.query()).is_some();
+        matches!(url.scheme(), "http" | "https") && !extras
+    };
+    let url = Url::parse(text).ok().filter(is_bare);
+    let mut url = url.ok_or_else(|| invalid(format!("{name} is not like https://HOST:PORT")))?;
+    // The library expects the bucket in such an endpoint already, where Amazon's tools add it.
+    let host = url.domain().filter(|_| is_in_host).map(|server| format!("{bucket}.{server}"));
+    if let Some(host) = &host {
+        url.set_host(Some(host)).map_err(|_| invalid(format!("{host} is not a host's name")))?;
+    }
+    let builder = builder.with_virtual_hosted_style_request(host.is_some());
+    Ok(builder.with_endpoint(url.as_str().trim_end_matches('/')))
 }
 
 #[derive(Debug)]

@@ -2,6 +2,7 @@
 
 mod contract;
 mod folder;
+mod s3;
 mod server;
 mod web;
 
