@@ -2,6 +2,7 @@
 
 use creel_wire::tls::{Certificate, Trust};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rcgen::{ExtendedKeyUsagePurpose, KeyUsagePurpose};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use serde::{Deserialize, Serialize};
@@ -34,14 +35,18 @@ impl Certificates {
         Self::sign().map_err(io::Error::other)
     }
 
+    /// Strict clients of HTTPS, such as Python's, insist on the extensions that RFC 5280 requires.
     fn sign() -> Result<Self, rcgen::Error> {
         let mut authority = CertificateParams::default();
         authority.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+        authority.key_usages = vec![KeyUsagePurpose::KeyCertSign];
         authority.distinguished_name.push(DnType::CommonName, "Creel");
         let authority = CertifiedIssuer::self_signed(authority, new_key()?)?;
         let sign = |name: &str| {
             let (mut params, key) = (CertificateParams::new([name.into()])?, new_key()?);
             params.distinguished_name.push(DnType::CommonName, name);
+            params.use_authority_key_identifier_extension = true;
+            params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
             let chain = vec![params.signed_by(&key, &authority)?.der().to_vec().into()];
             Ok::<_, rcgen::Error>(Certificate { chain, key: key.serialize_der().into() })
         };

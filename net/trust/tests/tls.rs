@@ -71,6 +71,19 @@ fn a_caller_believes_only_its_own_cluster_and_only_in_the_role_that_it_calls() {
 }
 
 #[test]
+fn a_clusters_certificates_have_the_extensions_that_strict_clients_require() {
+    // Each is named 2.5.29.N.
+    let has = |der: &[u8], number| der.windows(5).any(|part| part == [6, 3, 85, 29, number]);
+    let (subject_key, key_usage, authority_key) = (14, 15, 35);
+    let cluster = Certificates::generate().unwrap();
+    let authority = &cluster.trust.authorities()[0];
+    assert!(has(authority, subject_key) && has(authority, key_usage));
+    for server in [cluster.manager, cluster.node.unwrap()] {
+        assert!(has(&server.chain[0], authority_key));
+    }
+}
+
+#[test]
 fn plain_bytes_never_leave_the_machine() {
     let (mut hub, outside) = (Hub::new().unwrap(), SocketAddr::from(([0, 0, 0, 0], 0)));
     assert!(hub.listen_tcp(outside, None).unwrap_err().to_string().contains("loopback"));
