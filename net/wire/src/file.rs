@@ -32,8 +32,6 @@ pub struct File {
     pub executable: bool,
     /// Whether every file in a folder or archive can be run, whatever its mode.
     pub all_executable: bool,
-    /// Whether an archive may hold links that lead out of it, as a Python environment's do.
-    pub outer_links: bool,
     /// The bytes that the source must have, unless it is a folder.
     pub size: Option<u64>,
     /// When the source must have last changed, in milliseconds since 1970. A whole second stands

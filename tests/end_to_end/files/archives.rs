@@ -54,10 +54,17 @@ fn every_format_is_unpacked_with_its_modes_and_links() {
 }
 
 #[test]
+fn an_archive_may_link_to_the_nodes_own_programs_as_a_python_environment_does() {
+    let cluster = Cluster::new(1, 1);
+    write(&cluster, "env.tar", tar(TOOL, "/bin/sh"), 0o644);
+    let ran = cluster.run("--archive env.tar#env", "readlink env/link; env/link env/bin/tool");
+    assert_eq!(ran.ok(), "/bin/sh\nhello\n");
+}
+
+#[test]
 fn a_bad_archive_fails_its_task_with_the_cause_and_leaves_nothing() {
     let cluster = Cluster::with_config(1, 1, "[agent.files]\nmax_size = \"1M\"");
     for (name, bytes, cause) in [
-        ("out.tar", tar(TOOL, "../../x"), "escapes its folder"),
         ("bomb.tgz", gzip(&tar(&vec![0; 2 << 20], "bin")), "limit of 1 MiB"),
         ("large.tar", tar(&vec![0; 2 << 20], "bin"), "limit of 1 MiB"),
         ("text.zip", TOOL.into(), "cannot be unpacked"),

@@ -71,7 +71,6 @@ fn file(
         visibility,
         executable: true,
         all_executable: true,
-        outer_links: true,
         size: None,
         modified_ms: is_timed.then_some(resource.timestamp.max(0) as u64),
     })

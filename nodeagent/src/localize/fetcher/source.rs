@@ -93,14 +93,12 @@ impl<'a> Source<'a> {
         let archive = self.open_archive()?;
         fs::create_dir(UNPACKED)?;
         let mut tree = Tree::new(UNPACKED, self.limits);
-        tree.outer_links = self.file.outer_links;
         let unpacked = match &self.file.kind {
             Kind::Archive(format) => unpack(archive, *format, &mut tree),
             Kind::Pattern(pattern) => unpack_matches(archive, pattern, &name, &mut tree),
             Kind::File => unreachable!("it was only copied"),
         };
-        let failed = |cause| self.refusal(format!("cannot be unpacked: {cause}"));
-        unpacked.and_then(|()| tree.finish()).map_err(failed)?;
+        unpacked.map_err(|cause| self.refusal(format!("cannot be unpacked: {cause}")))?;
         if let Some(Place::Folder(_)) = self.place {
             self.check_unchanged()?;
         }

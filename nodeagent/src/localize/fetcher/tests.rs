@@ -48,7 +48,7 @@ fn try_unpack(bytes: &[u8], format: Format) -> Result<TempDir, String> {
     fs::create_dir(dir.path().join("in")).unwrap();
     fs::write(dir.path().join("outside"), "kept").unwrap();
     let mut tree = Tree::new(dir.path().join("in"), Limits { max_bytes: 1 << 20, max_entries: 10 });
-    let unpacked = unpack(archive, format, &mut tree).and_then(|()| tree.finish());
+    let unpacked = unpack(archive, format, &mut tree);
     assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 2);
     assert_eq!(fs::read_to_string(dir.path().join("outside")).unwrap(), "kept");
     unpacked.map(|()| dir).map_err(|cause| cause.to_string())
@@ -78,14 +78,25 @@ fn inner_links_are_kept_and_a_later_entry_replaces_an_earlier() {
 }
 
 #[test]
+fn a_link_may_lead_outside_and_what_replaces_it_stays_inside() {
+    let entries = [
+        (Symlink, "bin/python", "/usr/bin/python3"),
+        (Symlink, "a", "../outside"),
+        (Link, "b", "a"),
+        (Regular, "a", "new"),
+    ];
+    let dir = try_unpack(&tar(&entries), Format::Tar).unwrap();
+    let target = |name| fs::read_link(dir.path().join(name)).unwrap().into_os_string();
+    assert_eq!([target("in/bin/python"), target("in/b")], ["/usr/bin/python3", "../outside"]);
+    assert_eq!(fs::read_to_string(dir.path().join("in/a")).unwrap(), "new");
+}
+
+#[test]
 fn nothing_escapes() {
     for (entries, words) in [
         (&[(Regular, "../outside", "x")][..], "escapes"),
         (&[(Regular, "a/../../outside", "x")], "escapes"),
         (&[(Regular, "/proc/absolute", "x")], "escapes"),
-        (&[(Symlink, "a", "/proc")], "escapes"),
-        (&[(Symlink, "a/b", "../../outside")], "escapes"),
-        (&[(Symlink, "b", "a/../outside"), (Symlink, "a", ".")], "escapes"),
         (&[(Symlink, "a", ".."), (Regular, "a/outside", "x")], "through"),
     ] {
         assert_refused(&tar(entries), Format::Tar, words);
@@ -93,9 +104,8 @@ fn nothing_escapes() {
     }
     assert_refused(&zip(&[(Regular, r"..\outside", "x")]), Format::Zip, "escapes");
     for (entries, words) in [
-        (&[(Link, "a", "../outside")][..], "escapes"),
+        (&[(Link, "a", "../outside")][..], "not a file in it"),
         (&[(Symlink, "a", ".."), (Link, "b", "a/outside")], "not a file in it"),
-        (&[(Symlink, "a/b", "../outside"), (Link, "c", "a/b")], "escapes"),
         (&[(Fifo, "a", "")], "not a file, folder or link"),
     ] {
         assert_refused(&tar(entries), Format::Tar, words);

@@ -1,6 +1,7 @@
 //! Writes a tree of files from names and links that nobody vouches for.
 //!
-//! Nothing is ever written through a link, and no other process can reach the tree meanwhile.
+//! A symbolic link may lead anywhere, as a Python environment's do: only a task follows it, with
+//! its own rights. Nothing is written through one, and no other process can reach the tree meanwhile.
 
 use super::Limits;
 use creel_wire::units;
@@ -17,8 +18,6 @@ const SPARE_BYTES: u64 = 1 << 30;
 const STEP_BYTES: u64 = 16 << 20;
 const WRITE_BYTES: u64 = 256 << 10;
 const BLOCK_BYTES: u64 = 4096;
-/// As many as the kernel follows in one path.
-const MAX_HOPS: u32 = 40;
 const MAX_DEPTH: usize = 256;
 
 /// What is known of a file before its bytes.
@@ -39,8 +38,6 @@ pub struct Tree {
     credit: u64,
     folders: HashSet<PathBuf>,
     links: HashMap<PathBuf, PathBuf>,
-    /// Whether a symbolic link may lead out of it.
-    pub outer_links: bool,
 }
 
 pub fn refusal(message: String) -> io::Error {
@@ -51,8 +48,7 @@ impl Tree {
     /// A tree in a folder that exists.
     pub fn new(root: impl Into<PathBuf>, limits: Limits) -> Self {
         let (folders, links) = (HashSet::from([PathBuf::new()]), HashMap::new());
-        let root = root.into();
-        Self { root, limits, bytes: 0, entries: 0, credit: 0, folders, links, outer_links: false }
+        Self { root: root.into(), limits, bytes: 0, entries: 0, credit: 0, folders, links }
     }
 
     /// Refuses at once what is sure to pass a limit.
@@ -107,9 +103,6 @@ impl Tree {
     }
 
     pub fn symlink(&mut self, name: &Path, target: &Path) -> io::Result<()> {
-        if target.is_absolute() && !self.outer_links {
-            return Err(escaping_link(name, target));
-        }
         let name = self.make_way(name)?;
         symlink(target, self.root.join(&name))?;
         self.links.insert(name, target.into());
@@ -117,15 +110,14 @@ impl Tree {
     }
 
     pub fn hard_link(&mut self, name: &Path, target: &Path) -> io::Result<()> {
-        let original = clean(target).map_err(|_| escaping_link(name, target))?;
+        let stray = || refusal(format!("{name:?} links to {target:?}, which is not a file in it"));
+        let original = clean(target).map_err(|_| stray())?;
         if let Some(target) = self.links.get(&original).cloned() {
             return self.symlink(name, &target);
         }
         let is_inside = original.parent().is_some_and(|parent| self.folders.contains(parent));
         if !is_inside || !self.root.join(&original).is_file() {
-            return Err(refusal(format!(
-                "{name:?} links to {target:?}, which is not a file in it"
-            )));
+            return Err(stray());
         }
         // GNU tar stores a file that it is given twice as a link to itself.
         if clean(name)? == original {
@@ -133,33 +125,6 @@ impl Tree {
         }
         let name = self.make_way(name)?;
         fs::hard_link(self.root.join(original), self.root.join(name))
-    }
-
-    /// Checks where each link leads, which a later entry could have changed.
-    pub fn finish(self) -> io::Result<()> {
-        for (name, target) in self.links.iter().filter(|_| !self.outer_links) {
-            let mut at = name.parent().expect("a link is not the root").to_owned();
-            if !self.follow(&mut at, target, &mut 0) {
-                return Err(escaping_link(name, target));
-            }
-        }
-        Ok(())
-    }
-
-    /// Moves `at` along `path`, and returns whether it stayed inside. A loop does.
-    fn follow(&self, at: &mut PathBuf, path: &Path, hops: &mut u32) -> bool {
-        path.components().all(|part| match part {
-            _ if *hops > MAX_HOPS => true,
-            Component::ParentDir => at.pop(),
-            Component::Normal(part) => {
-                at.push(part);
-                self.links.get(at).is_none_or(|target| {
-                    *hops += 1;
-                    at.pop() && self.follow(at, target, hops)
-                })
-            }
-            _ => true,
-        })
     }
 
     /// Makes a name's folders, and removes an earlier entry of that name.
@@ -217,10 +182,6 @@ impl Tree {
         }
         Ok(())
     }
-}
-
-fn escaping_link(name: &Path, target: &Path) -> io::Error {
-    refusal(format!("the link {name:?} to {target:?} escapes its folder"))
 }
 
 fn clean(name: &Path) -> io::Result<PathBuf> {
