@@ -29,6 +29,16 @@ fn files_are_read_as_people_save_them() {
 }
 
 #[test]
+fn a_file_is_read_in_the_encoding_that_it_declares() {
+    let admin = site("acl.enable=true\nadmin.acl=josé").1;
+    let declaring = |name| format!("<?xml version='1.0' encoding='{name}'?>{admin}");
+    let latin = Vec::from_iter(declaring("ISO-8859-1").chars().map(|letter| letter as u8));
+    for bytes in [latin, declaring("UTF-8").into(), declaring("UTF-16").into()] {
+        assert!(import(&[("yarn-site.xml", bytes)]).text.contains("\"josé\""));
+    }
+}
+
+#[test]
 fn the_last_of_a_key_wins_unless_an_earlier_one_is_final() {
     let twice = site(&format!("{CORES}=2\n{CORES}=3\n{CORES}="));
     assert_cores(std::slice::from_ref(&twice), 3);

@@ -9,6 +9,7 @@ use crate::sim::nodes::STANDARD_MIB;
 use anyhow::{Context, Result, ensure};
 use jiff::{Timestamp, civil::DateTime, tz::Offset};
 use std::collections::HashMap;
+use std::ops::Range;
 
 const SUBMIT: Names = &["submit", "submit_time", "submit_s", "submit_time_s", "creation_time"];
 const DURATION: Names = &["duration", "duration_s", "runtime", "run_time", "elapsed"];
@@ -29,6 +30,9 @@ const KNOWN: &[Names] = &[
     SUBMIT, DURATION, CPUS, MEMORY, GPUS, COUNT, JOB, NAME, USER, GROUP, QUEUE, PRIORITY, GANG,
     LABEL, MODELS, HOST, START, END, GPU_PART,
 ];
+
+/// The years 2000 to 2049, as a spreadsheet counts days.
+const SPREADSHEET_DAYS: Range<Micros> = 36_526 * SECOND..54_789 * SECOND;
 
 pub fn parse(text: &str, times: Times, trace: &mut Trace, unused: &mut Unused) -> Result<()> {
     let table = Table::new(text, KNOWN, unused)?;
@@ -73,7 +77,21 @@ pub fn parse(text: &str, times: Times, trace: &mut Trace, unused: &mut Unused) -
             ..Task::default()
         };
         trace.add_task(task)
-    })
+    })?;
+    let is_in_seconds = clock.submit.is_none_or(|submit| submit.name.ends_with("_s"));
+    ensure!(
+        is_in_seconds || clock.has_dates == Some(true) || !may_be_days(&trace.tasks),
+        "{}: the submit times could be seconds or a spreadsheet's days; name the column submit_s, \
+         or format its cells as 2024-01-31 13:00:00",
+        table.line
+    );
+    Ok(())
+}
+
+/// A date in a cell that has lost its format is saved as a number such as 45322.5.
+fn may_be_days(tasks: &[Task]) -> bool {
+    tasks.iter().all(|task| SPREADSHEET_DAYS.contains(&task.submit))
+        && tasks.iter().any(|task| !task.submit.is_multiple_of(SECOND))
 }
 
 /// Rows with one id are one job, which is submitted with the earliest of them.

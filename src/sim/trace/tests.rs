@@ -121,6 +121,15 @@ fn a_bad_table_names_its_line_and_cause() {
 }
 
 #[test]
+fn a_spreadsheets_days_are_not_taken_for_seconds() {
+    let days = "submit,duration\n45293.375,1\n45304.5,1\n";
+    assert_refused(days, Format::Csv, "1: the submit times could be seconds or a spreadsheet's");
+    for seconds in [days.replace("submit", "Submit (s)"), format!("{days}0,1\n")] {
+        assert_eq!(tasks(&seconds, Format::Csv)[0].1, 45_293_375);
+    }
+}
+
+#[test]
 fn a_log_has_gangs_and_names_and_says_what_it_skips() {
     let expected = [(0, 0, 30_000, 4, Some(3), 1000, 0), (1, 7000, 500, 1, None, 1000, 0)];
     assert_eq!(tasks(SWF, Format::Swf), expected);
