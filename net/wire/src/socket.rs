@@ -163,9 +163,7 @@ impl Listener {
         }
         match address {
             Address::Tcp(address) | Address::Tls(address, _) => {
-                let listener = TcpListener::bind(*address)?;
-                // The kernel cuts this to its own limit. mio's 128 drops a crowd's handshakes.
-                rustix::net::listen(&listener, i32::MAX)?;
+                let listener = listen_tcp(*address)?;
                 let bound = Address::Tcp(listener.local_addr()?);
                 Ok((Self::Tcp(listener), bound))
             }
@@ -194,6 +192,13 @@ impl Listener {
             Self::Simulated(listener) => listener,
         }
     }
+}
+
+/// Listens with the longest queue that the kernel allows. mio's 128 drops a crowd's handshakes.
+pub fn listen_tcp(address: SocketAddr) -> io::Result<TcpListener> {
+    let listener = TcpListener::bind(address)?;
+    rustix::net::listen(&listener, i32::MAX)?;
+    Ok(listener)
 }
 
 /// Reaches the socket through its folder's descriptor, since a socket's path has only 107 bytes.

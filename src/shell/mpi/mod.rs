@@ -5,6 +5,7 @@ pub mod exchange;
 
 use anyhow::{Context, Result};
 use creel_wire::node::TaskKey;
+use creel_wire::socket::listen_tcp;
 use creel_wire::token::{Key, Secret};
 use creel_wire::{Launch, NodeId, OsText};
 use exchange::Exchange;
@@ -47,7 +48,7 @@ impl Server {
         let any = if manager.is_ipv4() { "0.0.0.0:0" } else { "[::]:0" };
         // Connecting only picks a route, and sends nothing.
         let own = UdpSocket::bind(any).and_then(|it| it.connect(manager).and(it.local_addr()))?;
-        let (mut listener, poll) = (TcpListener::bind((own.ip(), 0).into())?, Poll::new()?);
+        let (mut listener, poll) = (listen_tcp((own.ip(), 0).into())?, Poll::new()?);
         poll.registry().register(&mut listener, LISTENER, Interest::READABLE)?;
         let (address, secret, (rounds, news)) =
             (listener.local_addr()?, Key::generate()?.0, mpsc::channel());

@@ -1,7 +1,7 @@
 //! The groups of one run of an agent, beneath which its keepers make theirs.
 
 use super::lease::{self, Lease};
-use super::{Group, Version, home};
+use super::{Group, Version, home, unique};
 use crate::Config;
 use creel_wire::Size;
 use serde::{Deserialize, Serialize};
@@ -74,8 +74,7 @@ impl Branch {
         others.for_each(|branch| lease::tidy(&branch));
 
         // Nodes of different clusters may have one name.
-        let unique = getrandom::u32().map_err(|cause| io::Error::other(cause.to_string()))?;
-        let mut parents = home.child(&format!("{PREFIX}{:.64}-{unique:08x}", config.name));
+        let mut parents = home.child(&unique(format_args!("{PREFIX}{:.64}", config.name))?);
         let mut leases = vec![Lease::new(parents.memory.clone())?];
         for optional in [&mut parents.cpu, &mut parents.pids] {
             optional.take_if(|path| {

@@ -1,7 +1,7 @@
 //! The group in which one keeper's containers run. Files that each of them needs stay open.
 
 use super::lease::{self, Lease};
-use super::{Parents, Version, failed, open_to_write, read, write};
+use super::{Parents, Version, failed, open_to_write, read, unique, write};
 use crate::limits::breach::Breach;
 use crate::limits::{Settings, field, memory_bytes};
 use creel_wire::Size;
@@ -66,8 +66,7 @@ pub struct Group {
 
 impl Group {
     pub fn new(parents: &Parents, settings: &Settings, size: Size) -> io::Result<Self> {
-        let unique = getrandom::u32().map_err(|cause| io::Error::other(cause.to_string()))?;
-        let place = parents.child(&format!("keeper-{}-{unique:08x}", std::process::id()));
+        let place = parents.child(&unique(format_args!("keeper-{}", std::process::id()))?);
         let leases = place.paths().into_iter().map(|path| Lease::new(path.into()));
         let leases = leases.collect::<io::Result<Vec<_>>>()?;
         let (memory, names) = (&place.memory, if place.version == Version::V1 { &V1 } else { &V2 });

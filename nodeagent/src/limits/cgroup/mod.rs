@@ -36,6 +36,12 @@ impl Version {
     }
 }
 
+/// A name for a new group, which no earlier one has had.
+fn unique(stem: impl Display) -> io::Result<String> {
+    let number = getrandom::u32().map_err(|cause| io::Error::other(cause.to_string()))?;
+    Ok(format!("{stem}-{number:08x}"))
+}
+
 /// Adds to an error what was being done.
 fn failed(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> io::Error {
     move |cause| io::Error::new(cause.kind(), format!("{path:?} cannot be {verb}: {cause}"))
