@@ -2,7 +2,7 @@
 
 use super::document::{Result, Setting};
 use super::value;
-use creel_manager::zookeeper::{Access, Settings, TIMEOUTS};
+use creel_manager::zookeeper::{Access, Settings, TIMEOUTS, Tls};
 use creel_manager::{DepotPlace, StandbyConfig};
 use creel_wire::standby::MAX_MANAGERS;
 use std::os::unix::fs::MetadataExt;
@@ -25,6 +25,10 @@ pub fn read(section: &Setting) -> Result<StandbyConfig> {
     table.read("root", &mut root, value::parsed(r#"a path in quotes, such as "/creel""#, path));
     table.read("credential_file", &mut credential, value::path);
     table.read("open_to_anyone", &mut is_open, value::switch);
+    let [mut authority, mut certificate, mut key] = [const { None::<PathBuf> }; 3];
+    table.read("authority", &mut authority, value::path);
+    table.read("certificate", &mut certificate, value::path);
+    table.read("private_key", &mut key, value::path);
     table.read("session_timeout", &mut zookeeper.session_timeout, |setting| {
         let timeout = Some(value::duration(setting)?).filter(|time| TIMEOUTS.contains(time));
         timeout.ok_or_else(|| setting.error("use from 500ms to 1h"))
@@ -44,6 +48,12 @@ pub fn read(section: &Setting) -> Result<StandbyConfig> {
              line of USER:PASSWORD, or open_to_anyone = true",
         ));
     }
+    if certificate.is_some() != key.is_some() || key.is_some() && authority.is_none() {
+        return Err(
+            section.error("for TLS set authority, alone or with certificate and private_key")
+        );
+    }
+    zookeeper.tls = authority.map(|authority| Tls { authority, identity: certificate.zip(key) });
     zookeeper.address = servers.join(",") + &root;
     zookeeper.access = credential.map_or(Access::Anyone, Access::Credential);
     Ok(StandbyConfig { zookeeper, managers })

@@ -43,6 +43,9 @@ pub fn convert(properties: &Properties, manager: &mut Section) {
     if let Some((millis, from)) = either("timeout-ms").and_then(|it| Some((it.integer()?, it))) {
         zookeeper.set("session_timeout", time(millis), from);
     }
+    if let Some(from) = get("zk-client-ssl.enabled").filter(|from| from.flag() == Some(true)) {
+        from.not_supported("Java's key stores are not read; set authority in [manager.zookeeper]");
+    }
     if let Some(ids) = get("ha.rm-ids") {
         let host = |id| {
             let from = get(&format!("hostname.{id}")).or_else(|| get(&format!("address.{id}")))?;

@@ -24,5 +24,7 @@ fn managers_and_zookeeper_are_carried_over_from_either_file() {
         };
         assert_eq!(table["manager"]["zookeeper"], expected.into());
     }
+    let encrypted = site(&format!("{old}\nresourcemanager.zk-client-ssl.enabled=true"));
+    import(&[encrypted]).says("ssl.enabled", "not supported", "set authority");
     assert!(!import(&[site(&old.replace("=true", "=false"))]).text.contains("zookeeper"));
 }

@@ -22,6 +22,13 @@ fn settings_that_would_fail_a_takeover_are_refused_at_the_start() {
     refuses(manager, "depot = 'local'", "credential_file = 'absent'", &["absent"]);
     refuses(manager, "", "open_to_anyone = true\nmanagers = ['alder']", &["HOST:PORT"]);
     refuses(manager, "", "open_to_anyone = true\nsession_timeout = '1ms'", &["500ms"]);
+    refuses(manager, "", "open_to_anyone = true\ncertificate = 'own.pem'", &["set authority"]);
+    refuses(
+        manager,
+        "depot = 'local'",
+        &format!("{open}\nauthority = 'absent.pem'"),
+        &["absent.pem"],
+    );
     refuses("up", "depot = 'local'", open, &["creel manager"]);
 }
 

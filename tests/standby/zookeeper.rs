@@ -214,7 +214,9 @@ fn work_runs_on_while_zookeeper_is_away() {
     rig.run("--cpus 0.01 --mem 16M", "true").ok();
 
     rig.zookeeper.kill().unwrap();
-    [0, 1].into_iter().for_each(|manager| rig.await_log(manager, "does not answer; still trying"));
+    [0, 1]
+        .into_iter()
+        .for_each(|manager| rig.await_log(manager, "no server answers; still trying"));
     assert!(rig.read("m0.log").contains("no longer active"));
     rig.creel("apps --dir m0").fails(1, &["waiting for ZooKeeper"]);
     rig.zookeeper.restart().unwrap();

@@ -2,8 +2,10 @@
 
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::fd::AsRawFd;
 
+use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{Resource, getrlimit};
 
 /// The file grows by multiples of this.
@@ -30,15 +32,10 @@ impl Room {
             ));
         }
         let (end, length) = (end.next_multiple_of(STEP).min(limit), file.metadata()?.len());
-        // SAFETY: the call takes no pointer, and `file` keeps the descriptor open. Unlike the bare
-        // system call, it works on every file system.
-        let code = unsafe {
-            libc::posix_fallocate(file.as_raw_fd(), self.held as _, (end - self.held) as _)
-        };
-        if code != 0 {
+        if let Err(cause) = retry_on_intr(|| allocate(file, self.held..end)) {
             // A part of what was asked for is of no use here, and others may need it.
             file.set_len(length)?;
-            return Err(io::Error::from_raw_os_error(code));
+            return Err(cause.into());
         }
         self.held = end;
         Ok(())
@@ -52,6 +49,15 @@ impl Room {
             self.held = self.held.min(end);
         }
         Ok(())
+    }
+}
+
+/// Unlike the bare system call, the C library's works on every file system.
+fn allocate(file: &File, Range { start, end }: Range<u64>) -> Result<(), Errno> {
+    // SAFETY: the call takes no pointer, and `file` keeps the descriptor open.
+    match unsafe { libc::posix_fallocate(file.as_raw_fd(), start as _, (end - start) as _) } {
+        0 => Ok(()),
+        code => Err(Errno::from_raw_os_error(code)),
     }
 }
 

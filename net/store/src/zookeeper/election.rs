@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use tokio::runtime::{Builder, Runtime};
+use zookeeper_client::Client;
 use zookeeper_client::CreateMode::{Ephemeral, Persistent};
 
 use super::fence::{Fence, NOBODY};
@@ -40,6 +41,9 @@ impl Election {
             })?),
             Access::Anyone => None,
         };
+        if let Some(tls) = &settings.tls {
+            tls.secure(Client::connector()).map_err(unavailable)?;
+        }
         let runtime = Builder::new_multi_thread()
             .worker_threads(1)
             .thread_name("zookeeper")
@@ -73,7 +77,7 @@ impl Election {
         while !self.withdrawn.load(Relaxed) {
             watch(Roster::default());
             let Some(session) = self.connect()? else {
-                tracing::warn!("{} does not answer; still trying", self.settings.place());
+                tracing::warn!("{}; still trying", self.silence());
                 continue;
             };
             match self.stand_by(session, me, &mut watch) {
@@ -95,12 +99,19 @@ impl Election {
 
     /// Who is active and who stands by.
     pub fn roster(&self) -> Result<Roster, Error> {
-        let silent = || Error::Unavailable {
-            place: self.settings.place(),
-            cause: "no server answers".into(),
+        match roster::read(&self.connect()?.ok_or_else(|| self.silence())?) {
+            Err(Error::Fenced { .. }) => Err(self.silence()),
+            roster => roster,
+        }
+    }
+
+    /// ZooKeeper's client does not say why a connection has failed.
+    fn silence(&self) -> Error {
+        let cause = match self.settings.tls {
+            Some(_) => "no server answers on a secure port, or either side refuses a certificate",
+            None => "no server answers",
         };
-        let roster = roster::read(&self.connect()?.ok_or_else(silent)?);
-        roster.map_err(|error| if matches!(error, Error::Fenced { .. }) { silent() } else { error })
+        Error::Unavailable { place: self.settings.place(), cause: cause.into() }
     }
 
     fn connect(&self) -> Result<Option<Session>, Error> {
@@ -139,7 +150,10 @@ impl Election {
     /// Makes the nodes that an empty store has, and checks that a private one is private.
     fn prepare(&self, session: &Session) -> Result<(), Error> {
         if session.get(FENCE)?.is_none() {
-            session.make_root()?;
+            // To make a node takes a right to its parent, even if an admin has made it already.
+            if session.get("/")?.is_none() {
+                session.make_root()?;
+            }
             self.check_private(session, "/")?;
             let nodes = [
                 (FENCE, Fence::default().encode()),

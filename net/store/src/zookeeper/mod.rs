@@ -38,6 +38,7 @@ mod settings;
 mod store;
 mod term;
 pub mod testing;
+mod tls;
 
 pub use election::Election;
 pub use lease::Lease;
@@ -45,6 +46,7 @@ pub use roster::{Candidate, Roster};
 pub use settings::{Access, Settings, TIMEOUTS};
 pub use store::ZooKeeperStore;
 pub use term::Term;
+pub use tls::Tls;
 
 const FENCE: &str = "/fence";
 const ACTIVE: &str = "/active";

@@ -52,17 +52,21 @@ impl Session {
         settings: &Settings,
         credential: Option<&str>,
     ) -> Result<Option<Self>, Error> {
-        let ((servers, root), place) = (settings.split(), settings.place());
+        let place = settings.place();
+        let unavailable = |cause| Error::Unavailable { place: settings.place(), cause };
         let mut connector = Client::connector().with_session_timeout(settings.session_timeout);
         if let Some(credential) = credential {
             connector = connector.with_auth("digest", credential.as_bytes());
         }
-        let client = match runtime.block_on(connector.connect(&format!("{servers}{root}"))) {
+        if let Some(tls) = &settings.tls {
+            connector = tls.secure(connector).map_err(unavailable)?;
+        }
+        let client = match runtime.block_on(connector.connect(&settings.connect_string())) {
             Ok(client) => client,
             Err(zk::Error::Timeout | zk::Error::NoHosts | zk::Error::SessionExpired) => {
                 return Ok(None);
             }
-            Err(error) => return Err(Error::Unavailable { place, cause: error.to_string() }),
+            Err(error) => return Err(unavailable(error.to_string())),
         };
         Ok(Some(Self {
             runtime: runtime.clone(),

@@ -6,6 +6,10 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::Tls;
+
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
 /// The session timeouts that can work. Below them, a pause of the scheduler or of ZooKeeper's disk
 /// would depose a healthy manager. ZooKeeper takes 31 bits of milliseconds, and grants far less.
 pub const TIMEOUTS: std::ops::RangeInclusive<Duration> =
@@ -27,6 +31,8 @@ pub struct Settings {
     pub address: String,
     /// Who may read and change the state.
     pub access: Access,
+    /// Without it, traffic to ZooKeeper is not encrypted.
+    pub tls: Option<Tls>,
     /// How long the active manager may be silent before another takes over.
     pub session_timeout: Duration,
     /// The bytes of live data past which new work is refused. ZooKeeper keeps up to twice as much
@@ -40,17 +46,26 @@ impl Settings {
         Self {
             address: address.into(),
             access,
+            tls: None,
             session_timeout: Duration::from_secs(10),
             limit: 256 << 20,
         }
     }
 
     /// The servers, and the path of the state.
-    pub(super) fn split(&self) -> (String, &str) {
+    fn split(&self) -> (String, &str) {
         let (servers, root) =
             self.address.split_at(self.address.find('/').unwrap_or(self.address.len()));
         let root = root.trim().trim_end_matches('/');
         (servers.replace(char::is_whitespace, ""), if root.is_empty() { "/creel" } else { root })
+    }
+
+    /// The address as ZooKeeper's client takes it.
+    pub(super) fn connect_string(&self) -> String {
+        let (servers, root) = self.split();
+        let scheme = if self.tls.is_some() { "tcp+tls" } else { "tcp" };
+        let servers = servers.split(',').map(|server| format!("{scheme}://{server}"));
+        Vec::from_iter(servers).join(",") + root
     }
 
     /// How messages name it.
@@ -60,14 +75,19 @@ impl Settings {
     }
 }
 
-/// The `USER:PASSWORD` in `path`. No error shows any of it.
-pub(super) fn read_credential(path: &Path) -> io::Result<String> {
+/// The text of a file that has none of the mode's bits in `closed`.
+pub(super) fn read_file(path: &Path, closed: u32) -> io::Result<String> {
     let file = File::open(path)?;
-    if file.metadata()?.permissions().mode() & 0o077 != 0 {
+    if file.metadata()?.permissions().mode() & closed != 0 {
         return Err(io::Error::other("other users have access to it; give it mode 0600"));
     }
-    let text = io::read_to_string(file.take(4096))?;
-    let line = text.trim_start_matches('\u{feff}').trim();
+    Ok(io::read_to_string(file.take(MAX_FILE_BYTES))?.trim_start_matches('\u{feff}').into())
+}
+
+/// The `USER:PASSWORD` in `path`. No error shows any of it.
+pub(super) fn read_credential(path: &Path) -> io::Result<String> {
+    let text = read_file(path, 0o077)?;
+    let line = text.trim();
     match line.split_once(':') {
         Some((user, password))
             if !user.is_empty() && !password.is_empty() && !line.contains(char::is_control) =>

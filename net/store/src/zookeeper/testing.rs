@@ -23,12 +23,27 @@ pub struct Server {
 impl Server {
     /// Starts an empty server, and returns once it serves.
     pub fn start() -> io::Result<Self> {
+        Self::start_with("clientPort", "")
+    }
+
+    /// Likewise with only a secure port. `keys` has its key and certificate, and callers need one
+    /// from `authority`. Both are PEM files.
+    pub fn start_secure(keys: &Path, authority: &Path) -> io::Result<Self> {
+        let (keys, authority) = (keys.display(), authority.display());
+        let config = format!(
+            "serverCnxnFactory=org.apache.zookeeper.server.NettyServerCnxnFactory\n\
+             ssl.keyStore.location={keys}\nssl.trustStore.location={authority}\n"
+        );
+        Self::start_with("secureClientPort", &config)
+    }
+
+    fn start_with(port_key: &str, more: &str) -> io::Result<Self> {
         let folder = tempfile::tempdir()?;
         let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
         let (ip, port, data) = (address.ip(), address.port(), folder.path().display());
         let config = format!(
-            "tickTime=2000\ndataDir={data}\nclientPortAddress={ip}\nclientPort={port}\n\
-             admin.enableServer=false\npreAllocSize=4096\n"
+            "tickTime=2000\ndataDir={data}\n{port_key}Address={ip}\n{port_key}={port}\n\
+             admin.enableServer=false\npreAllocSize=4096\n{more}"
         );
         fs::write(folder.path().join("zoo.cfg"), config)?;
         let credential = folder.path().join("credential");

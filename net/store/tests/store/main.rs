@@ -5,3 +5,5 @@ mod link;
 mod model;
 mod writer;
 mod zookeeper;
+#[cfg(feature = "tls")]
+mod zookeeper_tls;

@@ -11,7 +11,7 @@ use std::time::Duration;
 use creel_store::zookeeper::testing::Server;
 use creel_store::zookeeper::{Access, Candidate, Election, Roster, Settings, Term, ZooKeeperStore};
 use creel_store::{Batch, Error, Store};
-use zookeeper_client::Client;
+use zookeeper_client::{Acl, Acls, AuthId, Client, CreateMode, Permission};
 
 use crate::link::{MARK, link};
 use crate::model::{Model, contents, new_work, put};
@@ -254,6 +254,21 @@ fn private_state_is_closed_to_others_and_is_never_put_in_an_open_place() {
 
     win(&Settings { access: Access::Anyone, ..server.settings() }, "a");
     assert!(failure(&server.settings()).contains("anyone has access to it"));
+}
+
+#[test]
+#[ignore = "needs ZooKeeper; run .ci/zookeeper"]
+fn a_root_that_an_admin_has_made_needs_no_right_to_its_parent() {
+    let server = Server::start().unwrap();
+    directly(&server, async |client| {
+        client.auth("digest", b"creel:test").await.unwrap();
+        let private = CreateMode::Persistent.with_acls(Acls::creator_all());
+        client.create("/creel", &[], &private).await.unwrap();
+        client.set_acl("/", &[Acl::new(Permission::READ, AuthId::anyone())], None).await.unwrap();
+    });
+    let mut a = win(&server.settings(), "a");
+    a.store.commit(&put("k", "a")).unwrap();
+    assert_eq!(a.store.load().unwrap(), contents(&[("k", "a")]));
 }
 
 #[test]
