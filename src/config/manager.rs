@@ -4,6 +4,7 @@ use super::document::{Result, Setting};
 use super::origins::Origins;
 use super::{groups, hosts, topology, value};
 use creel_manager::{Config, Placement, Rule, Section};
+use creel_wire::units::parse_memory;
 
 pub const PLACEMENTS: [(&str, Placement); 3] =
     [("first", Placement::First), ("spread", Placement::Spread), ("pack", Placement::Pack)];
@@ -20,6 +21,8 @@ pub fn read<'a>(
     table.read("resources", &mut config.resources, value::names(r#"["gpu"]"#));
     table.read("max_attempts", &mut config.max_attempts, value::count::<u16>);
     table.read("max_apps", &mut config.max_apps, value::count::<usize>);
+    let bytes = |text: &str| parse_memory(text).map(|mib| mib.saturating_mul(1 << 20));
+    table.read("max_user_state", &mut config.max_user_state, value::parsed(value::MEMORY, bytes));
     table.read("max_finished_apps", &mut config.max_finished_apps, value::count::<usize>);
     table.read("user_max_running", &mut config.user_max_running, value::count::<u32>);
     table.read("placement", &mut config.placement, value::choice(&PLACEMENTS));

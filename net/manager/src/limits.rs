@@ -38,6 +38,10 @@ pub const MAX_LABELS: usize = 1 << 10;
 pub const MAX_UNSEEN_NAMES: usize = 8;
 /// What a master that its submitter runs may send while its application waits to start.
 pub const MAX_EARLY_BYTES: usize = 4 << 20;
+/// What one shard keeps for all of a user's masters: asks, and updates that they have not acknowledged.
+pub const MAX_USER_DESK_BYTES: usize = 512 << 20;
+/// The registrations of one attempt that await their answers, each of which has its payload.
+pub const MAX_REGISTRATIONS: u8 = 4;
 /// The connections of one user's commands, unless that is root or the manager's own.
 pub const MAX_USER_CONNECTIONS: usize = 4096;
 /// The tokens that name one user.

@@ -79,6 +79,7 @@ pub(crate) enum Instruction {
 #[derive(Debug)]
 pub(crate) struct Opening {
     pub engine: creel_engine::AppId,
+    pub user: creel_engine::UserId,
     pub grantee: Grantee,
     pub berth: Berth,
     pub keep_containers: bool,

@@ -13,6 +13,8 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
 /// The most unacknowledged bytes that one channel keeps.
 pub const MAX_KEPT_BYTES: usize = 256 << 20;
+/// The room that it keeps after a burst.
+const IDLE_BYTES: usize = 256 << 10;
 
 /// The start of every frame on a channel.
 #[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
@@ -154,6 +156,14 @@ impl Channel {
         let next = sequence > self.received;
         self.received += u64::from(next);
         Ok(next)
+    }
+
+    /// Gives up the room that a burst has left.
+    pub fn trim(&mut self) {
+        if self.kept.len() < IDLE_BYTES && self.kept.try_reclaim(4 * IDLE_BYTES) {
+            self.kept = self.kept[..].into();
+            self.kept_lengths.shrink_to_fit();
+        }
     }
 
     /// The frames to send again on a new connection.

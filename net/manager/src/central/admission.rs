@@ -44,6 +44,7 @@ impl Central {
         check_lengths(&submit)?;
         self.saving.blocked.clone().map_or(Ok(()), Err)?;
         within("unfinished applications", self.apps.unfinished() + 1, self.config.max_apps)?;
+        self.check_footprint(user)?;
         let number = submit.app.map_or_else(|| self.next_number(), |id| Ok(id.number))?;
         let after = self.leaders(user, &submit.after)?;
         let is_bench = self.check_bench(user, &submit)?;
@@ -130,8 +131,10 @@ impl Central {
             endings: 0,
             outcomes: Default::default(),
             kit: Kit { master, payload: payload.into_vec(), checkpoint: checkpoint.into_vec() },
+            weight: 0,
         };
         self.apps.table.insert(number, app);
+        self.count_in(number);
         self.apps.by_engine.insert(engine, number);
         if !is_bench {
             self.apps.latest.insert(user.clone(), number);

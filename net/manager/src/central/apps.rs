@@ -2,6 +2,7 @@
 
 use super::Central;
 use super::following::Following;
+use super::footprints::Footprint;
 use super::reservations::Reservations;
 use super::time_limits::Start;
 use super::usage::{Booked, Meter};
@@ -90,6 +91,9 @@ pub(super) struct App {
     /// checkpoint of one that has not succeeded.
     #[serde(skip)]
     pub kit: Kit,
+    /// The bytes that it counts for in its user's footprint.
+    #[serde(skip)]
+    pub weight: u64,
 }
 
 /// What its user chose, which goes with it to another queue. The rest is each queue's default.
@@ -167,6 +171,7 @@ pub(super) struct Apps {
     pub pages: BTreeSet<(u16, u32)>,
     /// Each user's latest.
     pub latest: HashMap<User, u32>,
+    pub footprints: HashMap<User, Footprint>,
 }
 
 impl Apps {
@@ -182,9 +187,9 @@ impl Apps {
 
 impl Central {
     pub(super) fn opening(&self, number: u32, keep_containers: bool) -> Opening {
-        let App { engine, ref user, polls, .. } = self.apps.table[&number];
+        let App { engine, ref user, seat, polls, .. } = self.apps.table[&number];
         let (grantee, berth) = (Grantee::new(number, user), self.berth(number));
-        Opening { engine, grantee, berth, keep_containers, polls }
+        Opening { engine, user: seat.user, grantee, berth, keep_containers, polls }
     }
 
     /// The number of the application that an id, a tail of an id, or `last` names.
@@ -219,6 +224,11 @@ impl Central {
             label: *label,
             ask_label: ask_label.unwrap_or(*label),
         }
+    }
+
+    /// The user of a remembered application.
+    pub fn owner(&self, number: u32) -> &User {
+        &self.apps.table[&number].user
     }
 
     pub fn checkpoint_of(&self, number: u32) -> serde_bytes::ByteBuf {

@@ -246,6 +246,7 @@ impl Central {
     pub(super) fn on_drained(&mut self, number: u32, now: Now) {
         self.leave_gate(number);
         self.list_page(number, false);
+        self.count_out(number);
         let app = self.app(number);
         (app.state, app.finished_ms) = (app.outcome, Some(now.unix_ms()));
         app.announced = Vec::new();
@@ -265,7 +266,9 @@ impl Central {
         }
         // Its outcome is durable, and its nodes would tell the next manager that nothing is left.
         self.save(number, Urgency::Prompt);
-        let App { state, label, .. } = self.apps.table[&number];
+        self.count_in(number);
+        let App { state, label, ref user, .. } = self.apps.table[&number];
+        let user = user.clone();
         // A bench's would push the real ones out.
         if self.is_bench(label) {
             self.forget(number);
@@ -273,16 +276,15 @@ impl Central {
             *self.apps.ended.entry(state).or_default() += 1;
             self.apps.finished.push_back(number);
         }
-        while self.apps.finished.len() > self.config.max_finished_apps
-            && let Some(oldest) = self.apps.finished.pop_front()
-        {
+        while let Some(oldest) = self.pop_surplus(&user) {
             self.forget(oldest);
         }
         self.open_gate(now);
     }
 
     fn forget(&mut self, number: u32) {
-        let Some(app) = self.apps.table.remove(&number) else { return };
+        self.count_out(number);
+        let app = self.apps.table.remove(&number).expect("it has just been counted out");
         self.apps.by_nonce.remove(&(app.user.clone(), app.nonce));
         self.roster.forget_endings(number);
         self.save(number, Urgency::Private);

@@ -82,10 +82,8 @@ impl Central {
             }
             MasterCall::Checkpoint(call) => {
                 let fits = within("the bytes in a checkpoint", call.state.len(), MAX_BLOB_BYTES);
-                let stored = fits.map(|()| {
-                    self.app(app).kit.checkpoint = call.state.into_vec();
-                    self.save_checkpoint(app);
-                });
+                let taken = fits.and_then(|()| self.replace_checkpoint(app, call.state.into_vec()));
+                let stored = taken.map(|()| self.save_checkpoint(app));
                 self.answer::<Checkpoint>(app, caller, stored);
             }
             MasterCall::Unregister(call) => {
@@ -203,7 +201,9 @@ impl Central {
     fn locate(&self, nodes: &[NodeId]) -> Result<Vec<NodeContact>, Error> {
         /// About what one frame can answer.
         const MAX_NODES: usize = 1 << 17;
-        within("the nodes to locate", nodes.len(), MAX_NODES)?;
+        // An answer is far longer than its call, and a list with more than these has repeats.
+        let most = MAX_NODES.min(self.nodes.table.len() + MAX_LIST_ENTRIES);
+        within("the nodes to locate", nodes.len(), most)?;
         let locate = |node: &NodeId| match self.nodes.table.contains_key(node) {
             true => Ok(self.nodes.contact(*node)),
             false => Err(Error::new(Code::NotFound, format!("node {} has never joined", node.0))),

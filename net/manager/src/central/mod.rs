@@ -14,6 +14,7 @@ mod drains;
 mod exclusions;
 mod finding;
 mod following;
+mod footprints;
 mod gate;
 mod guests;
 mod holding;

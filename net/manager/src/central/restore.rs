@@ -83,6 +83,7 @@ impl Central {
         }
         self.apps.finished.push_back(number);
         self.apps.table.insert(number, app);
+        self.count_in(number);
     }
 
     fn resume_app(&mut self, mut app: App, has_started: bool, now: Now) {
@@ -105,6 +106,7 @@ impl Central {
         let last = app.attempts.last().expect("the store is checked");
         let (attempt, state, time_limit) = (last.attempt, last.state, app.time_limit);
         self.apps.table.insert(number, app);
+        self.count_in(number);
         self.apps.by_engine.insert(engine, number);
         self.enter_gate(number);
         self.list_page(number, true);

@@ -105,6 +105,8 @@ pub struct Config {
     pub max_attempts: u16,
     /// How many applications may be unfinished at once.
     pub max_apps: usize,
+    /// The bytes that one user's applications may have the manager keep, in place of the default.
+    pub max_user_state: Option<u64>,
     /// How many finished applications are remembered.
     pub max_finished_apps: usize,
     /// Uploads and logs.
@@ -159,6 +161,7 @@ impl Config {
             key_lifetime: Duration::from_secs(24 * 3600),
             max_attempts: 2,
             max_apps: 100_000,
+            max_user_state: None,
             max_finished_apps: 1000,
             depot: DepotConfig::default(),
             idle_exit: None,
@@ -172,6 +175,11 @@ impl Config {
     pub fn all_queues(&self) -> Vec<QueueConfig> {
         let default = self.queues.is_empty().then(|| QueueConfig::new(DEFAULT_QUEUE));
         [&self.root].into_iter().chain(&self.queues).cloned().chain(default).collect()
+    }
+
+    /// `max_user_state`. ZooKeeper has little room, and one user can hold three times this.
+    pub(crate) fn user_state(&self) -> u64 {
+        self.max_user_state.unwrap_or(if self.standby.is_some() { 64 << 20 } else { 1 << 30 })
     }
 
     /// Whether any setting depends on a user's groups. If none does, nobody need look them up.

@@ -17,6 +17,7 @@ impl Config {
             hadoop,
             user_max_running,
             max_running_by_user,
+            max_user_state,
             shards,
             listen,
             network,
@@ -53,6 +54,7 @@ impl Config {
         (self.root, self.queues, self.rules) = (root, queues, rules);
         (self.groups, self.admins, self.security) = (groups, admins, security);
         (self.user_max_running, self.max_running_by_user) = (user_max_running, max_running_by_user);
+        self.max_user_state = max_user_state;
         let differences = [
             ("shards", shards != self.shards),
             ("the keytab or principal", KerberosConfig::refresh(&mut self.kerberos, kerberos)),

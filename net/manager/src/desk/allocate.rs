@@ -199,7 +199,9 @@ impl Books {
         let id = shard
             .ask(app, ask, since)
             .map_err(|error| Error::new(Code::Invalid, error.to_string()))?;
-        attempt.asks.insert(tag, Outstanding { id, undelivered: count, since_us: now.uptime_us() });
+        let (places, since_us) = (places.len() as u16, now.uptime_us());
+        attempt.asks.insert(tag, Outstanding { id, undelivered: count, places, since_us });
+        attempt.places += usize::from(places);
         attempt.pending += u64::from(count);
         Ok(())
     }
@@ -245,7 +247,7 @@ impl Books {
             ask.since_us = now.uptime_us();
         }
         if ask.undelivered == 0 {
-            attempt.asks.remove(change.ask.get());
+            attempt.retire(change.ask.get());
         }
         by
     }

@@ -7,6 +7,7 @@ use super::session::{Session, notify_stranger};
 use super::{Desk, Ports};
 use crate::bounds::Need;
 use crate::clock::Now;
+use crate::limits::MAX_USER_DESK_BYTES;
 use crate::message::{Signal, Spare};
 use creel_engine::{Ask, Blacklist, Resources, Role, Selector};
 use creel_wire::master::{MasterNotice, Survivor};
@@ -52,11 +53,14 @@ impl Desk {
             began: now.uptime,
             asks: Default::default(),
             pending: 0,
+            places: 0,
             resizes: Default::default(),
             progress: 0.0,
             heard: master_ask.is_none().then_some(now.uptime),
             is_synced: books.past.is_none(),
             parked: None,
+            registering: 0,
+            blacklisted: 0,
             survivors: inherited
                 .map(|(container, record)| Survivor { container, node: record.node })
                 .collect(),
@@ -104,14 +108,16 @@ impl Desk {
         }
     }
 
-    /// Gives up on masters that are silent or deaf, and on containers that never started.
+    /// Gives up on masters that are silent, deaf or hoarding, and on containers that never started.
     pub(super) fn sweep(&mut self, now: Now, ports: &mut impl Ports) {
-        let (second, mut overdue) = (now.uptime.as_secs() as u32, Vec::new());
+        let (second, mut overdue, mut hoarded) = (now.uptime.as_secs() as u32, Vec::new(), 0);
         for books in self.shelf.iter_mut() {
             if books.next_expiry <= second {
                 overdue.push(books.number);
             }
             let Some(attempt) = &mut books.attempt else { continue };
+            attempt.session.channel.trim();
+            hoarded += attempt.hoard();
             let expiry = if books.polls { self.polling_expiry } else { self.master_expiry };
             let why = match (&attempt.session.failure, attempt.heard) {
                 (Some(failure), Some(_)) => format!("the master could not be sent more: {failure}"),
@@ -122,6 +128,9 @@ impl Desk {
             };
             attempt.heard = None;
             ports.signal(books.number, Signal::Unresponsive { attempt: attempt.number, why });
+        }
+        if hoarded > MAX_USER_DESK_BYTES {
+            self.fail_hoarders(ports);
         }
         for app in overdue {
             self.shelf.touch(app).expect("it was just seen").expire(second, &mut self.shard, ports);

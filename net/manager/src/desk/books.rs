@@ -6,7 +6,7 @@ use super::resize::Wanted;
 use super::session::Session;
 use crate::bounds::{Bounds, Need};
 use crate::message::{Berth, Caller, Opening};
-use creel_engine::{AppId, AskId};
+use creel_engine::{AppId, AskId, UserId};
 use creel_wire::master::{MasterCall, Survivor};
 use creel_wire::prefetch::prefetch_front;
 use creel_wire::token::Grantee;
@@ -46,6 +46,7 @@ pub(super) struct Books {
     pub attempt: Option<Attempt>,
     /// If an earlier manager had the application too.
     pub past: Option<Box<Past>>,
+    pub user: UserId,
 }
 
 const BUSY_BYTES: usize =
@@ -66,6 +67,8 @@ pub(super) struct Attempt {
     pub asks: Numbered<u64, Outstanding>,
     /// The sum of `undelivered`.
     pub pending: u64,
+    /// The sum of `places`.
+    pub places: usize,
     pub resizes: HashMap<ContainerNumber, Wanted>,
     /// When its master last showed life. `None` until it is launched, and once it is given up on.
     pub heard: Option<Duration>,
@@ -79,6 +82,10 @@ pub(super) struct Attempt {
     pub is_synced: bool,
     /// A registration that waits until every known node is accounted for.
     pub parked: Option<Box<(Caller, MasterCall)>>,
+    /// How many registrations the centre has yet to accept.
+    pub registering: u8,
+    /// The length of its blacklist.
+    pub blacklisted: usize,
 }
 
 /// The records of allocate frames, in order.
@@ -94,13 +101,22 @@ pub(super) struct Outstanding {
     pub id: AskId,
     /// What the engine has yet to grant, and grants that are on their way from other shards.
     pub undelivered: u32,
+    pub places: u16,
     /// The uptime, in microseconds, at which it was made or last grew.
     pub since_us: u64,
 }
 
+impl Attempt {
+    /// Forgets an ask that waits for nothing more.
+    #[inline]
+    pub fn retire(&mut self, tag: u64) {
+        self.places -= self.asks.remove(tag).map_or(0, |ask| usize::from(ask.places));
+    }
+}
+
 impl Books {
     pub fn new(number: u32, opening: Opening, bounds: &Bounds, epoch: u16) -> Self {
-        let Opening { engine, grantee, berth, keep_containers, polls } = opening;
+        let Opening { engine, user, grantee, berth, keep_containers, polls } = opening;
         Self {
             number,
             engine,
@@ -116,6 +132,7 @@ impl Books {
             closing: false,
             epoch,
             past: None,
+            user,
         }
     }
 

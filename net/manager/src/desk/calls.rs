@@ -3,6 +3,7 @@
 use super::books::{Attempt, Books};
 use super::{Desk, Ports};
 use crate::clock::Now;
+use crate::limits::MAX_REGISTRATIONS;
 use crate::message::{Caller, Link, Resizing, Signal};
 use creel_engine::{NodeId, RackId};
 use creel_wire::call::{encode_refusal, encode_reply};
@@ -65,6 +66,7 @@ impl Desk {
                 encode_reply::<Reclaim>(ports.answer(caller), caller.call, &taken);
             }
             MasterCall::Blacklist(list) => {
+                books.current().blacklisted = list.nodes.len() + list.racks.len();
                 let nodes = list.nodes.iter().map(|node| NodeId(node.0));
                 let racks = list.racks.iter().map(|rack| RackId(rack.0));
                 let list = creel_engine::Blacklist::new(nodes, racks);
@@ -106,8 +108,16 @@ impl Desk {
             }
             self.bequeath(app, ports);
         }
-        let current = self.shelf.attempt(app, attempt);
-        let survivors = current.map(|attempt| attempt.survivors.clone()).unwrap_or_default();
+        let mut survivors = Vec::new();
+        if let Some(current) = self.shelf.attempt(app, attempt) {
+            // Closing the connection, unlike a refusal, makes a master that is only impatient try again.
+            if current.registering == MAX_REGISTRATIONS {
+                let message = format!("{MAX_REGISTRATIONS} registrations await their answers");
+                return ports.reject(caller.link, Error::new(Code::Limit, message));
+            }
+            current.registering += 1;
+            survivors.clone_from(&current.survivors);
+        }
         ports.signal(app, Signal::Call { caller, attempt, call, survivors });
     }
 
@@ -131,6 +141,7 @@ impl Desk {
         }
         let attempt = books.and_then(|books| books.attempt.as_mut());
         let Some(attempt) = attempt else { return refuse(caller, &attempt_is_over(), ports) };
+        attempt.registering = attempt.registering.saturating_sub(1);
         (attempt.session.link, attempt.heard) = (Some(caller.link), Some(now.uptime));
         let out = ports.answer(caller);
         encode_reply::<Register>(out, caller.call, &Ok(registered));

@@ -209,7 +209,7 @@ impl Books {
             attempt.pending -= 1;
             ask.undelivered -= 1;
             if ask.undelivered == 0 {
-                attempt.asks.remove(grant.tag);
+                attempt.retire(grant.tag);
             }
             since_us
         };

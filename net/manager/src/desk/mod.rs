@@ -13,6 +13,7 @@ mod calls;
 mod containers;
 mod evictions;
 mod grants;
+mod hoards;
 mod keys;
 mod past;
 mod resize;

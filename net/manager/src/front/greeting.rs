@@ -4,15 +4,28 @@ use super::{Asker, Front, Peer};
 use crate::audit::Entry;
 use crate::central::{Agent, Caller, Proof};
 use crate::clock::Now;
+use crate::limits::MAX_USER_CONNECTIONS;
 use crate::mail::ShardMail;
 use creel_wire::call::encode_reply;
+use creel_wire::depot::{Pass, Scope};
 use creel_wire::guest::Shown;
 use creel_wire::hello::{Hello, Welcome};
-use creel_wire::hub::Connection;
+use creel_wire::hub::{ConnId, Connection, Holder};
 use creel_wire::login::Bearer;
 use creel_wire::{Code, Error, User};
 use std::net::SocketAddr;
 use std::sync::Arc;
+
+/// Whose work a pass is for, unless it is an agent's own.
+fn user_of(pass: &Pass) -> Option<&str> {
+    match pass {
+        Pass::ReadLogs(token) => Some(&token.user.name),
+        Pass::Token(token) => match &token.scope {
+            Scope::Uploads(user) | Scope::Fetch { user, .. } => Some(user),
+            Scope::WriteLogs(_) => None,
+        },
+    }
+}
 
 impl Front {
     /// Answers a hello from a caller whose user id the kernel may have given.
@@ -23,22 +36,23 @@ impl Front {
         hello: Hello,
         now: Now,
     ) -> Result<(), Error> {
-        let from = self.hub.ends(asker.conn).map(|[_, theirs]| theirs);
-        let visitor = self.hub.visitor(asker.conn).map(|visitor| visitor.shown.clone());
+        let conn = asker.conn;
+        let from = self.hub.ends(conn).map(|[_, theirs]| theirs);
+        let visitor = self.hub.visitor(conn).map(|visitor| visitor.shown.clone());
         let is_guests = visitor.is_some();
         let shown = visitor.unwrap_or(uid.map_or(Shown::Nothing, Shown::Uid));
         let peer = match hello {
-            Hello::Client => self.greet_client(shown, None, None, from, now)?,
+            Hello::Client => self.greet_client(conn, shown, None, None, from, now)?,
             Hello::RemoteClient(bearer) => {
-                self.greet_client(shown, Some(bearer), None, from, now)?
+                self.greet_client(conn, shown, Some(bearer), None, from, now)?
             }
             Hello::Proxy(user, bearer) => {
-                self.greet_client(shown, bearer, Some(user), from, now)?
+                self.greet_client(conn, shown, bearer, Some(user), from, now)?
             }
             Hello::Relayed(relay) => {
                 let own = self.user(uid);
                 let caller = self.central.greet_relayed(*relay, || own, from, now)?;
-                self.admit(caller, None, now)?
+                self.admit(conn, caller, None, now)?
             }
             Hello::Guest if is_guests => Peer::Guest,
             Hello::Guest => {
@@ -69,14 +83,21 @@ impl Front {
             }
             Hello::Master(token) => {
                 let shard = self.central.greet_master(&token)?;
-                let connection = self.hand_over(asker);
-                self.mailboxes.shards[shard].send(ShardMail::Adopt(Box::new(connection)));
+                let owner = &self.central.owner(token.app.number).name;
+                self.hub.admit(conn, Holder::new(owner, "masters"))?;
+                if let Some(connection) = self.hand_over(asker) {
+                    self.mailboxes.shards[shard].send(ShardMail::Adopt(Box::new(connection)));
+                }
                 return Ok(());
             }
             Hello::Depot(pass) => {
                 self.depot.greet(&pass)?;
-                let connection = self.hand_over(asker);
-                self.depot.adopt(connection, pass);
+                if let Some(user) = user_of(&pass) {
+                    self.hub.admit(conn, Holder::new(user, "transfers"))?;
+                }
+                if let Some(connection) = self.hand_over(asker) {
+                    self.depot.adopt(connection, pass);
+                }
                 return Ok(());
             }
             Hello::Node(_) => {
@@ -97,6 +118,7 @@ impl Front {
 
     fn greet_client(
         &mut self,
+        conn: ConnId,
         shown: Shown,
         bearer: Option<Bearer>,
         acting_for: Option<String>,
@@ -112,26 +134,37 @@ impl Front {
             }
             (None, Shown::Nothing) => Caller::local(self.user(None)?),
         };
-        self.admit(own, acting_for, now)
+        self.admit(conn, own, acting_for, now)
     }
 
-    fn admit(&mut self, own: Caller, acting_for: Option<String>, now: Now) -> Result<Peer, Error> {
+    fn admit(
+        &mut self,
+        conn: ConnId,
+        own: Caller,
+        acting_for: Option<String>,
+        now: Now,
+    ) -> Result<Peer, Error> {
         // Those whom the kernel has named are not logged: every command is one.
         if own.proof != Proof::Kernel {
             self.audit.record(Entry::new("login").by(&own), now);
         }
         let caller = acting_for.map_or_else(|| Ok(own.clone()), |user| own.acting_for(&user));
-        let is_exempt = |user: &User| self.central.is_privileged(user);
-        let caller = caller.and_then(|it| self.clients.enter(&it, is_exempt).map(|()| it));
+        // A proxy user's connections are its own, whomever they act for.
+        let user = own.real.as_ref().unwrap_or(&own.user);
+        let is_admin = self.central.is_privileged(user);
+        let max_connections = if is_admin { usize::MAX } else { MAX_USER_CONNECTIONS };
+        let holder = Holder { is_admin, max_connections, ..Holder::new(&user.name, "commands") };
+        let caller = caller.and_then(|it| self.hub.admit(conn, holder).map(|()| it));
         let caller = caller.inspect_err(|_| self.central.hang_up(&own, now))?;
+        self.clients += 1;
         Ok(Peer::Client(Arc::new(caller)))
     }
 
     /// Welcomes a caller whom another thread will serve.
-    fn hand_over(&mut self, asker: Asker) -> Connection {
+    fn hand_over(&mut self, asker: Asker) -> Option<Connection> {
         self.welcome(asker, self.central.welcome());
         self.peers.remove(&asker.conn);
-        self.hub.detach(asker.conn).expect("it has just been read")
+        self.hub.detach(asker.conn)
     }
 
     fn welcome(&mut self, asker: Asker, welcome: Welcome) {

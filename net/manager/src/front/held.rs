@@ -38,6 +38,8 @@ pub(super) struct Held {
     parcels: HashMap<ConnId, VecDeque<Parcel>>,
     /// For each connection that has asked for a change, the round that stores its last.
     changes: HashMap<ConnId, u64>,
+    /// The last connection whose parcel was given out, and so may have grown uncounted.
+    last: Option<ConnId>,
 }
 
 impl Held {
@@ -81,6 +83,11 @@ impl Front {
 
     fn hold(&mut self, conn: ConnId, round: u64, is_report: bool) -> Option<&mut Vec<u8>> {
         // One turn can answer thousands of calls, and the hub sees only what has reached it.
+        if let Some(last) = self.held.last.take()
+            && !self.hub.keep_back(last, self.held.parcels.get(&last).map_or(0, size))
+        {
+            self.held.forget(last);
+        }
         let waiting = self.held.parcels.get(&conn).map_or(0, size) + self.hub.backlog(conn);
         if waiting > MAX_HELD_BYTES && matches!(self.peers.get(&conn), Some(Peer::Client(_))) {
             self.hub.reject(conn, Error::new(Code::Limit, TOO_MUCH));
@@ -90,6 +97,7 @@ impl Front {
             return self.hub.output(conn);
         }
         self.hub.output(conn)?;
+        self.held.last = Some(conn);
         let parcels = self.held.parcels.entry(conn).or_default();
         let suits = |last: &Parcel| {
             last.submit.is_none() && last.is_report == is_report && last.round >= round
@@ -120,7 +128,7 @@ impl Front {
 
     /// Sends what need wait no longer.
     pub(super) fn release_replies(&mut self) {
-        let Self { held: Held { parcels, changes }, central, hub, .. } = self;
+        let Self { held: Held { parcels, changes, .. }, central, hub, .. } = self;
         parcels.retain(|&conn, parcels| {
             let has_changed = changes.get(&conn).is_some_and(|&round| !central.is_durable(round));
             let is_excused = central.is_blocked() && !has_changed;
@@ -133,7 +141,7 @@ impl Front {
             if size(parcels) > MAX_HELD_BYTES {
                 hub.reject(conn, Error::new(Code::Limit, TOO_MUCH));
             }
-            !parcels.is_empty()
+            hub.keep_back(conn, size(parcels)) && !parcels.is_empty()
         });
     }
 }

@@ -4,7 +4,6 @@
 mod admins;
 mod agents;
 mod clients;
-mod crowd;
 mod errands;
 mod greeting;
 mod groups;
@@ -74,7 +73,8 @@ pub(crate) struct Front {
     /// Connections whose tokens, with these ids, have ended.
     dismissed: Vec<(ConnId, u64)>,
     audit: AuditLog,
-    clients: crowd::Crowd,
+    /// How many of `peers` are clients.
+    clients: usize,
     agents: agents::Agents,
     topology: topology::Resolver,
     lookups: groups::Lookups,
@@ -125,7 +125,7 @@ impl Front {
             clock,
             peers: HashMap::new(),
             users: HashMap::new(),
-            clients: crowd::Crowd::default(),
+            clients: 0,
             agents: agents::Agents::default(),
             rolls: Vec::new(),
             surveys: surveys::Surveys::default(),
@@ -212,7 +212,7 @@ impl Front {
             self.depot.sweep(self.central.census(now), now);
         }
 
-        let is_idle = self.clients.is_empty() && !self.central.has_unfinished_apps();
+        let is_idle = self.clients == 0 && !self.central.has_unfinished_apps();
         self.idle_since =
             is_idle.then(|| self.idle_since.unwrap_or(now.uptime).max(self.depot.quiet_since(now)));
         self.stopping |= self.idle_deadline().is_some_and(|due| due <= now.uptime);
@@ -234,12 +234,17 @@ impl Front {
                     self.hub.reject(conn, breach);
                 }
             }
-            Event::Closed(conn, _) => {
+            Event::Closed(conn, why) => {
+                // One that does not read cannot be told why it is dropped.
+                if why.code == Code::Limit && matches!(self.peers.get(&conn), Some(Peer::Client(_)))
+                {
+                    self.audit_breach(conn, &why, now);
+                }
                 self.held.forget(conn);
                 self.watches.catch_up(conn, now);
                 if let Some(Peer::Client(caller)) = self.peers.remove(&conn) {
                     self.central.hang_up(&caller, now);
-                    self.clients.leave(&caller);
+                    self.clients -= 1;
                 }
             }
             Event::Drained(conn) => self.watches.catch_up(conn, now),

@@ -1,6 +1,7 @@
 //! One connection's socket and buffers.
 
 use super::encryption::Encryption;
+use super::shares::Share;
 use crate::Error;
 use crate::frame::{self, Frame, MAX_BODY_BYTES, MAX_HELLO_BYTES};
 use crate::socket::Socket;
@@ -8,7 +9,7 @@ use bytes::BytesMut;
 use mio::Interest;
 use std::io::{self, ErrorKind, Write};
 
-/// An idle connection keeps an output buffer no larger than this.
+/// An idle connection keeps no buffer larger than this.
 const IDLE_BUFFER_BYTES: usize = 1 << 20;
 /// The most that a caller may send before it is trusted: a handshake, a hello, and a read beyond.
 const MAX_STRANGER_BYTES: usize = 128 << 10;
@@ -34,7 +35,12 @@ pub struct Connection {
     stranger_bytes: usize,
     /// The largest body that it may send until then.
     pub(super) stranger_body_bytes: usize,
+    pub(super) share: Option<Share>,
+    /// What the server keeps for it elsewhere.
+    pub(super) kept_back: usize,
     input: BytesMut,
+    /// The most that `input` has held. Its room outlasts the frames that are taken from it.
+    input_bytes: usize,
     pub(super) output: Vec<u8>,
     written: usize,
     /// Whether the peer is known. Until it is, only a small frame is read.
@@ -62,7 +68,10 @@ impl Connection {
             visitor: None,
             stranger_bytes: 0,
             stranger_body_bytes: MAX_HELLO_BYTES,
+            share: None,
+            kept_back: 0,
             input: BytesMut::new(),
+            input_bytes: 0,
             output: Vec::new(),
             written: 0,
             trusted: !accepted,
@@ -105,6 +114,7 @@ impl Connection {
                     Some(encryption) => encryption.decrypt(&scratch[..length], &mut self.input)?,
                     None => self.input.extend_from_slice(&scratch[..length]),
                 }
+                self.input_bytes = self.input_bytes.max(self.input.len());
                 // A short read has emptied a stream socket (epoll(7)), which saves a system call
                 // per request. A close that came with the data raises no second event.
                 self.readable = length == scratch.len() || self.peer_closed;
@@ -141,10 +151,30 @@ impl Connection {
             self.output.drain(..self.written);
             self.written = 0;
             if self.output.is_empty() {
-                self.output.shrink_to(IDLE_BUFFER_BYTES);
+                self.output.shrink_to(self.idle_bytes());
             }
         }
         Ok(moved)
+    }
+
+    /// Gives up the room that a large frame has left.
+    #[inline]
+    pub(super) fn trim_input(&mut self) {
+        if self.input_bytes > self.idle_bytes() && self.input.len() < self.input_bytes / 4 {
+            (self.input, self.input_bytes) = (self.input[..].into(), self.input.len());
+        }
+    }
+
+    #[inline]
+    fn idle_bytes(&self) -> usize {
+        if self.share.as_ref().is_some_and(Share::is_scarce) { 0 } else { IDLE_BUFFER_BYTES }
+    }
+
+    /// Counts its buffers against its share.
+    #[inline]
+    pub(super) fn settle(&mut self) -> Result<(), Error> {
+        let bytes = self.input_bytes + self.output.capacity() + self.kept_back;
+        self.share.as_mut().map_or(Ok(()), |share| share.hold(bytes))
     }
 
     /// Gives up writing, after this error.

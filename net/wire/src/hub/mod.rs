@@ -4,18 +4,21 @@
 //! [`Hub::output`] is written at the next `wait` or [`Hub::flush`], in one system call per peer.
 //!
 //! Each connection gets one read per turn, so none can starve another. A caller that does not read
-//! its answers is first no longer read from, and then dropped.
+//! its answers is first no longer read from, and then dropped. [`Hub::admit`] bounds what all the
+//! connections of one user take together.
 
 mod connection;
 mod encryption;
 mod files;
 mod guests;
 mod ports;
+mod shares;
 #[cfg(test)]
 mod tests;
 
 pub use connection::{Connection, Guard};
 pub use ports::{CROWDED_HELLO_TIMEOUT, MAX_STRANGERS};
+pub use shares::Holder;
 
 use crate::frame::{self, Frame, Kind};
 use crate::socket::{Address, Socket, simulated};
@@ -34,6 +37,10 @@ pub const HELLO_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a caller with over [`SLOW_BACKLOG_BYTES`] waiting may read none of it.
 pub const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 const READ_BYTES: usize = 256 << 10;
+/// One read may bring thousands of calls. A hub that listens also has timers and heartbeats to tend,
+/// so it deals about this many frames a turn among its connections, and a few at least to each.
+const FRAMES_PER_TURN: usize = 4096;
+const LEAST_FRAMES: usize = 4;
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Tokens below this are the caller's own, for sources that it adds to [`Hub::registry`].
@@ -102,7 +109,13 @@ pub struct Hub {
     events: VecDeque<Event>,
     readers: VecDeque<ConnId>,
     next_readers: Vec<ConnId>,
+    /// How many frames each reader may have in this turn, and how many the first has had.
+    ration: usize,
+    taken: usize,
     writers: Vec<ConnId>,
+    /// The last connection whose output was given out, and so may have grown uncounted.
+    last_output: ConnId,
+    shares: shares::Shares,
     scratch: Box<[u8]>,
     /// Set only while a deadline or a failed accept needs it, so that an idle hub sleeps.
     next_sweep: Option<Instant>,
@@ -124,7 +137,11 @@ impl Hub {
             events: VecDeque::new(),
             readers: VecDeque::new(),
             next_readers: Vec::new(),
+            ration: usize::MAX,
+            taken: 0,
             writers: Vec::new(),
+            last_output: ConnId(0),
+            shares: Default::default(),
             scratch: vec![0; READ_BYTES].into(),
             next_sweep: None,
             next_knock: None,
@@ -208,6 +225,8 @@ impl Hub {
     /// The buffer to append whole frames to, or `None` if the connection is gone.
     #[inline]
     pub fn output(&mut self, id: ConnId) -> Option<&mut Vec<u8>> {
+        let last = std::mem::replace(&mut self.last_output, id);
+        self.settle(last);
         if !std::mem::replace(&mut self.open(id)?.1.dirty, true) {
             self.writers.push(id);
         }
@@ -221,7 +240,7 @@ impl Hub {
 
     /// Closes a connection with a fatal frame that tells the peer why, if its socket has room.
     pub fn reject(&mut self, id: ConnId, error: Error) {
-        if let Some(out) = self.output(id) {
+        if let Some((Connection { output: out, .. }, _)) = self.open(id) {
             // An error too large to send still closes the connection.
             let _ = frame::encode(out, Kind::Fatal, |out| frame::write_cbor(out, &error));
         }
@@ -260,6 +279,9 @@ impl Hub {
             self.accept_all();
         }
         self.readers.extend(self.next_readers.drain(..));
+        if !self.ports.is_empty() {
+            self.ration = (FRAMES_PER_TURN / self.readers.len().max(1)).max(LEAST_FRAMES);
+        }
         polled.or_else(
             |error| if error.kind() == ErrorKind::Interrupted { Ok(()) } else { Err(error) },
         )
@@ -276,10 +298,23 @@ impl Hub {
                 Some(frame) if frame.kind == Kind::Fatal => {
                     self.close(id, frame::read_cbor(&frame.body).unwrap_or_else(|error| error));
                 }
-                Some(frame) => return Some(Event::Frame(id, frame)),
-                None => drop(self.readers.pop_front()),
+                Some(frame) => {
+                    self.taken += 1;
+                    if self.taken >= self.ration {
+                        self.slots[id.index()].state.has_read = false;
+                        self.next_readers.push(id);
+                        self.pass_turn();
+                    }
+                    return Some(Event::Frame(id, frame));
+                }
+                None => self.pass_turn(),
             }
         }
+    }
+
+    fn pass_turn(&mut self) {
+        self.readers.pop_front();
+        self.taken = 0;
     }
 
     #[inline]
@@ -358,6 +393,8 @@ impl Hub {
                 if state.queued {
                     self.next_readers.push(id);
                 }
+                connection.trim_input();
+                self.settle(id);
                 return None;
             }
             if connection.is_unsorted {
@@ -374,6 +411,7 @@ impl Hub {
                 // A handshake has its answer to send, or has just let the output go.
                 self.output(id);
             }
+            self.settle(id);
         }
     }
 
@@ -410,6 +448,7 @@ impl Hub {
         } else if was_slow {
             self.queue_reader(id);
         }
+        self.settle(id);
     }
 
     fn update_interest(&mut self, id: ConnId) -> io::Result<()> {

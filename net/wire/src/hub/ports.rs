@@ -18,6 +18,11 @@ pub const CROWDED_HELLO_TIMEOUT: Duration = Duration::from_secs(1);
 /// How soon a crowded listener is looked at again.
 const CROWDED_RETRY: Duration = Duration::from_millis(2);
 
+/// A low limit on open files lowers that, since the server needs some for other things.
+pub(super) fn most_strangers() -> usize {
+    (super::shares::open_files() / 16).clamp(16, MAX_STRANGERS)
+}
+
 /// A listener.
 #[derive(Debug)]
 pub(super) struct Port {
@@ -74,8 +79,10 @@ impl Hub {
     pub fn broadcast(&mut self, frames: &[u8]) {
         for index in 0..self.slots.len() {
             let id = self.slots[index].id;
-            if self.open(id).is_some_and(|(peer, _)| peer.accepted && peer.trusted) {
-                self.output(id).expect("it is open").extend_from_slice(frames);
+            if self.open(id).is_some_and(|(peer, _)| peer.accepted && peer.trusted)
+                && let Some(out) = self.output(id)
+            {
+                out.extend_from_slice(frames);
             }
         }
     }
@@ -132,7 +139,8 @@ impl Hub {
 
     /// Returns whether the port can take another stranger.
     fn make_room(&mut self, port: usize) -> bool {
-        if self.ports[port].strangers.len() < MAX_STRANGERS {
+        let most = most_strangers();
+        if self.ports[port].strangers.len() < most {
             return true;
         }
         let mut strangers = std::mem::take(&mut self.ports[port].strangers);
@@ -140,12 +148,12 @@ impl Hub {
             .retain(|&(id, _)| self.open(id).is_some_and(|(connection, _)| !connection.trusted));
         let is_late =
             |&mut (_, since): &mut (ConnId, Instant)| since.elapsed() > CROWDED_HELLO_TIMEOUT;
-        if strangers.len() >= MAX_STRANGERS
+        if strangers.len() >= most
             && let Some((id, _)) = strangers.pop_front_if(is_late)
         {
             self.reject(id, Error::new(Code::Unavailable, "no hello came, and other callers wait"));
         }
         self.ports[port].strangers = strangers;
-        self.ports[port].strangers.len() < MAX_STRANGERS
+        self.ports[port].strangers.len() < most
     }
 }

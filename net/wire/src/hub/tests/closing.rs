@@ -71,7 +71,7 @@ fn a_crowd_of_strangers_waits_its_turn_and_the_oldest_make_way() {
     rustix::process::setrlimit(rustix::process::Resource::Nofile, limit).unwrap();
     let mut server = Server::new();
     let known = server.caller();
-    let crowd = Vec::from_iter((0..MAX_STRANGERS - 1).map(|_| server.stranger()));
+    let crowd = Vec::from_iter((0..ports::most_strangers() - 1).map(|_| server.stranger()));
     let young = Instant::now() + Duration::from_secs(3600);
     server.hub.ports[0].strangers.iter_mut().for_each(|stranger| stranger.1 = young);
     let _last = server.stranger();

@@ -4,6 +4,7 @@
 mod closing;
 mod guests;
 mod reading;
+mod sharing;
 mod slow_readers;
 
 use super::*;
