@@ -141,8 +141,23 @@ fn an_encrypted_cluster_gets_privacy_beside_the_level_of_hdfs() {
         "authentication,privacy"
     );
     assert_eq!(value(&cluster, "conf/mapred-site.xml", ENCRYPTED_OUTPUT), "true");
+}
+
+#[test]
+fn names_go_unchecked_only_in_the_callers_shell_which_believes_only_the_managers() {
+    const CHECK: &str = "hadoop.ssl.hostname.verifier";
+    let cluster = Cluster::with_config(1, 1, "[manager]\ntls = true");
+    write(&cluster, "conf/core-site.xml", &[(CHECK, "STRICT")]);
+    for _ in 0..2 {
+        cluster.creel("hadoop-conf conf").ok();
+        let check = value(&cluster, "conf/core-site.xml", CHECK);
+        assert_eq!(check, "${env.CREEL_HOST_VERIFIER:-STRICT}");
+    }
+    assert!(cluster.read("conf/env.sh").contains("export CREEL_HOST_VERIFIER=ALLOW_ALL\n"));
     let store = value(&cluster, "conf/ssl-client.xml", "ssl.client.truststore.location");
-    assert!(fs::read(store).unwrap().starts_with(b"\xfe\xed\xfe\xed"));
+    let store = fs::read(store).unwrap();
+    assert!(store.starts_with(b"\xfe\xed\xfe\xed\0\0\0\x02\0\0\0\x01"));
+    assert!(String::from_utf8_lossy(&store).contains("manager.creel.internal"));
 }
 
 #[test]
@@ -158,7 +173,6 @@ fn a_shuffle_that_had_tls_has_its_maps_encrypt() {
 
 #[test]
 fn a_finished_applications_logs_are_a_file_for_its_viewers_alone() {
-    use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
     let cluster = Cluster::new(1, 1);
     let id =
         cluster.run("--detach -n 2", "seq 300000; echo end $CREEL_TASK_INDEX >$LOG_DIRS/f").ok();
@@ -166,9 +180,7 @@ fn a_finished_applications_logs_are_a_file_for_its_viewers_alone() {
     let token = |options| {
         cluster.creel(&format!("hadoop-conf conf {options}")).ok();
         let saved = Credentials::read(&fs::read(cluster.path("conf/.creel/token")).unwrap());
-        let mut bytes = Vec::new();
-        saved.unwrap().tokens[0].1.write_writable(&mut bytes);
-        BASE64_URL_SAFE_NO_PAD.encode(bytes)
+        saved.unwrap().tokens[0].1.to_url_string()
     };
     let own = token("");
     let root =

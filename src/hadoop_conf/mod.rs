@@ -55,7 +55,10 @@ pub fn run(dir: &Path, json: bool, args: Args) -> Result<()> {
     if !folder.path.join(LOG4J).exists() {
         folder.put(LOG4J, PLAIN_LOG4J, false)?;
     }
-    let script = installation.script(plain(&folder.path)?, plain(&token_file)?)?;
+    let mut script = installation.script(plain(&folder.path)?, plain(&token_file)?)?;
+    if you.certificate.is_some() {
+        script += &format!("export {}=ALLOW_ALL\n", settings::VERIFIER);
+    }
     folder.put(ENV, &script, false)?;
     folder.state.hadoop_home = installation.hadoop;
     folder.save_state()?;

@@ -10,7 +10,12 @@ use creel_wire::access::You;
 use creel_wire::guest::Protection;
 use creel_wire::hello::Welcome;
 use creel_wire::tls::Trust;
+use serde_bytes::ByteBuf;
 use std::net::{SocketAddr, ToSocketAddrs};
+use std::slice;
+
+/// The variable with which `env.sh` chooses how Hadoop checks a server's name.
+pub const VERIFIER: &str = "CREEL_HOST_VERIFIER";
 
 /// What a client must know of a cluster.
 pub struct Cluster {
@@ -22,6 +27,8 @@ pub struct Cluster {
     pub trust: Trust,
     protection: Protection,
     principal: Option<String>,
+    /// The managers', if it names no host.
+    certificate: Option<ByteBuf>,
 }
 
 impl Cluster {
@@ -39,6 +46,7 @@ impl Cluster {
             trust: welcome.trust.clone(),
             protection: welcome.protection,
             principal: kerberos.map(|kerberos| kerberos.principal.clone()),
+            certificate: you.certificate.clone(),
         })
     }
 
@@ -74,7 +82,7 @@ pub fn apply(
     read_logs(layers, cluster);
     hide_shuffle(layers, is_encrypted);
     if is_encrypted {
-        believe(layers, folder, &cluster.trust)?;
+        believe(layers, folder, cluster)?;
     }
     Ok(())
 }
@@ -107,7 +115,7 @@ fn find_classes(
     cluster: &Cluster,
     installation: &Installation,
 ) -> Result<()> {
-    let mut confs = vec!["$CREEL_HADOOP_CONF".to_owned()];
+    let mut confs = vec![format!("${}", site::VARIABLE)];
     // On another machine, that path could be anyone's.
     if cluster.addresses.first().is_some_and(|address| address.ip().is_loopback()) {
         confs.push(format!("{}/", for_launch(&folder.path)?));
@@ -136,17 +144,22 @@ fn read_logs(layers: &mut Layers, cluster: &Cluster) {
     }
 }
 
-/// Hadoop has one list of authorities for all its HTTPS, so a list that something else may need stays.
-fn believe(layers: &mut Layers, folder: &Folder, trust: &Trust) -> Result<()> {
+/// Hadoop has one list of certificates for all its HTTPS, so a list that something else may need stays.
+fn believe(layers: &mut Layers, folder: &Folder, cluster: &Cluster) -> Result<()> {
     const LOCATION: &str = "ssl.client.truststore.location";
-    let file = folder.put_private("authority.jks", &truststore::to_bytes(trust.authorities()))?;
+    const CHECK: &str = "hadoop.ssl.hostname.verifier";
+    // Where no name can be checked, the authority would let any node pass for a manager.
+    let trusted = cluster.certificate.as_ref().map_or(cluster.trust.authorities(), slice::from_ref);
+    let file = folder.put_private("trusted.jks", &truststore::to_bytes(trusted))?;
     if [LOCATION, "hadoop.security.key.provider.path"].iter().all(|key| layers.get(key).is_none()) {
         layers.require(SSL, LOCATION, file.display());
         layers.require(SSL, "ssl.client.truststore.type", "jks");
         layers.require(SSL, "ssl.client.truststore.password", truststore::PASSWORD);
-        // The authority that a cluster makes has signed nothing but its managers and its nodes.
-        if trust.names_roles() {
-            layers.require(CORE, "hadoop.ssl.hostname.verifier", "ALLOW_ALL");
+        if cluster.certificate.is_some() {
+            // Jobs take this setting to nodes, which have other lists but lack the variable.
+            let usual = layers.get(CHECK).filter(|it| !it.contains('$')).unwrap_or("DEFAULT");
+            let check = format!("${{env.{VERIFIER}:-{usual}}}");
+            layers.require(CORE, CHECK, check);
         }
     }
     Ok(())

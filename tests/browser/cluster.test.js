@@ -58,6 +58,44 @@ test("nobody sees anything without a login, and a link gives one once", async (t
   await page.getByRole("alert").getByText("has been used").waitFor();
 });
 
+test("another user's link replaces a login only with consent", async (t) => {
+  const page = await tab(t, browser);
+  const account = page.locator(".account bdi");
+  await logIn(page, cluster);
+  const you = await account.innerText();
+  page.removeAllListeners("dialog");
+  for (const [path, consents] of /** @type {const} */ ([
+    ["queues", false],
+    ["nodes", true],
+  ])) {
+    const token = await cluster.creel("admin", "token", "--bearer", "--user", "eve");
+    page.once("dialog", (dialog) => (consents ? dialog.accept() : dialog.dismiss()));
+    await page.goto(`${(await cluster.web()).url}/${path}#login=${token}`);
+    assert.equal(await account.innerText(), consents ? "eve" : you);
+  }
+});
+
+test("logging out spares a pasted token", async (t) => {
+  const page = await tab(t, browser);
+  const token = await cluster.creel("token", "new", "--bearer", "--view-only");
+  await page.goto(`${(await cluster.web()).url}/queues`);
+  for (let time = 0; time < 2; time++) {
+    await page.getByLabel("Or paste").fill(token);
+    await page.keyboard.press("Enter");
+    await heading(page, "Queues");
+    await page.getByRole("button", { name: "Log out" }).click();
+    await heading(page, "Log in");
+  }
+});
+
+test("no address of YARN's leads out of the pages", async (t) => {
+  const page = await tab(t, browser);
+  await logIn(page, cluster, "/cluster/appattempt/data:x");
+  assert.equal(new URL(page.url()).pathname, "/apps/data:x");
+  await logIn(page, cluster, "/cluster/constructor");
+  await heading(page, "Overview");
+});
+
 test("a page keeps what it showed while the manager is away", async (t) => {
   const page = await tab(t, browser);
   await logIn(page, cluster, "/queues");

@@ -4,10 +4,10 @@ use crate::rig::Rig;
 use crate::site::eventually;
 use creel_hadoop::Exception;
 use creel_hadoop::exception::{DENIED, INVALID_TOKEN, MALFORMED, NOT_SUPPORTED, YARN};
-use creel_hadoop::gateway::Protocol;
+use creel_hadoop::gateway::{MAX_HELD_BYTES, Protocol};
 use creel_hadoop::ipc::messages::{CONTEXT, Context, Header, Method, PING, ReplyHeader, SASL};
 use creel_hadoop::ipc::messages::{Sasl, Step, Users};
-use creel_hadoop::ipc::{Auth, Client, frame, take};
+use creel_hadoop::ipc::{Auth, Client, MAX_FRAME_BYTES, frame, take};
 use creel_hadoop::prost::Message;
 use creel_hadoop::prost::bytes::Bytes;
 use creel_hadoop::records::{BytesEntry, Empty};
@@ -43,7 +43,11 @@ fn call(id: i32) -> Vec<u8> {
 
 /// The start of a connection that only says a name.
 fn opening() -> Vec<u8> {
-    let users = Users { effective: Some("ann".into()), real: None };
+    opening_as("ann")
+}
+
+fn opening_as(user: &str) -> Vec<u8> {
+    let users = Users { effective: Some(user.into()), real: None };
     let context = Context { users, protocol: Protocol::Client.name().into() };
     [&b"hrpc\x09\0\0"[..], &message(CONTEXT, &[&context.encode_to_vec()])].concat()
 }
@@ -219,4 +223,25 @@ fn idle_strangers_make_way_for_a_caller_with_a_token() {
     let known = rig.connect(Protocol::Client, Auth::Token(&rig.token()));
     assert_throws(probe(known), NOT_SUPPORTED, "absent");
     assert_eq!(idle[0].read(&mut [0]).unwrap(), 0);
+}
+
+#[test]
+fn whoever_fills_the_buffers_loses_its_connections_and_nobody_else_does() {
+    let rig = Rig::new(TRUSTING);
+    let method =
+        Method { name: "absent".into(), protocol: Protocol::Client.name().into(), version: 1 };
+    let large = message(1, &[&method.encode_to_vec(), &vec![0; MAX_FRAME_BYTES - 1024]]);
+    let (most, last) = large.split_at(large.len() - 1);
+    let begin = |user| {
+        let mut stream = dial(rig.address(), &opening_as(user));
+        // The server may hang up meanwhile.
+        let _ = stream.write_all(most);
+        stream
+    };
+    let (mut bobs, mut idle) = (begin("bob"), dial(rig.address(), &opening()));
+    let anns = Vec::from_iter((0..MAX_HELD_BYTES / MAX_FRAME_BYTES).map(|_| begin("ann")));
+    assert!(!matches!((&anns[0]).read(&mut [0]), Ok(1)));
+    bobs.write_all(last).unwrap();
+    idle.write_all(&call(2)).unwrap();
+    assert_eq!([bobs, idle].map(|mut stream| receive(&mut stream).0.id), [1, 2]);
 }

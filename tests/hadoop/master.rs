@@ -4,7 +4,7 @@ use crate::rig::Rig;
 use crate::separate::Separate;
 use crate::site::eventually;
 use creel_hadoop::Exception;
-use creel_hadoop::exception::{NO_ATTEMPT, NOT_REGISTERED};
+use creel_hadoop::exception::{CONNECTION, INVALID_TOKEN, NO_ATTEMPT, NOT_REGISTERED};
 use creel_hadoop::gateway::Protocol;
 use creel_hadoop::ipc::{Auth, Client};
 use creel_hadoop::master::messages::*;
@@ -123,6 +123,32 @@ fn rolled_keys_bring_new_tokens() {
     assert!(own != master.token && new.node == old.node && new.token != old.token);
     master.token = own;
     assert_eq!(master.ask(&rig, 1024, 1).unwrap().granted.len(), 1);
+}
+
+#[test]
+fn only_the_connection_that_got_the_new_token_outlasts_the_old_keys() {
+    let expiries = "node_expiry = '1s'\nmaster_expiry = '1s'\ncontainer_expiry = '1s'";
+    let rig = Rig::new(&format!("[manager]\nheartbeat = '200ms'\n{expiries}"));
+    let mut master = Master::submit(&rig);
+    master.register(&rig).unwrap();
+    let [mut own, mut other] = [(); 2].map(|()| master.connect(&rig).unwrap());
+    let mut response_id = 0;
+    let mut beat = |connection: &mut Client| {
+        let request = AllocateRequest { response_id, ..AllocateRequest::default() };
+        let response: AllocateResponse = connection.call("allocate", &request)?;
+        response_id = response.response_id;
+        Ok::<_, Exception>(response.master_token)
+    };
+    beat(&mut other).unwrap();
+    rig.client().call(RollKeys {}).unwrap();
+    eventually("the new token", || beat(&mut own).unwrap());
+    assert_eq!(eventually("the old keys' end", || master.connect(&rig).err()).class, INVALID_TOKEN);
+    assert_eq!(beat(&mut other).unwrap_err().class, CONNECTION);
+    beat(&mut own).unwrap();
+    for _ in 0..2 {
+        own.call::<_, FinishResponse>("finishApplicationMaster", &FinishRequest::default())
+            .unwrap();
+    }
 }
 
 #[test]

@@ -117,6 +117,19 @@ fn a_pass_opens_one_page_while_its_login_lasts() {
     );
 }
 
+#[test]
+fn a_view_only_token_gives_a_master_no_orders() {
+    let (web, page) = (Web::new(""), Page::new());
+    let (id, _master) = master(&web, page.url());
+    let vera = web.user("vera --view-only");
+    let (_, reply) = page.answer("200 OK\r\n\r\nhi", || vera.get(&format!("/proxy/{id}/jobs/")));
+    assert_eq!(reply.ok(), "hi");
+    for start in [String::new(), pass(&vera, &id)] {
+        vera.get(&format!("{start}/proxy/{id}/jobs/job/kill/?id=1")).fails(403, "only look");
+        vera.send("PUT", &format!("{start}/proxy/{id}/state"), "").fails(403, "only look");
+    }
+}
+
 /// A master that redirects its viewer to another's page does so from our own origin.
 #[test]
 fn a_link_that_may_be_an_order_takes_a_click_unless_it_was_typed() {

@@ -23,6 +23,7 @@ fn a_submission_runs_with_its_files_variables_and_secrets() {
     let spec = json!({
         "local-resources": {"entry": {"key": "in", "value": resource}},
         "environment": {"entry": [{"key": "WORD", "value": "word"}, {"key": "NUMBER", "value": 5}]},
+        "service-data": {"entry": {"key": "no_such_service", "value": ""}},
         "credentials": {"tokens": null, "secrets": {"entry": [{"key": "k", "value": "aHVudGVyMg=="}]}},
     });
     let script = "echo $WORD $NUMBER $(cat in) $(grep -ao hunter2 $HADOOP_TOKEN_FILE_LOCATION)";
@@ -33,6 +34,18 @@ fn a_submission_runs_with_its_files_variables_and_secrets() {
         Some(owner.api(&format!("/apps/{id}"))).filter(|it| it["app"]["state"] == "FAILED")
     });
     assert_eq!(app["app"]["finalStatus"], "FAILED");
+}
+
+#[test]
+fn a_master_may_have_a_label_of_its_own() {
+    let web = Web::new("");
+    let body = json!({
+        "application-id": web.owner().new_id(),
+        "am-container-spec": {"commands": {"command": "true"}},
+        "resource": {"memory": 1024},
+        "am-container-node-label-expression": "absent",
+    });
+    web.owner().post("/apps", body).fails(400, "absent");
 }
 
 #[test]

@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 use std::net::SocketAddr;
 use std::path::Path;
 
+/// The variable with the folder of a master's settings. Clients put it first on its class path.
+pub const VARIABLE: &str = "CREEL_HADOOP_CONF";
 /// Hadoop ignores an empty value, but not a variable that comes to nothing.
 pub const NOTHING: &str = "${env.CREEL_NEVER_SET:-}";
 /// The levels at which a client will protect its calls, of which the server picks one.

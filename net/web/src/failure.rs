@@ -8,7 +8,7 @@ use serde_json::json;
 
 /// Why a request was not served.
 #[derive(Clone, Debug)]
-pub struct Failure {
+pub(crate) struct Failure {
     /// The reply's status.
     pub status: StatusCode,
     /// The cause.
@@ -31,14 +31,21 @@ impl Failure {
         Self { status, ..self }
     }
 
+    /// The reply from which a client builds an exception of this class.
+    pub fn thrown_as(self, class: &str) -> Response {
+        let (exception, message) = (class.rsplit('.').next(), self.error.message);
+        let remote = json!({ "exception": exception, "message": message, "javaClassName": class });
+        (self.status, Json(json!({ "RemoteException": remote }))).into_response()
+    }
+
     /// The same, where YARN names Java's own exception for a bad argument.
-    pub(crate) fn illegal(self) -> Self {
+    pub fn illegal(self) -> Self {
         Error::malformed(self.error.message).into()
     }
 
     /// For a call in which what is missing or expired was named by the request, and is neither its
     /// path nor its caller.
-    pub(crate) fn about_body(self) -> Self {
+    pub fn about_body(self) -> Self {
         match self.status {
             StatusCode::NOT_FOUND | StatusCode::UNAUTHORIZED => {
                 self.with_status(StatusCode::BAD_REQUEST)
@@ -91,8 +98,6 @@ impl IntoResponse for Failure {
             }
             _ => "org.apache.hadoop.yarn.exceptions.YarnRuntimeException",
         };
-        let (exception, message) = (class.rsplit('.').next(), self.error.message);
-        let remote = json!({ "exception": exception, "message": message, "javaClassName": class });
-        (self.status, Json(json!({ "RemoteException": remote }))).into_response()
+        self.thrown_as(class)
     }
 }

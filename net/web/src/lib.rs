@@ -8,6 +8,7 @@ mod failure;
 mod metrics;
 mod pages;
 mod proxy;
+mod quota;
 pub mod report;
 mod rest;
 mod routes;
@@ -15,7 +16,10 @@ mod server;
 mod site;
 mod yarn_logs;
 
-pub use auth::{Viewer, link_fragment, link_terms};
-pub use failure::Failure;
+pub use auth::{link_fragment, link_terms};
 pub use server::Web;
-pub use site::{Settings, Site};
+pub use site::Settings;
+
+use auth::{Turn, Viewer};
+use failure::Failure;
+use site::Site;

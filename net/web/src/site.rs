@@ -2,6 +2,7 @@
 
 use crate::Failure;
 use crate::auth::{Credential, Pool};
+use crate::quota::Quotas;
 use creel_client::Client;
 use creel_wire::call::Call;
 use creel_wire::guest::{Door, GetNode, Host, Shown, Visitor};
@@ -14,7 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 /// How long the host or the manager has to answer one call.
-pub(crate) const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// What the web needs of its host's settings.
 #[derive(Clone, Debug, Default)]
@@ -27,22 +28,24 @@ pub struct Settings {
 
 /// The state of every router.
 #[derive(Clone, Debug)]
-pub struct Site(Arc<Shared>);
+pub(crate) struct Site(Arc<Shared>);
 
 #[derive(Debug)]
 struct Shared {
     door: Door,
     settings: Settings,
     pool: Pool,
+    quotas: Quotas,
     started_ms: u64,
 }
 
 impl Site {
-    pub(crate) fn new(door: Door, settings: Settings) -> Self {
+    pub fn new(door: Door, settings: Settings) -> Self {
         Self(Arc::new(Shared {
             door,
             settings,
             pool: Pool::default(),
+            quotas: Quotas::new(),
             started_ms: creel_wire::units::now_ms(),
         }))
     }
@@ -72,25 +75,41 @@ impl Site {
     }
 
     /// When the host started, in milliseconds since 1970.
-    pub(crate) fn started_ms(&self) -> u64 {
+    pub fn started_ms(&self) -> u64 {
         self.0.started_ms
     }
 
-    pub(crate) fn settings(&self) -> &Settings {
+    pub fn settings(&self) -> &Settings {
         &self.0.settings
     }
 
-    pub(crate) fn pool(&self) -> &Pool {
+    pub fn pool(&self) -> &Pool {
         &self.0.pool
     }
 
+    pub fn quotas(&self) -> &Quotas {
+        &self.0.quotas
+    }
+
+    /// Does some work as a caller, on a thread that may block, with a connection to the manager that
+    /// later requests use again.
+    pub async fn with<T: Send + 'static>(
+        &self,
+        caller: Credential,
+        work: impl FnOnce(&mut Client) -> creel_client::Result<T> + Send + 'static,
+    ) -> Result<T, Failure> {
+        let site = self.clone();
+        let lend = move || site.pool().lend(&caller, || site.connect(&caller), work);
+        Ok(tokio::task::spawn_blocking(lend).await??)
+    }
+
     /// Connects to the host as its guest. It blocks.
-    pub(crate) fn enter(&self) -> creel_client::Result<Client> {
+    pub fn enter(&self) -> creel_client::Result<Client> {
         connect(Route::through(self.0.door.clone(), Visitor::default(), None).saying(Hello::Guest))
     }
 
     /// Connects to the manager as a caller. It blocks.
-    pub(crate) fn connect(&self, caller: &Credential) -> creel_client::Result<Client> {
+    pub fn connect(&self, caller: &Credential) -> creel_client::Result<Client> {
         let Credential { visitor, token, acting_for } = caller.clone();
         if self.host() != Host::Agent {
             return connect(

@@ -120,6 +120,8 @@ pub struct You {
     pub token: Option<TokenReport>,
     /// The way to the cluster with no token, unless the cluster is local.
     pub login: Option<Login>,
+    /// The managers' certificate in DER, if the cluster has made it, and so it names no host.
+    pub certificate: Option<serde_bytes::ByteBuf>,
 }
 
 /// Trades the connection's join token for a node's own.

@@ -3,14 +3,14 @@
 //! A host's hub hands a [`Guest`] the callers who speak its protocol. The guest translates: it opens
 //! native connections through a [`Door`], each for one [`Visitor`], and the host applies its rules.
 
-mod inventory;
-
-pub use inventory::{GetNode, Inventory, Resident, Tally};
-
+mod crowd;
 mod hadoop;
+mod inventory;
 pub mod peer;
 
+pub use crowd::{Crowd, Place};
 pub use hadoop::{FileSystem, HadoopConfig, Protection};
+pub use inventory::{GetNode, Inventory, Resident, Tally};
 
 use crate::call::protocol;
 use crate::hub::Guard;

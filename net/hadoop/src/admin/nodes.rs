@@ -24,7 +24,6 @@ pub(super) async fn draining(call: &Call, _: Empty) -> Result<NodeIds, Exception
     Ok(NodeIds { nodes: draining.map(|node| (&node).into()).collect() })
 }
 
-/// A node keeps what it has of a named resource unless an amount is given.
 pub(super) async fn resize(call: &Call, request: ResizeRequest) -> Result<Empty, Exception> {
     let (all, names) = (all_nodes(call).await?, &call.link()?.welcome().resources);
     let joined = all.iter().filter(|node| node.contact.state.is_joined());
@@ -34,9 +33,7 @@ pub(super) async fn resize(call: &Call, request: ResizeRequest) -> Result<Empty,
         let unknown =
             || Exception::yarn(format!("no running node is {node}; see `yarn node -list`"));
         let NodeReport { contact, capacity: old, .. } = by_id.get(node).ok_or_else(unknown)?;
-        let mut capacity = option.resource.native(names)?;
-        let named = capacity.0.iter_mut().zip(old.0).skip(2);
-        named.filter(|(new, _)| **new == 0).for_each(|(new, old)| *new = old);
+        let capacity = option.resource.in_place_of(*old, names)?;
         Ok(ResizeNode { node: contact.name.clone(), capacity })
     };
     for resize in request.nodes.iter().map(native).collect::<Result<Vec<_>, _>>()? {

@@ -2,7 +2,7 @@
 
 use super::messages::{AppRequest, AttemptReport, AttemptRequest, AttemptState, Attempts};
 use super::messages::{ContainerReport, ContainerRequest, Containers, OneAttempt, OneContainer};
-use super::report::{host_and_port, site, tracking_urls};
+use super::report::{host_and_port, logs_link, site, tracking_urls};
 use super::{NO_CONTAINER, find_app, or_no_app};
 use crate::Exception;
 use crate::exception::NO_ATTEMPT;
@@ -106,18 +106,17 @@ pub fn container_report(
 ) -> ContainerReport {
     let (node, exit) = (NodeId::from(&container.node), container.exit.as_ref());
     let state = if exit.is_some() { ContainerState::Complete } else { ContainerState::Running };
-    let node_url = site(welcome, &node);
     ContainerReport {
         id: container.id.into(),
         resource: Resource::of(container.size, &welcome.resources),
+        log_url: logs_link(welcome, &node.to_string(), container.id, &app.user),
+        node_url: site(welcome, &node),
         node,
         started_ms: container.started_ms.unwrap_or(0) as i64,
         finished_ms: container.finished_ms.unwrap_or(0) as i64,
         diagnostics: exit.map(records::diagnostics),
-        log_url: format!("{node_url}/node/containerlogs/{}/{}", container.id, app.user),
         exit_status: exit.map_or(0, records::exit_status),
         state: state.into(),
-        node_url,
         ..ContainerReport::default()
     }
 }

@@ -14,7 +14,7 @@ pub use attempts::{attempt_report, container_report};
 pub use changes::date_ms;
 pub(crate) use cluster::all_nodes;
 pub use queues::queue_tree;
-pub use report::{Reporter, app_state, final_status, native_states};
+pub use report::{Reporter, app_state, final_status, logs_link, native_states};
 pub use submit::submission;
 pub use tokens::delegation_terms;
 
@@ -25,6 +25,7 @@ use crate::records::{ApplicationId, Empty};
 use creel_wire::Error;
 use creel_wire::client::{AppReport, GetApp};
 
+pub(crate) const KILL: &str = "forceKillApplication";
 const NO_CONTAINER: &str = "org.apache.hadoop.yarn.exceptions.ContainerNotFoundException";
 
 pub(crate) async fn serve(call: Call) -> Answer {
@@ -34,7 +35,7 @@ pub(crate) async fn serve(call: Call) -> Answer {
         "getApplicationReport" => call.answer(apps::get).await,
         "getApplications" => call.answer(apps::list).await,
 
-        "forceKillApplication" => call.answer(changes::kill).await,
+        KILL => call.answer(changes::kill).await,
         "failApplicationAttempt" => call.answer(changes::fail_attempt).await,
         "moveApplicationAcrossQueues" => call.answer(changes::move_app).await,
         "updateApplicationPriority" => call.answer(changes::set_priority).await,

@@ -4,10 +4,10 @@ use super::messages::{Aggregation, AppState, ApplicationReport, Count, UsageRepo
 use super::messages::{Timeout, TimeoutEntry};
 use crate::gateway::Call;
 use crate::records::{AttemptId, FinalStatus, MEMORY, Priority, Resource, VCORES};
-use creel_wire::Error;
 use creel_wire::client::{self, AppReport, AttemptReport, AttemptState, GetCluster, Total};
 use creel_wire::hello::Welcome;
 use creel_wire::units::now_ms;
+use creel_wire::{ContainerId, Error};
 
 /// What Hadoop's reports have in place of a missing text.
 pub(super) const ABSENT: &str = "N/A";
@@ -58,6 +58,11 @@ pub(super) fn share(part: &Total, whole: &Total) -> f32 {
 /// Where a daemon's pages are.
 pub(super) fn site(welcome: &Welcome, address: impl std::fmt::Display) -> String {
     format!("{}://{address}", if welcome.trust.is_encrypted() { "https" } else { "http" })
+}
+
+/// Where YARN has the page of a container's logs, on the node at `HOST:PORT`.
+pub fn logs_link(welcome: &Welcome, node: &str, container: ContainerId, user: &str) -> String {
+    format!("{}/node/containerlogs/{container}/{user}", site(welcome, node))
 }
 
 /// Where an attempt's master serves its clients. MapReduce's gives up on `N/A`, and else waits.

@@ -1,12 +1,14 @@
 //! One call, as a protocol sees it.
 
+use super::channel::Channel;
 use super::{Gateway, Link, Protocol};
 use crate::{Exception, bounded};
 use bytes::Bytes;
 use creel_wire::guest::Visitor;
 use creel_wire::hello::Hello;
-use creel_wire::{Code, Error};
+use creel_wire::{AppId, Code, Error};
 use prost::Message;
+use std::cell::RefCell;
 use std::rc::Rc;
 
 /// The encoded result, or an exception.
@@ -17,11 +19,22 @@ pub struct Caller {
     /// Where it is, and what it has shown besides a token.
     pub visitor: Visitor,
     /// Its native hello. For the master protocol this is always [`Hello::Master`], with a genuine
-    /// token, and for container management [`Hello::Node`].
-    pub hello: Hello,
+    /// token, which a new one replaces. For container management it is [`Hello::Node`].
+    pub hello: RefCell<Hello>,
     /// Its own native connection. A master has none, since its session outlasts its connections,
     /// and nor has a standby's caller.
     pub(super) link: Option<Link>,
+}
+
+impl Caller {
+    /// The application whose master it is.
+    pub fn app(&self) -> Option<AppId> {
+        match &*self.hello.borrow() {
+            Hello::Master(token) => Some(token.app),
+            Hello::Node(token) => Some(token.app),
+            _ => None,
+        }
+    }
 }
 
 /// A call that waits for its answer.
@@ -36,6 +49,7 @@ pub struct Call {
     pub method: String,
     /// Its encoded argument.
     pub argument: Bytes,
+    pub(super) channel: Rc<Channel>,
 }
 
 impl Call {
@@ -58,6 +72,11 @@ impl Call {
     /// Refuses its method.
     pub fn not_supported(&self) -> Answer {
         Err(Exception::not_supported(format_args!("the method {:.64}", self.method)))
+    }
+
+    /// Closes its connection with no answer, on which a stock client connects and calls again.
+    pub fn hang_up(&self) {
+        self.channel.cut();
     }
 
     /// The caller's own native connection.

@@ -1,6 +1,6 @@
 //! A caller's socket, with what has been read from it and what waits to be written.
 
-use super::{Gateway, Signal};
+use super::{Gateway, Signal, first};
 use crate::Exception;
 use crate::ipc::Codec;
 use crate::sasl::Layer;
@@ -17,6 +17,12 @@ use std::sync::Arc;
 
 /// A caller with this many unread bytes is dropped. It is Java's limit on one reply.
 const MAX_BACKLOG_BYTES: usize = 128 << 20;
+/// With this many calls unanswered, or this many bytes of them, no more are read. Each holds its
+/// decoded argument, which is larger.
+const MAX_CALLS: usize = 64;
+const MAX_CALLS_BYTES: usize = 256 << 10;
+/// What an unanswered call is taken to hold besides its argument.
+const CALL_BYTES: usize = 4 << 10;
 /// Two reads take a call and find that no more has come. Then other callers have their turn.
 const READS_IN_A_TURN: u8 = 2;
 
@@ -55,6 +61,22 @@ pub struct Channel {
     codec: RefCell<Codec>,
     readiness: Rc<Readiness>,
     is_lost: Cell<bool>,
+    /// The unanswered calls: how many, and their bytes.
+    calls: Cell<(usize, usize)>,
+    /// The most that has waited to be written since nothing did, which is what its buffer takes.
+    peak_backlog: Cell<usize>,
+    held_bytes: Cell<usize>,
+}
+
+/// A call of so many bytes, which counts against its channel until this is dropped.
+pub struct Unanswered(Rc<Channel>, usize);
+
+impl Drop for Unanswered {
+    fn drop(&mut self) {
+        let Self(channel, size) = self;
+        channel.calls.update(|(calls, bytes)| (calls - 1, bytes - *size));
+        channel.on_change();
+    }
 }
 
 impl Channel {
@@ -64,8 +86,19 @@ impl Channel {
         gateway.0.hub.borrow().registry().register(&mut stream, token, interest)?;
         gateway.0.sockets.borrow_mut().insert(token, readiness.clone());
         readiness.on_ready();
-        let (gateway, codec, is_lost) = (gateway.clone(), RefCell::default(), Cell::new(false));
-        Ok(Self { gateway, stream, guard, codec, readiness, is_lost })
+        let (codec, is_lost, calls, peak_backlog, held_bytes) = Default::default();
+        let gateway = gateway.clone();
+        Ok(Self {
+            gateway,
+            stream,
+            guard,
+            codec,
+            readiness,
+            is_lost,
+            calls,
+            peak_backlog,
+            held_bytes,
+        })
     }
 
     pub fn protect(&self, layer: Option<Layer>) {
@@ -79,25 +112,64 @@ impl Channel {
             self.is_lost.set(sent.is_err());
             self.flush();
         }
-        self.readiness.changed.notify();
+        self.on_change();
     }
 
     /// Ends it from outside.
     pub fn cut(&self) {
         self.is_lost.set(true);
+        self.codec.take();
+        self.peak_backlog.take();
+        self.on_change();
+    }
+
+    /// The memory that its calls and answers take.
+    pub fn held_bytes(&self) -> usize {
+        self.held_bytes.get()
+    }
+
+    /// The frame of the next call, once there is room for one.
+    pub async fn call(self: &Rc<Self>, limit: usize) -> Result<(Bytes, Unanswered), End> {
+        let has_room = || matches!(self.calls.get(), (..MAX_CALLS, ..MAX_CALLS_BYTES));
+        self.until(|| has_room().then_some(Ok(()))).await?;
+        let frame = self.frame(limit).await?;
+        self.calls.update(|(calls, bytes)| (calls + 1, bytes + frame.len()));
+        self.recount();
+        let unanswered = Unanswered(self.clone(), frame.len());
+        Ok((frame, unanswered))
+    }
+
+    /// Waits for the end of every call, whatever has become of the socket.
+    pub async fn answered(&self) {
+        self.readiness.changed.until(|| (self.calls.get().0 == 0).then_some(())).await;
+    }
+
+    /// Waits for something else, unless the channel is lost first.
+    pub async fn unless_lost<T>(&self, other: impl Future<Output = T>) -> Result<T, End> {
+        first(async { Ok(other.await) }, self.until(|| None)).await
+    }
+
+    /// Goes on writing until `look` finds something. It looks again after each change.
+    async fn until<T>(&self, mut look: impl FnMut() -> Option<Result<T, End>>) -> Result<T, End> {
+        let look = || {
+            self.flush();
+            let found = if self.is_lost.get() { None } else { look() };
+            self.recount();
+            if self.is_lost.get() { Some(Err(End::Lost)) } else { found }
+        };
+        self.readiness.changed.until(look).await
+    }
+
+    fn on_change(&self) {
+        self.recount();
         self.readiness.changed.notify();
     }
 
-    /// Goes on writing until `look` finds something. It looks again after each [`Channel::send`].
-    pub async fn until<T>(
-        &self,
-        mut look: impl FnMut() -> Option<Result<T, End>>,
-    ) -> Result<T, End> {
-        let look = || {
-            self.flush();
-            if self.is_lost.get() { Some(Err(End::Lost)) } else { look() }
-        };
-        self.readiness.changed.until(look).await
+    /// This may cut off any channel, so no codec may be borrowed.
+    fn recount(&self) {
+        let ((calls, bytes), unread) = (self.calls.get(), self.codec.borrow().unread_bytes());
+        let now = unread + calls * CALL_BYTES + bytes + self.peak_backlog.get();
+        self.gateway.0.crowds.recount(self.held_bytes.replace(now), now);
     }
 
     pub async fn preamble(&self) -> Result<[u8; 7], End> {
@@ -128,7 +200,7 @@ impl Channel {
         self.drain_to(0).await?;
         self.stream.shutdown(std::net::Shutdown::Write)?;
         let discard = |codec: &mut Codec| {
-            codec.input.clear();
+            *codec = Codec::default();
             Ok(None)
         };
         self.until(|| self.read(discard).transpose()).await
@@ -176,13 +248,17 @@ impl Channel {
 
     fn flush(&self) {
         let output = &mut self.codec.borrow_mut().output;
+        self.peak_backlog.update(|peak| peak.max(output.len()));
         while !output.is_empty() && !self.is_lost.get() {
             if self.guard.as_ref().is_some_and(|guard| !guard.allows()) {
                 return self.is_lost.set(true);
             }
             match (&self.stream).write(output) {
                 // An idle connection keeps no buffer.
-                Ok(length) if length == output.len() => *output = Default::default(),
+                Ok(length) if length == output.len() => {
+                    *output = Default::default();
+                    self.peak_backlog.take();
+                }
                 Ok(length) => output.advance(length),
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 Err(error) => {
@@ -196,6 +272,7 @@ impl Channel {
 
 impl Drop for Channel {
     fn drop(&mut self) {
+        self.gateway.0.crowds.recount(self.held_bytes.take(), 0);
         self.gateway.0.sockets.borrow_mut().remove(&token(&self.stream));
         // Closing alone would leave it registered, if a child process has a copy for a moment.
         let _ = self.gateway.0.hub.borrow().registry().deregister(&mut self.stream);

@@ -1,18 +1,17 @@
 //! One connection, from its arrival to its last words.
 
 use super::channel::{Channel, End};
-use super::crowd::Place;
+use super::crowd::{Party, Seat};
 use super::greeting::Greeting;
-use super::{Answer, Call, Caller, Gateway, Protocol, first};
+use super::turns::Line;
+use super::{Call, Caller, Gateway, Protocol, first};
 use crate::Exception;
-use crate::exception::DENIED;
 use crate::ipc::messages::{Header, Method, PING, PROTOBUF, REFUSAL, ReplyHeader, Status};
 use crate::ipc::{MAX_FRAME_BYTES, MAX_GREETING_BYTES, frame, take};
-use bytes::{Buf, Bytes};
-use creel_wire::guest::{Arrival, Host, Shown};
-use creel_wire::hello::Hello;
+use bytes::Buf;
+use creel_wire::access::WhoAmI;
+use creel_wire::guest::Arrival;
 use prost::Message;
-use std::cell::Cell;
 use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::rc::Rc;
@@ -22,127 +21,109 @@ use std::time::Duration;
 const GREETING_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a caller has to read why its connection ends.
 const PARTING_TIMEOUT: Duration = Duration::from_secs(5);
-/// With this many calls unanswered, or this many bytes of them, no more are read. Each holds its
-/// decoded argument, which is larger.
-const MAX_CALLS: usize = 64;
-const MAX_CALLS_BYTES: usize = 256 << 10;
 
-pub async fn serve(gateway: Gateway, arrival: Arrival) -> std::io::Result<()> {
+pub async fn serve(gateway: Gateway, arrival: Arrival) -> Result<(), Exception> {
     let ends = [arrival.stream.local_addr()?, arrival.stream.peer_addr()?];
     let is_encrypted = arrival.tls.is_some();
-    let channel = Rc::new(Channel::new(&gateway, arrival)?);
-    let connection = Connection { gateway, channel, load: Rc::default() };
-    connection.run(ends, is_encrypted).await;
+    let channel = &Rc::new(Channel::new(&gateway, arrival)?);
+    let mut seat = gateway.0.crowds.enter(Party::Stranger(ends[1].ip()), channel)?;
+    let connection = Connection { gateway: &gateway, channel };
+    if let Err(End::Fatal(why)) = connection.talk(&mut seat, ends, is_encrypted).await {
+        tracing::debug!("a Hadoop client at {} is turned away: {:?}", ends[1], why.message);
+        channel.send(&connection.failure(REFUSAL, Status::Fatal, why));
+        gateway.timeout(PARTING_TIMEOUT, channel.finish()).await;
+    }
+    channel.cut();
+    // Calls that still run have a hold on the socket, and count against their caller.
+    let _ = channel.stream.shutdown(std::net::Shutdown::Both);
+    channel.answered().await;
     Ok(())
 }
 
-struct Connection {
-    gateway: Gateway,
-    channel: Rc<Channel>,
-    /// The unanswered calls: how many, and their bytes.
-    load: Rc<Cell<(usize, usize)>>,
+struct Connection<'a> {
+    gateway: &'a Gateway,
+    channel: &'a Rc<Channel>,
 }
 
-impl Connection {
-    async fn run(&self, ends: [SocketAddr; 2], is_encrypted: bool) {
-        let (gateway, channel, crowd) = (&self.gateway, &self.channel, &self.gateway.0.crowd);
-        let stranger = crowd.stranger(ends[1].ip(), channel);
+impl<'a> Connection<'a> {
+    async fn talk(
+        &self,
+        seat: &mut Seat<'a>,
+        ends: [SocketAddr; 2],
+        is_encrypted: bool,
+    ) -> Result<Infallible, End> {
+        let Self { gateway, channel } = *self;
         let greeting = Greeting { gateway, channel, ends, is_encrypted };
-        let talk = async {
-            // A stranger that is cut off leaves at once, whatever its greeting waits for.
-            let greeted = first(greeting.run(), channel.until(|| None));
-            let caller = Rc::new(self.in_time(greeted).await?);
-            // These stay strangers, since nobody has been named.
-            if gateway.host() == Host::Standby || matches!(caller.hello, Hello::Probe) {
-                return self.in_time(self.read_calls(&caller, MAX_GREETING_BYTES)).await;
-            }
-            let _place = self.place(&caller)?;
-            drop(stranger);
-            let closed = async {
-                let Some(link) = &caller.link else { return std::future::pending().await };
-                Err(link.closed().await.into())
-            };
-            first(closed, self.read_calls(&caller, MAX_FRAME_BYTES)).await
+        // A stranger that is cut off leaves at once, whatever its greeting waits for.
+        let greeted = async { channel.unless_lost(greeting.run()).await? };
+        let caller = Rc::new(self.in_time(greeted).await?);
+        let Some(party) = party(&caller).await? else {
+            return self.in_time(self.read_calls(&caller, None, MAX_GREETING_BYTES)).await;
         };
-        if let Err(End::Fatal(why)) = talk.await {
-            tracing::debug!("a Hadoop client at {} is turned away: {:?}", ends[1], why.message);
-            let header = ReplyHeader::failure(REFUSAL, Status::Fatal, &why.sent_by(gateway.host()));
-            channel.send(&frame(&[&header.encode_to_vec()]));
-            let _stranger = crowd.stranger(ends[1].ip(), channel);
-            gateway.timeout(PARTING_TIMEOUT, channel.finish()).await;
-        }
-        channel.cut();
-        // Calls that still run have a hold on the socket.
-        let _ = channel.stream.shutdown(std::net::Shutdown::Both);
+        let line =
+            if let Party::User(user) = &party { Some(gateway.0.lines.of(user)) } else { None };
+        *seat = gateway.0.crowds.enter(party, channel)?;
+        let closed = async {
+            let Some(link) = &caller.link else { return std::future::pending().await };
+            Err(link.closed().await.into())
+        };
+        first(closed, self.read_calls(&caller, line, MAX_FRAME_BYTES)).await
     }
 
     async fn in_time<T>(&self, step: impl Future<Output = Result<T, End>>) -> Result<T, End> {
         self.gateway.timeout(GREETING_TIMEOUT, step).await.ok_or(End::Lost)?
     }
 
-    fn place(&self, caller: &Caller) -> Result<Option<Place<'_>>, End> {
-        let app = match &caller.hello {
-            Hello::Master(token) => token.app,
-            Hello::Node(token) => token.app,
-            _ => return Ok(None),
-        };
-        Ok(Some(self.gateway.0.crowd.master(app)?))
-    }
-
-    async fn read_calls(&self, caller: &Rc<Caller>, limit: usize) -> Result<Infallible, End> {
+    async fn read_calls(
+        &self,
+        caller: &Rc<Caller>,
+        line: Option<Rc<Line>>,
+        limit: usize,
+    ) -> Result<Infallible, End> {
         loop {
-            let has_room = || matches!(self.load.get(), (..MAX_CALLS, ..MAX_CALLS_BYTES));
-            self.channel.until(|| has_room().then_some(Ok(()))).await?;
-            let mut frame = self.channel.frame(limit).await?;
-            let id = match take(&mut frame)? {
+            let (mut argument, unanswered) = self.channel.call(limit).await?;
+            let id = match take(&mut argument)? {
                 Header { id: PING, .. } => continue,
                 Header { kind: PROTOBUF, operation: 0, id: id @ 0.., .. } => id,
                 _ => return Err(Exception::malformed("a frame is not a call in protobuf").into()),
             };
-            let method = take(&mut frame)?;
-            if prost::decode_length_delimiter(&mut frame).ok() != Some(frame.remaining()) {
+            let Method { name: method, protocol, .. } = take(&mut argument)?;
+            if prost::decode_length_delimiter(&mut argument).ok() != Some(argument.remaining()) {
                 return Err(Exception::malformed("a call's length disagrees with it").into());
             }
-            self.start(caller.clone(), id, method, frame);
+            // A kill holds little, and waits long.
+            let turn = match line.as_ref().filter(|_| method != crate::client::KILL) {
+                Some(line) => Some(self.channel.unless_lost(line.turn()).await?),
+                None => None,
+            };
+            let (gateway, channel) = (self.gateway.clone(), self.channel.clone());
+            let call = Protocol::named(&protocol).map(|protocol| {
+                let (gateway, channel, caller) = (gateway.clone(), channel.clone(), caller.clone());
+                Call { gateway, channel, caller, protocol, method, argument }
+            });
+            self.gateway.spawn(async move {
+                let connection = Connection { gateway: &gateway, channel: &channel };
+                channel.send(&match async { call?.serve().await }.await {
+                    Ok(result) => frame(&[&ReplyHeader::success(id).encode_to_vec(), &result]),
+                    Err(why) => connection.failure(id, Status::Error, why),
+                });
+                drop((turn, unanswered));
+            });
         }
     }
 
-    fn start(&self, caller: Rc<Caller>, id: i32, method: Method, argument: Bytes) {
-        let (gateway, channel) = (self.gateway.clone(), self.channel.clone());
-        let (load, size) = (self.load.clone(), argument.len());
-        let host = gateway.host();
-        load.update(|(calls, bytes)| (calls + 1, bytes + size));
-        self.gateway.spawn(async move {
-            let reply = match answer(gateway, caller, method, argument).await {
-                Ok(result) => frame(&[&ReplyHeader::success(id).encode_to_vec(), &result]),
-                Err(why) => {
-                    frame(&[&ReplyHeader::failure(id, Status::Error, &why.sent_by(host))
-                        .encode_to_vec()])
-                }
-            };
-            load.update(|(calls, bytes)| (calls - 1, bytes - size));
-            channel.send(&reply);
-        });
+    fn failure(&self, id: i32, status: Status, why: Exception) -> Vec<u8> {
+        let header = ReplyHeader::failure(id, status, &why.sent_by(self.gateway.host()));
+        frame(&[&header.encode_to_vec()])
     }
 }
 
-async fn answer(gateway: Gateway, caller: Rc<Caller>, method: Method, argument: Bytes) -> Answer {
-    let protocol = Protocol::named(&method.protocol)?;
-    if gateway.host() == Host::Standby && protocol != Protocol::Ha {
-        return Err(Exception::standby());
+/// There is none for a probe or on a standby, where nobody has been named.
+async fn party(caller: &Caller) -> Result<Option<Party>, End> {
+    if let Some(app) = caller.app() {
+        return Ok(Some(Party::Masters(app)));
     }
-    let fits = match (&caller.hello, &caller.visitor.shown) {
-        (Hello::Master(_), _) => protocol == Protocol::Master,
-        (Hello::Node(_), _) => protocol == Protocol::Node,
-        (Hello::Probe, _) => protocol == Protocol::Ha,
-        (_, Shown::Uid(_)) => protocol.is_for_admins(),
-        _ => protocol.is_for_admins() || protocol == Protocol::Client,
-    };
-    if !fits {
-        let message = format!("{} needs a token of its own kind", protocol.name());
-        return Err(Exception::new(DENIED, message));
-    }
-    let call = Call { gateway: gateway.clone(), caller, protocol, method: method.name, argument };
-    let services = gateway.0.services.borrow().clone();
-    services.answer(call).await
+    let Some(link) = &caller.link else { return Ok(None) };
+    let you = link.call(WhoAmI {}).await?;
+    Ok(Some(Party::User(you.real_user.unwrap_or(you.user))))
 }

@@ -1,87 +1,84 @@
-//! Limits on how many are connected. The manager has its own limit for each user.
+//! Limits on how many are connected, and on what they hold together. Whoever has the most pays.
+//!
+//! The manager has its own limit on each user's connections.
 
 use super::channel::Channel;
+use creel_wire::guest::{Crowd, Place};
 use creel_wire::hub::MAX_STRANGERS;
 use creel_wire::{AppId, Code, Error};
-use hashbrown::HashMap;
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::rc::Rc;
 
+const MAX_KNOWN: usize = 1 << 15;
 /// The most connections of one application's masters. A stock one has up to 500 threads for nodes.
 const MAX_MASTER_CONNECTIONS: usize = 1024;
+/// Of calls and answers, on all connections. It is twice the largest answer that Java takes.
+pub const MAX_HELD_BYTES: usize = 256 << 20;
+/// A connection that holds no more than this, as for a heartbeat, is never cut off to make room.
+const SMALL_BYTES: usize = 16 << 10;
 
-#[derive(Default)]
-pub struct Crowd {
-    /// By where they are, and then by when they came.
-    strangers: RefCell<HashMap<IpAddr, BTreeMap<u64, Rc<Channel>>>>,
-    stranger_count: Cell<usize>,
-    last: Cell<u64>,
-    masters: RefCell<HashMap<AppId, usize>>,
+/// Whom a connection counts against.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Party {
+    Stranger(IpAddr),
+    User(String),
+    Masters(AppId),
+}
+
+type Channels = RefCell<Crowd<Party, Rc<Channel>>>;
+
+pub struct Crowds {
+    /// They are apart, since a stranger may have any number of addresses.
+    strangers: Channels,
+    known: Channels,
+    held_bytes: Cell<usize>,
 }
 
 /// A connection's place, which it gives up when this is dropped.
-pub enum Place<'a> {
-    Stranger(&'a Crowd, IpAddr, u64),
-    Master(&'a Crowd, AppId),
+pub struct Seat<'a>(&'a Channels, Place<Party>);
+
+impl Default for Crowds {
+    fn default() -> Self {
+        let [strangers, known] = [MAX_STRANGERS, MAX_KNOWN].map(|room| Crowd::new(room).into());
+        Self { strangers, known, held_bytes: Cell::new(0) }
+    }
 }
 
-impl Crowd {
-    /// At the limit, this cuts off the oldest stranger of the address that has the most.
-    pub fn stranger(&self, from: IpAddr, channel: &Rc<Channel>) -> Place<'_> {
-        if self.stranger_count.get() >= MAX_STRANGERS {
-            let strangers = self.strangers.borrow();
-            let oldest = strangers.iter().filter_map(|(&from, there)| {
-                let (&came, channel) = there.first_key_value()?;
-                Some((there.len(), came, from, channel.clone()))
-            });
-            let worst = oldest.max_by_key(|&(count, came, ..)| (count, std::cmp::Reverse(came)));
-            drop(strangers);
-            if let Some((_, came, from, channel)) = worst {
-                channel.cut();
-                self.forget(from, came);
-            }
-        }
-        let came = self.last.replace(self.last.get() + 1);
-        self.strangers.borrow_mut().entry(from).or_default().insert(came, channel.clone());
-        self.stranger_count.set(self.stranger_count.get() + 1);
-        Place::Stranger(self, from, came)
-    }
-
-    pub fn master(&self, app: AppId) -> Result<Place<'_>, Error> {
-        let mut masters = self.masters.borrow_mut();
-        let count = masters.entry(app).or_default();
-        if *count == MAX_MASTER_CONNECTIONS {
+impl Crowds {
+    /// Fails only for a master.
+    pub fn enter(&self, party: Party, channel: &Rc<Channel>) -> Result<Seat<'_>, Error> {
+        let crowd = if let Party::Stranger(_) = party { &self.strangers } else { &self.known };
+        if let Party::Masters(app) = party
+            && let count @ MAX_MASTER_CONNECTIONS.. = crowd.borrow().count(&party)
+        {
             let message = format!("{app} has {count} connections here, which is the limit");
             return Err(Error::new(Code::Limit, message));
         }
-        *count += 1;
-        Ok(Place::Master(self, app))
+        let (place, ousted) = crowd.borrow_mut().enter(party, channel.clone());
+        ousted.iter().for_each(|channel| channel.cut());
+        Ok(Seat(crowd, place))
     }
 
-    fn forget(&self, from: IpAddr, came: u64) {
-        let mut strangers = self.strangers.borrow_mut();
-        let Some(there) = strangers.get_mut(&from) else { return };
-        let gone = there.remove(&came);
-        self.stranger_count.set(self.stranger_count.get() - usize::from(gone.is_some()));
-        if there.is_empty() {
-            strangers.remove(&from);
+    /// Notes a change in what one connection holds.
+    pub fn recount(&self, before: usize, now: usize) {
+        self.held_bytes.update(|all| all - before + now);
+        if now > before.max(SMALL_BYTES) && self.held_bytes.get() > MAX_HELD_BYTES {
+            self.cut_off_heaviest();
         }
+    }
+
+    fn cut_off_heaviest(&self) {
+        let (strangers, known) = (self.strangers.borrow(), self.known.borrow());
+        let parties = [&strangers, &known].into_iter().flat_map(|crowd| crowd.parties());
+        let large = parties.map(|channels| channels.filter(|it| it.held_bytes() > SMALL_BYTES));
+        let heaviest = large.max_by_key(|all| all.clone().map(|it| it.held_bytes()).sum::<usize>());
+        heaviest.into_iter().flatten().for_each(|channel| channel.cut());
     }
 }
 
-impl Drop for Place<'_> {
+impl Drop for Seat<'_> {
     fn drop(&mut self) {
-        match *self {
-            Self::Stranger(crowd, from, came) => crowd.forget(from, came),
-            Self::Master(crowd, app) => {
-                let mut masters = crowd.masters.borrow_mut();
-                match masters.get_mut(&app) {
-                    Some(count @ 2..) => *count -= 1,
-                    _ => drop(masters.remove(&app)),
-                }
-            }
-        }
+        self.0.borrow_mut().leave(&self.1);
     }
 }

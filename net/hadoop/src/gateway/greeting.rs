@@ -53,7 +53,7 @@ impl Greeting<'_> {
             Proof::Nothing if protocol == Protocol::Ha.name() && !peer::is_here(self.ends) => {
                 return Ok(Caller {
                     visitor: self.visitor(Shown::Nothing),
-                    hello: Hello::Probe,
+                    hello: Hello::Probe.into(),
                     link: None,
                 });
             }
@@ -132,7 +132,7 @@ impl Greeting<'_> {
     ) -> Result<Proof, End> {
         let acceptor = acceptor.clone();
         let check = self.gateway.blocking(move || acceptor.accept(&ticket, None));
-        let (mut context, proof) = check.await?;
+        let (mut context, proof) = check.await??;
         if !proof.is_empty() {
             self.challenge(proof).await?;
         }
@@ -153,7 +153,7 @@ impl Greeting<'_> {
         let is_here = peer::is_here(self.ends);
         if is_here && protocol.is_for_admins() {
             let stream = std::os::fd::AsFd::as_fd(&self.channel.stream).try_clone_to_owned()?;
-            let uid = self.gateway.blocking(move || peer::uid(&stream.into())).await;
+            let uid = self.gateway.blocking(move || peer::uid(&stream.into())).await?;
             return Ok(Shown::Uid(uid.map_err(|why| Exception::new(DENIED, why.to_string()))?));
         }
         if !is_here && least > Protection::Authentication {
@@ -174,7 +174,7 @@ impl Greeting<'_> {
             (Host::Standby, _) | (_, Hello::Master(_)) => None,
             _ => Some(self.gateway.open(visitor.clone(), hello.clone()).await?),
         };
-        Ok(Caller { visitor, hello, link })
+        Ok(Caller { visitor, hello: hello.into(), link })
     }
 
     fn visitor(&self, shown: Shown) -> Visitor {

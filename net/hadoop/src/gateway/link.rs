@@ -155,13 +155,9 @@ impl Link {
     /// The next frame that answers no [`Link::call`], or after the last, why the link has closed.
     pub async fn frame(&self) -> Result<Frame, Error> {
         let inbox = &self.0.inbox;
-        let look = || self.try_frame().map(Ok).or_else(|| inbox.closed.get().cloned().map(Err));
+        let next = || inbox.frames.borrow_mut().pop_front();
+        let look = || next().map(Ok).or_else(|| inbox.closed.get().cloned().map(Err));
         inbox.changed.until(look).await
-    }
-
-    /// The same, if one has come already.
-    pub fn try_frame(&self) -> Option<Frame> {
-        self.0.inbox.frames.borrow_mut().pop_front()
     }
 
     /// Waits for the host to close it, and says why.

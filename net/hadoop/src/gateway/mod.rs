@@ -1,7 +1,7 @@
 //! The one thread that serves Hadoop's RPC: a mio loop, with small local futures on it.
 //!
-//! Each call is a future that gets a [`Call`], makes native calls on a [`Link`], and gives the reply.
-//! It runs to its end even if its caller hangs up. Nothing here may block: see [`Gateway::blocking`].
+//! Each call is a future that gets a `Call`, makes native calls on a `Link`, and gives the reply.
+//! It runs to its end even if its caller hangs up. Nothing here may block: see `Gateway::blocking`.
 
 mod call;
 mod channel;
@@ -15,11 +15,13 @@ mod runtime;
 mod signal;
 mod tasks;
 mod timers;
+mod turns;
 mod workers;
 
-pub use call::{Answer, Call, Caller};
+pub(crate) use call::{Answer, Call, Caller};
+pub use crowd::MAX_HELD_BYTES;
 pub use guest::{Server, Settings};
-pub use link::Link;
+pub(crate) use link::Link;
 pub use protocols::Protocol;
-pub use runtime::{Gateway, first};
-pub use signal::Signal;
+pub(crate) use runtime::{Gateway, first};
+pub(crate) use signal::Signal;

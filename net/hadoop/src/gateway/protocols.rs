@@ -1,6 +1,10 @@
 //! The protocols that are served, and what answers each.
 
 use super::{Answer, Call};
+use crate::Exception;
+use crate::exception::DENIED;
+use creel_wire::guest::{Host, Shown};
+use creel_wire::hello::Hello;
 
 /// One of Hadoop's RPC protocols.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,9 +22,9 @@ pub enum Protocol {
 }
 
 impl Protocol {
-    pub(super) fn named(name: &str) -> Result<Self, crate::Exception> {
+    pub(super) fn named(name: &str) -> Result<Self, Exception> {
         let all = [Self::Master, Self::Node, Self::Client, Self::Admin, Self::Ha];
-        let unknown = || crate::Exception::not_supported(format_args!("the protocol {name:.200}"));
+        let unknown = || Exception::not_supported(format_args!("the protocol {name:.200}"));
         all.into_iter().find(|protocol| protocol.name() == name).ok_or_else(unknown)
     }
 
@@ -43,22 +47,29 @@ impl Protocol {
     }
 }
 
-/// What the protocols keep between calls.
-#[derive(Default)]
-pub(super) struct Services {
-    masters: crate::master::Masters,
-}
-
-impl Services {
-    pub async fn answer(&self, call: Call) -> Answer {
-        match call.protocol {
-            Protocol::Client => crate::client::serve(call).await,
-
-            Protocol::Admin | Protocol::Ha => crate::admin::serve(call).await,
-
-            Protocol::Master => self.masters.serve(call).await,
-
-            Protocol::Node => crate::node::serve(call).await,
+impl Call {
+    /// Has its protocol answer it, if that is one which its caller may speak here.
+    pub(super) async fn serve(self) -> Answer {
+        let protocol = self.protocol;
+        if self.gateway.host() == Host::Standby && protocol != Protocol::Ha {
+            return Err(Exception::standby());
+        }
+        let fits = match (&*self.caller.hello.borrow(), &self.caller.visitor.shown) {
+            (Hello::Master(_), _) => protocol == Protocol::Master,
+            (Hello::Node(_), _) => protocol == Protocol::Node,
+            (Hello::Probe, _) => protocol == Protocol::Ha,
+            (_, Shown::Uid(_)) => protocol.is_for_admins(),
+            _ => protocol.is_for_admins() || protocol == Protocol::Client,
+        };
+        if !fits {
+            let message = format!("{} needs a token of its own kind", protocol.name());
+            return Err(Exception::new(DENIED, message));
+        }
+        match protocol {
+            Protocol::Client => crate::client::serve(self).await,
+            Protocol::Admin | Protocol::Ha => crate::admin::serve(self).await,
+            Protocol::Master => self.gateway.0.masters.serve(&self).await,
+            Protocol::Node => crate::node::serve(self).await,
         }
     }
 }

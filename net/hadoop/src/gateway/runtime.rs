@@ -1,13 +1,14 @@
 //! The loop, and what its futures can ask of it.
 
 use super::channel::Readiness;
-use super::crowd::Crowd;
+use super::crowd::Crowds;
 use super::link::Inbox;
-use super::protocols::Services;
 use super::tasks::Tasks;
 use super::timers::Timers;
+use super::turns::Lines;
 use super::workers::Workers;
 use super::{Link, Settings, connection};
+use crate::master::Masters;
 use creel_wire::guest::{Arrival, Door, Host};
 use creel_wire::hub::{ConnId, Event, Hub};
 use hashbrown::HashMap;
@@ -29,8 +30,7 @@ pub struct Gateway(pub(super) Rc<Shared>);
 pub(super) struct Shared {
     pub door: Door,
     pub settings: Settings,
-    /// Taken at the end, since what they keep has a hold on the loop.
-    pub services: RefCell<Rc<Services>>,
+    pub masters: Masters,
     pub hub: RefCell<Hub>,
     pub waker: Arc<mio::Waker>,
     pub inboxes: RefCell<HashMap<ConnId, Rc<Inbox>>>,
@@ -40,7 +40,8 @@ pub(super) struct Shared {
     /// Sockets that may have more to read, of which the kernel will not speak again.
     pub unspent: RefCell<Vec<Rc<Readiness>>>,
     pub scratch: RefCell<Box<[u8]>>,
-    pub crowd: Crowd,
+    pub crowds: Crowds,
+    pub lines: Lines,
     pub tasks: Tasks,
     pub timers: Timers,
     pub workers: Workers,
@@ -51,7 +52,7 @@ impl Gateway {
         Self(Rc::new(Shared {
             door,
             settings,
-            services: RefCell::default(),
+            masters: Masters::default(),
             hub: hub.into(),
             waker,
             inboxes: RefCell::default(),
@@ -59,7 +60,8 @@ impl Gateway {
             sockets: RefCell::default(),
             unspent: RefCell::default(),
             scratch: RefCell::new(vec![0; READ_BYTES].into()),
-            crowd: Crowd::default(),
+            crowds: Crowds::default(),
+            lines: Lines::default(),
             tasks: Tasks::default(),
             timers: Timers::default(),
             workers: Workers::default(),
@@ -79,9 +81,10 @@ impl Gateway {
                 Err(TryRecvError::Disconnected) => break,
             }
         }
+        // Each of these has a hold on the loop.
         self.0.tasks.clear();
         self.0.own_link.take();
-        self.0.services.take();
+        self.0.masters.clear();
     }
 
     fn turn(&self) -> std::io::Result<()> {
@@ -130,15 +133,10 @@ impl Gateway {
         self.0.tasks.spawn(Box::pin(future));
     }
 
-    /// Waits for a time, to within a millisecond.
-    pub async fn sleep(&self, time: Duration) {
-        self.0.timers.sleep_until(Instant::now() + time).await;
-    }
-
     /// Gives up a future that takes longer than `time`.
     pub async fn timeout<T>(&self, time: Duration, future: impl Future<Output = T>) -> Option<T> {
         first(async { Some(future.await) }, async {
-            self.sleep(time).await;
+            self.0.timers.sleep_until(Instant::now() + time).await;
             None
         })
         .await

@@ -1,6 +1,8 @@
 //! Threads for what may block, such as checking a ticket.
 
 use super::{Gateway, Signal};
+use creel_wire::{Code, Error};
+use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, mpsc};
 
@@ -9,46 +11,46 @@ const MAX_THREADS: usize = 4;
 
 #[derive(Default)]
 pub struct Workers {
-    busy: Arc<AtomicUsize>,
-    /// How many were busy when the loop last looked, with those that it has started since.
-    known: std::cell::Cell<usize>,
+    started: Cell<usize>,
+    ended: Arc<AtomicUsize>,
+    /// How many had ended when the loop last looked.
+    seen: Cell<usize>,
     changed: Signal,
 }
 
 impl Workers {
     /// Wakes those who wait, if a thread has ended.
     pub fn look(&self) {
-        let busy = self.busy.load(SeqCst);
-        if self.known.replace(busy) != busy {
+        let ended = self.ended.load(SeqCst);
+        if self.seen.replace(ended) != ended {
             self.changed.notify();
         }
     }
 }
 
 impl Gateway {
-    /// Does slow work on another thread.
+    /// Does slow work on another thread. It fails if the system has none to spare.
     pub async fn blocking<T: Send + 'static>(
         &self,
         work: impl FnOnce() -> T + Send + 'static,
-    ) -> T {
+    ) -> Result<T, Error> {
         let workers = &self.0.workers;
-        workers.changed.until(|| (workers.known.get() < MAX_THREADS).then_some(())).await;
-        workers.known.set(workers.known.get() + 1);
-        workers.busy.fetch_add(1, SeqCst);
-        let (busy, waker) = (workers.busy.clone(), self.0.waker.clone());
-        let ((give, result), (hand, job)) = (mpsc::channel(), mpsc::channel());
+        workers
+            .changed
+            .until(|| (workers.started.get() - workers.seen.get() < MAX_THREADS).then_some(()))
+            .await;
+        let (ended, waker) = (workers.ended.clone(), self.0.waker.clone());
+        let (give, result) = mpsc::channel();
         let run = move || {
             // Whoever waited may have left, and the loop may have stopped.
             let _ = give.send(work());
-            busy.fetch_sub(1, SeqCst);
+            ended.fetch_add(1, SeqCst);
             let _ = waker.wake();
         };
-        let thread = std::thread::Builder::new().name("creel-hadoop-work".into());
-        let _ = thread.spawn(move || job.recv().map(|run: Box<dyn FnOnce() + Send>| run()));
-        // A system that has no thread to spare gets a slow loop.
-        if let Err(mpsc::SendError(run)) = hand.send(Box::new(run)) {
-            run();
-        }
-        workers.changed.until(|| result.try_recv().ok()).await
+        let thread = std::thread::Builder::new().name("creel-hadoop-work".into()).spawn(run);
+        thread
+            .map_err(|cause| Error::new(Code::Unavailable, format!("no thread starts: {cause}")))?;
+        workers.started.update(|started| started + 1);
+        Ok(workers.changed.until(|| result.try_recv().ok()).await)
     }
 }

@@ -63,6 +63,11 @@ impl Codec {
         self.layer = layer;
     }
 
+    /// How much has come and has not been taken.
+    pub fn unread_bytes(&self) -> usize {
+        self.input.len() + self.unwrapped.len()
+    }
+
     /// The next frame, if it is whole. One over the limit is refused before it is waited for.
     pub fn next(&mut self, limit: usize) -> Result<Option<Bytes>, Exception> {
         let Some(layer) = &mut self.layer else { return split(&mut self.input, limit) };
@@ -105,8 +110,7 @@ impl Codec {
 }
 
 fn split(input: &mut BytesMut, limit: usize) -> Result<Option<Bytes>, Exception> {
-    let Some(&length) = input.first_chunk() else { return Ok(None) };
-    let length = u32::from_be_bytes(length) as usize;
+    let Some(length) = next_length(input) else { return Ok(None) };
     if length > limit {
         let message = format!("a message of {length} bytes is over the limit of {limit}");
         return Err(Exception::malformed(message));
@@ -115,5 +119,30 @@ fn split(input: &mut BytesMut, limit: usize) -> Result<Option<Bytes>, Exception>
         return Ok(None);
     }
     input.advance(4);
-    Ok(Some(input.split_to(length).freeze()))
+    let frame = input.split_to(length).freeze();
+    // What is left would keep the whole buffer alive, for as long as the peer cares to be idle.
+    if input.len() <= length || next_length(input).is_none_or(|next| input.len() - 4 < next) {
+        *input = input[..].into();
+    }
+    Ok(Some(frame))
+}
+
+fn next_length(input: &[u8]) -> Option<usize> {
+    Some(u32::from_be_bytes(*input.first_chunk()?) as usize)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_frame_that_is_taken_leaves_its_buffer_behind() {
+        let small = frame(&[b"a"]);
+        for rest in [&[], &small[..1], &small[..5], &small] {
+            let mut codec = Codec::default();
+            codec.input.extend_from_slice(&[&frame(&[&[0; 1000]]), rest].concat());
+            assert!(codec.next(MAX_FRAME_BYTES).unwrap().unwrap().is_unique());
+            assert_eq!(codec.input, rest);
+        }
+    }
 }

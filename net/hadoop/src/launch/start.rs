@@ -1,25 +1,27 @@
 //! A Hadoop container's first process, which runs as its user in its work folder.
 
+mod retry;
+
 use super::resources::WILDCARDS;
 use super::script::{self, Markers};
 use super::{CONTEXT, TOKENS, defaults};
 use crate::credentials::Credentials;
-use crate::records::{self, ContainerLaunchContext, RetryContext};
-use crate::token;
+use crate::records::{self, ContainerLaunchContext};
+use crate::{site, token};
 use creel_wire::client;
 use prost::Message;
+use retry::Retries;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Duration;
+use std::time::Instant;
 
 const SCRIPT: &str = "launch_container.sh";
 /// In a master's work folder: the settings with which it finds the manager.
 const SETTINGS: &str = ".creel-hadoop";
-const SETTINGS_VARIABLE: &str = "CREEL_HADOOP_CONF";
 
 /// Becomes the container's command. It returns only if it cannot.
 pub fn run() -> io::Result<()> {
@@ -51,10 +53,10 @@ pub fn run() -> io::Result<()> {
     if let Some(path) = std::env::var_os(client::Credentials::VARIABLE) {
         let own = creel_wire::frame::read_cbor(&fs::read(path)?).map_err(io::Error::other)?;
         equip_master(&own, &context)?;
-        bash.env(SETTINGS_VARIABLE, Path::new(&variable("PWD")?).join(SETTINGS));
+        bash.env(site::VARIABLE, Path::new(&variable("PWD")?).join(SETTINGS));
     }
     Err(about("/bin/bash")(match context.retry.filter(|retry| retry.policy != 0) {
-        Some(retry) => persist(&mut bash, &retry),
+        Some(retry) => persist(&mut bash, Retries::new(retry)),
         None => bash.exec(),
     }))
 }
@@ -68,7 +70,7 @@ fn equip_master(own: &client::Credentials, context: &ContainerLaunchContext) -> 
     let nodes = std::env::var_os("HADOOP_CONF_DIR").map(PathBuf::from);
     fs::create_dir(SETTINGS).map_err(about(SETTINGS))?;
     let class_path = clients_class_path(context);
-    let site = crate::site::for_master(&own.managers, nodes.as_deref(), class_path.as_deref());
+    let site = site::for_master(&own.managers, nodes.as_deref(), class_path.as_deref());
     fs::write(Path::new(SETTINGS).join("yarn-site.xml"), site)
 }
 
@@ -76,7 +78,7 @@ fn equip_master(own: &client::Credentials, context: &ContainerLaunchContext) -> 
 /// The client's is the end of the master's, from the entry that `creel hadoop-conf` puts first.
 fn clients_class_path(context: &ContainerLaunchContext) -> Option<String> {
     let own = &context.environment.iter().rfind(|entry| entry.key == "CLASSPATH")?.value;
-    Some(own[own.find(&format!("${SETTINGS_VARIABLE}"))?..].replace("<CPS>", ":").replace(':', ","))
+    Some(own[own.find(&format!("${}", site::VARIABLE))?..].replace("<CPS>", ":").replace(':', ","))
 }
 
 /// A resource of the same name comes first.
@@ -94,20 +96,16 @@ fn link_wildcards() -> io::Result<()> {
 }
 
 /// Runs the command again for as long as the context asks, and exits as it last did.
-fn persist(bash: &mut Command, retry: &RetryContext) -> io::Error {
-    let mut left = u32::try_from(retry.max_retries).ok();
+fn persist(bash: &mut Command, mut retries: Retries) -> io::Error {
     loop {
         let code = match bash.status() {
             Ok(status) => status.code().unwrap_or(128 + status.signal().unwrap_or(0)),
             Err(cause) => return cause,
         };
-        // The last two are how a container that was killed ends.
-        let is_final = [0, 137, 143].contains(&code);
-        if is_final || left == Some(0) || retry.policy == 2 && !retry.exit_codes.contains(&code) {
-            std::process::exit(code);
+        match retries.on_exit(code, Instant::now()) {
+            Some(pause) => std::thread::sleep(pause),
+            None => std::process::exit(code),
         }
-        left = left.map(|left| left - 1);
-        std::thread::sleep(Duration::from_millis(retry.interval_ms.max(0) as u64));
     }
 }
 

@@ -53,6 +53,8 @@ pub struct Turn {
     response_id: i32,
     /// For a master that did not get it.
     last_response: Option<Vec<u8>>,
+    /// Whether that has a new token for the master.
+    pub gave_token: bool,
     /// The call, until it has taken effect.
     request: Option<Checked>,
     question: Option<Question>,
@@ -223,7 +225,7 @@ impl Attempt {
             self.session
                 .call(Collected { session: self.session.number(), containers: collected })?;
         }
-        let has_rolled = self.token != *self.session.token();
+        self.turn.gave_token = self.token != *self.session.token();
         self.token.clone_from(self.session.token());
         self.turn.response_id = next_id(self.turn.response_id);
         let response = AllocateResponse {
@@ -235,7 +237,7 @@ impl Attempt {
             cluster_nodes: self.cluster_nodes as i32,
             preemption: self.containers.preemption(),
             node_tokens: self.nodes.take_tokens(),
-            master_token: has_rolled.then(|| crate::token::master(&self.token)),
+            master_token: self.turn.gave_token.then(|| crate::token::master(&self.token)),
             priority: Priority::of_app(self.priority),
             update_errors: take(&mut self.updates.errors),
             updated: take(&mut self.updates.done),

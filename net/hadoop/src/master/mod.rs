@@ -22,6 +22,7 @@ use crate::gateway::{Answer, Call, Link, Signal};
 use allocate::{Now, Progress, next_id};
 use attempt::Attempt;
 use creel_client::{Session, SessionEvent};
+use creel_wire::guest::GetSecrets;
 use creel_wire::hello::Hello;
 use creel_wire::master::Register;
 use creel_wire::token::MasterToken;
@@ -50,15 +51,19 @@ struct Carried {
 }
 
 impl Masters {
-    pub async fn serve(&self, call: Call) -> Answer {
-        let Hello::Master(token) = &call.caller.hello else {
+    pub fn clear(&self) {
+        self.0.take();
+    }
+
+    pub async fn serve(&self, call: &Call) -> Answer {
+        let Hello::Master(token) = &call.caller.hello.borrow().clone() else {
             return Err(Error::new(Code::Denied, "this protocol needs a master's token").into());
         };
         match call.method.as_str() {
             "allocate" => {
                 // It is decoded in its turn, so those that wait hold only their bytes.
                 let allocate = async |carried: &Carried| match call.decode() {
-                    Ok(request) => carried.allocate(&call, request).await,
+                    Ok(request) => carried.allocate(call, request).await,
                     Err(refusal) => Some(Err(refusal)),
                 };
                 // A master's heartbeats may go on for a while after it has unregistered.
@@ -66,16 +71,16 @@ impl Masters {
                     let response_id = next_id(call.decode::<AllocateRequest>()?.response_id);
                     Ok(AllocateResponse { response_id, ..Default::default() }.encode_to_vec())
                 };
-                let answer = self.in_turn(&call, token, allocate).await;
+                let answer = self.in_turn(call, token, allocate).await;
                 answer.unwrap_or_else(nothing)
             }
             "finishApplicationMaster" => {
                 let request = call.decode()?;
                 let finish = async |carried: &Carried| carried.finish(request).await;
-                let answer = self.in_turn(&call, token, finish).await;
+                let answer = self.in_turn(call, token, finish).await;
                 answer.unwrap_or(Ok(FinishResponse { is_unregistered: true }.encode_to_vec()))
             }
-            "registerApplicationMaster" => self.register(&call, token).await,
+            "registerApplicationMaster" => self.register(call, token).await,
             _ => call.not_supported(),
         }
     }
@@ -95,6 +100,9 @@ impl Masters {
                 Err(error) => (error.code != Code::Unregistered).then(|| Err(error.into())),
             };
         };
+        if let Err(why) = carried.check(call, token).await {
+            return Some(Err(why.into()));
+        }
         carried.changed.until(|| (!carried.is_busy.replace(true)).then_some(())).await;
         let answer = method(&carried).await;
         carried.is_busy.set(false);
@@ -132,7 +140,8 @@ impl Masters {
 }
 
 async fn open(call: &Call) -> Result<Link, Error> {
-    call.gateway.open(call.caller.visitor.clone(), call.caller.hello.clone()).await
+    let hello = call.caller.hello.borrow().clone();
+    call.gateway.open(call.caller.visitor.clone(), hello).await
 }
 
 impl Carried {
@@ -166,6 +175,28 @@ impl Carried {
         Ok((Rc::new(carried), response.encode_to_vec()))
     }
 
+    /// Ends a connection whose token's key has ended, before it can fetch the next.
+    async fn check(&self, call: &Call, token: &MasterToken) -> Result<(), Error> {
+        let claims = GetSecrets::Master { app: token.app, attempt: token.attempt };
+        let is_newest = token == self.attempt.borrow().session.token();
+        if is_newest || call.gateway.as_guest(claims).await?.contains(&token.proof) {
+            return Ok(());
+        }
+        call.hang_up();
+        Err(Error::new(Code::Unauthenticated, "the token's key has ended"))
+    }
+
+    /// Gives `None` if the session ends first.
+    async fn allocate(&self, call: &Call, request: AllocateRequest) -> Option<Answer> {
+        let answer = self.exchange(call, request).await?;
+        let attempt = self.attempt.borrow();
+        // A stock master keeps its connection, and shows a new token only on its next.
+        if answer.is_ok() && attempt.turn.gave_token {
+            call.caller.hello.replace(Hello::Master(attempt.token.clone()));
+        }
+        Some(answer)
+    }
+
     /// Passes on what the manager says, until the session is over.
     async fn listen(&self) {
         while !self.is_over() {
@@ -195,8 +226,7 @@ impl Carried {
         result
     }
 
-    /// Gives `None` if the session ends first.
-    async fn allocate(&self, call: &Call, request: AllocateRequest) -> Option<Answer> {
+    async fn exchange(&self, call: &Call, request: AllocateRequest) -> Option<Answer> {
         if let Some(answer) = self.act(|attempt, out| attempt.begin(request, out)).flatten() {
             return Some(answer);
         }

@@ -5,7 +5,6 @@ pub mod messages;
 use crate::gateway::{Answer, Call};
 use crate::records::{BytesEntry, ContainerId, ContainerStatus, Empty, Resource};
 use crate::{Exception, launch, token};
-use creel_wire::hello::Hello;
 use creel_wire::node::{self, GetContainers, GetServices, StartContainers, StopContainers};
 use creel_wire::{Code, ContainerNumber, Error, Size};
 use messages::{Containers, Failure, Outcomes, Signal, Started, Starts, Statuses, Thrown, Updates};
@@ -123,10 +122,8 @@ async fn each<T, C: creel_wire::call::Call<Reply = Vec<Result<T, Error>>>>(
 /// Native calls name a container by its number within the caller's application.
 fn own(call: &Call, id: ContainerId) -> Result<ContainerNumber, Error> {
     let container = id.native()?;
-    match &call.caller.hello {
-        Hello::Node(token) if token.app == container.app => Ok(container.number),
-        _ => Err(Error::new(Code::Invalid, format!("{container} is another application's"))),
-    }
+    let foreign = || Error::new(Code::Invalid, format!("{container} is another application's"));
+    (call.caller.app() == Some(container.app)).then_some(container.number).ok_or_else(foreign)
 }
 
 fn failure(id: ContainerId, Exception { class, message }: Exception) -> Failure {

@@ -1,6 +1,6 @@
 //! Containers: how they are asked for, granted and ended.
 
-use super::{ContainerId, NodeId, Priority, Resource, TextEntry, Token};
+use super::{ContainerId, NodeId, Priority, Resource, Token};
 use creel_wire::{Cause, Exit};
 use prost::Message;
 
@@ -12,14 +12,6 @@ pub const NO_STATUS: i32 = -1000;
 pub enum ExecutionType {
     Guaranteed = 1,
     Opportunistic = 2,
-}
-
-#[derive(Clone, Copy, PartialEq, Message)]
-pub struct ExecutionTypeRequest {
-    #[prost(enumeration = "ExecutionType", required, tag = "1")]
-    pub execution_type: i32,
-    #[prost(bool, required, tag = "2")]
-    pub enforce: bool,
 }
 
 /// One row of a master's table of asks.
@@ -38,8 +30,6 @@ pub struct ResourceRequest {
     pub relax_locality: bool,
     #[prost(string, optional, tag = "6")]
     pub label: Option<String>,
-    #[prost(message, optional, tag = "7")]
-    pub execution_type: Option<ExecutionTypeRequest>,
     #[prost(int64, required, tag = "8", default = "-1")]
     pub allocation_request_id: i64,
 }
@@ -64,8 +54,6 @@ pub struct Container {
     pub allocation_request_id: i64,
     #[prost(int32, required, tag = "9")]
     pub version: i32,
-    #[prost(string, repeated, tag = "10")]
-    pub allocation_tags: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, prost::Enumeration)]
@@ -100,8 +88,6 @@ pub struct ContainerStatus {
     pub capability: Option<Resource>,
     #[prost(enumeration = "ExecutionType", required, tag = "6")]
     pub execution_type: i32,
-    #[prost(message, repeated, tag = "7")]
-    pub attributes: Vec<TextEntry>,
     #[prost(enumeration = "ContainerSubState", optional, tag = "8")]
     pub sub_state: Option<i32>,
 }

@@ -23,9 +23,6 @@ pub struct ContainerLaunchContext {
     pub acls: Vec<AclEntry>,
     #[prost(message, optional, tag = "7")]
     pub retry: Option<RetryContext>,
-    /// The settings with which to renew `tokens`, as a Hadoop `Configuration` writes itself.
-    #[prost(bytes, optional, tag = "8")]
-    pub tokens_conf: Option<Vec<u8>>,
 }
 
 impl std::fmt::Debug for ContainerLaunchContext {
@@ -100,11 +97,14 @@ pub struct RetryContext {
     pub policy: i32,
     #[prost(int32, repeated, packed = "false", tag = "2")]
     pub exit_codes: Vec<i32>,
-    /// Negative for no limit.
+    /// −1 for no limit.
     #[prost(int32, required, tag = "3")]
     pub max_retries: i32,
     #[prost(int32, required, tag = "4")]
     pub interval_ms: i32,
+    /// How long a failure counts: for ever unless it is above 0.
+    #[prost(int64, required, tag = "5", default = "-1")]
+    pub window_ms: i64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, prost::Enumeration)]
@@ -133,10 +133,11 @@ impl AclEntry {
         vec![entry(Access::View, &acls.view), entry(Access::Modify, &acls.modify)]
     }
 
-    /// A right that has no entry is given to nobody.
+    /// A right that has no entry is given to nobody. `*` means everyone only if it is a whole list.
     pub fn native(entries: &[Self]) -> Acls {
         let names = |list: &str| {
-            let names = list.split(',').map(str::trim).filter(|name| !name.is_empty());
+            let is_name = |name: &&str| !name.is_empty() && (*name != "*" || list.trim() == "*");
+            let names = list.split(',').map(str::trim).filter(is_name);
             names.map(String::from).collect()
         };
         let acl = |access: Access| {
@@ -146,5 +147,20 @@ impl AclEntry {
             Acl { users: names(users), groups: names(groups) }
         };
         Acls { view: acl(Access::View), modify: acl(Access::Modify) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_star_among_names_opens_nothing() {
+        for (given, meant) in
+            [("*", "*"), ("ann *", "*"), ("ann,* ops,*", "ann ops"), (" ops", " ops"), ("", " ")]
+        {
+            let entry = AclEntry { access: Access::View.into(), acl: given.into() };
+            assert_eq!(AclEntry::all(&AclEntry::native(&[entry]))[0].acl, meant);
+        }
     }
 }

@@ -128,6 +128,14 @@ impl Resource {
         }
         Ok(size)
     }
+
+    /// As a node's new capacity, in which a named resource that is left out stays as it was.
+    pub fn in_place_of(&self, old: Size, names: &[String]) -> Result<Size, Error> {
+        let mut size = self.native(names)?;
+        let named = size.0.iter_mut().zip(old.0).skip(2);
+        named.filter(|(new, _)| **new == 0).for_each(|(new, old)| *new = old);
+        Ok(size)
+    }
 }
 
 fn amount(name: &str, value: i64, scale: u64) -> Result<u32, Error> {

@@ -65,7 +65,7 @@ pub(crate) fn warn_of_unlisted(gateway: &Gateway, app: AppId, payload: &[u8]) {
             );
         }
     };
-    gateway.spawn(async move { own.blocking(look).await });
+    gateway.spawn(async move { drop(own.blocking(look).await) });
 }
 
 /// A job opts out of renewal with a token that names no renewer.

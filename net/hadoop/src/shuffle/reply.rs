@@ -4,6 +4,7 @@ use super::Job;
 use super::index::{Indexes, Part};
 use super::request::{Refusal, Request};
 use crate::writable::{write_bytes, write_number};
+use creel_wire::AppId;
 use rustix::net::SendFlags;
 use std::collections::VecDeque;
 use std::fs::File;
@@ -25,6 +26,8 @@ pub struct Reply {
     /// The maps that have not been begun.
     maps: VecDeque<Output>,
     pub keep_alive: bool,
+    /// Whose output it is, unless it is a refusal.
+    pub app: Option<AppId>,
 }
 
 struct Output {
@@ -56,14 +59,14 @@ impl Reply {
             maps.push_back(Output { job: job.clone(), map, header, range });
         }
         let text = head("200 OK", &format!("ReplyHash: {hash}"), length, request.keep_alive);
-        Ok(Self { text, body: None, maps, keep_alive: request.keep_alive })
+        Ok(Self { text, body: None, maps, keep_alive: request.keep_alive, app: Some(request.app) })
     }
 
     pub fn refuse(Refusal(status, why): Refusal) -> Self {
         // Fetchers read that wait in milliseconds.
         let more = "Content-Type: text/plain; charset=UTF-8\r\nRetry-After: 1000";
         let text = [head(status, more, why.len() as u128, false), why.into()].concat();
-        Self { text, body: None, maps: VecDeque::new(), keep_alive: false }
+        Self { text, body: None, maps: VecDeque::new(), keep_alive: false, app: None }
     }
 
     /// Sends the rest, or fails with [`ErrorKind::WouldBlock`] if it needs another turn.

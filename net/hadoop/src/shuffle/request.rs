@@ -6,7 +6,8 @@ use creel_wire::AppId;
 use hmac::{Hmac, KeyInit, Mac};
 use subtle::ConstantTimeEq;
 
-/// MapReduce asks for 20 maps at a time, and Tez for 75.
+/// MapReduce asks for 20 at a time, and Tez for 75.
+const MAX_MAPS: usize = 256;
 const MAX_HEAD_BYTES: usize = 32 << 10;
 const MAX_HEADERS: usize = 32;
 const MAX_NAME_BYTES: usize = 255;
@@ -69,8 +70,8 @@ impl Request {
         };
         let mut maps = Vec::new();
         values("map").for_each(|list| maps.extend(list.split(',').map(String::from)));
-        if maps.is_empty() || !maps.iter().all(|map| is_plain(map)) {
-            return Err(bad("`map` must list the ids of attempts"));
+        if !(1..=MAX_MAPS).contains(&maps.len()) || !maps.iter().all(|map| is_plain(map)) {
+            return Err(bad(format!("`map` must list the ids of 1 to {MAX_MAPS} attempts")));
         }
         Ok(Self {
             app: app_of(&one("job")?).ok_or_else(|| bad("`job` is not a job's id"))?,

@@ -7,6 +7,7 @@ use super::Jobs;
 use super::index::Indexes;
 use super::reply::Reply;
 use super::request::{self, Refusal, Request};
+use creel_wire::AppId;
 use hashbrown::HashMap;
 use rustix::event::epoll::{self, EventData, EventFlags};
 use rustix::event::{EventfdFlags, Timespec, eventfd};
@@ -19,6 +20,8 @@ use std::time::{Duration, Instant};
 
 /// The tests hold both ends of each, within the usual limit of 1,024 descriptors.
 pub const MAX_CONNECTIONS: usize = if cfg!(test) { 64 } else { 2048 };
+/// Those with a reply under way. The rest are for new callers, whose jobs are not yet known.
+pub const MAX_SENDING: usize = MAX_CONNECTIONS / 4 * 3;
 const MAX_THREADS: usize = 16;
 const BACKLOG: i32 = 1024;
 /// How long a caller has for its next request, and to take more of a reply.
@@ -60,6 +63,33 @@ impl State {
     fn is_quiet(&self) -> bool {
         self.threads == 1 && self.waiting.is_empty()
     }
+
+    /// Closes the connection that has waited longest: of a job's replies, or of those with none.
+    fn close_oldest(&mut self, app: Option<AppId>) {
+        let chosen = self.waiting.iter().filter(|(_, connection)| connection.app() == app);
+        if let Some((&oldest, _)) = chosen.min_by_key(|&(&number, it)| (it.deadline, number)) {
+            self.waiting.remove(&oldest);
+        }
+    }
+
+    /// At the limit, the job with the most replies under way gives one up, or is told to wait.
+    fn make_room_for(&mut self, app: AppId) -> Result<(), Refusal> {
+        if self.waiting.len() < MAX_SENDING {
+            return Ok(());
+        }
+        let mut counts = HashMap::<AppId, usize>::new();
+        for sending in self.waiting.values().filter_map(Connection::app) {
+            *counts.entry(sending).or_default() += 1;
+        }
+        if counts.values().sum::<usize>() >= MAX_SENDING {
+            let own = counts.get(&app).copied().unwrap_or(0);
+            let most = counts.into_iter().max_by_key(|&(_, count)| count);
+            let busy = || Refusal("429 Too Many Requests", "the shuffle is busy".into());
+            let (greedy, _) = most.filter(|&(_, count)| count > own + 1).ok_or_else(busy)?;
+            self.close_oldest(Some(greedy));
+        }
+        Ok(())
+    }
 }
 
 struct Connection {
@@ -67,6 +97,12 @@ struct Connection {
     input: Vec<u8>,
     reply: Option<Reply>,
     deadline: Instant,
+}
+
+impl Connection {
+    fn app(&self) -> Option<AppId> {
+        self.reply.as_ref()?.app
+    }
 }
 
 impl Server {
@@ -157,13 +193,7 @@ impl Shared {
         let mut state = self.state();
         if state.waiting.len() + state.busy >= MAX_CONNECTIONS {
             // Callers who say nothing must not keep reducers out.
-            let silent = state.waiting.iter().filter(|(_, it)| it.reply.is_none());
-            let Some((&oldest, _)) = silent.min_by_key(|&(&number, it)| (it.deadline, number))
-            else {
-                let busy = Refusal("429 Too Many Requests", "the shuffle is busy".into());
-                return Reply::refuse(busy).send(&socket);
-            };
-            state.waiting.remove(&oldest);
+            state.close_oldest(None);
         }
         state.last_number += 1;
         let (number, deadline) = (state.last_number, Instant::now() + REQUEST_TIMEOUT);
@@ -228,6 +258,7 @@ impl Shared {
         let job = jobs.get(&app).cloned().ok_or_else(request::unauthorized)?;
         drop(jobs);
         let hash = request.verify(&job.key, self.port)?;
+        self.state().make_room_for(app)?;
         // A fetcher reports only the status.
         Reply::new(request, &hash, &job, &self.indexes).inspect_err(|Refusal(_, why)| {
             job.warning.call_once(|| tracing::warn!("the shuffle of {app} cannot send {why}"));

@@ -4,6 +4,7 @@ mod identifiers;
 
 use crate::records::{AttemptId, ContainerId};
 use crate::writable::{Reader, write_bytes};
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use creel_wire::access::TokenReport;
 use creel_wire::allocate::Grant;
 use creel_wire::guest::GetSecrets;
@@ -69,6 +70,18 @@ impl Token {
         for field in [identifier, password, kind.as_bytes(), service.as_bytes()] {
             write_bytes(out, field);
         }
+    }
+
+    /// As `Token.encodeToUrlString` writes it, for the web.
+    pub fn to_url_string(&self) -> String {
+        let mut bytes = Vec::new();
+        self.write_writable(&mut bytes);
+        BASE64_URL_SAFE_NO_PAD.encode(bytes)
+    }
+
+    /// Reads that.
+    pub fn from_url_string(text: &[u8]) -> Option<Self> {
+        Self::read_writable(&mut Reader(&BASE64_URL_SAFE_NO_PAD.decode(text).ok()?)).ok()
     }
 
     fn new(kind: &str, claims: impl Message, proof: Secret, service: &str) -> Self {

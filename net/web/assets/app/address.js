@@ -40,27 +40,25 @@ export function logsPath(container, log = "") {
   return link(`/apps/${encodeURIComponent(app)}/logs`, { container, log });
 }
 
-/** @type {Record<string, string>} */
-const YARN_STATES = {
-  RUNNING: "active",
-  FINISHED: "succeeded",
-  FAILED: "failed",
-  KILLED: "killed",
-};
+const YARN_STATES = new Map([
+  ["RUNNING", "active"],
+  ["FINISHED", "succeeded"],
+  ["FAILED", "failed"],
+  ["KILLED", "killed"],
+]);
 
 /** Our address for one of those that YARN's tools print. @param {string} path */
 export function fromYarn(path) {
   const [, root, page = "", id = "", , file] = path.split("/");
   if (root === "node") return page === "containerlogs" ? logsPath(id, file) : "/";
   if (root !== "cluster") return undefined;
-  return (
-    {
-      app: `/apps/${id}`,
-      appattempt: id.replace(/^appattempt_(\d+_\d+)_.*/, "/apps/application_$1"),
-      container: logsPath(id),
-      apps: link("/apps", { state: id && (YARN_STATES[id] ?? "accepted") }),
-      nodes: "/nodes",
-      scheduler: "/queues",
-    }[page] ?? "/"
-  );
+  const pages = new Map([
+    ["app", `/apps/${id}`],
+    ["appattempt", `/apps/${id.replace(/^appattempt_(\d+_\d+)_.*/, "application_$1")}`],
+    ["container", logsPath(id)],
+    ["apps", link("/apps", { state: id && (YARN_STATES.get(id) ?? "accepted") })],
+    ["nodes", "/nodes"],
+    ["scheduler", "/queues"],
+  ]);
+  return pages.get(page) ?? "/";
 }

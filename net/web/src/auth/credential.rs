@@ -4,10 +4,7 @@ use crate::Failure;
 use crate::server::{Peer, parameter};
 use axum::http::header::AUTHORIZATION;
 use axum::http::{Extensions, HeaderMap, request::Parts};
-use base64::Engine;
-use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use creel_hadoop::token::{Token, read_delegation};
-use creel_hadoop::writable::Reader;
 use creel_wire::Code;
 use creel_wire::guest::{Shown, Visitor};
 use creel_wire::login::Bearer;
@@ -53,6 +50,11 @@ impl Credential {
         Self { visitor, token: Some(token), acting_for: None }
     }
 
+    /// The same caller, with another token.
+    pub fn holding(&self, token: Bearer) -> Self {
+        Self { visitor: self.visitor.clone(), token: Some(token), acting_for: None }
+    }
+
     pub fn machine(&self) -> Option<std::net::IpAddr> {
         self.visitor.ends.map(|[_, theirs]| theirs.ip())
     }
@@ -76,8 +78,7 @@ pub(super) fn read_token(text: &str) -> Result<Bearer, Failure> {
 
 /// Reads what Hadoop's `Token.encodeToUrlString` writes.
 pub(crate) fn read_hadoop_token(text: &[u8]) -> Result<Bearer, Failure> {
-    let bytes = BASE64_URL_SAFE_NO_PAD.decode(text).ok();
-    let token = bytes.and_then(|bytes| Token::read_writable(&mut Reader(&bytes)).ok());
+    let token = Token::from_url_string(text);
     let unreadable =
         || Failure::new(Code::Unauthenticated, "that is no delegation token of Creel's");
     token.and_then(|token| read_delegation(&token).ok()).ok_or_else(unreadable)

@@ -13,4 +13,4 @@ pub(crate) use negotiate::negotiated;
 pub(crate) use pool::Pool;
 pub(crate) use session::routes;
 pub use session::{link_fragment, link_terms};
-pub use viewer::Viewer;
+pub(crate) use viewer::{Turn, Viewer};

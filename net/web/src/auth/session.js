@@ -3,6 +3,8 @@
 /** @typedef {{user: string, view_only: boolean}} Session */
 
 const KEY = "creel.token";
+/** Set while the token is one that was pasted, which its owner may use elsewhere too. */
+const BORROWED = "creel.borrowed";
 const LINK = /^#login=([\w.-]+)$/;
 
 /** Why the last link or token was refused, or else empty. */
@@ -30,16 +32,17 @@ export async function signIn(text) {
   }
   const traded = await trade(token);
   // One that may get no other token is used as it is.
-  if (traded.status === 403) localStorage.setItem(KEY, token);
+  if (traded.status === 403) keep(token, true);
+  else if (traded.ok) keep((await traded.json()).token);
   const session = traded.ok || traded.status === 403 ? await describe() : null;
   problem = session ? "" : await reason(traded);
   return session;
 }
 
-/** Cancels the login, and forgets it. */
+/** Forgets the login, and cancels it if it is this browser's own. */
 export async function signOut() {
   try {
-    await api("/auth/session", { method: "DELETE" });
+    if (!localStorage.getItem(BORROWED)) await cancel(localStorage.getItem(KEY));
   } finally {
     localStorage.removeItem(KEY);
   }
@@ -75,16 +78,25 @@ function send(token, path, init) {
   return fetch(path, { ...init, headers, mode: "same-origin" });
 }
 
+/** @param {string} token */
+function keep(token, isBorrowed = false) {
+  localStorage.setItem(BORROWED, isBorrowed ? "yes" : "");
+  localStorage.setItem(KEY, token);
+}
+
+/** @param {string | null} token */
+function cancel(token) {
+  return send(token, "/auth/session", { method: "DELETE" });
+}
+
 /**
  * Gets this browser a token of its own. With none to show, it may show a Kerberos ticket.
  * @param {string | null} token
  */
-async function trade(token) {
+function trade(token) {
   const name = new URLSearchParams(location.search).get("user.name");
   const query = name ? `?user.name=${encodeURIComponent(name)}` : "";
-  const reply = await send(token, `/auth/login${query}`, { method: "POST" });
-  if (reply.ok) localStorage.setItem(KEY, (await reply.json()).token);
-  return reply;
+  return send(token, `/auth/login${query}`, { method: "POST" });
 }
 
 /** @returns {Promise<Session | null>} */
@@ -97,14 +109,35 @@ async function describe() {
   return null;
 }
 
+/**
+ * Anyone can send a link of their own, so it takes consent to become another user by one.
+ * @param {string} link
+ */
+async function follow(link) {
+  const [present, traded] = [await describe(), await trade(link)];
+  if (!traded.ok) {
+    problem = "That link has been used, or has expired.";
+    return;
+  }
+  const { token, user } = await traded.json();
+  const question = `You are logged in as ${present?.user}. Log in as ${user} instead?`;
+  if (!present || present.user === user || confirm(question)) keep(token);
+  else await cancel(token);
+}
+
 /** @returns {Promise<Session | null>} */
 async function start() {
   const link = location.hash.match(LINK)?.[1];
   if (link) {
     history.replaceState(history.state, "", location.pathname + location.search);
-    if (!(await trade(link)).ok) problem = "That link has been used, or has expired.";
+    await follow(link);
   }
-  return (await describe()) ?? ((await trade(null)).ok ? describe() : null);
+  const session = await describe();
+  if (session) return session;
+  const traded = await trade(null);
+  if (!traded.ok) return null;
+  keep((await traded.json()).token);
+  return describe();
 }
 
 // A link that is opened in a tab which shows this page already loads nothing by itself.

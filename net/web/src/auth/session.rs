@@ -2,11 +2,13 @@
 //!
 //! It is no cookie, since every port of a host is sent those, and users run servers of their own there.
 
+use super::Credential;
 use crate::{Failure, Site, Viewer};
-use axum::http::header::CONTENT_TYPE;
+use axum::extract::State;
+use axum::http::{header::CONTENT_TYPE, request::Parts};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use creel_wire::access::{CancelToken, IssueToken, TokenKind, WhoAmI};
+use creel_wire::access::{CancelToken, IssueToken, TokenKind};
 use creel_wire::guest::Host;
 use creel_wire::login::Login;
 use serde_json::{Value, json};
@@ -42,21 +44,22 @@ fn bearer_text(login: &Login) -> String {
     login.token.as_ref().map(|token| token.to_text()).unwrap_or_default()
 }
 
-async fn describe(viewer: Viewer) -> Result<Json<Value>, Failure> {
-    let you = viewer.call(WhoAmI {}).await?;
-    let view_only = you.token.is_some_and(|token| token.view_only);
-    Ok(Json(json!({ "user": you.user, "view_only": view_only })))
+async fn describe(viewer: Viewer) -> Json<Value> {
+    Json(json!({ "user": viewer.user(), "view_only": viewer.is_view_only() }))
 }
 
-/// Trades a link, a ticket or a pasted token for a browser's own.
-async fn log_in(viewer: Viewer) -> Result<Json<Value>, Failure> {
+/// Trades a link, a ticket or a pasted token for a browser's own. A link can do nothing else, and
+/// so makes no viewer.
+async fn log_in(State(site): State<Site>, request: Parts) -> Result<Json<Value>, Failure> {
+    let caller = Credential::of(&request)?;
     // This spends a link. For anything else it gets one, which is then spent.
-    let mut issued = viewer.call(link_terms()).await?;
+    let trade = |caller| site.with(caller, |client| client.call(link_terms()));
+    let mut issued = trade(caller.clone()).await?;
     if issued.token.kind == TokenKind::Link {
         let link = issued.login.token.expect("an issued login has a token");
-        issued = viewer.holding(link).await?.call(link_terms()).await?;
+        issued = trade(caller.holding(link)).await?;
     }
-    Ok(Json(json!({ "token": bearer_text(&issued.login) })))
+    Ok(Json(json!({ "token": bearer_text(&issued.login), "user": issued.token.owner })))
 }
 
 async fn log_out(viewer: Viewer) -> Result<(), Failure> {

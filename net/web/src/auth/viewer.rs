@@ -1,59 +1,100 @@
 //! The caller of a request, once the manager has accepted what it has shown.
 
 use super::Credential;
+use crate::quota::Permit;
+use crate::server::Seat;
 use crate::{Failure, Site};
 use axum::extract::FromRequestParts;
 use axum::http::{Extensions, request::Parts};
 use creel_client::Client;
+use creel_wire::access::WhoAmI;
 use creel_wire::call::Call;
 use creel_wire::hello::Welcome;
 use creel_wire::login::Bearer;
-use tokio::task::spawn_blocking;
+use std::sync::Arc;
 
 /// Makes native calls to the manager as a request's caller. On an agent they can only look.
+///
+/// The request counts against its user for as long as any clone lasts.
 #[derive(Clone, Debug)]
-pub struct Viewer {
+pub(crate) struct Viewer(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
     site: Site,
     credential: Credential,
     welcome: Welcome,
+    user: String,
+    is_view_only: bool,
+    _seat: Arc<Seat>,
+    turn: std::sync::OnceLock<Permit>,
 }
+
+/// The viewer of a request that may hold megabytes, and so has waited for its turn.
+pub(crate) struct Turn(pub Viewer);
 
 impl FromRequestParts<Site> for Viewer {
     type Rejection = Failure;
 
     async fn from_request_parts(parts: &mut Parts, site: &Site) -> Result<Self, Failure> {
-        Self::new(site, Credential::of(parts)?).await
+        Self::new(site, &parts.extensions, Credential::of(parts)?).await
+    }
+}
+
+impl FromRequestParts<Site> for Turn {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, site: &Site) -> Result<Self, Failure> {
+        let viewer = Viewer::from_request_parts(parts, site).await?;
+        let permit = site.quotas().turns.wait(viewer.user()).await;
+        viewer.0.turn.get_or_init(|| permit);
+        Ok(Self(viewer))
     }
 }
 
 impl Viewer {
-    pub(crate) async fn new(site: &Site, credential: Credential) -> Result<Self, Failure> {
-        let viewer = Self { site: site.clone(), credential, welcome: Welcome::default() };
-        let welcome = viewer.with(|client| Ok(client.welcome().clone())).await?;
-        Ok(Self { welcome, ..viewer })
-    }
-
-    /// The holder of a token that a request has carried in some other way.
-    pub async fn with_token(
+    pub async fn new(
         site: &Site,
         request: &Extensions,
-        token: Bearer,
+        credential: Credential,
     ) -> Result<Self, Failure> {
-        Self::new(site, Credential::with_token(request, token)).await
+        let ask = |client: &mut Client| Ok((client.call(WhoAmI {})?, client.welcome().clone()));
+        let (you, welcome) = site.with(credential.clone(), ask).await?;
+        let seat = request.get::<Arc<Seat>>().expect("every request is given one");
+        seat.name(site, &you.user)?;
+        Ok(Self(Arc::new(Shared {
+            site: site.clone(),
+            credential,
+            welcome,
+            user: you.user,
+            is_view_only: you.token.is_some_and(|token| token.view_only),
+            _seat: seat.clone(),
+            turn: Default::default(),
+        })))
     }
 
-    /// The same caller, with another token.
-    pub(crate) async fn holding(&self, token: Bearer) -> Result<Self, Failure> {
-        Self::new(
-            &self.site,
-            Credential { token: Some(token), acting_for: None, ..self.credential.clone() },
-        )
-        .await
+    /// Whose rights it has.
+    pub fn user(&self) -> &str {
+        &self.0.user
+    }
+
+    /// Whether its token may only look.
+    pub fn is_view_only(&self) -> bool {
+        self.0.is_view_only
     }
 
     /// The cluster's start time and the names of its resources.
     pub fn welcome(&self) -> &Welcome {
-        &self.welcome
+        &self.0.welcome
+    }
+
+    pub fn credential(&self) -> &Credential {
+        &self.0.credential
+    }
+
+    /// Fails unless the manager accepts another token from the same machine.
+    pub async fn try_token(&self, token: Bearer) -> Result<(), Failure> {
+        self.0.site.with(self.credential().holding(token), |_| Ok(())).await
     }
 
     /// Makes one call.
@@ -69,18 +110,21 @@ impl Viewer {
         &self,
         work: impl FnOnce(&mut Client) -> creel_client::Result<T> + Send + 'static,
     ) -> Result<T, Failure> {
-        let (site, caller) = (self.site.clone(), self.credential.clone());
-        Ok(spawn_blocking(move || site.pool().lend(&caller, || site.connect(&caller), work))
-            .await??)
+        let viewer = self.clone();
+        let work = move |client: &mut Client| {
+            let _counted = viewer;
+            work(client)
+        };
+        self.0.site.with(self.credential().clone(), work).await
     }
 
-    /// A connection to keep, such as for [`Client::logs`]. Use it on a thread that may block.
-    pub async fn client(&self) -> Result<Client, Failure> {
-        let (site, caller) = (self.site.clone(), self.credential.clone());
-        Ok(spawn_blocking(move || site.connect(&caller)).await??)
-    }
-
-    pub(crate) fn credential(&self) -> &Credential {
-        &self.credential
+    /// The same with a connection of its own, as [`Client::logs`] needs.
+    pub async fn with_own<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(Client) -> creel_client::Result<T> + Send + 'static,
+    ) -> Result<T, Failure> {
+        let viewer = self.clone();
+        let work = move || work(viewer.0.site.connect(viewer.credential())?);
+        Ok(tokio::task::spawn_blocking(work).await??)
     }
 }

@@ -1,53 +1,24 @@
 //! An application's logs, from its agents or its archives, as a reply that lasts while they grow.
 
-use crate::{Failure, Viewer};
-use axum::Extension;
+use crate::{Failure, Site, Viewer};
 use axum::body::Body;
-use axum::extract::{Path, Query};
+use axum::extract::{Path, Query, State};
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use creel_client::{Chunk, LogEvent, Logs};
-use creel_wire::access::WhoAmI;
 use creel_wire::logs::{ReadLogs, Stream, cut_mark};
-use creel_wire::{AppId, Code, ContainerId};
+use creel_wire::{AppId, ContainerId};
 use serde::Deserialize;
 use serde_json::json;
 use std::io;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 use tokio::sync::mpsc;
-use tokio::task::spawn_blocking;
 
-/// Each has a thread, and a connection to each of its application's agents.
-const MAX_READERS: usize = 256;
-const MAX_USER_READERS: usize = 32;
 /// A quiet log gets an empty line this often, which finds out a reader who has gone.
 const QUIET: Duration = Duration::from_secs(2);
 const BATCH_BYTES: usize = 64 << 10;
-
-/// The user of each reader that lasts.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Readers(Arc<Mutex<Vec<Weak<str>>>>);
-
-impl Readers {
-    /// Gives a place, which is free again once it is dropped.
-    fn admit(&self, user: &str) -> Result<Arc<str>, Failure> {
-        let mut readers = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        readers.retain(|reader| reader.strong_count() > 0);
-        let theirs =
-            readers.iter().filter_map(Weak::upgrade).filter(|name| **name == *user).count();
-        if theirs >= MAX_USER_READERS || readers.len() >= MAX_READERS {
-            let why =
-                format!("{} logs are being read already, {theirs} of them by you", readers.len());
-            return Err(Failure::new(Code::Unavailable, why));
-        }
-        let place = Arc::from(user);
-        readers.push(Arc::downgrade(&place));
-        Ok(place)
-    }
-}
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -63,7 +34,7 @@ pub(super) struct Choice {
 
 pub(super) async fn read(
     viewer: Viewer,
-    Extension(readers): Extension<Readers>,
+    State(site): State<Site>,
     Path(app): Path<String>,
     Query(Choice { task, masters, container, log, tail }): Query<Choice>,
 ) -> Result<Response, Failure> {
@@ -77,9 +48,9 @@ pub(super) async fn read(
     let request =
         ReadLogs { follow, task, masters, container, stream, files: true, ..ReadLogs::default() };
 
-    let place = readers.admit(&viewer.call(WhoAmI {}).await?.user)?;
-    let client = viewer.client().await?;
-    let logs = spawn_blocking(move || client.logs(&app, request)).await??;
+    let place = site.quotas().log_readers.take(viewer.user())?;
+    let (logs, place) =
+        viewer.with_own(move |client| Ok((client.logs(&app, request)?, place))).await?;
     let logs = tail.into_iter().fold(logs, Logs::tail);
 
     // One piece waits here, so a slow reader slows the reading and fills no memory.
@@ -157,19 +128,4 @@ fn text(event: creel_client::Result<Option<LogEvent>>) -> io::Result<Bytes> {
         Some(LogEvent::Lost { node, error }) => format!("\n[creel: {node}: {error}]\n").into(),
         _ => Bytes::new(),
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn one_user_cannot_take_every_place() {
-        let readers = Readers::default();
-        let mut places = Vec::from_iter(std::iter::from_fn(|| readers.admit("eve").ok()));
-        assert_eq!(places.len(), MAX_USER_READERS);
-        assert!(readers.admit("vera").is_ok());
-        places.pop();
-        assert!(readers.admit("eve").is_ok());
-    }
 }

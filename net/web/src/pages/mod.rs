@@ -55,7 +55,7 @@ fn manager_routes() -> Router<Site> {
         .route("/api/apps/{app}", get(apps::one))
         .route("/api/apps/{app}/containers", get(apps::containers))
         .route("/api/apps/{app}/kill", post(apps::kill))
-        .route("/api/apps/{app}/logs", get(logs::read).layer(Extension(logs::Readers::default())))
+        .route("/api/apps/{app}/logs", get(logs::read))
         .route("/api/nodes", get(nodes::list).layer(Extension(nodes::Snapshot::default())))
         .route("/api/nodes/{name}", get(nodes::one))
 }

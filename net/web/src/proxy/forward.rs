@@ -2,7 +2,7 @@
 
 use super::aim::{self, unreachable};
 use super::rewrite::Rewriter;
-use super::{PASS, VIA};
+use super::{PASS, VIA, may_be_order};
 use crate::server::is_navigation;
 use crate::{Failure, Site, Viewer};
 use axum::body::Body;
@@ -11,7 +11,6 @@ use axum::http::header::{CONTENT_LENGTH, CONTENT_SECURITY_POLICY, CONTENT_TYPE, 
 use axum::http::{HeaderMap, HeaderValue};
 use axum::response::{IntoResponse, Redirect, Response};
 use creel_wire::Code;
-use creel_wire::access::WhoAmI;
 use creel_wire::client::AppReport;
 use futures_util::{StreamExt, stream};
 use hyper_util::rt::TokioIo;
@@ -84,6 +83,11 @@ pub(super) async fn forward(
         let to = format!("{}{}/{}", place.prefix(), place.base(), place.rest);
         return Ok(Redirect::temporary(&to).into_response());
     }
+    // The master would let it do all that its user may.
+    if viewer.is_view_only() && may_be_order(request.method(), request.uri()) {
+        let why = "this token may only look, so it opens only a master's addresses with no query";
+        return Err(Failure::new(Code::Denied, why));
+    }
     let address = aim::address(app, &page).await?;
     aim::check_rivals(site, viewer, app.id, address).await?;
     let asked = match place.rest {
@@ -93,13 +97,12 @@ pub(super) async fn forward(
     let asked = asked.map_err(|why| Failure::invalid(why.to_string()))?;
 
     let (parts, body) = request.into_parts();
-    let user = viewer.call(WhoAmI {}).await?.user;
     let mut request = Request::builder()
         .method(parts.method)
         .uri(&asked[Position::BeforePath..Position::AfterQuery])
         .header("host", &page[Position::BeforeHost..Position::AfterPort])
         .header("via", VIA)
-        .header("cookie", format!("proxy-user={user}"))
+        .header("cookie", format!("proxy-user={}", viewer.user()))
         .body(body)
         .map_err(|why| Failure::invalid(why.to_string()))?;
     request.headers_mut().extend(only(ASKED, &parts.headers));

@@ -44,7 +44,7 @@ pub(crate) fn routes(host: Host) -> Router<Site> {
         .route("/auth/doorway.js", script(include_str!("doorway.js")))
         .route("/pass/{pass}/proxy/{*rest}", any(by_pass))
         .route(rewrite::STORAGE, script(include_str!("storage.js")))
-        .layer(Extension(Passes::default()))
+        .layer(Extension(Passes::new()))
 }
 
 /// The application in a path that starts with `/proxy/`, and what follows it with the query.
@@ -58,6 +58,11 @@ fn split(path: &str) -> Result<(AppId, &str), Failure> {
 
 fn whole(uri: &Uri) -> String {
     uri.path_and_query().map(ToString::to_string).unwrap_or_default()
+}
+
+/// Whether a master may take a request as an order. Spark kills a job for a GET with a query.
+fn may_be_order(method: &Method, uri: &Uri) -> bool {
+    !method.is_safe() || uri.query().is_some()
 }
 
 async fn viewable(viewer: &Viewer, app: AppId) -> Result<AppReport, Failure> {
@@ -76,10 +81,9 @@ async fn directly(State(site): State<Site>, request: Request) -> Result<Response
     let path = whole(&parts.uri);
     let (app, rest) = split(&path)?;
     if is_browser(&parts.headers) && !parts.headers.contains_key(AUTHORIZATION) {
-        // Spark kills a job for a GET with a query, so any page's link to one takes a click.
-        // That includes ours, since another master's redirect comes from this origin too.
+        // Even our own link takes a click, since another master's redirect comes from this origin.
         let is_typed = parts.headers.get("sec-fetch-site").is_some_and(|it| it == "none");
-        let must_ask = !is_typed && parts.uri.query().is_some();
+        let must_ask = !is_typed && may_be_order(&parts.method, &parts.uri);
         let page = include_str!("doorway.html").replace("{app}", &app.to_string());
         return Ok(Html(page.replace("{ask}", &must_ask.to_string())).into_response());
     }
@@ -94,7 +98,7 @@ async fn issue_pass(
     Path(app): Path<String>,
 ) -> Result<Json<Value>, Failure> {
     let app = viewable(&viewer, app_id(&app)?).await?;
-    let pass = passes.issue(viewer.credential().clone(), app.id)?;
+    let pass = passes.issue(viewer.user(), viewer.credential().clone(), app.id)?;
     Ok(Json(json!({ "prefix": format!("{PASS}{pass}") })))
 }
 
@@ -107,7 +111,7 @@ async fn by_pass(
     let (pass, path) = whole[PASS.len()..].split_at(whole[PASS.len()..].find('/').unwrap_or(0));
     let ((app, rest), [_, from]) = (split(path)?, Peer::of(request.extensions()).ends);
     let viewer = match passes.holder(pass, app, from.ip()) {
-        Some(credential) => Viewer::new(&site, credential).await,
+        Some(credential) => Viewer::new(&site, request.extensions(), credential).await,
         None => {
             Err(Failure::new(Code::Unauthenticated, "this page's pass has ended; load it again"))
         }

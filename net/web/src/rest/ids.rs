@@ -2,9 +2,8 @@
 
 use crate::Failure;
 use creel_hadoop::records::{self, ApplicationId, AttemptId};
+use creel_wire::AppId;
 use creel_wire::client::NodeContact;
-use creel_wire::hello::Welcome;
-use creel_wire::{AppId, ContainerId};
 
 /// The numbers after a prefix, with `_` before each.
 fn numbers<const N: usize>(text: &str, prefix: &str) -> Option<[i64; N]> {
@@ -36,17 +35,6 @@ pub(super) fn attempt_id(text: &str) -> Result<(AppId, u16), Failure> {
 /// A node's id, which is also its web address.
 pub(super) fn node_id(node: &NodeContact) -> String {
     records::NodeId::from(node).to_string()
-}
-
-/// Where YARN has a container's page of logs.
-pub(super) fn logs_link(
-    welcome: &Welcome,
-    node: &str,
-    container: ContainerId,
-    user: &str,
-) -> String {
-    let scheme = if welcome.trust.is_encrypted() { "https" } else { "http" };
-    format!("{scheme}://{node}/node/containerlogs/{container}/{user}")
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use super::cluster::overview::Totals;
 use super::cluster::scheduler::Queues;
 use super::input::Params;
 use super::{HADOOP_VERSION, Reply};
-use crate::{Failure, Site, Viewer};
+use crate::{Failure, Site, Turn, Viewer};
 use axum::Json;
 use axum::extract::State;
 use creel_client::Client;
@@ -95,7 +95,7 @@ pub(super) async fn of_standby(params: Params) -> Reply {
     beans.reply()
 }
 
-pub(super) async fn of_manager(viewer: Viewer, params: Params) -> Reply {
+pub(super) async fn of_manager(Turn(viewer): Turn, params: Params) -> Reply {
     let (mut beans, totals) =
         (Beans::new("ResourceManager", &params)?, Totals::get(&viewer).await?);
     let [capacity, ..] = totals.amounts();

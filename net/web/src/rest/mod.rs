@@ -9,7 +9,7 @@ mod node;
 
 pub(crate) use ids::app_id;
 
-use crate::{Failure, Site};
+use crate::{Failure, Site, Viewer};
 use axum::Router;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
@@ -39,8 +39,8 @@ fn listing(key: &str, items: impl IntoIterator<Item = Value>) -> Value {
 }
 
 /// `{outer: {inner: [...]}}` for a list of any length. Its text is many times the size of its
-/// reports, and so is written as it is sent.
-fn long_listing<I>([outer, inner]: [&str; 2], items: I) -> Response
+/// reports, and so is written as it is sent, during the viewer's turn.
+fn long_listing<I>(viewer: Viewer, [outer, inner]: [&str; 2], items: I) -> Response
 where
     I: ExactSizeIterator<Item: Serialize> + Send + 'static,
 {
@@ -51,6 +51,7 @@ where
     };
     let mut items = items.enumerate();
     let middle = std::iter::from_fn(move || {
+        let _counted = &viewer;
         let mut text = Vec::with_capacity(PIECE_BYTES + PIECE_BYTES / 4);
         while text.len() < PIECE_BYTES
             && let Some((place, item)) = items.next()

@@ -1,13 +1,14 @@
 //! `/ws/v1/node`: what an agent holds. Its viewers are the manager's, and so are their rights.
 
 use super::amounts::{Amount, total};
-use super::ids::{app_id, logs_link, node_id};
+use super::ids::{app_id, node_id};
 use super::input::{Params, choice};
 use super::{Reply, listing, versions};
 use crate::{Failure, Site, Viewer};
 use axum::extract::{Path, State};
 use axum::routing::get;
 use axum::{Json, Router};
+use creel_hadoop::client::logs_link;
 use creel_hadoop::records::{NO_STATUS, ResourceTypeInfo};
 use creel_wire::client::{ListApps, ListNodes, NodeContact};
 use creel_wire::guest::{GetNode, Inventory, Resident};

@@ -1,6 +1,6 @@
 //! One caller's connection: TLS, then HTTP/1.1.
 
-use super::crowd::Crowd;
+use super::seat::Strangers;
 use super::socket::Socket;
 use axum::Router;
 use axum::http::{Extensions, Request};
@@ -47,12 +47,25 @@ impl Peer {
 #[derive(Clone, Debug)]
 pub(crate) struct Local(pub Arc<std::net::TcpStream>);
 
-pub(super) async fn serve(arrival: Arrival, crowd: Crowd, router: Router) -> io::Result<()> {
+pub(super) async fn serve(
+    arrival: Arrival,
+    strangers: Strangers,
+    router: Router,
+) -> io::Result<()> {
+    let seat = Arc::new(strangers.enter(arrival.stream.peer_addr()?.ip()));
+    let mut facts = Extensions::new();
+    facts.insert(seat.clone());
+    tokio::select! {
+        served = greet(arrival, facts, router) => served,
+        () = seat.ousted() => Ok(()),
+    }
+}
+
+/// `facts` is what each of its requests is told of it.
+async fn greet(arrival: Arrival, mut facts: Extensions, router: Router) -> io::Result<()> {
     let Arrival { protocol, stream, tls, guard } = arrival;
     let ends = [stream.local_addr()?, stream.peer_addr()?];
-    let Some(_place) = crowd.enter(ends[1].ip()) else { return Ok(()) };
     stream.set_nodelay(true)?;
-    let mut facts = Extensions::new();
     if peer::is_here(ends) {
         facts.insert(Local(stream.try_clone()?.into()));
     }

@@ -1,41 +1,44 @@
 //! The guest: its threads, and what is done for every connection and request.
 
 mod connection;
-mod crowd;
 mod guards;
+mod seat;
 mod socket;
 mod standby;
 
 pub(crate) use connection::{Local, Peer};
 pub(crate) use guards::{Origin, is_browser, is_navigation};
+pub(crate) use seat::Seat;
 pub(crate) use standby::refer;
 
+use crate::quota::Quotas;
 use crate::{Settings, Site};
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
 use axum::http::Uri;
 use creel_wire::guest::{Arrival, Door, Guest, Protocol};
-use crowd::Crowd;
+use creel_wire::hub::MAX_STRANGERS;
+use seat::Strangers;
 use std::io;
 use std::time::Duration;
 use tokio::runtime::{Builder, Runtime};
 
-/// Room for a submission with its credentials and thousands of files.
-const MAX_BODY_BYTES: usize = 4 << 20;
+/// A submission has a limit of its own.
+const MAX_BODY_BYTES: usize = 64 << 10;
 const SWEEP_INTERVAL: Duration = Duration::from_secs(10);
 
 /// Serves HTTP and HTTPS on its host's port. It has no thread until its first caller.
 #[derive(Debug)]
 pub struct Web {
     site: Site,
-    crowd: Crowd,
+    strangers: Strangers,
     running: Option<(Runtime, Router)>,
 }
 
 impl Web {
     /// For the host behind this door.
     pub fn new(door: &Door, settings: Settings) -> Self {
-        Self { site: Site::new(door.clone(), settings), crowd: Crowd::default(), running: None }
+        Self { site: Site::new(door.clone(), settings), strangers: Strangers::new(), running: None }
     }
 
     fn start(&self) -> io::Result<(Runtime, Router)> {
@@ -43,7 +46,7 @@ impl Web {
             .thread_name("creel-web")
             .worker_threads(2)
             // Each connection may hold one, as a followed log does, and none is to wait for another.
-            .max_blocking_threads(2 * crowd::MAX_CONNECTIONS)
+            .max_blocking_threads(MAX_STRANGERS + Quotas::CONNECTIONS)
             .enable_all()
             .build()?;
         let site = self.site.clone();
@@ -71,7 +74,7 @@ impl Guest for Web {
             self.running = self.start().inspect_err(failed).ok();
         }
         if let Some((runtime, router)) = &self.running {
-            runtime.spawn(connection::serve(arrival, self.crowd.clone(), router.clone()));
+            runtime.spawn(connection::serve(arrival, self.strangers.clone(), router.clone()));
         }
     }
 }

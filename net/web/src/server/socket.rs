@@ -1,17 +1,13 @@
 //! A caller's socket, which fails once its reader has stalled or its manager has been deposed.
 
-use creel_wire::hub::Guard;
+use creel_wire::hub::{Guard, STALL_TIMEOUT};
 use std::io::{self, ErrorKind};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::Sleep;
-
-/// How long a caller may leave a reply unread.
-const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(super) struct Socket {
     stream: TcpStream,

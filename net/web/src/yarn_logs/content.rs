@@ -25,9 +25,11 @@ pub async fn body(
     pieces: Vec<Piece>,
     range: Range<u64>,
 ) -> Result<Body, Failure> {
-    let mut content = Content::new(viewer.client().await?, selection, files);
+    let mut content = Content::new(viewer.with_own(Ok).await?, selection, files);
     let (sender, mut receiver) = tokio::sync::mpsc::channel(2);
+    let viewer = viewer.clone();
     tokio::task::spawn_blocking(move || {
+        let _counted = viewer;
         let mut send = |bytes| sender.blocking_send(Ok(bytes)).map_err(io::Error::other);
         if let Err(cause) = content.copy(pieces, range, &mut send) {
             let _ = sender.blocking_send(Err(cause));

@@ -89,9 +89,8 @@ impl Selection {
     }
 
     pub async fn list(self, viewer: &Viewer) -> Result<Listing, Failure> {
-        let client = viewer.client().await?;
-        let listed = tokio::task::spawn_blocking(move || self.open(client)?.list_by_node());
-        let (logs, events) = listed.await??;
+        let (logs, events) =
+            viewer.with_own(move |client| self.open(client)?.list_by_node()).await?;
         let names =
             hashbrown::HashSet::<_>::from_iter(logs.iter().map(|(_, log)| log.name.clone()));
         let file = |(node, info): (_, LogInfo)| {

@@ -2,7 +2,7 @@
 
 use super::content;
 use super::listing::{File, Listing, Selection};
-use crate::auth::read_hadoop_token;
+use crate::auth::{Credential, read_hadoop_token};
 use crate::server::parameter;
 use crate::{Failure, Site, Viewer};
 use axum::Json;
@@ -10,8 +10,8 @@ use axum::extract::{FromRequestParts, Path, State};
 use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use axum::http::{StatusCode, request::Parts};
 use axum::response::{IntoResponse, Response};
-use creel_hadoop::records;
 use creel_hadoop::tfile::{Layout, Piece};
+use creel_hadoop::{exception, records};
 use creel_wire::client::{AppReport, GetApp, NodeContact};
 use creel_wire::{AppId, Code, ContainerId};
 use serde_json::{Value, json};
@@ -23,18 +23,16 @@ const SETTLING_MS: i64 = 30_000;
 const SETTLING_STEP: Duration = Duration::from_millis(200);
 
 pub async fn serve(State(site): State<Site>, Path(path): Path<String>, request: Parts) -> Response {
-    answer(&site, &path, request).await.unwrap_or_else(|Failure { status, error }| {
+    answer(&site, &path, request).await.unwrap_or_else(|failure| {
         // The client takes a 401 as it stands, and would not show the message.
-        let (status, class) = match status {
-            StatusCode::NOT_FOUND => (status, "java.io.FileNotFoundException"),
+        let (status, class) = match failure.status {
+            status @ StatusCode::NOT_FOUND => (status, "java.io.FileNotFoundException"),
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
-                (StatusCode::FORBIDDEN, "org.apache.hadoop.security.AccessControlException")
+                (StatusCode::FORBIDDEN, exception::DENIED)
             }
-            _ => (status, "java.io.IOException"),
+            status => (status, "java.io.IOException"),
         };
-        let (name, message) = (class.rsplit('.').next(), error.message);
-        let remote = json!({"exception": name, "javaClassName": class, "message": message});
-        (status, Json(json!({ "RemoteException": remote }))).into_response()
+        failure.with_status(status).thrown_as(class)
     })
 }
 
@@ -42,7 +40,8 @@ async fn answer(site: &Site, path: &str, mut request: Parts) -> Result<Response,
     let viewer = match parameter(&request.uri, "delegation") {
         Some(token) => {
             let token = read_hadoop_token(token.as_bytes())?;
-            Viewer::with_token(site, &request.extensions, token).await?
+            let credential = Credential::with_token(&request.extensions, token);
+            Viewer::new(site, &request.extensions, credential).await?
         }
         None => Viewer::from_request_parts(&mut request, site).await?,
     };

@@ -172,7 +172,10 @@ impl Central {
 
     pub fn who_is(&self, caller: &Caller) -> You {
         let token = caller.token().and_then(|id| self.tokens.table.get(&id));
+        let certificates = self.identity.presence.certificates.as_ref();
+        let made = certificates.filter(|all| all.trust.names_roles());
         You {
+            certificate: made.and_then(|all| all.manager.chain.first().cloned()),
             user: caller.user.name.clone(),
             real_user: caller.real.as_ref().map(|real| real.name.clone()),
             token: token.map(|token| token.report.clone()),

@@ -2,9 +2,9 @@
 
 use crate::rest::amounts::{Amount, Map, Usages};
 use crate::rest::constant;
-use crate::rest::ids::{logs_link, node_id};
+use crate::rest::ids::node_id;
 use creel_hadoop::client::messages::{ApplicationReport, Timeout};
-use creel_hadoop::client::{Reporter, app_state, final_status};
+use creel_hadoop::client::{Reporter, app_state, final_status, logs_link};
 use creel_hadoop::records::Resource;
 use creel_wire::client::{AppReport, NodeContact};
 use creel_wire::hello::Welcome;

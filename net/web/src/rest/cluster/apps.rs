@@ -4,7 +4,7 @@ use super::app::App;
 use super::find_app;
 use crate::rest::input::{Params, choice};
 use crate::rest::{Reply, constant, long_listing};
-use crate::{Failure, Viewer};
+use crate::{Failure, Turn, Viewer};
 use axum::Json;
 use axum::extract::Path;
 use axum::response::Response;
@@ -99,11 +99,11 @@ fn period(params: &Params, event: &str) -> Reply<Option<[u64; 2]>> {
     Ok(from.or(to).map(|_| [from.unwrap_or(0), to.unwrap_or(u64::MAX)]))
 }
 
-pub(super) async fn list(viewer: Viewer, params: Params) -> Reply<Response> {
+pub(super) async fn list(Turn(viewer): Turn, params: Params) -> Reply<Response> {
     let filter = Filter::new(&params)?;
     let is_brief =
         params.list("deSelects").iter().any(|it| it.eq_ignore_ascii_case("resourceInfo"));
-    let write = move |client: &mut Client| {
+    let find = move |client: &mut Client| {
         let (apps, capacity) = (filter.apply(client)?, client.call(GetCluster {})?.capacity);
         let masters = apps.iter().filter_map(|app| app.attempts.last()?.node.clone());
         let mut nodes = Vec::new();
@@ -118,12 +118,13 @@ pub(super) async fn list(viewer: Viewer, params: Params) -> Reply<Response> {
             app.resource_info.take_if(|_| is_brief);
             app
         };
-        Ok(long_listing(["apps", "app"], apps.into_iter().map(describe)))
+        Ok(apps.into_iter().map(describe))
     };
-    viewer.with(write).await
+    let apps = viewer.with(find).await?;
+    Ok(long_listing(viewer, ["apps", "app"], apps))
 }
 
-pub(super) async fn statistics(viewer: Viewer, params: Params) -> Reply {
+pub(super) async fn statistics(Turn(viewer): Turn, params: Params) -> Reply {
     let filter = Filter::new(&params)?;
     let states = if filter.states.is_empty() { STATES.into() } else { filter.states.clone() };
     let kinds = Vec::from_iter(filter.list.kinds.iter().map(|kind| kind.to_lowercase()));

@@ -1,12 +1,12 @@
 //! An application's attempts, and their containers.
 
 use crate::rest::amounts::Amount;
-use crate::rest::ids::{attempt_id, logs_link, node_id};
+use crate::rest::ids::{attempt_id, node_id};
 use crate::rest::{Reply, app_id, constant, listing};
-use crate::{Failure, Viewer};
+use crate::{Failure, Turn, Viewer};
 use axum::Json;
 use axum::extract::Path;
-use creel_hadoop::client::{attempt_report, container_report};
+use creel_hadoop::client::{attempt_report, container_report, logs_link};
 use creel_wire::client::{AppReport, AttemptReport, ContainerReport, GetApp, ListContainers};
 use creel_wire::hello::Welcome;
 use creel_wire::units::now_ms;
@@ -67,7 +67,7 @@ pub(super) async fn one(viewer: Viewer, Path((app, attempt)): Path<(String, Stri
 
 /// Those that run. The last attempt has what earlier ones have left it.
 pub(super) async fn containers(
-    viewer: Viewer,
+    Turn(viewer): Turn,
     Path((app, attempt)): Path<(String, String)>,
 ) -> Reply {
     let (app, at) = find(&viewer, &app, &attempt).await?;

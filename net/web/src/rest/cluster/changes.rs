@@ -10,7 +10,7 @@ use axum::Json;
 use axum::extract::Path;
 use axum::http::{StatusCode, header::LOCATION};
 use axum::response::{IntoResponse, Response};
-use creel_client::Error::Timeout;
+use creel_client::{Client, Error::Timeout};
 use creel_hadoop::client::messages::AppState;
 use creel_hadoop::client::{app_state, date_ms};
 use creel_hadoop::node::signal_number;
@@ -51,15 +51,15 @@ pub(super) async fn kill(
     } else if wanted != AppState::Killed {
         return Err(Failure::invalid("the only state that can be set is KILLED"));
     }
-    let (mut client, name) = (viewer.client().await?, app.id.to_string());
-    let kill = move || {
+    let name = app.id.to_string();
+    let kill = move |mut client: Client| {
         let killed = client.send(Kill { app: name.clone(), reason: new.diagnostics })?;
         // Once this is answered, the kill has been refused or has begun.
         client.call(GetApp { app: name })?;
         client.set_timeout(Some(KILL_WAIT));
-        client.receive(killed)
+        Ok(client.receive(killed))
     };
-    match tokio::task::spawn_blocking(kill).await? {
+    match viewer.with_own(kill).await? {
         Ok(app) if app.state.is_over() => Ok(state_of(&app).into_response()),
         Ok(_) | Err(Timeout(KILL_WAIT)) => {
             let location = [(LOCATION, format!("{ROOT}/apps/{}/state", app.id))];

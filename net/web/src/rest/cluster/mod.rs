@@ -15,21 +15,30 @@ use super::{Reply, app_id};
 use crate::auth::named_by_kernel;
 use crate::{Failure, Site, Viewer};
 use axum::Router;
+use axum::extract::DefaultBodyLimit;
 use axum::http::{StatusCode, Uri};
 use axum::middleware::from_fn;
 use axum::routing::{any, get, post, put};
 use creel_wire::client::{AppReport, GetSummary};
 
 const ROOT: &str = "/ws/v1/cluster";
-const UNSUPPORTED: [&str; 5] = [
+/// Room for its credentials and thousands of files.
+const MAX_SUBMISSION_BYTES: usize = 4 << 20;
+const UNSUPPORTED: [&str; 9] = [
     "/reservation/{*rest}",
     "/scheduler-conf",
     "/scheduler/{*rest}",
     "/add-node-labels",
     "/remove-node-labels",
+    "/replace-node-to-labels",
+    "/nodes/{node}/replace-labels",
+    "/get-node-to-labels",
+    "/label-mappings",
 ];
 
 pub(super) fn routes() -> Router<Site> {
+    let apps =
+        get(apps::list).post(submit::submit).layer(DefaultBodyLimit::max(MAX_SUBMISSION_BYTES));
     let routes = Router::new()
         // `yarn logs -am` looks here for the master's container.
         .route("/apps/{app}/appattempts", get(attempts::list).layer(from_fn(named_by_kernel)))
@@ -37,8 +46,8 @@ pub(super) fn routes() -> Router<Site> {
         .route("/userinfo", get(overview::user))
         .route("/scheduler", get(scheduler::get))
         .route("/appstatistics", get(apps::statistics))
-        .route("/apps", get(apps::list).post(submit::submit))
-        .route("/apps/", get(apps::list).post(submit::submit))
+        .route("/apps", apps.clone())
+        .route("/apps/", apps)
         .route("/apps/new-application", post(submit::reserve))
         .route("/apps/{app}", get(apps::one))
         .route("/apps/{app}/state", get(changes::state).put(changes::kill))

@@ -4,16 +4,16 @@ use crate::rest::amounts::{Amount, Asked, rest, total};
 use crate::rest::ids::node_id;
 use crate::rest::input::{Body, Params, choice};
 use crate::rest::{HADOOP_VERSION, Reply, constant, listing, long_listing};
-use crate::{Failure, Viewer};
+use crate::{Failure, Turn, Viewer};
 use axum::Json;
 use axum::extract::Path;
 use axum::response::Response;
 use creel_client::Client;
 use creel_hadoop::records::{self, NodeState, Resource};
+use creel_wire::Code;
 use creel_wire::admin::ResizeNode;
 use creel_wire::client::{GetCluster, ListNodes, NodeReport};
 use creel_wire::units::now_ms;
-use creel_wire::{Code, Size};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use std::collections::BTreeSet;
@@ -89,7 +89,11 @@ impl Node {
             rack: records::rack(&node.contact),
             state: constant(NodeState::from(node.contact.state)),
             node_host_name: records::host(&node.contact),
-            node_http_address: id.clone(),
+            node_http_address: if node.contact.state.is_joined() {
+                id.clone()
+            } else {
+                String::new()
+            },
             id,
             last_health_update: if node.contact.state.is_joined() { now_ms() } else { 0 },
             version: HADOOP_VERSION,
@@ -108,19 +112,14 @@ impl Node {
     }
 }
 
-pub(super) async fn list(viewer: Viewer, params: Params) -> Reply<Response> {
+pub(super) async fn list(Turn(viewer): Turn, params: Params) -> Reply<Response> {
     let states = params.list("states").into_iter().map(|word| choice(&word, &STATES));
     let states = states.collect::<Reply<Vec<_>>>().map_err(Failure::illegal)?;
-    let write = move |client: &mut Client| {
-        let mut nodes = client.nodes()?;
-        nodes.retain(|node| states.is_empty() || states.contains(&node.contact.state.into()));
-        let names = client.welcome().resources.clone();
-        Ok(long_listing(
-            ["nodes", "node"],
-            nodes.into_iter().map(move |node| Node::new(&node, &names)),
-        ))
-    };
-    viewer.with(write).await
+    let (mut nodes, names) =
+        (viewer.with(Client::nodes).await?, viewer.welcome().resources.clone());
+    nodes.retain(|node| states.is_empty() || states.contains(&node.contact.state.into()));
+    let nodes = nodes.into_iter().map(move |node| Node::new(&node, &names));
+    Ok(long_listing(viewer, ["nodes", "node"], nodes))
 }
 
 /// A node that has gone may have had the same port as one that is here.
@@ -157,11 +156,7 @@ pub(super) async fn resize(
     Body(new): Body<NewSize>,
 ) -> Reply {
     let (node, names) = (find(&viewer, &id).await?, &viewer.welcome().resources);
-    let given = Resource::from(new.resource).native(names)?;
-    // A named resource that is left out stays as it is.
-    let keep =
-        |at: usize| if at >= 2 && given.0[at] == 0 { node.capacity.0[at] } else { given.0[at] };
-    let capacity = Size(std::array::from_fn(keep));
+    let capacity = Resource::from(new.resource).in_place_of(node.capacity, names)?;
     viewer.call(ResizeNode { node: node.contact.name, capacity }).await?;
     Ok(Json(json!({ "resourceInfo": Amount::room(total(capacity), names) })))
 }
@@ -172,7 +167,7 @@ async fn label_list(viewer: &Viewer, labels: impl IntoIterator<Item = String>) -
     Ok(Json(listing("nodeLabelInfo", labels.into_iter().map(describe))))
 }
 
-pub(super) async fn labels(viewer: Viewer) -> Reply {
+pub(super) async fn labels(Turn(viewer): Turn) -> Reply {
     let nodes = viewer.with(Client::nodes).await?.into_iter();
     let joined = nodes.filter(|node| node.contact.state.is_joined());
     label_list(&viewer, BTreeSet::from_iter(joined.filter_map(|node| node.label))).await

@@ -5,7 +5,6 @@ use crate::rest::{Reply, versions};
 use crate::{Site, Viewer};
 use axum::Json;
 use axum::extract::State;
-use creel_wire::access::WhoAmI;
 use creel_wire::client::{AppState, NodeState};
 use creel_wire::guest::Host;
 use creel_wire::metrics::{GetHistory, GetTotals, TotalsReport};
@@ -28,9 +27,8 @@ pub(super) async fn info(State(site): State<Site>) -> Reply {
 }
 
 pub(super) async fn user(viewer: Viewer) -> Reply {
-    let you = viewer.call(WhoAmI {}).await?;
     let own = creel_wire::User::current().map(|user| user.name).unwrap_or_default();
-    Ok(Json(json!({ "rmLoginUser": own, "requestedUser": you.user })))
+    Ok(Json(json!({ "rmLoginUser": own, "requestedUser": viewer.user() })))
 }
 
 /// The cluster's numbers.

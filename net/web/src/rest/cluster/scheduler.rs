@@ -1,7 +1,7 @@
 //! The tree of queues, as the capacity scheduler describes its own.
 
 use super::queue::Queue;
-use crate::Viewer;
+use crate::Turn;
 use crate::rest::Reply;
 use axum::Json;
 use axum::response::{IntoResponse, Response};
@@ -77,7 +77,7 @@ impl Queues {
     }
 }
 
-pub(super) async fn get(viewer: Viewer) -> Reply<Response> {
+pub(super) async fn get(Turn(viewer): Turn) -> Reply<Response> {
     let write = |client: &mut Client| {
         let all = Queues::get(client)?;
         let info = BTreeMap::from([("schedulerInfo", Queue::root(&all))]);

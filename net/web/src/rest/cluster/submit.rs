@@ -5,7 +5,7 @@ use crate::rest::amounts::{Amount, Asked, total};
 use crate::rest::input::{Body, Entries, Loose, Many, choice, pairs};
 use crate::rest::{Reply, app_id};
 use crate::server::Origin;
-use crate::{Failure, Viewer};
+use crate::{Failure, Turn, Viewer};
 use axum::http::{StatusCode, header::LOCATION};
 use axum::response::IntoResponse;
 use axum::{Extension, Json};
@@ -16,7 +16,7 @@ use creel_hadoop::client::submission;
 use creel_hadoop::credentials::Credentials;
 use creel_hadoop::records::{self, Access, AclEntry, BytesEntry, ContainerLaunchContext, Empty};
 use creel_hadoop::records::{
-    LocalResourceEntry, LocalResourceType, Priority, TextEntry, Visibility,
+    LocalResourceEntry, LocalResourceType, Priority, ResourceRequest, TextEntry, Visibility,
 };
 use creel_hadoop::token::Token;
 use creel_hadoop::writable::Reader;
@@ -44,6 +44,7 @@ pub(super) struct Submission {
     attempt_failures_validity_interval: Option<Loose<i64>>,
     application_tags: Option<Tags>,
     app_node_label_expression: Option<String>,
+    am_container_node_label_expression: Option<String>,
     reservation_id: Option<String>,
 }
 
@@ -92,7 +93,7 @@ pub(super) async fn reserve(viewer: Viewer) -> Reply {
 }
 
 pub(super) async fn submit(
-    viewer: Viewer,
+    Turn(viewer): Turn,
     Extension(Origin(origin)): Extension<Origin>,
     Body(given): Body<Submission>,
 ) -> Reply<impl IntoResponse> {
@@ -109,6 +110,12 @@ impl Submission {
         if !is_unmanaged && master.command.is_empty() {
             return Err(Failure::invalid("am-container-spec has no commands.command to run"));
         }
+        let row = |asked: Asked| ResourceRequest {
+            place: "*".into(),
+            capability: asked.into(),
+            label: self.am_container_node_label_expression.filter(|label| !label.is_empty()),
+            ..ResourceRequest::default()
+        };
         Ok(SubmissionContext {
             id: Some(app_id(&self.application_id)?.into()),
             name: self.application_name.unwrap_or(usual.name),
@@ -116,7 +123,7 @@ impl Submission {
             queue: self.queue.unwrap_or(usual.queue),
             priority: self.priority.map(|Loose(priority)| Priority { priority }),
             master,
-            resource: self.resource.map(Into::into),
+            master_requests: Vec::from_iter(self.resource.map(row)),
             is_unmanaged,
             max_attempts: self.max_app_attempts.unwrap_or_default().0,
             keep_containers: self.keep_containers_across_application_attempts.unwrap_or_default().0,
@@ -142,7 +149,10 @@ impl Spec {
         Ok(ContainerLaunchContext {
             local_resources: pairs(self.local_resources).map(file).collect::<Reply<_>>()?,
             tokens: self.credentials.map(Secrets::file).transpose()?,
-            service_data: pairs(self.service_data).map(data).collect::<Reply<_>>()?,
+            service_data: pairs(self.service_data)
+                .filter(|(_, text)| !text.is_empty())
+                .map(data)
+                .collect::<Reply<_>>()?,
             environment: pairs(self.environment)
                 .map(|(key, Loose(value))| TextEntry { key, value })
                 .collect(),

@@ -6,8 +6,6 @@ use crate::rest::input::Body;
 use crate::{Failure, Viewer};
 use axum::Json;
 use axum::http::HeaderMap;
-use base64::Engine;
-use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use creel_hadoop::client::delegation_terms;
 use creel_hadoop::token;
 use creel_wire::access::{CancelToken, Issued, RenewToken};
@@ -25,11 +23,9 @@ pub(super) struct Terms {
 
 pub(super) async fn issue(viewer: Viewer, Body(terms): Body<Terms>) -> Reply {
     let Issued { login, token } = viewer.call(delegation_terms(&terms.renewer)).await?;
-    let mut bytes = Vec::new();
     let bearer = login.token.expect("an issued login has a token");
-    token::delegation(&bearer, &token, "").write_writable(&mut bytes);
     Ok(Json(json!({
-        "token": BASE64_URL_SAFE_NO_PAD.encode(bytes),
+        "token": token::delegation(&bearer, &token, "").to_url_string(),
         "renewer": token.renewer,
         "owner": token.owner,
         "kind": token::DELEGATION,
@@ -53,5 +49,5 @@ async fn subject(viewer: &Viewer, headers: &HeaderMap) -> Reply<u64> {
         .get(SUBJECT)
         .ok_or_else(|| Failure::invalid(format!("give the token in {SUBJECT}")))?;
     let bearer = read_hadoop_token(text.as_bytes()).map_err(Failure::about_body)?;
-    viewer.holding(bearer.clone()).await.map(|_| bearer.id).map_err(Failure::about_body)
+    viewer.try_token(bearer.clone()).await.map(|()| bearer.id).map_err(Failure::about_body)
 }
