@@ -1,8 +1,8 @@
 //! The command line: its commands, and which module serves each.
 
 use crate::{
-    admin, bench, cluster, config, daemon, hadoop_conf, help, import, login, output, rank, report,
-    run, shell, sim, terminal, top,
+    admin, bench, cluster, config, daemon, folder, hadoop_conf, help, import, login, man, output,
+    rank, report, run, shell, sim, terminal, top,
 };
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
@@ -27,7 +27,7 @@ pub struct Cli {
 
 #[derive(clap::Args)]
 struct Globals {
-    /// The cluster's folder [default: ~/.local/state/creel]
+    /// The cluster's folder [default: ~/.local/state/creel, or this machine's /var/lib/creel]
     #[arg(long, global = true, env = "CREEL_DIR", help_heading = "Global options")]
     dir: Option<OsString>,
     /// Report in JSON
@@ -108,8 +108,15 @@ pub enum Command {
     Bench(Box<bench::Args>),
     /// Print a script that completes commands and options in a shell
     Completions(help::Completions),
+    /// Write the man pages into a folder
+    Man(man::Args),
     #[command(flatten)]
     Daemon(daemon::Command),
+}
+
+/// The whole parser, with its help.
+pub fn command() -> clap::Command {
+    help::with_examples(Cli::command())
 }
 
 /// Does what the process's arguments say.
@@ -155,7 +162,7 @@ fn parse() -> Cli {
     {
         return Cli { globals, command: Command::Run(args) };
     }
-    let matches = help::with_examples(Cli::command()).try_get_matches();
+    let matches = command().try_get_matches();
     matches.and_then(|mut matches| Cli::from_arg_matches_mut(&mut matches)).unwrap_or_else(
         |error| {
             // The parser's message would repeat the token.
@@ -176,7 +183,8 @@ fn dispatch(Cli { globals: Globals { dir, json, acting_for }, command }: Cli) ->
         anyhow::ensure!(is_for_cluster, "this command cannot be run for another user");
         cluster::ACTING_FOR.get_or_init(|| user);
     }
-    let (given, dir) = (dir.clone(), || cluster::folder(dir));
+    let given = dir.filter(|dir| !dir.is_empty());
+    let dir = || folder::find(given.clone());
     match command {
         Command::Run(args) => return run::run(&dir()?, json, *args),
         Command::Logs(args) => return output::logs(&dir()?, json, args),
@@ -191,8 +199,8 @@ fn dispatch(Cli { globals: Globals { dir, json, acting_for }, command }: Cli) ->
         Command::Move(args) => report::move_app(&dir()?, json, args)?,
         Command::Priority(args) => report::set_priority(&dir()?, json, args)?,
         Command::Admin(command) => command.run(&dir()?, json)?,
-        Command::Login => login::log_in(&dir()?, json)?,
-        Command::Logout(args) => args.run(&dir()?, json)?,
+        Command::Login => login::log_in(&folder::own(given)?, json)?,
+        Command::Logout(args) => args.run(&folder::own(given)?, json)?,
         Command::Web => login::web::print_link(&dir()?, json)?,
         Command::Authority => login::authority(&dir()?)?,
         Command::Whoami => login::who_am_i(&dir()?, json)?,
@@ -202,6 +210,7 @@ fn dispatch(Cli { globals: Globals { dir, json, acting_for }, command }: Cli) ->
         Command::Nodes => report::nodes(&dir()?, json)?,
         Command::Top(args) => top::run(&dir()?, json, args)?,
         Command::Completions(args) => args.print(Cli::command())?,
+        Command::Man(args) => args.write(Cli::command())?,
         Command::Profile(args) => report::profile(&dir()?, json, args)?,
         Command::Queues => report::queues(&dir()?, json)?,
         Command::Daemon(command) => return command.run(given),

@@ -1,5 +1,6 @@
-//! Finds the cluster that a command is about, and starts the user's own when a job needs one.
+//! Reaches the cluster that a command is about, and starts the user's own when a job needs one.
 
+use crate::folder;
 use crate::terminal::say;
 use anyhow::{Context, Result, anyhow, bail};
 use creel_client::{Client, Error};
@@ -10,12 +11,11 @@ use creel_wire::login::{Login, Role};
 use creel_wire::route::Route;
 use creel_wire::socket::{Address, MANAGER_ADDRESS};
 use rustix::io::{FdFlags, fcntl_setfd};
-use std::ffi::OsString;
 use std::fs::{self, DirBuilder, File};
 use std::os::fd::BorrowedFd;
 use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
@@ -29,16 +29,6 @@ const START_TIMEOUT: Duration = Duration::from_secs(60);
 const FIRST_NODE_TIMEOUT: Duration = Duration::from_secs(3);
 const START_LOCK: &str = "start.lock";
 const LOG: &str = "up.log";
-
-/// The cluster's folder, as an absolute path: the user's own, unless another is given.
-pub fn folder(given: Option<OsString>) -> Result<PathBuf> {
-    let given = given.filter(|dir| !dir.is_empty()).map(PathBuf::from);
-    let state = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|p| p.is_absolute());
-    let own =
-        || Some(state.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("creel"));
-    let dir = given.or_else(own).context("there is no home folder; set CREEL_DIR or give --dir")?;
-    std::path::absolute(&dir).with_context(|| format!("cannot find {}", dir.display()))
-}
 
 /// The user that `--as` names, for every connection of this process.
 pub static ACTING_FOR: OnceLock<String> = OnceLock::new();
@@ -93,6 +83,10 @@ pub fn connect_running(dir: &Path) -> Result<Client> {
 
 fn explain(dir: &Path, error: Error) -> anyhow::Error {
     match error {
+        Error::NoManager(_) if dir == folder::SYSTEM => anyhow!(
+            "{error}\nThat is this machine's cluster, which `systemctl start creel-manager` \
+             starts. `creel up` runs one of your own."
+        ),
         Error::NoManager(_) if awaits_manager(dir) => anyhow!(
             "{error}\nIts manager has crashed, or was stopped with jobs unfinished. \
              `creel manager` goes on with them."
@@ -110,7 +104,7 @@ fn explain(dir: &Path, error: Error) -> anyhow::Error {
 
 /// A local cluster must not take such a folder, with other settings and for a few seconds.
 fn awaits_manager(dir: &Path) -> bool {
-    dir.join(MANAGER_ADDRESS).exists()
+    dir == folder::SYSTEM || dir.join(MANAGER_ADDRESS).exists()
 }
 
 /// Connects to the cluster, starting the user's own if none is running, and waits for its nodes.
@@ -178,12 +172,24 @@ fn take_turn(dir: &Path) -> std::io::Result<File> {
 fn start(dir: &Path) -> std::io::Result<Child> {
     keep_descriptors_from_children()?;
     let log = File::create(dir.join(LOG))?;
+    // The cluster's processes inherit the lock, by which `await_local` knows of them.
+    log.lock_shared()?;
     let mut command = Command::new(std::env::current_exe()?);
     command.args(["up", "--idle-exit", IDLE_EXIT_SECONDS, "--dir"]).arg(dir).current_dir("/");
     command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
     // SAFETY: the closure makes one system call, and neither allocates nor locks.
     unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
     command.spawn()
+}
+
+/// Waits until no cluster that a command has started is left in `dir`, so that a lasting one can start.
+pub fn await_local(dir: &Path) -> std::io::Result<()> {
+    let Ok(log) = File::open(dir.join(LOG)) else { return Ok(()) };
+    if log.try_lock().is_err() {
+        say("waiting for the cluster that `creel run` started, which exits once it is idle");
+        log.lock()?;
+    }
+    Ok(())
 }
 
 /// A pipe that the cluster inherited would keep our caller waiting for its end.

@@ -77,12 +77,19 @@ const EXAMPLES: &[(&str, &[(&str, &str)])] = &[
             ("completions fish > ~/.config/fish/completions/creel.fish", "for fish"),
         ],
     ),
+    ("man", &[("man ~/.local/share/man/man1", "then: man creel-run")]),
 ];
 
+/// A command's examples: the words after `creel`, and what they do.
+pub fn examples(name: &str) -> &'static [(&'static str, &'static str)] {
+    EXAMPLES.iter().find(|(known, _)| *known == name).map_or(&[], |(_, examples)| examples)
+}
+
 pub fn with_examples(command: Command) -> Command {
-    let Some((_, examples)) = EXAMPLES.iter().find(|(name, _)| *name == command.get_name()) else {
+    let examples = examples(command.get_name());
+    if examples.is_empty() {
         return command;
-    };
+    }
     let width = examples.iter().map(|(words, _)| words.len()).max().unwrap_or(0);
     let lines = examples.iter().map(|(words, what)| format!("\n  creel {words:width$}  # {what}"));
     let command = command.after_help(format!("Examples:{}", String::from_iter(lines)));

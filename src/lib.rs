@@ -1,7 +1,7 @@
 //! The `creel` command: the daemons, the bundled master and the tools that talk to them.
 //!
-//! This is a library only so that the program and the fuzz targets can share it. To write a client or a
-//! master, use `creel-client`.
+//! This is a library only so that the program, its tests and the fuzz targets can share it. To write a
+//! client or a master, use `creel-client`.
 
 mod admin;
 mod allocator;
@@ -10,10 +10,12 @@ mod cli;
 mod cluster;
 mod config;
 mod daemon;
+mod folder;
 mod hadoop_conf;
 mod help;
 mod import;
 mod login;
+mod man;
 mod output;
 mod rank;
 mod report;
@@ -24,4 +26,4 @@ mod terminal;
 mod top;
 
 pub use allocator::Allocator;
-pub use cli::main;
+pub use cli::{command, main};

@@ -9,12 +9,12 @@ mod up;
 
 pub use process::raise_open_files;
 
+use crate::folder;
 use anyhow::{Context, Result};
 use creel_agent::Agent;
 use creel_manager::{Config, Manager, Standby, StartError};
-use creel_wire::login::Role;
 use options::{FileOption, ManagerOptions, NodeOptions};
-use process::Daemon;
+use process::{Daemon, notify_started};
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::Path;
@@ -23,7 +23,6 @@ use tracing::info;
 
 /// The hidden command that runs [`attached_agent`].
 const ATTACHED_AGENT: &str = "attached-agent";
-const SYSTEM_FOLDER: &str = "/var/lib/creel";
 
 /// The commands that serve.
 #[derive(clap::Subcommand)]
@@ -44,21 +43,12 @@ pub enum Command {
 }
 
 impl Command {
-    /// Users cannot reach work folders in root's home, so root's agent of a networked cluster has this.
-    fn system_folder(&self) -> Option<OsString> {
-        let Self::Agent(args) = self else { return None };
-        let is_joined = args.join || Role::Agent.file(SYSTEM_FOLDER.as_ref()).exists();
-        (is_joined && rustix::process::geteuid().is_root()).then(|| SYSTEM_FOLDER.into())
-    }
-
     /// Serves until stopped, in the folder that is `given` or else the default one.
     pub fn run(self, given: Option<OsString>) -> Result<ExitCode> {
-        let given = given.filter(|dir| !dir.is_empty()).or_else(|| self.system_folder());
-        let dir = || crate::cluster::folder(given);
         let served = match self {
-            Self::Up(args) => up::up(&dir()?, args),
-            Self::Manager(args) => manager(&dir()?, args),
-            Self::Agent(args) => agent(&dir()?, args),
+            Self::Up(args) => up::up(&folder::own(given)?, args),
+            Self::Manager(args) => manager(&folder::own(given)?, args),
+            Self::Agent(args) => agent(&folder::of_agent(given, args.joins())?, args),
             Self::AttachedAgent { .. } => attached_agent(),
             Self::Fetcher => Ok(creel_agent::localize::fetcher::run()?),
         };
@@ -87,22 +77,33 @@ pub struct AgentArgs {
     /// Read a join token from stdin, as `creel admin token --agent` prints it, and trade it for the node's own
     #[arg(long)]
     join: bool,
+    /// Likewise, and then exit, so that a service can run the agent
+    #[arg(long, conflicts_with = "join")]
+    join_only: bool,
     #[command(flatten)]
     file: FileOption,
     #[command(flatten)]
     node: NodeOptions,
 }
 
+impl AgentArgs {
+    fn joins(&self) -> bool {
+        self.join || self.join_only
+    }
+}
+
 /// Runs a manager until a signal or an admin stops it.
 fn manager(dir: &Path, args: ManagerArgs) -> Result<()> {
     let mut config = args.file.load(dir)?.manager;
     args.manager.apply(&mut config)?;
+    crate::cluster::await_local(dir)?;
     let mut daemon = Daemon::begin(None)?;
     raise_open_files();
     if config.standby.is_some() {
         let standby = std::sync::Arc::new(start_with(Standby::new, config)?);
         let stopper = standby.clone();
         daemon.stop_with(move || stopper.stop());
+        notify_started();
         standby.run()?;
         info!("manager has stopped");
         return Ok(());
@@ -112,6 +113,7 @@ fn manager(dir: &Path, args: ManagerArgs) -> Result<()> {
     let stopper = manager.stopper();
     daemon.stop_with(move || stopper.stop());
     info!("manager is ready in {dir:?}; masters reach it at {}", manager.address());
+    notify_started();
     manager.join()?;
     info!("manager has stopped");
     Ok(())
@@ -120,9 +122,15 @@ fn manager(dir: &Path, args: ManagerArgs) -> Result<()> {
 /// Runs an agent until a signal stops it or the manager refuses it.
 fn agent(dir: &Path, args: AgentArgs) -> Result<()> {
     let mut settings = args.file.load(dir)?;
+    let joins = args.joins();
     args.node.apply(&mut settings)?;
-    if args.join {
-        crate::login::join(dir, &settings.agent.name)?;
+    let name = &settings.agent.name;
+    if joins {
+        crate::login::join(dir, name)?;
+    }
+    if args.join_only {
+        crate::terminal::say(format_args!("node {name} has its token, in {}", dir.display()));
+        return Ok(());
     }
     serve_node(settings.agent)
 }
@@ -143,6 +151,8 @@ fn serve_node(mut config: creel_agent::Config) -> Result<()> {
     let stopper = agent.stopper();
     daemon.on_signal(move |first| if first { stopper.stop() } else { stopper.kill() });
     if !attached {
+        // A machine's boot must not wait for its manager.
+        notify_started();
         agent.run(|| info!("agent is ready"))?;
         info!("agent has stopped");
         return Ok(());

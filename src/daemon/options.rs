@@ -1,6 +1,7 @@
 //! The flags that the daemons share. Each overrides the configuration file.
 
 use crate::config::{Settings, value};
+use crate::folder;
 use anyhow::{Result, anyhow};
 use creel_manager::{Config, Reload};
 use creel_wire::units;
@@ -9,14 +10,16 @@ use std::sync::Arc;
 
 #[derive(clap::Args)]
 pub struct FileOption {
-    /// A TOML file of settings and queues
+    /// A TOML file of settings and queues [default: /etc/creel/creel.toml, for the cluster in /var/lib/creel]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
 }
 
 impl FileOption {
     pub fn load(&self, dir: &Path) -> Result<Settings> {
-        Settings::load(dir, self.config.as_deref())
+        let system = Some(Path::new(folder::SYSTEM_CONFIG));
+        let system = system.filter(|file| dir == folder::SYSTEM && file.exists());
+        Settings::load(dir, self.config.as_deref().or(system))
     }
 }
 

@@ -41,6 +41,13 @@ impl Daemon {
     }
 }
 
+/// Tells systemd, if this is its service, that the start has succeeded.
+pub fn notify_started() {
+    if let Err(cause) = sd_notify::notify(&[sd_notify::NotifyState::Ready]) {
+        tracing::warn!("cannot tell systemd of the start: {cause}");
+    }
+}
+
 /// Raises the soft limit on open files to the hard one, and returns what it was. Programs that use
 /// `select` break under a high limit, so containers get the old one.
 pub fn raise_open_files() -> Option<u64> {

@@ -54,6 +54,9 @@ pub fn up(dir: &Path, args: UpArgs) -> Result<()> {
     // Agents inherit the raised limit, and containers are to have the old one.
     settings.agent.container_open_files = raise_open_files();
     let nodes = divide(&settings, args.nodes);
+    if args.idle_exit.is_none() {
+        crate::cluster::await_local(dir)?;
+    }
     let mut daemon = Daemon::begin(None)?;
     let manager = super::start_manager(settings.manager.clone())?;
     if args.idle_exit.is_none() {

@@ -9,7 +9,7 @@ use creel_wire::access::Issued;
 use creel_wire::login::Role;
 use creel_wire::route::Route;
 use serde_json::json;
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::path::Path;
 
 pub fn print_link(dir: &Path, json: bool) -> Result<()> {
@@ -24,6 +24,10 @@ pub fn print_link(dir: &Path, json: bool) -> Result<()> {
 
 /// For `creel up`, whose folder may hold a login to some other cluster.
 pub fn announce(dir: &Path) {
+    // Whoever reads a log could use the link.
+    if !std::io::stderr().is_terminal() {
+        return tracing::info!("`creel web` prints a link to the pages");
+    }
     let client = Client::connect_by(Route::new(dir, Role::User, None));
     match client.map_err(Into::into).and_then(link) {
         Ok((_, link, _)) => {

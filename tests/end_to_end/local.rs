@@ -71,6 +71,20 @@ fn a_run_just_after_the_cluster_is_told_to_stop_gets_a_new_one() {
 }
 
 #[test]
+fn a_lasting_cluster_takes_the_folder_once_the_local_one_is_idle() {
+    let site = Site::new();
+    site.run("--detach", "until [ -e go ]; do sleep 0.01; done").ok();
+    let log = File::create(site.path("log")).unwrap();
+    let mut up = site.command("up").stderr(log).spawn().unwrap();
+    assert!(site.await_lines("log", 1)[0].contains("waiting for the cluster"));
+    fs::write(site.path("go"), "").unwrap();
+    eventually("the cluster", || site.read("log").contains("is ready").then_some(()));
+    site.creel("wait 1").ok();
+    crate::site::signal(up.id(), rustix::process::Signal::TERM);
+    assert!(up.wait().unwrap().success());
+}
+
+#[test]
 fn a_cluster_that_cannot_start_says_why() {
     let site = Site::new();
     fs::create_dir_all(site.dir().join("manager.lock")).unwrap();

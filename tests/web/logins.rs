@@ -15,24 +15,23 @@ fn redeem(web: &Web, code: &str) -> String {
 #[test]
 fn a_link_logs_its_user_in_once_and_does_nothing_else() {
     let web = Web::new("");
-    let printed =
-        eventually("the link", || Some(web.read("up.log")).filter(|log| log.contains("#login")));
-    assert!(printed.contains(&format!("{}/#login=", web.manager)));
-    let you = web.creel("whoami").ok();
-    for link in [printed, web.creel("web").ok()] {
-        web.holding(code(&link)).get(&format!("{API}/apps")).fails(403, "only log a browser in");
-        let token = redeem(&web, code(&link));
-        web.holding(code(&link)).send("POST", "/auth/login", "").fails(401, "expired");
-        web.holding(code(&link)).get("/auth/session").fails(401, "expired");
+    let log =
+        eventually("the hint", || Some(web.read("up.log")).filter(|it| it.contains("a link")));
+    assert!(!log.contains("#login"), "others may read a log");
+    let (you, link) = (web.creel("whoami").ok(), web.creel("web").ok());
+    assert!(link.starts_with(&format!("{}/#login=", web.manager)));
+    web.holding(code(&link)).get(&format!("{API}/apps")).fails(403, "only log a browser in");
+    let token = redeem(&web, code(&link));
+    web.holding(code(&link)).send("POST", "/auth/login", "").fails(401, "expired");
+    web.holding(code(&link)).get("/auth/session").fails(401, "expired");
 
-        let browser = web.holding(&token);
-        let session = browser.get("/auth/session");
-        assert_eq!(session.header("set-cookie"), "");
-        assert_eq!(session.json()["user"], you.trim());
-        assert!(!(web.read("up.log") + &web.read("cluster/audit.log")).contains(&token));
-        browser.send("DELETE", "/auth/session", "").ok();
-        browser.get("/auth/session").fails(401, "cancelled");
-    }
+    let browser = web.holding(&token);
+    let session = browser.get("/auth/session");
+    assert_eq!(session.header("set-cookie"), "");
+    assert_eq!(session.json()["user"], you.trim());
+    assert!(!(web.read("up.log") + &web.read("cluster/audit.log")).contains(&token));
+    browser.send("DELETE", "/auth/session", "").ok();
+    browser.get("/auth/session").fails(401, "cancelled");
 }
 
 #[test]
