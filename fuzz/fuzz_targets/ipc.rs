@@ -1,10 +1,7 @@
-//! See [`hadoop::ipc`].
+//! See [`creel_fuzz::ipc`].
 
 #![no_main]
 
-#[expect(dead_code, reason = "each target uses one reader")]
-mod hadoop;
-
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    hadoop::ipc(bytes);
+    creel_fuzz::ipc::check(bytes);
 });

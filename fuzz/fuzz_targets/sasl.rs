@@ -1,10 +1,7 @@
-//! See [`hadoop::sasl`].
+//! See [`creel_fuzz::sasl`].
 
 #![no_main]
 
-#[expect(dead_code, reason = "each target uses one reader")]
-mod hadoop;
-
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    hadoop::sasl(bytes);
+    creel_fuzz::sasl::check(bytes);
 });

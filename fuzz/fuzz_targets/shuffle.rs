@@ -1,5 +1,7 @@
-//! The shuffle's two inputs: a reducer's request, and a map's index.
+//! See [`creel_fuzz::shuffle`].
 
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| creel_hadoop::shuffle::parse(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    creel_fuzz::shuffle::check(bytes);
+});

@@ -15,8 +15,11 @@ mod config;
 mod driver;
 mod error;
 mod folder;
+#[doc(hidden)]
+pub mod fuzzing;
 mod gpus;
 pub mod health;
+#[doc(hidden)]
 mod journal;
 pub mod keeper;
 pub mod limits;

@@ -47,10 +47,15 @@ pub struct Args {
 }
 
 pub fn run(json: bool, Args { path }: Args) -> Result<()> {
-    let Import { toml, settings } = convert(&path)?;
+    let [toml, report] = printed(json, &path)?;
     io::stdout().write_all(toml.as_bytes())?;
-    let report = if json { report::json(&settings) } else { report::text(&settings) };
     Ok(io::stderr().write_all(report.as_bytes())?)
+}
+
+/// The settings, and the report.
+pub fn printed(json: bool, path: &Path) -> Result<[String; 2]> {
+    let Import { toml, settings } = convert(path)?;
+    Ok([toml, if json { report::json(&settings) } else { report::text(&settings) }])
 }
 
 struct Import {

@@ -52,7 +52,7 @@ impl Packed {
         (self.bytes + 4 * self.count + 4 * self.deflated.len() as u32).div_ceil(1 << 20)
     }
 
-    pub(super) fn unpack(&self) -> Result<Lines> {
+    pub fn unpack(&self) -> Result<Lines> {
         let mut text = String::with_capacity(self.bytes as usize);
         let mut reader = DeflateDecoder::new(&self.deflated[..]).take(self.bytes.into());
         reader.read_to_string(&mut text).context("its lines are damaged")?;
@@ -65,7 +65,7 @@ impl Packed {
 }
 
 #[derive(Debug)]
-pub(super) struct Lines {
+pub struct Lines {
     text: String,
     starts: Vec<u32>,
 }

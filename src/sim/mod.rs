@@ -3,6 +3,7 @@
 //! A run reads no clock and shares nothing with another, so the same input gives the same bytes.
 
 mod fill;
+pub mod fuzzing;
 mod input;
 mod meter;
 mod names;

@@ -38,6 +38,7 @@ mod monitoring;
 mod mpi;
 mod network;
 mod outcomes;
+mod overload;
 mod preemption;
 mod queues;
 mod recovery;

@@ -5,10 +5,22 @@ mod reference;
 mod run;
 mod script;
 
+use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use run::Run;
-use script::script;
+use script::{Script, event, start};
+use std::ops::Range;
+
+fn script(shards: Range<usize>, promises: bool) -> impl Strategy<Value = Script> {
+    let alone = shards.end == 2;
+    let events =
+        any::<bool>().prop_flat_map(move |varied| vec(event(alone, varied, promises), 0..250));
+    (start(shards, promises), events).prop_map(|(mut script, events)| {
+        script.events.extend(events);
+        script
+    })
+}
 
 fn config() -> ProptestConfig {
     let config = ProptestConfig {
@@ -39,10 +51,6 @@ proptest! {
     }
 
     #[test] fn the_same_events_give_the_same_grants(script in script(1..5, true)) {
-        let (first, second) = (Run::play(&script), Run::play(&script));
-        prop_assert_eq!(first.grants, second.grants);
-        for (shard, replay) in first.shards.iter().zip(&second.shards) {
-            prop_assert_eq!(shard.audit().compare_replay(&replay.audit()), None);
-        }
+        Run::play(&script).check_replay(&script);
     }
 }

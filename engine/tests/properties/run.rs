@@ -12,7 +12,7 @@ pub struct Run {
     queues: Vec<(QueueId, usize)>,
     noticed: BTreeSet<ContainerId>,
     cluster: Cluster,
-    pub shards: Vec<Shard>,
+    shards: Vec<Shard>,
     model: Reference,
     leaves: Vec<(QueueId, usize)>,
     users: BTreeMap<(usize, u32), usize>,
@@ -96,9 +96,23 @@ impl Run {
         }
         for event in &script.events {
             run.apply(event.clone());
+            run.audit();
         }
         run.settle();
         run
+    }
+
+    /// Checks that its script gives the same grants again.
+    pub fn check_replay(&self, script: &Script) {
+        let again = Self::play(script);
+        assert_eq!(again.grants, self.grants);
+        for (shard, replay) in self.shards.iter().zip(&again.shards) {
+            assert_eq!(shard.audit().compare_replay(&replay.audit()), None);
+        }
+    }
+
+    fn audit(&self) {
+        assert_eq!(audit(self.shards.iter().map(Shard::audit)), []);
     }
 
     fn account(
@@ -331,7 +345,7 @@ impl Run {
         if self.shards.len() == 1 && self.is_exact {
             self.check_nothing_waits();
         }
-        assert_eq!(audit(self.shards.iter().map(Shard::audit)), []);
+        self.audit();
         output.lost.iter().map(|lost| lost.container).collect()
     }
 

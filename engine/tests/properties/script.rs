@@ -132,7 +132,7 @@ fn rows(places: u32, counted: bool) -> impl Strategy<Value = Vec<Row>> {
     prop_oneof![2 => Just(Vec::new()), 1 => rows]
 }
 
-fn event(counted: bool, varied: bool, promises: bool) -> impl Strategy<Value = Event> {
+pub fn event(counted: bool, varied: bool, promises: bool) -> impl Strategy<Value = Event> {
     // A few sizes make long lines. Many make shapes share classes.
     let gpus =
         prop::sample::select(if varied { &[0, 0, 0, 0, 300, 600, 1000, 2000][..] } else { &[0] });
@@ -187,26 +187,13 @@ fn node() -> impl Strategy<Value = Event> {
     )
 }
 
-pub fn script(shards: Range<usize>, promises: bool) -> impl Strategy<Value = Script> {
-    let alone = shards.end == 2;
-    let events =
-        any::<bool>().prop_flat_map(move |varied| vec(event(alone, varied, promises), 0..250));
-    let start = (vec(node(), 0..16), vec(add_app(), 1..25));
+/// A cluster with its queues, nodes and applications.
+pub fn start(shards: Range<usize>, promises: bool) -> impl Strategy<Value = Script> {
     let placement = prop::sample::select(&[Placement::First, Placement::Spread, Placement::Pack]);
-    (
-        shards,
-        placement,
-        prop_oneof![Just(0), Just(5)],
-        vec((0..100usize, queue()), 0..6),
-        start,
-        events,
+    let (delay_ms, queues) = (prop_oneof![Just(0), Just(5)], vec((0..100usize, queue()), 0..6));
+    (shards, placement, delay_ms, queues, vec(node(), 0..16), vec(add_app(), 1..25)).prop_map(
+        move |(shards, placement, delay_ms, queues, nodes, apps)| {
+            Script { shards, placement, promises, delay_ms, queues, events: [nodes, apps].concat() }
+        },
     )
-        .prop_map(move |(shards, placement, delay_ms, queues, (nodes, apps), events)| Script {
-            shards,
-            placement,
-            promises,
-            delay_ms,
-            queues,
-            events: [nodes, apps, events].concat(),
-        })
 }

@@ -28,6 +28,8 @@ pub use client::Client;
 pub use creel_wire as wire;
 pub use driver::{Driver, LinkId, SessionId};
 pub use error::{Error, Result};
+#[doc(hidden)]
+pub use logs::fuzzing;
 pub use logs::{Chunk, LogEvent, Logs};
 pub use master::{Event, Master, credentials_from_env, registration};
 pub use request::{AskId, GpuModels, Label, Place, Request, Row};

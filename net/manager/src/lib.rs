@@ -27,6 +27,8 @@ mod config;
 mod depot;
 mod desk;
 mod front;
+#[doc(hidden)]
+pub mod fuzzing;
 pub mod limits;
 mod machines;
 mod mail;

@@ -8,6 +8,7 @@ mod agents;
 mod archives;
 mod catalog;
 mod depot;
+pub mod fuzzing;
 mod log;
 mod source;
 

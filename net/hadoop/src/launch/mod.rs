@@ -5,7 +5,8 @@
 
 mod defaults;
 mod resources;
-mod script;
+#[doc(hidden)]
+pub mod script;
 mod start;
 
 pub use start::run;

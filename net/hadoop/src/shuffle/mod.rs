@@ -7,8 +7,10 @@
 //! | `reply` | sends the parts, from the page cache to the socket |
 //! | `server` | the connections and threads |
 
+#[doc(hidden)]
 mod index;
 mod reply;
+#[doc(hidden)]
 mod request;
 mod server;
 #[cfg(test)]
@@ -109,16 +111,9 @@ impl Service for Shuffle {
     }
 }
 
-/// Reads the bytes as a request and as an index, for a fuzzer.
+/// The parsers that the fuzz targets reach.
 #[doc(hidden)]
-pub fn parse(bytes: &[u8]) {
-    if let Ok(Some((request, length))) = request::Request::read(bytes) {
-        assert!(length <= bytes.len());
-        assert!(request.maps.iter().all(|map| !map.contains(['/', '.'])));
-        assert!(request.verify(b"key", 13562).is_err());
-    }
-    let _ = index::check(bytes, bytes.len() as u64);
-    if let Some(Ok(part)) = bytes.first_chunk().map(index::Part::read) {
-        assert!(part.start.checked_add(part.length).is_some());
-    }
+pub mod fuzzing {
+    pub use super::index::{Part, check as check_index};
+    pub use super::request::Request;
 }

@@ -163,19 +163,3 @@ fn silent_and_stalled_callers_keep_nobody_out() {
     assert_eq!(silent[0].read(&mut [0]).unwrap(), 0);
     assert!(reply(&mut stalled[0]).1.len() > 16 << 20);
 }
-
-#[test]
-fn the_fuzzers_seeds_are_good_and_no_change_to_a_byte_of_one_panics() {
-    let request = include_bytes!("../../../../fuzz/seeds/shuffle/request");
-    let index = include_bytes!("../../../../fuzz/seeds/shuffle/index");
-    assert_eq!(request::Request::read(request).unwrap().unwrap().0.maps.len(), 2);
-    index::check(&index[..], index.len() as u64).unwrap();
-    for seed in [&request[..], index] {
-        for at in 0..seed.len() {
-            parse(&seed[..at]);
-            b"\0\n%,./\xff"
-                .iter()
-                .for_each(|&it| parse(&[&seed[..at], &[it], &seed[at + 1..]].concat()));
-        }
-    }
-}

@@ -1,0 +1,7 @@
+//! See [`creel_fuzz::logs`].
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    creel_fuzz::logs::check(bytes);
+});

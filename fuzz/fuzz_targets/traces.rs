@@ -1,0 +1,7 @@
+//! See [`creel_fuzz::traces`].
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    creel_fuzz::traces::check(bytes);
+});
