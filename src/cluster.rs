@@ -111,20 +111,24 @@ fn awaits_manager(dir: &Path) -> bool {
 pub fn connect_or_start(dir: &Path) -> Result<(Client, ClusterReport)> {
     let (mut since, mut turn, mut up) = (Instant::now(), None, None::<Child>);
     loop {
-        match probe(dir)? {
-            Some(found) if found.1.nodes > 0 => return Ok(found),
-            Some(found) if up.is_none() && since.elapsed() > FIRST_NODE_TIMEOUT => {
+        match probe(dir) {
+            Ok(found) if found.1.nodes > 0 => return Ok(found),
+            Ok(found) if up.is_none() && since.elapsed() > FIRST_NODE_TIMEOUT => {
                 say("the cluster has no node yet, so the job will wait for one");
                 return Ok(found);
             }
-            None if awaits_manager(dir) => return Err(explain(dir, Error::NoManager(dir.into()))),
-            None if turn.is_none() => {
+            Err(error) if !is_gone(&error) || awaits_manager(dir) => {
+                return Err(explain(dir, error));
+            }
+            Err(_) if turn.is_none() => {
                 // Simultaneous runs queue here, and all but the first then find a cluster.
                 let context = || format!("cannot start a cluster in {}", dir.display());
                 (turn, since) = (Some(take_turn(dir).with_context(context)?), Instant::now());
                 continue;
             }
-            None if up.is_none() => up = Some(start(dir).context("cannot start a local cluster")?),
+            Err(_) if up.is_none() => {
+                up = Some(start(dir).context("cannot start a local cluster")?)
+            }
             _ => {}
         }
         if since.elapsed() > START_TIMEOUT {
@@ -142,15 +146,10 @@ pub fn connect_or_start(dir: &Path) -> Result<(Client, ClusterReport)> {
     }
 }
 
-fn probe(dir: &Path) -> Result<Option<(Client, ClusterReport)>> {
-    let found = open(dir).and_then(|mut client| {
-        let report = client.call(GetCluster {})?;
-        Ok((client, report))
-    });
-    match found {
-        Err(error) if is_gone(&error) => Ok(None),
-        found => Ok(Some(found?)),
-    }
+fn probe(dir: &Path) -> Result<(Client, ClusterReport), Error> {
+    let mut client = open(dir)?;
+    let report = client.call(GetCluster {})?;
+    Ok((client, report))
 }
 
 /// Whether the manager is absent or on its way out, rather than refusing.

@@ -11,6 +11,8 @@ mod cluster;
 mod config;
 mod daemon;
 mod folder;
+#[doc(hidden)]
+pub mod fuzzing;
 mod hadoop_conf;
 mod help;
 mod import;

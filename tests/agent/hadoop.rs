@@ -113,7 +113,8 @@ fn resources_are_as_yarn_makes_them() {
 fn a_failure_quotes_stderr_after_the_retries_that_were_asked_for() {
     let home = Home::new("", "");
     let (_up, mut job) = (home.start("up"), home.job());
-    let retry = RetryContext { policy: 2, exit_codes: vec![3], max_retries: 2, interval_ms: 0 };
+    let retry =
+        RetryContext { policy: 2, exit_codes: vec![3], max_retries: 2, ..Default::default() };
     let failing = |code: i32| ContainerLaunchContext {
         retry: Some(retry.clone()),
         ..context(&home, &format!("echo {code} >>$OUT/runs; seq 5000 >&2; exit {code}"))

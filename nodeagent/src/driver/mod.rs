@@ -302,6 +302,11 @@ impl Agent {
                 }
             }
             Command::Trust(conn) => self.hub.trust(conn),
+            Command::Admit(conn, holder) => {
+                if let Err(refusal) = self.hub.admit(conn, holder) {
+                    self.hub.reject(conn, refusal);
+                }
+            }
             Command::Reject(conn, why) => self.hub.reject(conn, why),
             Command::Launch(mut job) => {
                 let container = job.run.container;

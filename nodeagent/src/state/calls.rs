@@ -6,7 +6,7 @@ use crate::keeper::message::Run;
 use creel_wire::call::{Call, decode_call, encode_refusal, encode_reply};
 use creel_wire::frame::{self, Frame, Kind, write_cbor};
 use creel_wire::hello::{Hello, Welcome};
-use creel_wire::hub::ConnId;
+use creel_wire::hub::{ConnId, Holder};
 use creel_wire::node::{
     ContainerStatus, EndLogs, FetchLogs, ForgetTasks, GetContainers, GetServices, GetSizes,
     NodeCall, NodeNotice, ReadLogs, SignalContainer, Start, StartContainers, StopContainers,
@@ -122,6 +122,8 @@ impl Node {
             resources: self.resources.clone(),
             ..Welcome::default()
         };
+        let kind = if token.attempt == 0 { "readers of logs" } else { "masters" };
+        self.commands.push_back(Command::Admit(conn, Holder::new(&token.user.name, kind)));
         self.peers.insert(conn, Peer { token: Rc::new(token), watching: false });
         self.commands.push_back(Command::Trust(conn));
         self.reply::<Hello>(conn, id, welcome);

@@ -59,6 +59,8 @@ pub enum Command {
     Listen(ConnId, Box<creel_wire::hello::Welcome>),
     Send(ConnId, Vec<u8>),
     Trust(ConnId),
+    /// Count a connection against its holder's share, and close it if that is used up.
+    Admit(ConnId, creel_wire::hub::Holder),
     /// Close a connection, and tell the peer why.
     Reject(ConnId, creel_wire::Error),
     /// Run a container, and in the end call [`Node::handle_exit`].

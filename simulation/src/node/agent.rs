@@ -173,6 +173,11 @@ impl Agent {
                 self.hub.output(conn).into_iter().for_each(|out| out.extend_from_slice(&bytes));
             }
             Command::Trust(conn) => self.hub.trust(conn),
+            Command::Admit(conn, holder) => {
+                if let Err(refusal) = self.hub.admit(conn, holder) {
+                    self.hub.reject(conn, refusal);
+                }
+            }
             Command::Reject(conn, why) => self.hub.reject(conn, why),
             Command::Launch(job) => {
                 self.launches.push((now.instant + some_time(&mut self.rng, SLOWEST_LAUNCH), job));

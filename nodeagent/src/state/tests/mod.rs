@@ -123,6 +123,7 @@ impl Rig {
                 Command::Enrol(enrolment) => self.enrolled.push(enrolment.data.into_vec()),
                 Command::DeleteLogs(app) => self.deleted.push(app),
                 Command::Trust(_)
+                | Command::Admit(..)
                 | Command::Signal(..)
                 | Command::Resize(..)
                 | Command::Joined(_)
