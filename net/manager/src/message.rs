@@ -64,8 +64,8 @@ pub(crate) enum Instruction {
         spare: Spare,
         last: bool,
     },
-    /// Move the current attempt's session to the caller's connection.
-    Attach(Caller, Box<Registered>),
+    /// Answer a registration. If it is accepted, the session moves to the caller's connection.
+    Attach(Caller, Box<Result<Registered, creel_wire::Error>>),
     /// Pass on an encoded answer.
     Answer(Caller, Vec<u8>),
     Notify(MasterNotice),

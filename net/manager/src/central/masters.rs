@@ -57,13 +57,14 @@ impl Central {
             return self.answer::<Register>(app, caller, Err(error));
         }
         match call {
-            MasterCall::Register(call) => match self.register(*call, survivors, now) {
-                Ok(registered) => {
-                    self.instruct(app, Instruction::Attach(caller, Box::new(registered)));
+            MasterCall::Register(call) => {
+                let registered = self.register(*call, survivors, now);
+                let is_accepted = registered.is_ok();
+                self.instruct(app, Instruction::Attach(caller, Box::new(registered)));
+                if is_accepted {
                     self.introduce_node(app);
                 }
-                Err(error) => self.answer::<Register>(app, caller, Err(error)),
-            },
+            }
             MasterCall::Resolve(call) => {
                 let resolved = self.resolve(app, &call);
                 self.answer::<Resolve>(app, caller, resolved);

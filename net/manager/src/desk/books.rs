@@ -82,7 +82,7 @@ pub(super) struct Attempt {
     pub is_synced: bool,
     /// A registration that waits until every known node is accounted for.
     pub parked: Option<Box<(Caller, MasterCall)>>,
-    /// How many registrations the centre has yet to accept.
+    /// How many registrations the centre has yet to answer.
     pub registering: u8,
     /// The length of its blacklist.
     pub blacklisted: usize,

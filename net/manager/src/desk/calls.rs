@@ -121,16 +121,23 @@ impl Desk {
         ports.signal(app, Signal::Call { caller, attempt, call, survivors });
     }
 
-    /// Answers a register that the centre has accepted, and resumes the channel after it.
+    /// Answers a register, and resumes the channel after one that the centre has accepted.
     pub(super) fn attach(
         &mut self,
         app: u32,
         caller: Caller,
-        mut registered: Registered,
+        registered: Result<Registered, Error>,
         now: Now,
         ports: &mut impl Ports,
     ) {
-        let books = self.shelf.touch(app);
+        let mut books = self.shelf.touch(app);
+        if let Some(attempt) = books.as_mut().and_then(|books| books.attempt.as_mut()) {
+            attempt.registering = attempt.registering.saturating_sub(1);
+        }
+        let mut registered = match registered {
+            Ok(registered) => registered,
+            Err(error) => return refuse(caller, &error, ports),
+        };
         if let Some(books) = books.as_ref().filter(|books| books.polls) {
             let size = |&Survivor { container, .. }| match books.containers.get(container) {
                 Some(_) => books.size_of(container),
@@ -141,7 +148,6 @@ impl Desk {
         }
         let attempt = books.and_then(|books| books.attempt.as_mut());
         let Some(attempt) = attempt else { return refuse(caller, &attempt_is_over(), ports) };
-        attempt.registering = attempt.registering.saturating_sub(1);
         (attempt.session.link, attempt.heard) = (Some(caller.link), Some(now.uptime));
         let out = ports.answer(caller);
         encode_reply::<Register>(out, caller.call, &Ok(registered));

@@ -107,3 +107,19 @@ fn a_master_cannot_fill_the_store_with_names() {
         assert_eq!(resolve(0..1), Ok(()));
     });
 }
+
+#[test]
+fn refused_registrations_do_not_count_against_later_ones() {
+    use crate::limits::{MAX_REGISTRATIONS, MAX_TEXT_BYTES};
+    on_clusters(config(), |world| {
+        let app = world.run(ANN, "default", tasks(1));
+        for _ in 0..=MAX_REGISTRATIONS {
+            let mut register = creel_client::registration(world.central.master_token(app, 1));
+            register.host = "h".repeat(MAX_TEXT_BYTES + 1);
+            assert_eq!(world.call(app, register).map(drop).unwrap_err().code, Code::Limit);
+        }
+        world.master(app).session.handle_disconnect();
+        world.ask(app, tasks(1));
+        assert_eq!(world.held(app), 2);
+    });
+}
