@@ -4,6 +4,7 @@ use super::SessionId;
 use creel_wire::client::Managers;
 use creel_wire::hub::ConnId;
 use creel_wire::lookout::Lookout;
+use creel_wire::{Code, Error};
 use hashbrown::HashMap;
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
@@ -81,10 +82,25 @@ impl Link {
 
     /// Plans the next try: at once, and then after as long again as the link has been down.
     /// Gives `None` when it is time to give up.
-    pub fn plan_redial(&mut self, now: Instant) -> Option<Instant> {
+    pub fn plan_redial(&mut self, why: &Error, now: Instant) -> Option<Instant> {
         let down = now - *self.down_since.get_or_insert(now);
         self.failures += 1;
-        self.redial_at = (down < self.limit()).then(|| now + down.min(LONGEST_PAUSE));
+        // A manager may welcome every hello and then find a limit passed, so the link is never long down.
+        let pause = if why.code == Code::Limit { LONGEST_PAUSE } else { down.min(LONGEST_PAUSE) };
+        self.redial_at = (down < self.limit()).then(|| now + pause);
         self.redial_at
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lost_link_is_made_again_at_once_unless_it_has_passed_a_limit() {
+        let now = Instant::now();
+        let redial = |code| Link::new(Managers::default()).plan_redial(&Error::new(code, ""), now);
+        assert_eq!(redial(Code::Unavailable), Some(now));
+        assert_eq!(redial(Code::Limit), Some(now + LONGEST_PAUSE));
     }
 }

@@ -351,7 +351,7 @@ impl Driver {
         );
         let greeter = link.greeter.take().filter(|_| refused);
         let limit = link.limit();
-        let redial_at = if hopeless { None } else { link.plan_redial(Instant::now()) };
+        let redial_at = if hopeless { None } else { link.plan_redial(&why, Instant::now()) };
         self.next_redial = self.next_redial.into_iter().chain(redial_at).min();
         let sessions: Vec<_> = link.sessions.values().copied().collect();
         for session in sessions {
