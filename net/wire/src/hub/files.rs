@@ -10,7 +10,17 @@ use std::os::unix::fs::FileExt;
 impl Hub {
     /// Adds bytes that will not change to a connection's output. After an error the frame that
     /// they belong to cannot be finished, so the connection must be closed.
-    pub fn send_file(&mut self, id: ConnId, file: &File, mut range: Range<u64>) -> io::Result<()> {
+    pub fn send_file(&mut self, id: ConnId, file: &File, range: Range<u64>) -> io::Result<()> {
+        // Its share is checked once the frame is whole, or a refusal would pass for the file's bytes.
+        let share = self.open(id).and_then(|(connection, _)| connection.share.take());
+        let sent = self.send_range(id, file, range);
+        if let Some((connection, _)) = self.open(id) {
+            connection.share = share;
+        }
+        sent
+    }
+
+    fn send_range(&mut self, id: ConnId, file: &File, mut range: Range<u64>) -> io::Result<()> {
         self.write(id);
         if let Some((connection, _)) = self.open(id)
             && connection.backlog() == 0

@@ -49,3 +49,21 @@ fn a_frame_counts_from_its_first_bytes_until_it_is_whole() {
     second.send(&frame[..BODY_BYTES]);
     assert_eq!(server.settle(), [Seen::Closed(second.id, Code::Limit)]);
 }
+
+#[test]
+fn a_refusal_never_lands_inside_the_frame_of_a_file() {
+    let (mut server, mut file) = (Server::new(), tempfile::tempfile().unwrap());
+    file.write_all(b"text").unwrap();
+    let [hog, reader] = ["ann"; 2].map(|user| admitted(&mut server, user));
+    assert!(server.hub.keep_back(hog.id, POOL_BYTES / 2));
+    let out = server.hub.output(reader.id).unwrap();
+    out.reserve_exact(64 << 10);
+    out.extend_from_slice(&frame::header(Kind::Reply, 4));
+    for piece in [0..2, 2..4] {
+        server.hub.send_file(reader.id, &file, piece).unwrap();
+    }
+    server.hub.flush();
+    let mut first = vec![0; framed(b"text").len()];
+    (&reader.stream).read_exact(&mut first).unwrap();
+    assert_eq!((first, reader.fatal().code), (framed(b"text"), Code::Limit));
+}
