@@ -112,26 +112,33 @@ impl Hub {
     pub(super) fn sort(&mut self, id: ConnId) {
         let Some(connection) = &mut self.slots[id.index()].connection else { return };
         let (Socket::Tcp(stream), Some(hosting)) = (&connection.socket, &self.hosting) else {
-            return connection.is_unsorted = false;
+            connection.is_unsorted = false;
+            return;
         };
         let opening = match stream.peek(&mut self.scratch[..PEEK_BYTES]) {
             Ok(length @ 1..) => classify(&self.scratch[..length], connection.port_tls.is_some()),
-            Err(error) if error.kind() == ErrorKind::WouldBlock => Opening::Unclear,
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                // Any event that said otherwise was for the last connection in its slot.
+                connection.peer_closed = false;
+                Opening::Unclear
+            }
             _ => Opening::Native,
         };
         if opening == Opening::Unclear && !connection.peer_closed {
-            return connection.readable = false;
+            connection.readable = false;
+            return;
         }
         connection.is_unsorted = false;
-        let taker =
-            |protocol| Some((protocol, hosting.guests.iter().position(|it| it.speaks(protocol))?));
-        let taken = if let Opening::Foreign(protocol) = opening { taker(protocol) } else { None };
-        let Some((protocol, guest)) = taken else {
-            if hosting.is_exclusive {
-                self.close(id, Error::new(Code::Unavailable, "only guests are served here"));
-            }
-            return;
-        };
+        if let Opening::Foreign(protocol) = opening
+            && let Some(guest) = hosting.guests.iter().position(|guest| guest.speaks(protocol))
+        {
+            self.hand_to(guest, protocol, id);
+        } else if hosting.is_exclusive {
+            self.close(id, Error::new(Code::Unavailable, "only guests are served here"));
+        }
+    }
+
+    fn hand_to(&mut self, guest: usize, protocol: Protocol, id: ConnId) {
         let Some(Connection { socket: Socket::Tcp(stream), port_tls: tls, guard, .. }) =
             self.detach(id)
         else {

@@ -72,3 +72,19 @@ fn only_a_connection_through_the_door_has_a_visitor() {
     drop(server);
     assert_eq!(door.open(visitor).unwrap_err().kind(), ErrorKind::ConnectionRefused);
 }
+
+#[test]
+fn a_stale_event_of_a_close_does_not_take_a_caller_from_its_guest() {
+    let (mut server, address, _, arrivals) = host();
+    let mut stream = TcpStream::connect(address).unwrap();
+    let id = loop {
+        if let [Seen::Accepted(id)] = server.settle()[..] {
+            break id;
+        }
+    };
+    server.hub.on_ready(Token(CONNECTIONS + id.index()), true, true);
+    assert_eq!(server.settle(), []);
+    stream.write_all(b"GET / HTTP/1.1").unwrap();
+    while server.settle().is_empty() {}
+    assert_eq!(arrivals.try_recv().unwrap().protocol, Protocol::Http);
+}
