@@ -26,6 +26,10 @@ impl Store for Folder {
     }
 
     fn list(&self, path: &Path) -> Result<Vec<Entry>> {
+        self.list_up_to(path, usize::MAX)
+    }
+
+    fn list_up_to(&self, path: &Path, most: usize) -> Result<Vec<Entry>> {
         let is_open = self.stat(path)?.public == Some(true);
         let mut entries = Vec::new();
         for child in fs::read_dir(self.full(path)?)? {
@@ -41,6 +45,9 @@ impl Store for Folder {
                 found => describe(&found?, is_open),
             };
             entries.push(Entry { name: name.into(), ..entry });
+            if entries.len() > most {
+                break;
+            }
         }
         Ok(entries)
     }

@@ -53,6 +53,12 @@ pub trait Store: Send + Sync {
     /// Describes what is directly in a folder, in order of name.
     fn list(&self, path: &Path) -> Result<Vec<Entry>>;
 
+    /// Likewise, but it may stop once it has more entries than this, for a caller who would refuse
+    /// so many and must not first hold them all.
+    fn list_up_to(&self, path: &Path, _most: usize) -> Result<Vec<Entry>> {
+        self.list(path)
+    }
+
     /// Streams as much of `range` as the file has. A transfer that is cut short is an error.
     fn read(&self, path: &Path, range: Range<u64>) -> Result<Box<dyn Read + Send>>;
 

@@ -41,7 +41,11 @@ impl Store for Named<dyn Store> {
     }
 
     fn list(&self, path: &Path) -> Result<Vec<Entry>> {
-        let (_, mut entries) = self.at(path, || self.inner.list(path))?;
+        self.list_up_to(path, usize::MAX)
+    }
+
+    fn list_up_to(&self, path: &Path, most: usize) -> Result<Vec<Entry>> {
+        let (_, mut entries) = self.at(path, || self.inner.list_up_to(path, most))?;
         entries.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(entries)
     }

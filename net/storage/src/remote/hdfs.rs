@@ -70,6 +70,10 @@ impl Store for Hdfs {
     }
 
     fn list(&self, path: &Path) -> Result<Vec<Entry>> {
+        self.list_up_to(path, usize::MAX)
+    }
+
+    fn list_up_to(&self, path: &Path, most: usize) -> Result<Vec<Entry>> {
         let folder = self.stat(path)?;
         if !folder.is_folder {
             return Err(ErrorKind::NotADirectory.into());
@@ -77,7 +81,9 @@ impl Store for Hdfs {
         let (listing, mut all) =
             (self.client.list_status_iter(&self.full(path)?, false), Vec::new());
         // Each step has its own timeout, since a large folder's may take minutes together.
-        while let Some(found) = wait(listing.next())?.transpose().map_err(failed)? {
+        while all.len() <= most
+            && let Some(found) = wait(listing.next())?.transpose().map_err(failed)?
+        {
             let name = found.path.rsplit('/').next().unwrap_or("").into();
             all.push(Entry { name, ..describe(&found, folder.public == Some(true)) });
         }

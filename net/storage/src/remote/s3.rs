@@ -51,29 +51,40 @@ impl Store for S3 {
     }
 
     fn list(&self, path: &Path) -> Result<Vec<Entry>> {
+        self.list_up_to(path, usize::MAX)
+    }
+
+    fn list_up_to(&self, path: &Path, most: usize) -> Result<Vec<Entry>> {
         let key = self.key(path)?;
         let prefix = (!key.is_root()).then(|| format!("{key}/"));
         let mut options =
             PaginatedListOptions { delimiter: Some("/".into()), ..Default::default() };
-        let mut all = Vec::new();
+        let (mut all, mut exists) = (Vec::new(), key.is_root());
         // Each page has its own timeout, since a large folder's take minutes together.
         loop {
             let page = run(self.bucket.list_paginated(prefix.as_deref(), options.clone()))?;
-            all.extend(page.result.objects.iter().map(|it| (it.location.clone(), describe(it))));
-            all.extend(page.result.common_prefixes.into_iter().map(|at| (at, folder())));
-            options.page_token = page.page_token.filter(|token| !token.is_empty());
-            if options.page_token.is_none() {
+            let files = page.result.objects.iter().map(|it| (&it.location, describe(it)));
+            let folders = page.result.common_prefixes.iter().map(|at| (at, folder()));
+            for (at, entry) in files.chain(folders) {
+                exists = true;
+                // Some tools mark a folder with an empty object of its own name.
+                if *at != key {
+                    all.push(Entry { name: at.filename().unwrap_or("").into(), ..entry });
+                }
+            }
+            let next = page.page_token.filter(|token| !token.is_empty());
+            if next.is_none() || all.len() > most {
                 break;
             }
+            if next == options.page_token {
+                return Err(Error::other("the server sends one page of the list again and again"));
+            }
+            options.page_token = next;
         }
-        if all.is_empty() && !key.is_root() {
+        if !exists {
             return Err(Error::new(ErrorKind::NotFound, "no object has this prefix"));
         }
-        // Some tools mark a folder with an empty object of its own name.
-        let inside = all.into_iter().filter(|(at, _)| *at != key);
-        Ok(inside
-            .map(|(at, entry)| Entry { name: at.filename().unwrap_or("").into(), ..entry })
-            .collect())
+        Ok(all)
     }
 
     fn read(&self, path: &Path, range: Range<u64>) -> Result<Box<dyn Read + Send>> {

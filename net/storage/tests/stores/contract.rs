@@ -73,6 +73,8 @@ pub fn check(store: &dyn Store) {
     assert_eq!(names(store, ""), ["a", "empty", odd]);
     let listed = store.list("".as_ref()).unwrap();
     assert!(listed[0].is_folder && store.stat("a/b".as_ref()).unwrap().is_folder);
+    assert!(store.list_up_to("".as_ref(), 1).unwrap().len() > 1);
+    assert_eq!(store.list_up_to("".as_ref(), 3).unwrap(), listed);
     let before = store.stat(odd.as_ref()).unwrap();
     assert_eq!(creel_storage::Entry { name: odd.into(), ..before.clone() }, listed[2]);
     assert_eq!((before.size, before.is_folder), (Some(10), false));

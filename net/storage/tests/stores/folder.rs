@@ -21,6 +21,15 @@ fn a_folder_keeps_the_contract() {
 }
 
 #[test]
+fn a_list_stops_just_past_its_bound() {
+    let dir = TempDir::new().unwrap();
+    for name in ["a", "b", "c", "d"] {
+        fs::write(dir.path().join(name), "").unwrap();
+    }
+    assert_eq!(store(&dir).list_up_to("".as_ref(), 2).unwrap().len(), 3);
+}
+
+#[test]
 fn a_file_is_public_if_everybody_can_reach_and_read_it() {
     // Unlike the temporary folder that a user may have chosen, this one is open to all.
     let dir = TempDir::new_in("/tmp").unwrap();

@@ -56,6 +56,17 @@ fn a_list_has_all_its_pages_even_past_an_empty_one() {
 }
 
 #[test]
+fn a_list_without_end_stops_at_its_bound_or_at_a_repeated_page() {
+    let server = Server::plain(|_| {
+        page(&["top/a", "top/b"], "<NextContinuationToken>same</NextContinuationToken>")
+    });
+    let store = store(&format!("http://{}", server.address), &[]);
+    assert_eq!(store.list_up_to("".as_ref(), 1).unwrap().len(), 2);
+    let error = store.list("".as_ref()).unwrap_err().to_string();
+    assert!(error.contains("again and again"), "{error}");
+}
+
+#[test]
 fn keys_that_may_list_only_one_folder_can_find_it() {
     let server = Server::plain(|head| match head {
         _ if head.starts_with("head") => response("403 Forbidden", ""),

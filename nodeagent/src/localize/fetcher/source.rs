@@ -154,7 +154,9 @@ impl<'a> Source<'a> {
         let (mut parts, mut next) = (vec![self.part(self.store.stat(&root)?, root)], 0);
         while let Some(Part { path, entry, .. }) = parts.get(next) {
             let folder = path.clone();
-            for entry in if entry.is_folder { self.store.list(&folder)? } else { Vec::new() } {
+            // A list that is cut short is refused below.
+            let list = || self.store.list_up_to(&folder, self.limits.max_entries as usize);
+            for entry in if entry.is_folder { list()? } else { Vec::new() } {
                 let path = folder.join(&entry.name.0);
                 parts.push(self.part(entry, path));
             }
