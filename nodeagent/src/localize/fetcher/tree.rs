@@ -5,7 +5,7 @@
 
 use super::Limits;
 use creel_wire::units;
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashSet;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind, Read};
 use std::os::unix::fs::{OpenOptionsExt, symlink};
@@ -36,8 +36,8 @@ pub struct Tree {
     entries: u64,
     /// What may be written before the next look at the free space.
     credit: u64,
+    /// Those that it has made, none of which is a link.
     folders: HashSet<PathBuf>,
-    links: HashMap<PathBuf, PathBuf>,
 }
 
 pub fn refusal(message: String) -> io::Error {
@@ -47,8 +47,8 @@ pub fn refusal(message: String) -> io::Error {
 impl Tree {
     /// A tree in a folder that exists.
     pub fn new(root: impl Into<PathBuf>, limits: Limits) -> Self {
-        let (folders, links) = (HashSet::from([PathBuf::new()]), HashMap::new());
-        Self { root: root.into(), limits, bytes: 0, entries: 0, credit: 0, folders, links }
+        let folders = HashSet::from([PathBuf::new()]);
+        Self { root: root.into(), limits, bytes: 0, entries: 0, credit: 0, folders }
     }
 
     /// Refuses at once what is sure to pass a limit.
@@ -104,19 +104,17 @@ impl Tree {
 
     pub fn symlink(&mut self, name: &Path, target: &Path) -> io::Result<()> {
         let name = self.make_way(name)?;
-        symlink(target, self.root.join(&name))?;
-        self.links.insert(name, target.into());
-        Ok(())
+        symlink(target, self.root.join(name))
     }
 
+    /// If `target` is a symbolic link, that link gets another name, and is not followed.
     pub fn hard_link(&mut self, name: &Path, target: &Path) -> io::Result<()> {
         let stray = || refusal(format!("{name:?} links to {target:?}, which is not a file in it"));
         let original = clean(target).map_err(|_| stray())?;
-        if let Some(target) = self.links.get(&original).cloned() {
-            return self.symlink(name, &target);
-        }
         let is_inside = original.parent().is_some_and(|parent| self.folders.contains(parent));
-        if !is_inside || !self.root.join(&original).is_file() {
+        let is_linkable = is_inside
+            && fs::symlink_metadata(self.root.join(&original)).is_ok_and(|found| !found.is_dir());
+        if !is_linkable {
             return Err(stray());
         }
         // GNU tar stores a file that it is given twice as a link to itself.
@@ -135,7 +133,6 @@ impl Tree {
         }
         self.make_folders(name.parent().expect("it is not the root"), &name)?;
         self.count()?;
-        self.links.remove(&name);
         match fs::remove_file(self.root.join(&name)) {
             Err(cause) if cause.kind() != ErrorKind::NotFound => Err(cause),
             _ => Ok(name),
