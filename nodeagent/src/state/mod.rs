@@ -147,7 +147,9 @@ pub struct Node {
     told_problem: Option<String>,
     peers: HashMap<ConnId, Peer>,
     deferred: calls::Deferred,
-    /// Whether the last join has had no answer.
+    /// Whether the last join has had no answer, even if its connection is lost. Starts are then
+    /// refused, which costs their masters the grants. So calls wait in `deferred` for as long as the
+    /// answer may still come.
     is_join_open: bool,
     apps: HashMap<AppId, App>,
     /// The names of the cluster's resources beyond memory and CPU.
