@@ -2,15 +2,13 @@
 //!
 //! One agent at a time holds it, by a lock on its `agent.pid`, and leaves it for the next.
 
-pub use crate::removal::remove;
-
+use crate::removal::Janitor;
 use crate::{Config, Error};
 use creel_wire::{AppId, ContainerId};
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 /// The mode of a folder that is one user's alone.
@@ -179,35 +177,6 @@ pub fn create(path: &Path) -> io::Result<()> {
     DirBuilder::new().mode(PRIVATE).recursive(true).create(path)
 }
 
-/// A thread that deletes folders, since a large one would hold up heartbeats.
-#[derive(Clone, Debug)]
-pub struct Janitor(mpsc::Sender<PathBuf>);
-
-impl Janitor {
-    fn start() -> io::Result<Self> {
-        let (sender, paths) = mpsc::channel::<PathBuf>();
-        std::thread::Builder::new().name("janitor".into()).spawn(move || {
-            for path in paths {
-                if let Err(cause) = remove(&path) {
-                    tracing::warn!("cannot delete {path:?}: {cause}");
-                }
-            }
-        })?;
-        Ok(Self(sender))
-    }
-
-    pub fn discard(&self, path: PathBuf) {
-        self.0.send(path).expect("the janitor outlives its senders");
-    }
-
-    /// For a folder whose name may be used again before its turn comes, or whose remains a later
-    /// agent would take for the whole.
-    pub fn discard_now(&self, path: PathBuf) {
-        let aside = path.with_extension(format!("gone{:x}", getrandom::u64().unwrap_or_default()));
-        self.discard(if fs::rename(&path, &aside).is_ok() { aside } else { path });
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -227,29 +196,5 @@ mod tests {
 
         create(&dir.path().join("nodes/mine/work")).unwrap();
         assert!(claim("mine").unwrap_err().to_string().contains("no agent made it"));
-    }
-
-    #[test]
-    fn a_busy_janitor_spares_a_new_folder_of_the_same_name() {
-        let (dir, (sender, queue)) = (tempfile::tempdir().unwrap(), mpsc::channel());
-        let logs = dir.path().join("logs");
-        create(&logs.join("old")).unwrap();
-        Janitor(sender).discard_now(logs.clone());
-        create(&logs.join("new")).unwrap();
-        queue.iter().for_each(|path| remove(&path).unwrap());
-        assert!(logs.join("new").exists() && !logs.join("old").exists());
-        assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 1);
-    }
-
-    #[test]
-    fn removal_passes_read_only_folders_and_follows_no_link() {
-        let dir = tempfile::tempdir().unwrap();
-        let (work, outside) = (dir.path().join("work"), dir.path().join("outside"));
-        create(&work.join("a/b")).unwrap();
-        create(&outside.join("kept")).unwrap();
-        std::os::unix::fs::symlink(&outside, work.join("a/link")).unwrap();
-        fs::set_permissions(work.join("a"), Permissions::from_mode(0o000)).unwrap();
-        remove(&work).unwrap();
-        assert!(!work.exists() && outside.join("kept").exists());
     }
 }

@@ -5,8 +5,12 @@
 //! | `state` | every decision: membership, tokens, admission, task keys. No I/O and no clock |
 //! | `driver` | the one thread that joins `state` to sockets, keepers and logs |
 //! | [`keeper`] | the process that starts, watches and kills one container at a time |
-//! | `logs` | stores output, and sends it to readers |
-//! | `folder`, `machine`, `process` | the node's files, its resources, and trees of processes |
+//! | [`limits`] | holds a container to its size, with cgroups or by watching it |
+//! | [`localize`] | fetches and caches containers' files |
+//! | [`logs`] | stores output, and sends it to readers |
+//! | [`health`] | checks disks, and runs the operator's scripts |
+//! | `journal` | what the next agent must know |
+//! | `folder`, `removal`, `machine`, `process` | the node's files and their deletion, its resources, and trees of processes |
 //!
 //! `docs/containers.md` describes what a container sees.
 

@@ -3,10 +3,40 @@
 use rustix::fs::{AtFlags, CWD, Dir, Mode, OFlags, chmodat, fstat, openat, unlinkat};
 use rustix::io::Errno;
 use std::ffi::{CStr, CString};
-use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::{fs, io};
+
+/// A thread that deletes folders, since a large one would hold up heartbeats.
+#[derive(Clone, Debug)]
+pub struct Janitor(mpsc::Sender<PathBuf>);
+
+impl Janitor {
+    pub fn start() -> io::Result<Self> {
+        let (sender, paths) = mpsc::channel::<PathBuf>();
+        std::thread::Builder::new().name("janitor".into()).spawn(move || {
+            for path in paths {
+                if let Err(cause) = remove(&path) {
+                    tracing::warn!("cannot delete {path:?}: {cause}");
+                }
+            }
+        })?;
+        Ok(Self(sender))
+    }
+
+    pub fn discard(&self, path: PathBuf) {
+        self.0.send(path).expect("the janitor outlives its senders");
+    }
+
+    /// For a folder whose name may be used again before its turn comes, or whose remains a later
+    /// agent would take for the whole.
+    pub fn discard_now(&self, path: PathBuf) {
+        let aside = path.with_extension(format!("gone{:x}", getrandom::u64().unwrap_or_default()));
+        self.discard(if fs::rename(&path, &aside).is_ok() { aside } else { path });
+    }
+}
 
 /// A folder on the way down.
 struct Level {
@@ -87,11 +117,14 @@ fn identity(folder: &OwnedFd) -> io::Result<(u64, u64)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::folder::create;
+    use std::fs::Permissions;
+    use std::os::unix::fs::PermissionsExt;
 
     #[test]
     fn a_tree_deeper_than_any_path_goes() {
         let dir = tempfile::tempdir().unwrap();
-        let mut here = OwnedFd::from(std::fs::File::open(dir.path()).unwrap());
+        let mut here = OwnedFd::from(fs::File::open(dir.path()).unwrap());
         for _ in 0..5000 {
             rustix::fs::mkdirat(&here, c"d", Mode::RWXU).unwrap();
             here = open(here.as_fd(), c"d").unwrap();
@@ -100,6 +133,30 @@ mod tests {
         let top = dir.path().join("d");
         let small = std::thread::Builder::new().stack_size(64 << 10);
         small.spawn(move || remove(&top)).unwrap().join().unwrap().unwrap();
-        assert_eq!(std::fs::read_dir(dir.path()).unwrap().count(), 0);
+        assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 0);
+    }
+
+    #[test]
+    fn a_busy_janitor_spares_a_new_folder_of_the_same_name() {
+        let (dir, (sender, queue)) = (tempfile::tempdir().unwrap(), mpsc::channel());
+        let logs = dir.path().join("logs");
+        create(&logs.join("old")).unwrap();
+        Janitor(sender).discard_now(logs.clone());
+        create(&logs.join("new")).unwrap();
+        queue.iter().for_each(|path| remove(&path).unwrap());
+        assert!(logs.join("new").exists() && !logs.join("old").exists());
+        assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 1);
+    }
+
+    #[test]
+    fn removal_passes_read_only_folders_and_follows_no_link() {
+        let dir = tempfile::tempdir().unwrap();
+        let (work, outside) = (dir.path().join("work"), dir.path().join("outside"));
+        create(&work.join("a/b")).unwrap();
+        create(&outside.join("kept")).unwrap();
+        std::os::unix::fs::symlink(&outside, work.join("a/link")).unwrap();
+        fs::set_permissions(work.join("a"), Permissions::from_mode(0o000)).unwrap();
+        remove(&work).unwrap();
+        assert!(!work.exists() && outside.join("kept").exists());
     }
 }

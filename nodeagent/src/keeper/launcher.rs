@@ -100,7 +100,7 @@ impl Launcher<'_> {
             Vec::from_iter(self.setup.disks().flat_map(|d| d.keepers_folders()).flatten());
         // What was listed before a moment when the node had no keeper is nobody's.
         if fs::read_dir(self.setup.layout().keepers()).is_ok_and(|mut all| all.next().is_none()) {
-            folders.iter().for_each(|folder| drop(crate::folder::remove(&folder.path())));
+            folders.iter().for_each(|folder| drop(crate::removal::remove(&folder.path())));
         }
     }
 

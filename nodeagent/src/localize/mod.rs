@@ -17,7 +17,8 @@ mod worker;
 pub use settings::Settings;
 
 use crate::Config;
-use crate::folder::{Folder, Janitor, Layout};
+use crate::folder::{Folder, Layout};
+use crate::removal::Janitor;
 use crate::state::{Job, Now};
 use cache::{Cache, Command, Fetch, Outcome};
 use creel_wire::agent::Joined;

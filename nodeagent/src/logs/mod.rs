@@ -17,8 +17,9 @@ mod uploader;
 
 pub use settings::Settings;
 
-use crate::folder::{Folder, Janitor, Layout};
+use crate::folder::{Folder, Layout};
 use crate::keeper::output::{Progress, Taken, Terms};
+use crate::removal::Janitor;
 use crate::state::{Inheritance, Now};
 use app::{App, Hold, Writer};
 use budget::Budget;

@@ -7,11 +7,12 @@ mod loss;
 mod silence;
 mod understudy;
 
-use crate::folder::{Folder, Janitor};
+use crate::folder::Folder;
 use crate::keeper::message::{Notice, Request, Setup};
 use crate::keeper::output::Taken;
 use crate::keeper::{Program, no_process};
 use crate::limits::Warden;
+use crate::removal::Janitor;
 use crate::state::Job;
 use creel_wire::hub::OWN_TOKENS;
 use creel_wire::{ContainerId, OsText, Size};

@@ -11,6 +11,7 @@ pub use files::link;
 use super::message::Run;
 use super::rights::Rights;
 use crate::folder::{self, Layout, PRIVATE};
+use crate::removal::remove;
 use creel_wire::OsText;
 use creel_wire::client::Credentials;
 use creel_wire::frame::write_cbor;
@@ -92,7 +93,7 @@ impl Room {
             // The folder may then be empty. If the file stays, it goes with the folder.
             let _ = fs::remove_file(work.join(CREDENTIALS_FILE));
         }
-        self.work.vacate().map_or(Ok(()), |used| folder::remove(&used))
+        self.work.vacate().map_or(Ok(()), |used| remove(&used))
     }
 }
 
@@ -164,7 +165,7 @@ impl Slot {
     fn discard(&mut self) {
         if std::mem::take(&mut self.kept) {
             // One that stays is swept by the next agent.
-            let _ = folder::remove(&self.spare);
+            let _ = remove(&self.spare);
         }
     }
 }
