@@ -1,6 +1,6 @@
 //! The client protocol.
 
-use crate::rig::Rig;
+use crate::rig::{Rig, TRUSTING};
 use crate::site::eventually;
 use creel_hadoop::client::messages::*;
 use creel_hadoop::exception::{CONNECTION, STANDBY};
@@ -10,8 +10,6 @@ use creel_hadoop::ipc::{Auth, Client};
 use creel_hadoop::records::*;
 use creel_hadoop::{Exception, token};
 use rustix::process::Signal;
-
-const TRUSTING: &str = "[manager]\ntrusted_networks = ['127.0.0.1']\n";
 
 fn connect(rig: &Rig) -> Client {
     rig.connect(Protocol::Client, Auth::Token(&rig.token())).unwrap()

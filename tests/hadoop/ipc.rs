@@ -1,10 +1,10 @@
 //! Connections: who gets in, with what protection, and what bad ones cost.
 
-use crate::rig::Rig;
+use crate::rig::{Rig, TRUSTING};
 use crate::site::eventually;
 use creel_hadoop::Exception;
-use creel_hadoop::exception::{DENIED, INVALID_TOKEN, MALFORMED, NOT_SUPPORTED, YARN};
-use creel_hadoop::gateway::{MAX_HELD_BYTES, Protocol};
+use creel_hadoop::exception::{DENIED, INVALID_TOKEN, MALFORMED, NOT_SUPPORTED, STANDBY, YARN};
+use creel_hadoop::gateway::{MAX_HELD_BYTES, Protocol, Server, Settings};
 use creel_hadoop::ipc::messages::{CONTEXT, Context, Header, Method, PING, ReplyHeader, SASL};
 use creel_hadoop::ipc::messages::{Sasl, Step, Users};
 use creel_hadoop::ipc::{Auth, Client, MAX_FRAME_BYTES, frame, take};
@@ -14,13 +14,12 @@ use creel_hadoop::records::{BytesEntry, Empty};
 use creel_hadoop::token::{self, Token};
 use creel_wire::access::CancelToken;
 use creel_wire::client::Submit;
-use creel_wire::guest::Protection;
-use creel_wire::hub::MAX_STRANGERS;
+use creel_wire::guest::{Guests, Host, Protection};
+use creel_wire::hub::{Hub, MAX_STRANGERS};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::io::{BufReader, Read, Write};
 use std::net::{SocketAddr, TcpStream};
-
-const TRUSTING: &str = "[manager]\ntrusted_networks = ['127.0.0.1']\n";
+use std::time::Duration;
 
 /// What comes of a method that no protocol has. Only a caller that is let in hears `NOT_SUPPORTED`.
 fn probe(client: Result<Client, Exception>) -> Exception {
@@ -178,6 +177,26 @@ fn a_malformed_frame_costs_only_its_connection() {
         bystander.write_all(&[message(PING, &[]), call(5)].concat()).unwrap();
         assert_eq!(receive(&mut bystander).0.id, 5);
     }
+}
+
+#[test]
+fn a_standby_sends_a_call_of_any_size_to_the_next_manager() {
+    let guests = Guests::new(|door| vec![Box::new(Server::new(door, Settings::default()))]);
+    let mut hub = Hub::new().unwrap();
+    hub.host(Host::Standby, &guests).unwrap();
+    let address = hub.listen_tcp(([127, 0, 0, 1], 0).into(), None).unwrap();
+    let submit = move |bytes: usize| {
+        let (name, least) = (Protocol::Client.name(), Protection::default());
+        let mut client = Client::connect(address, name, Auth::Simple("ann"), least).unwrap();
+        let argument = BytesEntry { key: String::new(), value: vec![7; bytes] };
+        client.call::<_, Empty>("submitApplication", &argument).unwrap_err().class
+    };
+    let caller = std::thread::spawn(move || [1, 200_000].map(submit));
+    while !caller.is_finished() {
+        hub.wait(Some(Duration::from_millis(10))).unwrap();
+        while hub.next_event().is_some() {}
+    }
+    assert_eq!(caller.join().unwrap(), [STANDBY, STANDBY]);
 }
 
 #[test]

@@ -9,6 +9,8 @@ use creel_wire::access::{IssueToken, Issued, TokenKind};
 use creel_wire::guest::Protection;
 use std::net::SocketAddr;
 
+pub const TRUSTING: &str = "[manager]\ntrusted_networks = ['127.0.0.1']\n";
+
 pub struct Rig(pub Separate);
 
 impl std::ops::Deref for Rig {

@@ -10,7 +10,7 @@ use crate::ipc::messages::{Header, Method, PING, PROTOBUF, REFUSAL, ReplyHeader,
 use crate::ipc::{MAX_FRAME_BYTES, MAX_GREETING_BYTES, frame, take};
 use bytes::Buf;
 use creel_wire::access::WhoAmI;
-use creel_wire::guest::Arrival;
+use creel_wire::guest::{Arrival, Host};
 use prost::Message;
 use std::convert::Infallible;
 use std::net::SocketAddr;
@@ -58,7 +58,12 @@ impl<'a> Connection<'a> {
         let greeted = async { channel.unless_lost(greeting.run()).await? };
         let caller = Rc::new(self.in_time(greeted).await?);
         let Some(party) = party(&caller).await? else {
-            return self.in_time(self.read_calls(&caller, None, MAX_GREETING_BYTES)).await;
+            let end = self.in_time(self.read_calls(&caller, None, MAX_GREETING_BYTES)).await;
+            // A submission may be larger than a standby reads, and must still go to the next manager.
+            return end.map_err(|end| match end {
+                End::Fatal(_) if gateway.host() == Host::Standby => Exception::standby().into(),
+                end => end,
+            });
         };
         let line =
             if let Party::User(user) = &party { Some(gateway.0.lines.of(user)) } else { None };
