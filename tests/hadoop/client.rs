@@ -131,6 +131,25 @@ fn a_master_that_dies_or_runs_out_of_time_ends_as_in_yarn() {
 }
 
 #[test]
+fn an_application_that_has_ended_keeps_its_priority_and_lifetime_with_no_error() {
+    let rig = Rig::new(TRUSTING);
+    let [ann, bob] = &mut ["ann", "bob"].map(|name| as_user(&rig, name));
+    let context = reserve(ann);
+    let id = submit(ann, context).unwrap();
+    kill(ann, id).unwrap();
+    let raise = |client: &mut Client| {
+        let request = PriorityRequest { id, priority: Priority { priority: 5 } };
+        client.call::<_, NewPriority>("updateApplicationPriority", &request)
+    };
+    assert_eq!(raise(bob).unwrap_err().class, DENIED);
+    assert_eq!(raise(ann).unwrap().priority.priority, 0);
+    let deadlines = vec![Deadline { kind: 1, date: "2099-01-01T00:00:00.000+0000".into() }];
+    let request = DeadlineRequest { id, deadlines };
+    ann.call::<_, NewDeadlines>("updateApplicationTimeouts", &request).unwrap();
+    assert_eq!(report(ann, id).unwrap().timeouts[0].timeout.date, "UNLIMITED");
+}
+
+#[test]
 fn only_its_submitter_gets_an_unmanaged_masters_token_and_only_viewers_its_name() {
     let rig = Rig::new(TRUSTING);
     let [ann, bob, vera] = &mut ["ann", "bob", "vera"].map(|name| as_user(&rig, name));

@@ -125,6 +125,14 @@ fn only_those_with_the_right_change_an_application() {
         .fails(403, "may not");
     assert!([200, 202].contains(&max.put(&format!("/apps/{id}/state"), kill).status));
     assert!(web.client().wait(&id).unwrap().diagnostics.contains("by hand"));
+
+    // Once it has ended it keeps what it had, with no error.
+    let path = format!("/apps/{id}/priority");
+    bob.put(&path, json!({"priority": 4})).fails(403, "may not change");
+    assert_eq!(max.put(&path, json!({"priority": 4})).json(), json!({"priority": 3}));
+    let later = json!({"type": "LIFETIME", "expiryTime": "2100-01-01T00:00:00.000+0000"});
+    let kept = max.put(&format!("/apps/{id}/timeout"), json!({"timeout": later})).json();
+    assert!(kept["timeout"]["expiryTime"].as_str().unwrap().starts_with("2099"), "{kept}");
 }
 
 #[test]

@@ -7,8 +7,10 @@ use crate::Exception;
 use crate::exception::NO_ATTEMPT;
 use crate::gateway::Call;
 use crate::node::signal_number;
-use crate::records::{Empty, Priority};
-use creel_wire::client::{FailAttempt, Kill, Move, SetDeadline, SetPriority, SignalContainer};
+use crate::records::{ApplicationId, Empty, Priority};
+use creel_wire::client::{
+    AppReport, FailAttempt, Kill, Move, SetDeadline, SetPriority, SignalContainer,
+};
 use creel_wire::{Code, Error};
 use std::time::Duration;
 
@@ -44,15 +46,12 @@ pub(super) async fn move_app(call: &Call, request: MoveRequest) -> Result<Empty,
     Ok(Empty {})
 }
 
-/// As in YARN, an application that has ended keeps its own, with no error.
 pub(super) async fn set_priority(
     call: &Call,
     PriorityRequest { id, priority }: PriorityRequest,
 ) -> Result<NewPriority, Exception> {
-    let mut app = find_app(call, id).await?;
-    if app.outcome.is_none() {
-        app = call.native(SetPriority { app: name(id), priority: priority.for_app() }).await?;
-    }
+    let changed = call.native(SetPriority { app: name(id), priority: priority.for_app() }).await;
+    let app = unless_ended(call, id, changed).await?;
     Ok(NewPriority { priority: Priority::of_app(app.priority) })
 }
 
@@ -62,8 +61,24 @@ pub(super) async fn set_deadline(
 ) -> Result<NewDeadlines, Exception> {
     let date = &deadlines.last().ok_or_else(|| Exception::yarn("no timeout is given"))?.date;
     let at_ms = date_ms(date)?;
-    call.native(SetDeadline { app: name(id), at_ms }).await.map_err(or_no_app)?;
+    let changed = call.native(SetDeadline { app: name(id), at_ms }).await;
+    unless_ended(call, id, changed).await?;
     Ok(NewDeadlines { deadlines })
+}
+
+/// As in YARN, an application that has ended keeps its priority and lifetime, with no error.
+async fn unless_ended(
+    call: &Call,
+    id: ApplicationId,
+    changed: Result<AppReport, Error>,
+) -> Result<AppReport, Exception> {
+    match changed {
+        Err(refusal) if refusal.code == Code::Invalid => {
+            let app = find_app(call, id).await?;
+            if app.outcome.is_some() { Ok(app) } else { Err(refusal.into()) }
+        }
+        changed => changed.map_err(or_no_app),
+    }
 }
 
 /// A date that a client has written, in milliseconds since 1970.

@@ -15,6 +15,7 @@ use creel_hadoop::client::messages::AppState;
 use creel_hadoop::client::{app_state, date_ms};
 use creel_hadoop::node::signal_number;
 use creel_hadoop::records::Priority;
+use creel_wire::Code;
 use creel_wire::client::{
     AppReport, GetApp, Kill, Move, SetDeadline, SetPriority, SignalContainer,
 };
@@ -109,7 +110,19 @@ pub(super) async fn set_priority(
 ) -> Reply {
     let (app, priority) =
         (app_id(&id)?.to_string(), Priority { priority: new.priority.0 }.for_app());
-    Ok(priority_of(&viewer.call(SetPriority { app, priority }).await?))
+    let changed = viewer.call(SetPriority { app, priority }).await;
+    Ok(priority_of(&unless_ended(&viewer, &id, changed).await?))
+}
+
+/// As in YARN, an application that has ended keeps its priority and lifetime, with no error.
+async fn unless_ended(viewer: &Viewer, id: &str, changed: Reply<AppReport>) -> Reply<AppReport> {
+    match changed {
+        Err(refusal) if refusal.error.code == Code::Invalid => {
+            let app = find_app(viewer, id).await?;
+            if app.outcome.is_some() { Ok(app) } else { Err(refusal) }
+        }
+        changed => changed,
+    }
 }
 
 #[derive(Deserialize)]
@@ -141,7 +154,9 @@ pub(super) async fn set_timeout(
 ) -> Reply {
     check_kind(&new.timeout.r#type)?;
     let (app, at_ms) = (app_id(&id)?.to_string(), date_ms(&new.timeout.expiry_time)?);
-    lifetime_of(&viewer, &viewer.call(SetDeadline { app, at_ms }).await?).await
+    let changed = viewer.call(SetDeadline { app, at_ms }).await;
+    let app = unless_ended(&viewer, &id, changed).await?;
+    lifetime_of(&viewer, &app).await
 }
 
 async fn lifetime_of(viewer: &Viewer, app: &AppReport) -> Reply {
