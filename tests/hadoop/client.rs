@@ -162,6 +162,11 @@ fn only_its_submitter_gets_an_unmanaged_masters_token_and_only_viewers_its_name(
         seen.each_ref().map(|app| (&*app.name, app.master_token.as_ref().map(|it| &*it.kind)));
     assert_eq!(seen, [("secret", Some(token::MASTER)), ("secret", None), ("N/A", None)]);
     assert_eq!(kill(vera, id).unwrap_err().class, DENIED);
+    let in_root = |client: &mut Client| {
+        let request = QueueRequest { name: "root".into(), with_apps: true, ..Default::default() };
+        client.call::<_, OneQueue>("getQueueInfo", &request).unwrap().info.unwrap().apps.len()
+    };
+    assert_eq!([in_root(vera), in_root(bob)], [1, 0]);
 
     let context = SubmissionContext { kind: "Tez".into(), ..reserve(bob) };
     let own = submit(bob, context).unwrap();

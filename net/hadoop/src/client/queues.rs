@@ -47,10 +47,11 @@ pub fn queue_tree(
     Tree::new(queues, terms, capacity, names).info(&queues[0], usize::MAX)
 }
 
+/// As in YARN, only those that the caller may view.
 async fn unfinished(call: &Call, queue: &QueueReport) -> Result<Vec<ApplicationReport>, Exception> {
     let (states, queues) = (vec![AppState::Accepted, AppState::Running], vec![queue.path.clone()]);
     let list = ListApps { states, queues, ..ListApps::default() };
-    Ok(apps::find(call, list, |_| true, usize::MAX).await?)
+    Ok(apps::find(call, list, |app| !app.is_censored, usize::MAX).await?)
 }
 
 /// By its path, or by a last part that no other has.
