@@ -1,5 +1,6 @@
 //! Hadoop's older encoding, of `WritableUtils` and `Text`. Its numbers are not protobuf's varints.
 
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use creel_wire::Error;
 
 /// Appends a vint or vlong.
@@ -17,6 +18,12 @@ pub fn write_number(out: &mut Vec<u8>, number: i64) {
 pub fn write_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
     write_number(out, bytes.len() as i64);
     out.extend_from_slice(bytes);
+}
+
+/// Reads base64 as Hadoop does: in either alphabet, with or without padding and line ends.
+pub fn read_base64(text: &str) -> Option<Vec<u8>> {
+    let text = text.replace('+', "-").replace('/', "_").replace(['=', '\r', '\n'], "");
+    BASE64_URL_SAFE_NO_PAD.decode(text).ok()
 }
 
 /// Reads from the front of some bytes.

@@ -3,7 +3,7 @@
 mod identifiers;
 
 use crate::records::{AttemptId, ContainerId};
-use crate::writable::{Reader, write_bytes};
+use crate::writable::{Reader, read_base64, write_bytes};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use creel_wire::access::TokenReport;
 use creel_wire::allocate::Grant;
@@ -81,7 +81,7 @@ impl Token {
 
     /// Reads that.
     pub fn from_url_string(text: &[u8]) -> Option<Self> {
-        Self::read_writable(&mut Reader(&BASE64_URL_SAFE_NO_PAD.decode(text).ok()?)).ok()
+        Self::read_writable(&mut Reader(&read_base64(str::from_utf8(text).ok()?)?)).ok()
     }
 
     fn new(kind: &str, claims: impl Message, proof: Secret, service: &str) -> Self {
@@ -193,4 +193,18 @@ pub fn hello(claims: GetSecrets, proof: Secret) -> Hello {
 
 fn foreign() -> Error {
     Error::new(Code::Unauthenticated, "the token is not Creel's, or is of another kind")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_token_is_read_from_base64_of_either_alphabet() {
+        let token = Token { identifier: vec![0xff, 0xff, 0xf8], ..Token::default() };
+        assert_eq!(token.to_url_string(), "A___-AAAAA");
+        for text in ["A___-AAAAA", "A///+AAAAA==\r\n"] {
+            assert_eq!(Token::from_url_string(text.as_bytes()).as_ref(), Some(&token));
+        }
+    }
 }

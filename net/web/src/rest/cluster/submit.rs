@@ -9,8 +9,6 @@ use crate::{Failure, Turn, Viewer};
 use axum::http::{StatusCode, header::LOCATION};
 use axum::response::IntoResponse;
 use axum::{Extension, Json};
-use base64::Engine;
-use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use creel_hadoop::client::messages::SubmissionContext;
 use creel_hadoop::client::submission;
 use creel_hadoop::credentials::Credentials;
@@ -19,7 +17,7 @@ use creel_hadoop::records::{
     LocalResourceEntry, LocalResourceType, Priority, ResourceRequest, TextEntry, Visibility,
 };
 use creel_hadoop::token::Token;
-use creel_hadoop::writable::Reader;
+use creel_hadoop::writable::{Reader, read_base64};
 use creel_wire::client::{Reserve, Reserved};
 use creel_wire::units::now_ms;
 use percent_encoding::percent_decode_str;
@@ -196,9 +194,7 @@ impl File {
     }
 }
 
-/// Java's decoder takes both alphabets of base64, with or without padding and line ends.
 fn bytes(name: &str, text: &str) -> Reply<Vec<u8>> {
-    let text = text.replace('+', "-").replace('/', "_").replace(['=', '\r', '\n'], "");
-    let bad = |_| Failure::invalid(format!("the value of {name:?} is not base64"));
-    BASE64_URL_SAFE_NO_PAD.decode(text).map_err(bad)
+    read_base64(text)
+        .ok_or_else(|| Failure::invalid(format!("the value of {name:?} is not base64")))
 }
