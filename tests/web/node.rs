@@ -23,7 +23,9 @@ fn an_agent_lists_what_it_holds_and_shows_logs_only_to_viewers() {
     bob.get(&url("/containers/container_1_0001_01_000001")).fails(404, "not on this node");
 
     let log = url(&format!("/containers/{container}/logs/stdout"));
-    assert!(ann.get(&log).ok().contains("LogContents:\nhello\n"));
+    for query in ["", "?size="] {
+        assert!(ann.get(&format!("{log}{query}")).ok().contains("LogContents:\nhello\n"));
+    }
     bob.get(&log).fails(403, "may not read the logs");
     assert_eq!(
         bob.get(&url(&format!("/containers/{container}"))).json()["container"]["containerLogFiles"],

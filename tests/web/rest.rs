@@ -152,6 +152,8 @@ fn mistakes_get_yarns_statuses_and_name_their_cause() {
         ("/nodes/foo:1", 404, "no node"),
         ("/nodes?states=foo", 400, "IllegalArgumentException"),
         ("/reservation/list", 501, "not supported"),
+        ("/scheduler-conf/version", 501, "not supported"),
+        ("/queues/default/access", 501, "not supported"),
         ("/foo", 404, "nothing"),
     ] {
         owner.get(&format!("{API}{path}")).fails(status, words);

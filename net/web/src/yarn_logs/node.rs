@@ -69,7 +69,8 @@ pub async fn file(
     Path((id, name)): Path<(String, String)>,
     uri: Uri,
 ) -> Result<Response, Failure> {
-    let size = parameter(&uri, "size").map_or(Ok(i64::MAX), |size| size.parse());
+    let size = parameter(&uri, "size").filter(|size| !size.is_empty());
+    let size = size.map_or(Ok(i64::MAX), |size| size.parse());
     let size = size.map_err(|_| Failure::invalid("size must be a number of bytes"))?;
     let Container { id, node, time, selection, files } = Container::find(&viewer, &id).await?;
     let missing = || Failure::new(Code::NotFound, format!("{id} has no log called {name}"));

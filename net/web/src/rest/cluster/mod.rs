@@ -24,15 +24,19 @@ use creel_wire::client::{AppReport, GetSummary};
 const ROOT: &str = "/ws/v1/cluster";
 /// Room for its credentials and thousands of files.
 const MAX_SUBMISSION_BYTES: usize = 4 << 20;
-const UNSUPPORTED: [&str; 9] = [
+const UNSUPPORTED: [&str; 13] = [
     "/reservation/{*rest}",
     "/scheduler-conf",
+    "/scheduler-conf/{*rest}",
+    "/scheduler-overview",
     "/scheduler/{*rest}",
+    "/queues/{queue}/access",
     "/add-node-labels",
     "/remove-node-labels",
     "/replace-node-to-labels",
     "/nodes/{node}/replace-labels",
     "/get-node-to-labels",
+    "/get-rm-node-labels",
     "/label-mappings",
 ];
 
