@@ -46,8 +46,7 @@ impl FromRequestParts<Site> for Turn {
 
     async fn from_request_parts(parts: &mut Parts, site: &Site) -> Result<Self, Failure> {
         let viewer = Viewer::from_request_parts(parts, site).await?;
-        let permit = site.quotas().turns.wait(viewer.user()).await;
-        viewer.0.turn.get_or_init(|| permit);
+        viewer.take_turn().await;
         Ok(Self(viewer))
     }
 }
@@ -71,6 +70,14 @@ impl Viewer {
             _seat: seat.clone(),
             turn: Default::default(),
         })))
+    }
+
+    /// Waits until the request may hold megabytes. It may from then on.
+    pub async fn take_turn(&self) {
+        if self.0.turn.get().is_none() {
+            let permit = self.0.site.quotas().turns.wait(self.user()).await;
+            self.0.turn.get_or_init(|| permit);
+        }
     }
 
     /// Whose rights it has.

@@ -135,6 +135,7 @@ async fn find(viewer: &Viewer, id: &str) -> Reply<NodeReport> {
     {
         return Ok(node);
     }
+    viewer.take_turn().await;
     let nodes = viewer.with(Client::nodes).await?.into_iter();
     let found = nodes.filter(|node| node_id(&node.contact) == id);
     let found = found.max_by_key(|node| node.contact.state.is_joined());
