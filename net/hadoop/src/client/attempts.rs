@@ -29,35 +29,43 @@ pub(super) async fn get_container(
     let app = find_app(call, id.attempt.application).await?;
     find(&app, id.attempt)?;
     let id = id.native().map_err(|error| Exception::if_missing(NO_CONTAINER, error))?;
-    let (from, limit) = (Some(id.number), Some(1));
-    let list = ListContainers { app: app.id.to_string(), from, limit, ..Default::default() };
-    let found = call.native(list).await.map_err(or_no_app)?.page.pop();
+    let found = call.native(list_one(id)).await.map_err(or_no_app)?.page.pop();
     let found = found.filter(|found| found.id == id).ok_or_else(|| {
         Exception::new(NO_CONTAINER, format!("{id} has not started, or is forgotten"))
     })?;
     Ok(OneContainer { report: container_report(&app, &found, call.link()?.welcome()) })
 }
 
-/// Those that run. The last attempt has what earlier ones have left it.
+/// Those that run.
 pub(super) async fn list_containers(
     call: &Call,
     request: AttemptRequest,
 ) -> Result<Containers, Exception> {
     let (app, welcome) = (find_app(call, request.id.application).await?, call.link()?.welcome());
     let attempt = find(&app, request.id)?.attempt;
-    let is_last = usize::from(attempt) == app.attempts.len();
     let (mut reports, mut from) = (Vec::new(), None);
     loop {
         let list =
             ListContainers { app: app.id.to_string(), from, running: true, ..Default::default() };
         let client::Containers { page, next, .. } = call.native(list).await.map_err(or_no_app)?;
-        let own = page.iter().filter(|it| is_last || it.id.number.attempt() == attempt);
+        let own = page.iter().filter(|it| is_held_by(&app, attempt, it));
         reports.extend(own.map(|container| container_report(&app, container, welcome)));
         from = next;
         if from.is_none() {
             return Ok(Containers { reports });
         }
     }
+}
+
+/// The call whose page has this container, or another if the manager does not know it.
+pub fn list_one(id: creel_wire::ContainerId) -> ListContainers {
+    let (from, limit) = (Some(id.number), Some(1));
+    ListContainers { app: id.app.to_string(), from, limit, ..Default::default() }
+}
+
+/// Whether a running container is this attempt's. The last has what earlier ones have left it.
+pub fn is_held_by(app: &AppReport, attempt: u16, container: &client::ContainerReport) -> bool {
+    usize::from(attempt) == app.attempts.len() || container.id.number.attempt() == attempt
 }
 
 fn find(app: &AppReport, id: AttemptId) -> Result<&client::AttemptReport, Exception> {

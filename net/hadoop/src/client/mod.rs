@@ -10,7 +10,7 @@ mod report;
 mod submit;
 mod tokens;
 
-pub use attempts::{attempt_report, container_report};
+pub use attempts::{attempt_report, container_report, is_held_by, list_one};
 pub use changes::date_ms;
 pub(crate) use cluster::all_nodes;
 pub use queues::queue_tree;

@@ -7,10 +7,8 @@
 //! | `reply` | sends the parts, from the page cache to the socket |
 //! | `server` | the connections and threads |
 
-#[doc(hidden)]
 mod index;
 mod reply;
-#[doc(hidden)]
 mod request;
 mod server;
 #[cfg(test)]

@@ -9,9 +9,10 @@ use axum::extract::Path;
 use axum::http::Uri;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
+use creel_hadoop::client::list_one;
 use creel_hadoop::records;
 use creel_hadoop::tfile::Piece;
-use creel_wire::client::{GetApp, ListContainers};
+use creel_wire::client::GetApp;
 use creel_wire::{Code, ContainerId};
 use jiff::{Timestamp, tz::TimeZone};
 use serde_json::{Value, json};
@@ -29,10 +30,9 @@ struct Container {
 impl Container {
     async fn find(viewer: &Viewer, id: &str) -> Result<Self, Failure> {
         let id: ContainerId = id.parse()?;
-        let (app, from) = (id.app.to_string(), Some(id.number));
-        let list = ListContainers { app: app.clone(), from, limit: Some(1), ..Default::default() };
         // The manager forgets the oldest of an application's containers before their logs.
-        let known = viewer.call(list).await?.page.into_iter().find(|report| report.id == id);
+        let known =
+            viewer.call(list_one(id)).await?.page.into_iter().find(|report| report.id == id);
         let node = known.as_ref().map(|report| report.node.id);
         let selection = Selection { app: id.app, node, container: Some(id.number) };
         let files = selection.list(viewer).await?.files;
@@ -40,7 +40,8 @@ impl Container {
             (Some(report), _) => Some(report.node.clone()),
             (None, None) => None,
             (None, Some(file)) => {
-                viewer.call(GetApp { app }).await?.nodes.into_iter().find(|it| it.id == file.node)
+                let app = viewer.call(GetApp { app: id.app.to_string() }).await?;
+                app.nodes.into_iter().find(|it| it.id == file.node)
             }
         };
         let node = node.ok_or_else(|| Failure::new(Code::NotFound, format!("{id} has no logs")))?;

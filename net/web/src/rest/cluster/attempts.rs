@@ -6,7 +6,7 @@ use crate::rest::{Reply, app_id, constant, listing};
 use crate::{Failure, Turn, Viewer};
 use axum::Json;
 use axum::extract::Path;
-use creel_hadoop::client::{attempt_report, container_report, logs_link};
+use creel_hadoop::client::{attempt_report, container_report, is_held_by, list_one, logs_link};
 use creel_wire::client::{AppReport, AttemptReport, ContainerReport, GetApp, ListContainers};
 use creel_wire::hello::Welcome;
 use creel_wire::units::now_ms;
@@ -65,19 +65,19 @@ pub(super) async fn one(viewer: Viewer, Path((app, attempt)): Path<(String, Stri
     }})))
 }
 
-/// Those that run. The last attempt has what earlier ones have left it.
+/// Those that run.
 pub(super) async fn containers(
     Turn(viewer): Turn,
     Path((app, attempt)): Path<(String, String)>,
 ) -> Reply {
     let (app, at) = find(&viewer, &app, &attempt).await?;
-    let (attempt, is_last) = (app.attempts[at].attempt, at + 1 == app.attempts.len());
+    let attempt = app.attempts[at].attempt;
     let (mut all, mut from) = (Vec::new(), None);
     loop {
         let list =
             ListContainers { app: app.id.to_string(), from, running: true, ..Default::default() };
         let found = viewer.call(list).await?;
-        let own = found.page.iter().filter(|it| is_last || it.id.number.attempt() == attempt);
+        let own = found.page.iter().filter(|it| is_held_by(&app, attempt, it));
         all.extend(own.map(|container| describe(&app, container, viewer.welcome())));
         from = found.next;
         if from.is_none() {
@@ -91,8 +91,7 @@ pub(super) async fn container(
     Path((app, attempt, id)): Path<(String, String, String)>,
 ) -> Reply {
     let (id, (app, _)) = (id.parse::<ContainerId>()?, find(&viewer, &app, &attempt).await?);
-    let (from, limit) = (Some(id.number), Some(1));
-    let list = ListContainers { app: app.id.to_string(), from, limit, ..Default::default() };
+    let list = list_one(ContainerId { app: app.id, number: id.number });
     let found = viewer.call(list).await?.page.pop().filter(|found| found.id == id);
     let missing = || Failure::new(Code::NotFound, format!("{id} has not started, or is forgotten"));
     Ok(Json(json!({ "container": describe(&app, &found.ok_or_else(missing)?, viewer.welcome()) })))
