@@ -31,7 +31,8 @@ pub fn check(bytes: &[u8]) -> bool {
 fn draw<S: Strategy>(runner: &mut TestRunner, strategy: &S, seed: &[u8]) -> S::Value {
     let mut hasher = DefaultHasher::new();
     seed.hash(&mut hasher);
-    let spread = u128::from(hasher.finish()).wrapping_mul(0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835);
+    let spread =
+        u128::from(hasher.finish()).wrapping_mul(0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835);
     *runner.rng() = TestRng::from_seed(RngAlgorithm::XorShift, &spread.to_le_bytes());
     strategy.new_tree(runner).unwrap().current()
 }

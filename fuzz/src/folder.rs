@@ -53,7 +53,8 @@ fn confine(folder: &Path) -> Result<(), landlock::RulesetError> {
     // Creel reads these whatever its input.
     const MACHINE: [&str; 2] = ["/proc/meminfo", "/proc/sys/kernel/random/boot_id"];
     // The fuzzer saves an input from the thread that it has made fail.
-    let prefix = std::env::args().find_map(|word| Some(word.strip_prefix("-artifact_prefix=")?.to_owned()));
+    let prefix =
+        std::env::args().find_map(|word| Some(word.strip_prefix("-artifact_prefix=")?.to_owned()));
     let artifacts = prefix.as_deref().and_then(|prefix| Some(prefix.rsplit_once('/')?.0));
     let rules = Ruleset::default()
         .handle_access(AccessNet::from_all(ABI::V4))?

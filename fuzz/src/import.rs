@@ -19,7 +19,10 @@ fn convert(folder: &Path) -> bool {
     let [toml, report] = match import(folder) {
         Ok(printed) => printed,
         Err(error) => {
-            assert!(!error.contains("the result would not be valid"), "no setting is named: {error}");
+            assert!(
+                !error.contains("the result would not be valid"),
+                "no setting is named: {error}"
+            );
             return false;
         }
     };

@@ -5,8 +5,8 @@ use creel_client::Chunk;
 use creel_client::fuzzing::read_archive;
 use creel_storage::archive::{self, Ending, Summary};
 use creel_storage::{Draft, Entry, Store};
-use creel_wire::logs::{LogInfo, LogName, Role, Stream};
 use creel_wire::ContainerNumber;
+use creel_wire::logs::{LogInfo, LogName, Role, Stream};
 use std::io::{self, Cursor, Read};
 use std::ops::Range;
 use std::path::Path;
@@ -28,7 +28,9 @@ fn segments(node: &Path, bytes: &[u8]) -> bool {
     };
     let logs = creel_agent::fuzzing::stored_logs(node, make).unwrap();
     for (LogInfo { length, held, .. }, reads) in &logs {
-        assert!(held.iter().flat_map(|range| [range.start, range.end]).chain([*length]).is_sorted());
+        assert!(
+            held.iter().flat_map(|range| [range.start, range.end]).chain([*length]).is_sorted()
+        );
         for (range, read) in held.iter().zip(reads) {
             assert!(read.as_ref().is_none_or(|read| read.len() as u64 <= range.end - range.start));
         }
@@ -41,7 +43,8 @@ fn archive(bytes: &[u8]) -> bool {
     let (store, size) = (Memory(bytes), bytes.len() as u64);
     let _ = read_archive(&store, size, Some(2));
     let Ok(chunks) = read_archive(&store, size, None) else { return false };
-    let is_same = |a: &Chunk, b: &Chunk| (a.task, a.container, &a.stream) == (b.task, b.container, &b.stream);
+    let is_same =
+        |a: &Chunk, b: &Chunk| (a.task, a.container, &a.stream) == (b.task, b.container, &b.stream);
     assert!(chunks.array_windows().all(|[chunk, next]| chunk.last || is_same(chunk, next)));
     true
 }

@@ -24,7 +24,9 @@ pub fn check(bytes: &[u8]) -> bool {
     native_forgeries(bytes);
     hadoop_forgeries(bytes);
     signatures(bytes);
-    memory::bounded(bytes, || crate::any(&[login, login_content, bearer, alone, credentials], bytes))
+    memory::bounded(bytes, || {
+        crate::any(&[login, login_content, bearer, alone, credentials], bytes)
+    })
 }
 
 fn login(bytes: &[u8]) -> bool {
@@ -79,7 +81,11 @@ fn is_creels(token: &Token) -> bool {
 
 /// A true token with the input written into it passes only if it still says the same.
 fn native_forgeries(change: &[u8]) {
-    fn forge<T: Serialize + DeserializeOwned + Debug>(token: T, change: &[u8], passes: fn(&T) -> bool) {
+    fn forge<T: Serialize + DeserializeOwned + Debug>(
+        token: T,
+        change: &[u8],
+        passes: fn(&T) -> bool,
+    ) {
         assert!(passes(&token));
         if let Some(forged) = read_cbor(&splice(&cbor(&token), change)).ok().filter(passes) {
             assert_eq!(cbor(&forged), cbor(&token), "{forged:?} passes");

@@ -33,11 +33,14 @@ pub fn stored_logs(node: &Path, make: impl FnOnce(&Path)) -> io::Result<Vec<(Log
 
 /// What these reads give a keeper, and what they give an agent.
 pub fn keeper_messages<'a>(reads: impl IntoIterator<Item = &'a [u8]> + Clone) -> [Vec<String>; 2] {
-    fn all<'a, T: DeserializeOwned + Debug>(reads: impl IntoIterator<Item = &'a [u8]>) -> Vec<String> {
+    fn all<'a, T: DeserializeOwned + Debug>(
+        reads: impl IntoIterator<Item = &'a [u8]>,
+    ) -> Vec<String> {
         let (mut input, mut messages) = (BytesMut::new(), Vec::new());
         for read in reads {
             input.extend_from_slice(read);
-            messages.extend(std::iter::from_fn(|| decode::<T>(&mut input)).map(|it| format!("{it:?}")));
+            messages
+                .extend(std::iter::from_fn(|| decode::<T>(&mut input)).map(|it| format!("{it:?}")));
         }
         messages
     }

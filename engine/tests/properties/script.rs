@@ -192,8 +192,13 @@ pub fn start(shards: Range<usize>, promises: bool) -> impl Strategy<Value = Scri
     let placement = prop::sample::select(&[Placement::First, Placement::Spread, Placement::Pack]);
     let (delay_ms, queues) = (prop_oneof![Just(0), Just(5)], vec((0..100usize, queue()), 0..6));
     (shards, placement, delay_ms, queues, vec(node(), 0..16), vec(add_app(), 1..25)).prop_map(
-        move |(shards, placement, delay_ms, queues, nodes, apps)| {
-            Script { shards, placement, promises, delay_ms, queues, events: [nodes, apps].concat() }
+        move |(shards, placement, delay_ms, queues, nodes, apps)| Script {
+            shards,
+            placement,
+            promises,
+            delay_ms,
+            queues,
+            events: [nodes, apps].concat(),
         },
     )
 }
