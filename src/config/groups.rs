@@ -3,6 +3,7 @@
 use super::document::{Result, Setting};
 use super::value;
 use creel_manager::Groups;
+use creel_wire::User;
 use std::collections::HashMap;
 
 pub fn table(setting: &Setting) -> Result<Groups> {
@@ -31,7 +32,8 @@ fn add(groups: &mut HashMap<String, Vec<String>>, line: &str) -> Result<(), Stri
     }
     let members = members.split(value::is_separator);
     for member in members.filter(|member| !member.is_empty()) {
-        let own = groups.entry(member.into()).or_default();
+        let user = User::checked(member).map_err(|error| error.message)?;
+        let own = groups.entry(user.name).or_default();
         if !own.iter().any(|listed| listed == group) {
             own.push(group.into());
         }

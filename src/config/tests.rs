@@ -158,6 +158,18 @@ fn a_refresh_reads_the_file_and_its_groups_again() {
 }
 
 #[test]
+fn a_groups_member_must_be_a_name_that_a_user_could_have() {
+    let dir = tempfile::tempdir().unwrap();
+    let file = dir.path().join("c.toml");
+    fs::write(&file, "[manager]\ngroups_file = 'groups'").unwrap();
+    for member in ["*", "@ml", "<b>al</b>", "'al'"] {
+        fs::write(dir.path().join("groups"), format!("ml: bo\nops: bo, {member}\n")).unwrap();
+        let error = Settings::load(dir.path(), Some(&file)).err().unwrap().to_string();
+        assert!(error.contains(&format!("groups:2: {member:?} cannot name a user")), "{error}");
+    }
+}
+
+#[test]
 fn a_file_system_needs_a_keytab_its_name_nodes_and_their_principal() {
     let listed = "[manager.hadoop.file_systems.main]\nnamenodes = 'a, b:9000'\n";
     let (keytab, principal) = ("[manager.kerberos]\nkeytab = 'k'\n", "principal = 'nn/_HOST'\n");
