@@ -97,6 +97,13 @@ fn rules_place_jobs_by_the_traces_users_and_groups() {
 }
 
 #[test]
+fn a_traces_own_queues_may_have_any_names() {
+    let trace = "submit,duration,queue\n0,1,web.\n0,1,.db\n0,1,a..b\n0,1,ml.long jobs\n";
+    let names = ["web_/finished", "_db/finished", "a__b/finished", "ml.long_jobs/finished"];
+    check_with("", trace, &names.map(|name| (name, 1.0)));
+}
+
+#[test]
 fn an_accent_saved_apart_from_its_letter_names_the_same_queue() {
     let trace = "submit,duration,queue\n0,1,cafe\u{301}\n0,1,caf\u{e9}\n";
     for config in ["", "[queues.\"caf\u{e9}\"]\n[queues.other]\n"] {

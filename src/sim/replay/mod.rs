@@ -93,7 +93,13 @@ fn queue_names(site: &mut Site) -> Vec<String> {
         return names.map(Into::into).collect();
     }
     config.rules.push(Rule { queue: Some("{requested}".into()), create: true, ..Rule::default() });
-    names.map(|name| name.replace(|c: char| !is_in_word(c) && c != '.', "_")).collect()
+    names.map(as_path).collect()
+}
+
+/// Dots nest a queue only if each stands between two names.
+fn as_path(name: &str) -> String {
+    let nests = !name.split('.').any(str::is_empty);
+    name.replace(|c: char| if c == '.' { !nests } else { !is_in_word(c) }, "_")
 }
 
 fn micros(time: Duration) -> Micros {
