@@ -7,7 +7,7 @@ use crate::terminal::say;
 use anyhow::{Context, Result, ensure};
 use creel_client::Client;
 use creel_wire::client::{AppReport, AppState, GetApp, GetCheckpoint};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// Within what the manager lets one application ask for.
 const MAX_TASKS: u32 = 10_000_000;
@@ -36,8 +36,10 @@ impl Args {
         ensure!(!job.mpi || job.tasks <= most, "an MPI job has at most {most} ranks");
         let Some(path) = &self.each_line else { return Ok(()) };
         lines::check(&job.launch.command)?;
-        let text = match path.as_os_str() == "-" {
-            true => text_from(Ok(std::io::stdin()), "standard input".as_ref(), MAX_LIST_MIB)?,
+        let is_stdin = path.as_os_str() == "-";
+        let path = if is_stdin { Path::new("standard input") } else { path.as_path() };
+        let text = match is_stdin {
+            true => text_from(Ok(std::io::stdin()), path, MAX_LIST_MIB)?,
             false => read_text(path, MAX_LIST_MIB)?,
         };
         let context = || format!("cannot make tasks of {}", path.display());

@@ -27,7 +27,7 @@ fn each_line_reaches_its_task_as_text_however_the_file_was_saved() {
     cluster.run("--each-line list", "echo {}").fails(125, &["could then run as code"]);
     let mut copy = cluster.command("run --each-line list -- cp {}");
     finish(copy.arg("My Copies/{}").spawn().unwrap()).fails(125, &["has spaces"]);
-    cluster.run("--each-line -", "true").fails(125, &["no line"]);
+    cluster.run("--each-line -", "true").fails(125, &["standard input: it has no line"]);
     assert!(!cluster.path("hacked").exists());
 }
 
