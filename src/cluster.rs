@@ -122,7 +122,12 @@ pub fn connect_or_start(dir: &Path) -> Result<(Client, ClusterReport)> {
             }
             Err(_) if turn.is_none() => {
                 // Simultaneous runs queue here, and all but the first then find a cluster.
-                let context = || format!("cannot start a cluster in {}", dir.display());
+                let context = || {
+                    format!(
+                        "cannot start a cluster in {}; --dir names another folder",
+                        dir.display()
+                    )
+                };
                 (turn, since) = (Some(take_turn(dir).with_context(context)?), Instant::now());
                 continue;
             }

@@ -6,7 +6,7 @@ mod table;
 mod tokens;
 
 use crate::cluster::Cluster;
-use crate::site::{Ran, Site, eventually, finish};
+use crate::site::{Ran, Site, finish};
 use creel_storage::depot::line::Line;
 use creel_wire::Error;
 use creel_wire::access::{IssueToken, TokenKind, WhoAmI};
@@ -51,8 +51,8 @@ impl Secured {
         std::fs::write(site.path("groups"), "ops: ada\nml: vera\nstaff: ann, sudoer\n").unwrap();
         let config = CONFIG.replace("[agent]", &format!("{manager}\n[agent]"));
         let cluster = Cluster::at(site, 1, 1, &config);
-        // The link that `up` prints is token 1.
-        eventually("the link", || cluster.read("up.log").contains("#login=").then_some(()));
+        // This link is token 1.
+        cluster.creel("web").ok();
         let login = cluster.client().call(WhoAmI {}).unwrap().login.unwrap();
         Self(cluster, login)
     }

@@ -15,13 +15,16 @@ const MAX_CHECKED: usize = 16 << 10;
 /// Where one reducer's records are in a map's output.
 #[derive(Clone, Copy, Debug)]
 pub struct Part {
+    /// The offset of its first byte.
     pub start: u64,
     /// Before compression.
     pub raw_length: u64,
+    /// As it is stored.
     pub length: u64,
 }
 
 impl Part {
+    /// From its entry in the index.
     pub fn read(bytes: &[u8; PART_BYTES]) -> io::Result<Self> {
         let number = |at: usize| u64::try_from(i64::from_be_bytes(bytes.as_chunks().0[at]));
         match [0, 1, 2].map(number) {

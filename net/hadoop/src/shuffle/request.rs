@@ -23,12 +23,16 @@ fn bad(why: impl ToString) -> Refusal {
     Refusal(BAD_REQUEST, why.to_string())
 }
 
+/// A reducer's call for its part of some maps' output.
 #[derive(Debug)]
 pub struct Request {
+    /// The job.
     pub app: AppId,
+    /// The number of the part.
     pub reducer: u32,
     /// The attempts, each of which is a plain name for a folder.
     pub maps: Vec<String>,
+    /// Whether the connection stays open after the reply.
     pub keep_alive: bool,
     /// The path and query, as they were sent.
     target: String,
