@@ -31,5 +31,6 @@ fn the_seeds_hold_a_frame_of_every_kind() {
             kinds.insert(frame.kind as u8);
         }
     }
-    assert_eq!(kinds, (1..=Kind::GuestCall as u8).collect());
+    // Those after it never leave a process.
+    assert_eq!(kinds, (1..=Kind::Managers as u8).collect());
 }

@@ -107,12 +107,12 @@ fn a_full_disk_at_the_manager_refuses_new_work_and_loses_none_that_it_took() {
 fn a_full_disk_at_the_agent_keeps_new_work_waiting_and_loses_no_outcome() {
     let rig = &on_small_disks();
     let script = "echo >>began; until [ -e go ]; do sleep 0.01; done; seq 100000; exit 7";
-    let old = rig.start("--dir bob", script);
+    let old = rig.start("", script);
     rig.await_lines("began", 1);
     let ballast = fill(rig, DISKS[1]);
     rig.await_node(NodeState::Unhealthy);
 
-    let new = rig.start("--dir bob", "echo ran");
+    let new = rig.start("", "echo ran");
     eventually("the reason", || rig.creel("why 2").out.contains("it is full").then_some(()));
     rig.assert_admin_is_served();
     fs::write(rig.path("go"), "").unwrap();

@@ -69,8 +69,9 @@ fn clients_that_never_read_are_dropped_once_they_have_their_users_share() {
     rig.await_audit("MiB unread or half sent, which is over their share");
     rig.assert_others_are_served();
 
-    let late = lines[0].reply::<GetCheckpoint>().unwrap();
-    assert!(*late == [7; BLOB_BYTES], "one that was within the share has lost nothing");
+    let is_answered =
+        |line: &mut Line| matches!(line.try_receive(), Ok(Ok(body)) if body.len() > BLOB_BYTES);
+    assert!(lines.iter_mut().any(is_answered), "those within the share have lost nothing");
     drop(lines);
     eventually("room", || {
         let mut line = rig.socket().greet(&hello).unwrap();

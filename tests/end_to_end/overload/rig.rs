@@ -6,16 +6,13 @@ use crate::cluster::holding;
 use crate::site::{Site, eventually, finish, signal};
 use creel_client::Client;
 use creel_wire::access::{IssueToken, Issued};
-use creel_wire::client::{GetLogAccess, GetUploadAccess, NodeState, Submit};
+use creel_wire::client::{GetLogAccess, GetUploadAccess, Kill, NodeState, Submit};
 use creel_wire::depot::Pass;
 use creel_wire::hello::Hello;
-use creel_wire::login::Role;
 use creel_wire::{Code, Error};
 use procfs::process::Process;
 use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, prlimit, setrlimit};
 use std::fs::{self, File};
-use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
 use std::process::Child;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -61,7 +58,7 @@ impl Rig {
         assert!(maximum >= Some(OPEN_FILES), "raise `ulimit -Hn` to {OPEN_FILES}");
         setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
         let config = format!(
-            "[agent]\nshared_account = true\nhealth.interval = '50ms'\n\
+            "[agent]\nhealth.interval = '50ms'\n\
              [manager]\nshards = 2\nmaster_expiry = '1h'\n{config}"
         );
         fs::write(site.path("creel.toml"), config).unwrap();
@@ -70,11 +67,6 @@ impl Rig {
         rig.daemons.push(rig.daemon("agent --name n --cpus 4 --mem 8G"));
         rig.await_node(NodeState::Running);
         rig.limit_open_files(OPEN_FILES);
-        fs::create_dir(rig.path("bob")).unwrap();
-        let login = Role::User.file(&rig.path("bob"));
-        let mut login =
-            File::options().create_new(true).write(true).mode(0o600).open(login).unwrap();
-        login.write_all(rig.issue("bob").login.to_text().as_bytes()).unwrap();
         rig
     }
 
@@ -158,9 +150,9 @@ impl Rig {
         .map(|(kind, port, hello)| (format!("{user}'s {kind}"), port, hello))
     }
 
-    /// Starts a job of Bob's that prints `done` once it is let go, and waits until it runs.
+    /// Starts a job that prints `done` once it is let go, and waits until it runs.
     pub fn hold(&self, name: &str) -> Child {
-        let job = self.start("--dir bob", &format!("{}; echo done", holding(name)));
+        let job = self.start("", &format!("{}; echo done", holding(name)));
         self.await_lines(name, 1);
         job
     }
@@ -171,11 +163,16 @@ impl Rig {
         assert_eq!(self.read(name), "n\n", "it has run once");
     }
 
-    /// Checks that a job of Bob's, which uses every kind of connection, runs from start to end, and
-    /// that an admin's change takes effect.
+    /// Checks that Bob, who has no privilege, can submit and gets every kind of connection, that a real
+    /// job runs from start to end, and that an admin's change takes effect. The job is the tester's
+    /// own, since the node has no account for Bob.
     pub fn assert_others_are_served(&self) {
+        for (holder, port, hello) in self.ways_in("bob") {
+            port.greet(&hello).expect(&holder);
+        }
+        self.client("bob").call(Kill { app: "last".into(), reason: Default::default() }).unwrap();
         fs::write(self.path("note"), "sent\n").unwrap();
-        assert_eq!(self.run("--dir bob --file note", "cat note").ok(), "sent\n");
+        assert_eq!(self.run("--file note", "cat note").ok(), "sent\n");
         self.assert_admin_is_served();
     }
 
