@@ -37,9 +37,10 @@ pub(crate) struct Caller {
 #[derive(Debug)]
 pub(crate) enum Instruction {
     Open(Opening),
-    /// Follows `Open` if an earlier manager had it too, with the nodes that may hold its containers.
+    /// Follows `Open` if an earlier manager had it too.
     Restore {
-        nodes: Vec<NodeId>,
+        /// Those known to hold its containers, unless it has never had any.
+        nodes: Option<Vec<NodeId>>,
         followed: Vec<Followed>,
         is_launched: bool,
     },

@@ -101,9 +101,10 @@ impl Central {
         app.started.iter_mut().for_each(|start| start.resume(now));
         let keep_containers = app.kit.master.as_ref().is_some_and(|master| master.keep_containers);
         let (master, launched, is_decided) = (app.master, app.launched.clone(), app.is_decided());
-        let nodes =
-            app.nodes.iter().copied().chain(launched.iter().map(|master| master.node)).collect();
         let last = app.attempts.last().expect("the store is checked");
+        let has_run = last.attempt > 1 || last.node.is_some() || master.is_none();
+        let nodes = app.nodes.iter().copied().chain(launched.iter().map(|master| master.node));
+        let nodes = has_run.then(|| nodes.collect());
         let (attempt, state, time_limit) = (last.attempt, last.state, app.time_limit);
         self.apps.table.insert(number, app);
         self.count_in(number);

@@ -80,6 +80,9 @@ impl Desk {
     ) {
         let Some(books) = self.shelf.touch(app) else { return };
         books.closing = last;
+        if last {
+            self.roll.close(books);
+        }
         books.past.iter_mut().for_each(|past| past.spares_master = spare == Spare::Master);
         if let Some(attempt) = books.attempt.take() {
             attempt.parked.iter().for_each(|parked| refuse(parked.0, &attempt_is_over(), ports));

@@ -125,7 +125,7 @@ impl Desk {
             }
             Instruction::Restore { nodes, followed, is_launched } => {
                 let books = self.shelf.find(app).expect("they have just been opened");
-                self.roll.restore(books, &nodes, followed, is_launched);
+                self.roll.restore(books, nodes, followed, is_launched);
             }
             Instruction::Resume(master) => {
                 let (size, master) = *master;

@@ -18,6 +18,9 @@ pub(super) struct Past {
     pub traces: HashMap<ContainerNumber, Trace>,
     /// How many times it is listed as waiting for an absent node.
     pub waits: usize,
+    /// Whether any absent node may hold its containers. The stored list of its nodes can be a
+    /// second old, so this holds until a master has listed what it has.
+    pub may_be_anywhere: bool,
     /// The containers that nodes have reported, less those that the engine has booked.
     pub unbooked: i64,
     /// Whether the manager launches its masters.

@@ -16,6 +16,8 @@ pub(super) struct Roll {
     /// Those that have neither joined again nor been given up on, each with the applications that
     /// wait for it, and the container if it is one that they wait for.
     absent: HashMap<NodeId, Vec<(u32, Option<ContainerNumber>)>>,
+    /// The applications that wait for all of them.
+    closing: Vec<u32>,
     /// Those that have come back with their containers.
     returned: HashSet<NodeId>,
     /// Whether some master's registration waits for the last of them.
@@ -41,15 +43,25 @@ impl Roll {
         true
     }
 
+    /// Keeps an application from being over while a node that it does not know of may run a part of it.
+    pub fn close(&mut self, books: &mut Books) {
+        let Some(past) = &mut books.past else { return };
+        if std::mem::take(&mut past.may_be_anywhere) && !self.is_complete() {
+            past.waits += 1;
+            self.closing.push(books.number);
+        }
+    }
+
     /// Gives stored books their past, in which these nodes had a part.
     pub fn restore(
         &mut self,
         books: &mut Books,
-        nodes: &[NodeId],
+        nodes: Option<Vec<NodeId>>,
         followed: Vec<Followed>,
         is_launched: bool,
     ) {
-        let past = books.past.insert(Box::new(Past { is_launched, ..Past::default() }));
+        let past = Past { is_launched, may_be_anywhere: nodes.is_some(), ..Past::default() };
+        let past = books.past.insert(Box::new(past));
         for Followed { container, node, fate } in followed {
             let trace = past.trace(node, container);
             trace.is_collected = fate == Fate::Collected;
@@ -60,7 +72,7 @@ impl Roll {
             };
             trace.is_found = trace.exit.is_some();
         }
-        nodes.iter().for_each(|&node| _ = self.wait(books, node, None));
+        nodes.into_iter().flatten().for_each(|node| _ = self.wait(books, node, None));
     }
 
     /// Ends a container unless its node has reported it, or may yet.
@@ -84,7 +96,11 @@ impl Desk {
     /// Takes the word that an absent node is back, and all that it holds has been passed on, or lost.
     pub(super) fn account_for(&mut self, node: NodeId, is_back: bool, ports: &mut impl Ports) {
         self.roll.returned.extend(is_back.then_some(node));
-        for (app, container) in self.roll.absent.remove(&node).unwrap_or_default() {
+        let mut waiters = self.roll.absent.remove(&node).unwrap_or_default();
+        if self.roll.is_complete() {
+            waiters.extend(self.roll.closing.drain(..).map(|app| (app, None)));
+        }
+        for (app, container) in waiters {
             let Some(books) = self.shelf.touch(app) else { continue };
             books.past.iter_mut().for_each(|past| past.waits -= 1);
             if let Some(container) = container {
@@ -152,6 +168,7 @@ impl Desk {
     fn sync(&mut self, app: u32, claims: &[Survivor], ports: &mut impl Ports) {
         let books = self.shelf.touch(app).expect("its caller has found it");
         books.current().is_synced = true;
+        books.past.iter_mut().for_each(|past| past.may_be_anywhere = false);
         for claim in claims {
             let Some(past) = &mut books.past else { return };
             if claim.container.epoch() == books.epoch || past.is_master(claim.container) {

@@ -66,6 +66,31 @@ fn a_node_that_never_returns_holds_up_only_hard_limits_and_then_is_lost() {
 }
 
 #[test]
+fn a_killed_application_is_not_over_while_an_absent_node_may_run_it() {
+    on_clusters(config(), |world| {
+        let [killed, known] = [ANN, BOB].map(|user| world.submit(user, Submit::default()));
+        world.ask(killed, tasks(1));
+        // The old manager never hears of this start.
+        let grant = world.master(killed).held[0];
+        world.outside.run(world.central.app_id(killed), &grant);
+        world.crash();
+        let unplaced = world.submit(ANN, with_master(MASTER, Submit::default()));
+        world.crash();
+        world.kill(killed);
+        world.return_masters();
+        world.settle();
+        [known, unplaced].into_iter().for_each(|app| world.kill(app));
+        let states = [killed, known, unplaced].map(|app| world.report(app).state);
+        assert_eq!(states, [AppState::Finishing, AppState::Killed, AppState::Killed]);
+
+        world.recover();
+        let container = world.central.container_id(killed, grant.container_number());
+        assert_eq!(world.outside.killed, [container]);
+        assert_eq!(world.report(killed).state, AppState::Killed);
+    });
+}
+
+#[test]
 fn a_new_attempt_gets_the_checkpoint_and_waits_to_learn_all_that_survives() {
     on_clusters(config(), |world| {
         let mut submit = with_master(MASTER, Submit::default());
