@@ -193,6 +193,8 @@ pub(crate) enum Signal {
     },
     Progress(f32),
     Kill(NodeId, ContainerNumber, Cause),
+    /// The application is ending with this container granted, and perhaps just started.
+    Revoke(NodeId, ContainerNumber, Cause),
     /// Only the centre knows what the node can hold.
     Resize(Resizing),
     Resized(NodeId, ContainerNumber, Size),

@@ -197,6 +197,9 @@ pub enum Order {
     StartMaster(Box<StartMaster>),
     /// Stop a container, and report its end with this cause.
     Kill(ContainerId, Cause),
+    /// The application is ending, and this container's start has not been heard of. Start no more of
+    /// its containers, and do as for `Kill`. One that never started is reported as ended all the same.
+    Revoke(ContainerId, Cause),
     /// The application is over: stop its containers, start no more, and keep only its logs.
     FinishApp(AppId),
     /// The manager has forgotten the application: delete its logs.

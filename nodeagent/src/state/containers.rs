@@ -2,6 +2,7 @@
 
 use super::app::{Container, Stage};
 use super::{Command, Node, Now, Record};
+use creel_wire::agent::Held;
 use creel_wire::{AppId, Cause, ContainerId, Exit, Size, Usage};
 
 /// A longer note is cut.
@@ -112,10 +113,7 @@ impl Node {
 
         container.stage = Stage::Ended(exit);
         self.changes.containers.push(id);
-        if container.owned && !leaving {
-            self.changes.others.push(Record::Owed(container.held(id)));
-            self.reports.ended(container.held(id));
-        }
+        let owed = (container.owned && !leaving).then(|| container.held(id));
         app.live -= 1;
         if container.task.is_some() {
             self.news.extend(app.news.is_empty().then_some(id.app));
@@ -124,7 +122,14 @@ impl Node {
             let expires = container.expires;
             self.retire(id, expires, now);
         }
+        owed.into_iter().for_each(|held| self.owe(held));
         self.tidy(id.app, now);
+    }
+
+    /// Reports an end, again and again until the manager has heard of it.
+    pub(super) fn owe(&mut self, ended: Held) {
+        self.changes.others.push(Record::Owed(ended.clone()));
+        self.reports.ended(ended);
     }
 
     pub(super) fn container(&self, id: ContainerId) -> Option<&Container> {

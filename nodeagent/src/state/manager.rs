@@ -9,7 +9,7 @@ use creel_wire::channel::Stamp;
 use creel_wire::frame::{Frame, Kind, read_cbor};
 use creel_wire::hello::{Hello, Welcome};
 use creel_wire::hub::ConnId;
-use creel_wire::{Cause, Code, ContainerId, Error, Size, units};
+use creel_wire::{Cause, Code, ContainerId, Error, Exit, Size, units};
 use std::io;
 use std::rc::Rc;
 use tracing::{info, warn};
@@ -230,6 +230,7 @@ impl Node {
         match order {
             Order::StartMaster(start) => self.start_master(*start),
             Order::Kill(container, cause) => drop(self.kill(container, cause, now)),
+            Order::Revoke(container, cause) => self.revoke(container, cause, now),
             Order::FinishApp(app) => self.finish_app(app, now),
             Order::ForgetApp(app) => self.forget_app(app, now),
             Order::Resize(capacity) => self.resize(capacity, now),
@@ -238,6 +239,15 @@ impl Node {
             Order::Keys(keys) => self.take_keys(*keys, now),
             Order::Resync => {}
         }
+    }
+
+    fn revoke(&mut self, container: ContainerId, cause: Cause, now: Now) {
+        self.standing(container.app).finished = true;
+        if !self.kill(container, cause, now) {
+            let exit = Some(Exit::unseen(cause, ""));
+            self.owe(Held { container, size: Size::default(), devices: 0, exit });
+        }
+        self.tidy(container.app, now);
     }
 
     fn start_master(&mut self, start: StartMaster) {
@@ -256,9 +266,8 @@ impl Node {
                 warn!("{container} cannot start: {refusal}");
                 let exit = Some(crate::keeper::cannot_run(refusal.message));
                 let held = Held { container, size: grant.size.into(), devices: 0, exit };
-                self.changes.others.push(super::Record::Owed(held.clone()));
                 self.reports.started(container);
-                self.reports.ended(held);
+                self.owe(held);
             }
         }
     }

@@ -18,6 +18,10 @@ impl Referee {
         if let Some(first) = facts.jobs[job].outcome.replace(outcome.clone()) {
             return assert!(first == outcome, "{id} ended as {first:?}, and then as {outcome:?}");
         }
+        facts.review_nodes();
+        let mut live = facts.processes.iter().filter(|(_, it)| it.job == job && it.is_live);
+        let left = live.find(|(_, it)| !facts.may_be_lost(it));
+        assert!(left.is_none(), "{id} is over, and has left {left:?}");
         let plan = &self.plan.jobs[job];
         let mut tasks = 0..plan.tasks.len() as u64;
         let is_true = match report.state {

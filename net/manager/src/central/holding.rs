@@ -35,7 +35,9 @@ fn basis(command: &Command, apps: &Apps) -> Basis {
         Command::Order(_, Order::FinishApp(app) | Order::ForgetApp(app)) => Basis::App(app.number),
         // A master's end must not overtake its start.
         Command::Order(_, Order::Kill(id, _)) if is_master(id) => Basis::App(id.app.number),
-        Command::Order(_, Order::Kill(..) | Order::ResizeContainer(..)) => Basis::Nothing,
+        Command::Order(_, Order::Kill(..) | Order::Revoke(..) | Order::ResizeContainer(..)) => {
+            Basis::Nothing
+        }
         Command::Order(..) => Basis::Cluster,
         _ => Basis::Nothing,
     }

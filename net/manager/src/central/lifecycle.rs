@@ -234,6 +234,14 @@ impl Central {
         self.instruct(number, Instruction::End { why, cause, spare, last: true });
     }
 
+    /// Asks a node for its word that a grant has no process. One with no port can have started none.
+    pub(super) fn revoke(&mut self, app: u32, node: NodeId, number: ContainerNumber, cause: Cause) {
+        match self.nodes.table[&node].address.port() {
+            0 => self.instruct(app, Instruction::Ended(node, number, Exit::unseen(cause, ""))),
+            _ => self.order(node, Order::Revoke(self.container_id(app, number), cause)),
+        }
+    }
+
     pub(super) fn on_progress(&mut self, number: u32, progress: f32) {
         if let Some(app) =
             self.apps.table.get_mut(&number).filter(|app| app.state == AppState::Running)

@@ -226,6 +226,7 @@ impl Central {
             Signal::Kill(node, number, cause) => {
                 self.order(node, Order::Kill(self.container_id(app, number), cause));
             }
+            Signal::Revoke(node, number, cause) => self.revoke(app, node, number, cause),
             Signal::Resize(resizing) => {
                 let capacity = self.nodes.table[&resizing.node].capacity;
                 self.instruct(app, Instruction::Resize(Box::new((resizing, capacity))));

@@ -106,8 +106,13 @@ impl Desk {
             true => spare == Spare::Master,
             false => spare == Spare::Tasks && !(books.polls && container.stage() == Stage::Granted),
         };
-        for (number, _) in books.select(|container| !spared(container)) {
-            books.stop(number, cause, &mut self.shard, ports);
+        for (number, container) in books.select(|container| !spared(container)) {
+            // The report of a start may be on its way, and an application that is over has no process.
+            if last && container.stage() == Stage::Granted {
+                ports.signal(app, Signal::Revoke(container.node, number, cause));
+            } else {
+                books.stop(number, cause, &mut self.shard, ports);
+            }
         }
     }
 

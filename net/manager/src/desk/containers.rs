@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! Granted -> Running -> Stopping -> gone, when its agent reports its end or its node is lost
-//!    \-> gone at once, when it is released or expires
+//!    \-> gone at once, when it is released or expires; on its agent's word, when its application ends
 //! ```
 //!
 //! Room is freed only when no process can be using it. The exception is a start that was on its way

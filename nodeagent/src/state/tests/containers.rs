@@ -125,6 +125,18 @@ fn remembered_tasks_are_bounded() {
 }
 
 #[test]
+fn a_revoked_grant_is_reported_as_ended_once_it_can_have_no_process() {
+    let mut rig = Rig::new();
+    let master = rig.master(1);
+    rig.start(master, 2, None).unwrap();
+    rig.order(Vec::from([2, 3].map(|counter| Order::Revoke(id(counter), Cause::Cancelled))));
+    assert_eq!(code(rig.start(master, 3, None)), Code::Shutdown);
+    assert_eq!(rig.heard(), [Heard::Started(2), Heard::Ended(3, Cause::Cancelled, Exit::NO_CODE)]);
+    rig.exit(2, Cause::Stopped, 143);
+    assert_eq!(rig.heard(), [Heard::Ended(2, Cause::Cancelled, 143)]);
+}
+
+#[test]
 fn an_application_that_is_forgotten_leaves_nothing() {
     let mut rig = Rig::new();
     let master = rig.master(1);

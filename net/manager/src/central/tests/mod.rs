@@ -73,7 +73,7 @@ fn only(uid: u32) -> Acl {
 
 /// A node of 8 GiB and 4 cores.
 fn node(name: &str) -> Join {
-    Join::new(name.into(), 1, config().listen, Size::new(8192, 4000))
+    Join::new(name.into(), 1, ([127, 0, 0, 1], 7401).into(), Size::new(8192, 4000))
 }
 
 fn tasks(count: u32) -> Request<'static> {

@@ -74,3 +74,21 @@ fn a_kill_cancels_the_master_and_the_tasks_that_had_started() {
         assert_eq!(report.outcomes, [(Outcome::Cancelled, 2)].into());
     });
 }
+
+#[test]
+fn an_application_is_not_over_while_the_report_of_a_start_may_be_on_its_way() {
+    on_clusters(config(), |world| {
+        let app = world.submit(ANN, Submit::default());
+        world.ask(app, tasks(1));
+        let grant = world.master(app).held[0];
+        world.outside.agents.get_mut(&grant.node_id()).unwrap().is_away = true;
+        world.launch(app, &grant);
+        world.kill(app);
+        assert_eq!((world.report(app).state, world.outside.killed.len()), (AppState::Finishing, 1));
+
+        world.outside.agents.get_mut(&grant.node_id()).unwrap().is_away = false;
+        world.exit(app, &grant, 143);
+        world.settle();
+        assert_eq!(world.report(app).state, AppState::Killed);
+    });
+}

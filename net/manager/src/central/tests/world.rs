@@ -315,6 +315,11 @@ impl World {
                 self.outside.killed.push(ContainerId { app, number });
                 self.report_end(node, ContainerId { app, number }, exit);
             }
+            Command::Order(node, Order::Revoke(container, cause)) => {
+                let has_run = self.outside.containers.contains_key(&container);
+                self.outside.killed.extend(has_run.then_some(container));
+                self.report_end(node, container, Exit::unseen(cause, ""));
+            }
             Command::Order(node, Order::Keys(keys)) => self.give_keys(node, *keys),
             Command::Order(_, order) => self.orders.push(order),
             _ => {}
