@@ -3,7 +3,8 @@
 
 use super::quota::Quota;
 use super::setting::Setting;
-use std::collections::{BTreeMap, BTreeSet};
+use creel_manager::Config;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use toml::{Table, Value};
 
@@ -17,8 +18,8 @@ pub struct Section {
     name: String,
     origin: Option<Rc<Setting>>,
     entries: Vec<(&'static str, Value, Option<Rc<Setting>>)>,
-    /// The named resources that it mentions.
-    resources: BTreeSet<String>,
+    /// The named resources that it mentions, each with a setting that does.
+    resources: BTreeMap<String, Rc<Setting>>,
 }
 
 impl Section {
@@ -51,7 +52,7 @@ impl Section {
     }
 
     pub fn set_quota(&mut self, key: &'static str, quota: &Quota, from: &Rc<Setting>) {
-        self.resources.extend(quota.named_resources());
+        quota.named_resources().into_iter().for_each(|name| self.mention(name, from));
         self.set(key, quota, from);
     }
 
@@ -71,8 +72,8 @@ impl Section {
         }
     }
 
-    pub fn mention(&mut self, resource: String) {
-        self.resources.insert(resource);
+    pub fn mention(&mut self, resource: String, from: &Rc<Setting>) {
+        self.resources.entry(resource).or_insert_with(|| from.clone());
     }
 
     /// Writes each of `tables` inline, under its name, as the value of `key`.
@@ -147,12 +148,23 @@ impl Draft {
         self.users.insert(name.into(), user);
     }
 
-    pub fn lines(mut self) -> Vec<Line> {
-        let all = [&self.manager, &self.agent, &self.root].into_iter().chain(&self.queues);
-        let resources: BTreeSet<_> = all.flat_map(|section| section.resources.clone()).collect();
+    /// Many settings share this line, so it is laid to the one whose resource first makes it invalid.
+    fn list_resources(&mut self) {
+        let all = self.queues.iter().chain([&self.root, &self.agent, &self.manager]);
+        let resources: BTreeMap<_, _> = all.flat_map(|section| section.resources.clone()).collect();
+        let mut config = Config { resources: Vec::new(), ..Config::new(Default::default()) };
+        let culprit = resources.iter().find_map(|(name, from)| {
+            config.resources.push(name.clone());
+            config.check().is_err().then(|| from.clone())
+        });
         if !resources.is_empty() {
-            self.manager.imply("resources", Vec::from_iter(resources));
+            let names = Vec::from_iter(resources.into_keys());
+            self.manager.entries.push(("resources", names.into(), culprit));
         }
+    }
+
+    pub fn lines(mut self) -> Vec<Line> {
+        self.list_resources();
         let tables = [self.manager, self.agent]
             .into_iter()
             .chain(self.users.into_values())

@@ -10,6 +10,8 @@ use toml::Table;
 
 /// The longest of the manager's times.
 const MAX_MILLIS: i64 = 30 * 86_400_000;
+/// Other times must outlast a heartbeat, and the defaults of some are only hours.
+const MAX_HEARTBEAT_MILLIS: i64 = 3_600_000;
 const MAX_ATTEMPTS: i64 = 1000;
 /// The shorter of the default expiries, each of which must be two heartbeats.
 const EXPIRY_MILLIS: i64 = 20_000;
@@ -30,7 +32,7 @@ pub fn convert(properties: &Properties, draft: &mut Draft) {
     if let Some(types) = properties.get("yarn.resource-types") {
         let names = Quota::amounts(types.list().map(|name| (quota::resource(name), 0.0)));
         types.carry(format_args!("manager.resources = {:?}", names.named_resources()));
-        names.named_resources().into_iter().for_each(|name| draft.manager.mention(name));
+        names.named_resources().into_iter().for_each(|name| draft.manager.mention(name, types));
     }
     node(properties, &mut draft.agent);
     launches(properties, &mut draft.agent);
@@ -61,8 +63,11 @@ pub fn set_millis(section: &mut Section, key: &'static str, from: Option<&Rc<Set
 
 fn times(properties: &Properties, draft: &mut Draft) {
     let heartbeat = properties.get("yarn.resourcemanager.nodemanagers.heartbeat-interval-ms");
+    let beat = heartbeat.and_then(|from| from.integer()).unwrap_or(0).max(0);
+    if let Some(from) = heartbeat.filter(|_| beat > MAX_HEARTBEAT_MILLIS) {
+        return from.fail("use an hour or less");
+    }
     set_millis(&mut draft.manager, "heartbeat", heartbeat);
-    let beat = heartbeat.and_then(|from| from.integer()).unwrap_or(0).clamp(0, MAX_MILLIS);
     for (key, yarn) in [
         ("node_expiry", "yarn.nm.liveness-monitor.expiry-interval-ms"),
         ("master_expiry", "yarn.am.liveness-monitor.expiry-interval-ms"),
@@ -105,7 +110,7 @@ fn node(properties: &Properties, agent: &mut Section) {
     offers.retain(|(name, ..)| name != MEMORY && name != CPUS);
     let table: Table = offers.iter().map(|(name, n, _)| (name.clone(), decimal(*n))).collect();
     for (name, _, from) in offers {
-        agent.mention(name);
+        agent.mention(name, from);
         agent.set("resources", table.clone(), from);
     }
     let partition = "yarn.nodemanager.node-labels.provider.configured-node-partition";

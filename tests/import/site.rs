@@ -1,6 +1,6 @@
 //! `yarn-site.xml`, and the choice of scheduler.
 
-use crate::{capacity, fair, import, run, site};
+use crate::{capacity, fair, import, refused, run, site};
 
 const FIFO: &str = "resourcemanager.scheduler.class=FifoScheduler";
 
@@ -132,4 +132,17 @@ fn the_lists_of_nodes_are_found_beside_the_files() {
         .says("include-path", "not supported", "no such file")
         .says("exclude-path", "carried over", "exclude_file")
         .says("timeout-secs", "carried over", "exclude_deadline = \"10m\"");
+}
+
+#[test]
+fn a_refusal_names_the_setting_behind_a_line_that_it_only_implies() {
+    for (setting, fault) in [
+        ("resource-types=fine,odd'one", "letters, digits"),
+        ("resource-types=a,b,c,d,e,f,g", "name at most"),
+        ("nodemanager.resource-type.odd'one=1", "letters, digits"),
+        ("resourcemanager.nodemanagers.heartbeat-interval-ms=2000000000", "an hour"),
+    ] {
+        let (key, _) = setting.split_once('=').unwrap();
+        refused(&[site(&format!("{FIFO}\n{setting}"))], &["yarn-site.xml:3: ", key, fault]);
+    }
 }

@@ -4,6 +4,7 @@ use super::{BLOCK_BYTES, Directory, MAGIC, Record, Summary, TRAILER_BYTES, VERSI
 use crate::Store;
 use creel_wire::frame::read_cbor;
 use creel_wire::logs::Role;
+use serde::de::DeserializeOwned;
 use std::io::{Error, ErrorKind, Read, Result};
 use std::ops::{Range, RangeInclusive};
 use std::path::PathBuf;
@@ -35,14 +36,14 @@ impl Reader {
             let message = format!("it has version {version}, and this creel reads {VERSION}");
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
-        let bytes = match rest.len().checked_sub(length as usize) {
-            Some(start) => unpack(&rest[start..], MAX_INDEX_BYTES)?,
+        let directory = match rest.len().checked_sub(length as usize) {
+            Some(start) => index(&rest[start..])?,
             None => {
                 let end = size.saturating_sub(TRAILER_BYTES as u64);
-                frame(store, &path, end.saturating_sub(length.into())..end, MAX_INDEX_BYTES)?
+                index(&frame(store, &path, end.saturating_sub(length.into())..end)?)?
             }
         };
-        Ok(Self { path, directory: read_cbor(&bytes).map_err(damaged)? })
+        Ok(Self { path, directory })
     }
 
     /// What it says beside its logs.
@@ -55,8 +56,7 @@ impl Reader {
         let mut records = Vec::new();
         for page in &self.directory.pages {
             if page.first <= *roles.end() && *roles.start() <= page.last {
-                let bytes = frame(store, &self.path, page.start..page.end, MAX_INDEX_BYTES)?;
-                let all: Vec<Record> = read_cbor(&bytes).map_err(damaged)?;
+                let all: Vec<Record> = index(&frame(store, &self.path, page.start..page.end)?)?;
                 records.extend(all.into_iter().filter(|one| roles.contains(&one.log.name.role)));
             }
         }
@@ -68,28 +68,32 @@ impl Reader {
         let ends = &self.directory.blocks;
         let end = *ends.get(index).ok_or_else(|| damaged("a block is missing"))?;
         let start = index.checked_sub(1).map_or(0, |before| ends[before]);
-        frame(store, &self.path, start..end, BLOCK_BYTES)
+        let packed = frame(store, &self.path, start..end)?;
+        zstd::bulk::decompress(&packed, unpacked_size(&packed, BLOCK_BYTES)? as usize)
+            .map_err(damaged)
     }
 }
 
-fn frame(
-    store: &dyn Store,
-    path: &std::path::Path,
-    range: Range<u64>,
-    most: u64,
-) -> Result<Vec<u8>> {
+fn frame(store: &dyn Store, path: &std::path::Path, range: Range<u64>) -> Result<Vec<u8>> {
     if range.is_empty() || range.end - range.start > MAX_INDEX_BYTES {
         return Err(damaged("a frame has an impossible size"));
     }
-    let mut packed = Vec::with_capacity((range.end - range.start) as usize);
+    let mut packed = Vec::with_capacity((range.end - range.start).min(BLOCK_BYTES) as usize);
     store.read(path, range)?.read_to_end(&mut packed)?;
-    unpack(&packed, most)
+    Ok(packed)
 }
 
-fn unpack(packed: &[u8], most: u64) -> Result<Vec<u8>> {
+/// Reads a page or the directory. Memory goes to what the frame holds, whatever its head claims.
+fn index<T: DeserializeOwned>(packed: &[u8]) -> Result<T> {
+    let (size, mut bytes) = (unpacked_size(packed, MAX_INDEX_BYTES)?, Vec::new());
+    // The byte more takes the decoder on to the checksum.
+    zstd::Decoder::with_buffer(packed)?.take(size + 1).read_to_end(&mut bytes).map_err(damaged)?;
+    read_cbor(&bytes).map_err(damaged)
+}
+
+fn unpacked_size(packed: &[u8], most: u64) -> Result<u64> {
     let size = zstd::zstd_safe::get_frame_content_size(packed).ok().flatten();
-    let size = size.filter(|&size| size <= most).ok_or_else(|| damaged("a frame has no head"))?;
-    zstd::bulk::decompress(packed, size as usize).map_err(damaged)
+    size.filter(|&size| size <= most).ok_or_else(|| damaged("a frame has no head"))
 }
 
 fn damaged(why: impl std::fmt::Display) -> Error {
