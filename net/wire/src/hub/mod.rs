@@ -8,6 +8,7 @@
 //! connections of one user take together.
 
 mod connection;
+mod deadlines;
 mod encryption;
 mod files;
 mod guests;
@@ -15,33 +16,27 @@ mod ports;
 mod shares;
 #[cfg(test)]
 mod tests;
+mod transfer;
 
 pub use connection::{Connection, Guard};
+pub use deadlines::{HELLO_TIMEOUT, STALL_TIMEOUT};
 pub use ports::{CROWDED_HELLO_TIMEOUT, MAX_STRANGERS};
 pub use shares::Holder;
+pub use transfer::{MAX_BACKLOG_BYTES, SLOW_BACKLOG_BYTES};
 
+use crate::Error;
 use crate::frame::{self, Frame, Kind};
 use crate::socket::{Address, Socket, simulated};
-use crate::{Code, Error};
 use mio::{Events, Poll, Registry, Token, Waker};
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind};
 use std::time::{Duration, Instant};
 
-/// A caller with this many bytes of unread answers is not read from.
-pub const SLOW_BACKLOG_BYTES: usize = 1 << 20;
-/// A peer with this many unread bytes is dropped.
-pub const MAX_BACKLOG_BYTES: usize = 512 << 20;
-/// How long a caller has to say hello.
-pub const HELLO_TIMEOUT: Duration = Duration::from_secs(10);
-/// How long a caller with over [`SLOW_BACKLOG_BYTES`] waiting may read none of it.
-pub const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 const READ_BYTES: usize = 256 << 10;
 /// One read may bring thousands of calls. A hub that listens also has timers and heartbeats to tend,
 /// so it deals about this many frames a turn among its connections, and a few at least to each.
 const FRAMES_PER_TURN: usize = 4096;
 const LEAST_FRAMES: usize = 4;
-const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Tokens below this are the caller's own, for sources that it adds to [`Hub::registry`].
 pub const OWN_TOKENS: usize = 1 << 30;
@@ -369,126 +364,5 @@ impl Hub {
 
     fn accept_all(&mut self) {
         (0..self.ports.len()).for_each(|port| self.accept(port));
-    }
-
-    /// The connection's next frame in this turn.
-    fn read(&mut self, id: ConnId) -> Option<Frame> {
-        loop {
-            let slot = &mut self.slots[id.index()];
-            let connection = slot.connection.as_mut().filter(|_| slot.id == id)?;
-            let state = &mut slot.state;
-            let held =
-                state.paused || connection.accepted && connection.backlog() > SLOW_BACKLOG_BYTES;
-            match if held { Ok(None) } else { connection.next_frame() } {
-                Ok(Some(frame)) => return Some(frame),
-                Ok(None) => {}
-                Err(error) => {
-                    self.reject(id, error);
-                    return None;
-                }
-            }
-            if held || state.has_read || !connection.readable {
-                state.has_read = false;
-                state.queued = !held && connection.readable;
-                if state.queued {
-                    self.next_readers.push(id);
-                }
-                connection.trim_input();
-                self.settle(id);
-                return None;
-            }
-            if connection.is_unsorted {
-                self.sort(id);
-                continue;
-            }
-            state.has_read = true;
-            if let Err(cause) = connection.fill(&mut self.scratch) {
-                self.close(
-                    id,
-                    Error::new(Code::Unavailable, format!("the connection ended: {cause}")),
-                );
-            } else if connection.is_encrypted() && connection.backlog() > 0 {
-                // A handshake has its answer to send, or has just let the output go.
-                self.output(id);
-            }
-            self.settle(id);
-        }
-    }
-
-    fn write(&mut self, id: ConnId) {
-        let Some((connection, state)) = self.open(id) else { return };
-        state.dirty = false;
-        let was_slow = connection.backlog() > SLOW_BACKLOG_BYTES;
-        let moved = match connection.drain() {
-            Ok(moved) => moved,
-            Err(cause) => {
-                // Reading ends the connection, after any fatal frame in which the peer said why.
-                connection.discard_output(cause);
-                (connection.readable, connection.peer_closed) = (true, true);
-                return self.queue_reader(id);
-            }
-        };
-        let backlog = connection.backlog();
-        let can_stall = connection.accepted && backlog > SLOW_BACKLOG_BYTES;
-        if moved && connection.trusted {
-            state.deadline = None;
-        }
-        if std::mem::replace(&mut state.backed_up, backlog > 0) && backlog == 0 {
-            self.events.push_back(Event::Drained(id));
-        }
-        if let Err(cause) = self.update_interest(id) {
-            self.close(id, Error::new(Code::Unavailable, format!("the connection ended: {cause}")));
-        } else if backlog > MAX_BACKLOG_BYTES {
-            self.close(
-                id,
-                Error::new(Code::Limit, format!("the peer left {backlog} bytes unread")),
-            );
-        } else if can_stall {
-            self.set_deadline(id, STALL_TIMEOUT);
-        } else if was_slow {
-            self.queue_reader(id);
-        }
-        self.settle(id);
-    }
-
-    fn update_interest(&mut self, id: ConnId) -> io::Result<()> {
-        let Some(connection) = &mut self.slots[id.index()].connection else { return Ok(()) };
-        let (token, interest) = (Token(CONNECTIONS + id.index()), connection.interest());
-        if std::mem::replace(&mut connection.registered, interest) == interest {
-            return Ok(());
-        }
-        self.poll.registry().reregister(connection.socket.source(), token, interest)
-    }
-
-    fn set_deadline(&mut self, id: ConnId, after: Duration) {
-        if let Some((_, state)) = self.open(id) {
-            state.deadline.get_or_insert_with(|| Instant::now() + after);
-            self.sweep_soon();
-        }
-    }
-
-    fn sweep_soon(&mut self) {
-        self.next_sweep.get_or_insert_with(|| Instant::now() + SWEEP_INTERVAL);
-    }
-
-    fn sweep(&mut self) {
-        self.next_sweep = None;
-        let now = Instant::now();
-        for index in 0..self.slots.len() {
-            let id = self.slots[index].id;
-            let Some((connection, State { deadline: Some(deadline), .. })) = self.open(id) else {
-                continue;
-            };
-            if *deadline > now {
-                self.sweep_soon();
-            } else if connection.trusted {
-                let message = format!("the peer read nothing for {STALL_TIMEOUT:?}");
-                self.close(id, Error::new(Code::Limit, message));
-            } else {
-                let message = format!("no hello came within {HELLO_TIMEOUT:?}");
-                self.reject(id, Error::new(Code::Unauthenticated, message));
-            }
-        }
-        self.accept_all();
     }
 }

@@ -8,6 +8,7 @@ mod sharing;
 mod slow_readers;
 
 use super::*;
+use crate::Code;
 use crate::socket::MANAGER_SOCKET;
 use bytes::BytesMut;
 use std::io::{Read, Write};
