@@ -127,8 +127,11 @@ fn validate(lines: &[Line], path: &Path) -> Result<String> {
     if faults.is_empty()
         && let Err(error) = Settings::from_text(Path::new(""), path, &toml)
     {
-        let problems = error.downcast::<Problems>()?.shown.into_iter();
-        faults.extend(problems.map(|problem| (problem.line.unwrap_or(1), problem.message)));
+        let mut problems = error.downcast::<Problems>()?;
+        let own = problems.shown.extract_if(.., |problem| problem.file == path);
+        faults.extend(own.map(|problem| (problem.line.unwrap_or(1), problem.message)));
+        // The rest are in files that a setting names, and so have their own lines.
+        ensure!(problems.shown.is_empty(), problems);
     }
     for (number, fault) in faults {
         match lines.get(number - 1).and_then(|line| line.origin.as_ref()) {

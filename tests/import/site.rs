@@ -146,3 +146,15 @@ fn a_refusal_names_the_setting_behind_a_line_that_it_only_implies() {
         refused(&[site(&format!("{FIFO}\n{setting}"))], &["yarn-site.xml:3: ", key, fault]);
     }
 }
+
+#[test]
+fn a_fault_in_a_list_of_nodes_is_shown_at_its_own_line() {
+    let site = || site(&format!("{FIFO}\nresourcemanager.nodes.exclude-path=yarn.exclude"));
+    for (list, place) in [
+        ("node1:8041", "yarn.exclude:1: "),
+        ("node1\nnode2\nnode3\nnode4:8041", "yarn.exclude:4: "),
+        ("<hosts>\n\n<host><name>node1:8041</name></host></hosts>", "yarn.exclude:3: "),
+    ] {
+        refused(&[site(), ("yarn.exclude", list.into())], &[place, "not a node's name"]);
+    }
+}
