@@ -19,10 +19,9 @@ fn convert(folder: &Path) -> bool {
     let [toml, report] = match import(folder) {
         Ok(printed) => printed,
         Err(error) => {
-            assert!(
-                !error.contains("the result would not be valid"),
-                "no setting is named: {error}"
-            );
+            // At the start, since an error may quote the input.
+            let vague = format!("{}: the result would not be valid", folder.display());
+            assert!(!error.starts_with(&vague), "no setting is named: {error}");
             return false;
         }
     };
