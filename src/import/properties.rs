@@ -5,7 +5,7 @@ use super::catalogue;
 use super::setting::{Ledger, Place, Setting, Verdict};
 use super::xml::Element;
 use creel_hadoop::site::Property;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::path::Path;
 use std::rc::Rc;
@@ -79,7 +79,7 @@ impl Properties {
 /// One file's properties as they are written, in order of key.
 pub fn read_properties(path: &Path) -> anyhow::Result<Vec<Property>> {
     let file = super::sources::read_as(path, "configuration")?;
-    let in_order = BTreeMap::from_iter(in_force([&file], &Ledger::default())).into_values();
+    let in_order = in_force([&file], &Ledger::default()).into_values();
     let own = |it: Written| Property { is_final: it.is_final, ..Property::new(it.key, it.value) };
     Ok(in_order.map(own).collect())
 }
@@ -87,10 +87,10 @@ pub fn read_properties(path: &Path) -> anyhow::Result<Vec<Property>> {
 fn in_force<'a>(
     files: impl IntoIterator<Item = &'a Element>,
     ledger: &Ledger,
-) -> HashMap<&'a str, Written<'a>> {
+) -> BTreeMap<&'a str, Written<'a>> {
     let mut all = Vec::new();
     files.into_iter().for_each(|file| gather(file, &mut all, ledger));
-    let mut winners = HashMap::<&str, Written>::new();
+    let mut winners = BTreeMap::<&str, Written>::new();
     for property in all {
         let ignore = |loser: &Written, why: String| {
             ledger.add(loser.key, loser.value, loser.place).not_needed(why);

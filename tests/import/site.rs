@@ -158,3 +158,12 @@ fn a_fault_in_a_list_of_nodes_is_shown_at_its_own_line() {
         refused(&[site(), ("yarn.exclude", list.into())], &[place, "not a node's name"]);
     }
 }
+
+#[test]
+fn settings_on_one_line_are_reported_in_the_order_of_their_keys() {
+    let (name, text) = site(&String::from_iter(('a'..='h').rev().map(|key| format!("{key}=1\n"))));
+    let imported = import(&[(name, text.replace('\n', "")), capacity("root.queues=a")]);
+    let keys = imported.report.iter().filter(|row| row["verdict"] == "unknown");
+    let keys = Vec::from_iter(keys.map(|row| row["key"].as_str().unwrap()));
+    assert_eq!(keys, Vec::from_iter(('a'..='h').map(|key| format!("yarn.{key}"))));
+}
