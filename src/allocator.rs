@@ -33,6 +33,19 @@ fn is_busy(line: &[u8]) -> bool {
     false
 }
 
+/// Returns free pages to the kernel. Left alone, mimalloc does that only while it is busy, and glibc
+/// only at the top of its heap, so an idle daemon would stay at its peak.
+pub fn give_back() {
+    if *IS_BUSY {
+        // SAFETY: any thread may call it at any time, and it touches no block that is in use.
+        unsafe { libmimalloc_sys::mi_collect(false) };
+    } else {
+        #[cfg(target_env = "gnu")]
+        // SAFETY: likewise.
+        let _ = unsafe { libc::malloc_trim(0) };
+    }
+}
+
 /// The allocator that suits the command which this process runs.
 pub struct Allocator;
 

@@ -17,6 +17,8 @@ use std::path::{Path, PathBuf};
 const VERSION: u32 = 1;
 /// It is written afresh when it has grown by this, and to several times its size.
 const SLACK_BYTES: u64 = 4 << 20;
+/// On an idle node, where nothing waits for the snapshot, this and its own size are enough.
+const IDLE_SLACK_BYTES: u64 = 64 << 10;
 const RECORDS_PER_ENTRY: usize = 4096;
 
 /// The first entry. Each of the others is a list of records, which count together or not at all.
@@ -100,20 +102,22 @@ pub struct Journal {
     file: Option<File>,
     /// How much more it takes before a snapshot is due.
     room: u64,
+    /// Likewise on an idle node.
+    idle_room: u64,
 }
 
 impl Journal {
     pub fn new(path: PathBuf, last: Head) -> io::Result<Self> {
         let head = Head { version: VERSION, boot: boot_id()?, ..last };
-        Ok(Self { path, head, file: None, room: 0 })
+        Ok(Self { path, head, file: None, room: 0, idle_room: 0 })
     }
 
     pub fn is_open(&self) -> bool {
         self.file.is_some()
     }
 
-    pub fn wants_snapshot(&self) -> bool {
-        self.room == 0
+    pub fn wants_snapshot(&self, is_idle: bool) -> bool {
+        self.room == 0 || is_idle && self.idle_room == 0
     }
 
     pub fn port(&self) -> u16 {
@@ -149,6 +153,7 @@ impl Journal {
         let mut bytes = Vec::new();
         entry(&mut bytes, records);
         self.room = self.room.saturating_sub(bytes.len() as u64);
+        self.idle_room = self.idle_room.saturating_sub(bytes.len() as u64);
         file.write_all(&bytes).inspect_err(|_| self.give_up())
     }
 
@@ -160,6 +165,7 @@ impl Journal {
         let written = atomic_file::replace(&self.path, &bytes, 0o600);
         self.file = Some(written.inspect_err(|_| self.give_up())?);
         self.room = SLACK_BYTES + 3 * bytes.len() as u64;
+        self.idle_room = IDLE_SLACK_BYTES + bytes.len() as u64;
         Ok(())
     }
 
@@ -194,6 +200,19 @@ mod tests {
             let past = Past::read(&path).unwrap();
             assert_eq!((past.head.unwrap().instance, past.records.len()), (7, 1));
         }
+    }
+
+    #[test]
+    fn an_idle_node_sheds_a_history_that_a_busy_one_keeps() {
+        let (_dir, path, _) = written();
+        let mut journal = Journal::new(path, Head::default()).unwrap();
+        journal.replace(&[]).unwrap();
+        journal.append(&[Record::Settled(1)]).unwrap();
+        assert!(!journal.wants_snapshot(true));
+        journal.append(&Vec::from_iter((0..10_000).map(Record::Settled))).unwrap();
+        assert!(journal.wants_snapshot(true) && !journal.wants_snapshot(false));
+        journal.replace(&[]).unwrap();
+        assert!(!journal.wants_snapshot(true));
     }
 
     #[test]

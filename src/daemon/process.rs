@@ -1,13 +1,16 @@
-//! What every daemon's process needs: a log, signals and room for descriptors.
+//! What every daemon's process needs: a log, signals, room for descriptors, and its free memory returned.
 
 use anyhow::{Context, Result};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
+use std::time::Duration;
 use tracing::Level;
 use tracing::span::EnteredSpan;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
+
+const GIVE_BACK_INTERVAL: Duration = Duration::from_secs(10);
 
 /// Signals that have been caught since the daemon began, and the name on its lines of log.
 pub struct Daemon {
@@ -26,6 +29,12 @@ impl Daemon {
         log.with_writer(std::io::stderr).finish().with(quiet).init();
         let signals = Signals::new([SIGINT, SIGTERM]).context("cannot catch signals")?;
         let span = node.map(|name| tracing::info_span!("node", %name).entered());
+        std::thread::spawn(|| {
+            loop {
+                std::thread::sleep(GIVE_BACK_INTERVAL);
+                crate::allocator::give_back();
+            }
+        });
         Ok(Self { signals: Some(signals), _span: span })
     }
 

@@ -21,7 +21,8 @@ impl Agent {
         if self.node.is_leaving() {
             self.journal.sign_off();
         }
-        let stored = if self.journal.is_open() && self.journal.wants_snapshot() {
+        let stored = if self.journal.is_open() && self.journal.wants_snapshot(self.pool.is_empty())
+        {
             self.journal.replace(&self.node.snapshot())
         } else {
             self.journal.append(&self.node.take_records())

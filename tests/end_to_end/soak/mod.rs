@@ -52,6 +52,7 @@ fn nothing_is_lost_and_nothing_is_left() {
     let warming = Duration::from_secs(10);
     load(&mut cluster, !seed, warming, |_| sleep(Duration::from_millis(100)));
     let before = settle(&cluster, Levels::is_quiet);
+    assert!(before.is_quiet(), "the cluster never came to rest: {before}");
 
     let (mut random, mut kills, start) = (Rng::with_seed(seed), Tally::new(), Instant::now());
     let done = load(&mut cluster, seed, length, |cluster| {

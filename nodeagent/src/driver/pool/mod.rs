@@ -126,6 +126,11 @@ impl Pool {
         self.busy.keys().copied().collect()
     }
 
+    /// Whether nothing has run for so long that every keeper has retired.
+    pub fn is_empty(&self) -> bool {
+        self.keepers.is_empty()
+    }
+
     pub fn launch(&mut self, Job { launch, run }: Job) {
         let container = run.container;
         let number = match self.take_idle(&launch).map_or_else(|| self.spawn(), Ok) {
