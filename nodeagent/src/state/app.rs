@@ -32,6 +32,9 @@ pub struct Standing {
     pub last_spent: u64,
     /// Of all its containers here.
     pub usage: Usage,
+    /// From when the record is needless, if nothing has run and nobody is connected.
+    #[serde(default)]
+    pub lapses: u32,
 }
 
 impl Standing {
@@ -59,8 +62,6 @@ pub struct App {
     pub peers: Vec<ConnId>,
     /// Ended tasks that watchers have yet to hear of.
     pub news: Vec<ContainerStatus>,
-    /// From when the record is needless, if nothing has run and nobody is connected.
-    lapses: u32,
 }
 
 impl App {
@@ -194,8 +195,8 @@ impl Node {
     pub(super) fn may_lapse(&mut self, id: AppId, now: Now) {
         if let Some(app) = self.apps.get_mut(&id).filter(|app| !app.standing.ran) {
             let kept = if app.standing.forgotten { STATUS_SECONDS } else { FENCE_SECONDS };
-            app.lapses = app.standing.spent.max(now.unix + kept);
-            self.lapses.push(Reverse((app.lapses, Lapse::App(id))));
+            app.standing.lapses = app.standing.spent.max(now.unix + kept);
+            self.lapses.push(Reverse((app.standing.lapses, Lapse::App(id))));
         }
     }
 
@@ -218,12 +219,19 @@ impl Node {
                 }
                 Lapse::App(id) => {
                     let idle = |app: &App| {
-                        !app.standing.ran && app.peers.is_empty() && app.lapses <= now.unix
+                        !app.standing.ran && app.peers.is_empty() && app.standing.lapses <= now.unix
                     };
                     if self.apps.get(&id).is_some_and(idle) {
                         self.apps.remove(&id);
                     }
                 }
+            }
+            // A burst of applications must not leave its tables behind.
+            if self.apps.len() < self.apps.capacity() / 8 {
+                self.apps.shrink_to(2 * self.apps.len());
+            }
+            if self.lapses.len() < self.lapses.capacity() / 8 {
+                self.lapses.shrink_to(2 * self.lapses.len());
             }
         }
     }

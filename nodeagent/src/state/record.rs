@@ -5,7 +5,7 @@
 //! one has said. Launches are not stored: a container that had no process yet is lost, and its
 //! master asks for another.
 
-use super::app::{Container, Stage, Standing};
+use super::app::{App, Container, Lapse, Stage, Standing};
 use super::{Command, Node, Now};
 use creel_wire::agent::Held;
 use creel_wire::logs::Role;
@@ -14,6 +14,7 @@ use creel_wire::{AppId, Cause, ContainerId, Exit, User};
 use hashbrown::HashSet;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
+use std::cmp::Reverse;
 
 const RESTARTED: &str = "its agent restarted, and found no process of it";
 
@@ -109,7 +110,13 @@ impl Node {
         ids.sort_unstable();
         for id in ids {
             let app = self.app(id);
-            let Standing { ran, closed, finished, .. } = app.standing;
+            let Standing { ran, closed, finished, forgotten, lapses, .. } = app.standing;
+            if forgotten && !ran {
+                // Its time runs on, or an agent that kept restarting would never be rid of it.
+                *app = App { standing: app.standing, ..App::default() };
+                self.lapses.push(Reverse((lapses, Lapse::App(id))));
+                continue;
+            }
             left.apps.extend(ran.then_some((id, closed)));
             let mut containers = Vec::from_iter(app.containers.clone());
             containers.sort_unstable_by_key(|&(number, _)| number);
@@ -127,6 +134,7 @@ impl Node {
             self.tidy(id, now);
             self.may_lapse(id, now);
         }
+        self.drop_lapsed(now);
         // Nobody would hear of their ends. Most have ended, and are only their keepers' last.
         let known = HashSet::<_>::from_iter(left.containers.iter().map(|&(id, ..)| id));
         self.commands

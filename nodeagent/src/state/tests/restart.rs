@@ -115,3 +115,21 @@ fn a_service_hears_of_an_application_once_and_again_after_a_restart() {
         assert_eq!(rig.enrolled, [[1]]);
     });
 }
+
+#[test]
+fn restarts_do_not_prolong_forgotten_applications_which_leave_no_room_behind() {
+    both_ways(|restart| {
+        let (mut rig, _) = running_one();
+        rig.exit(2, Cause::Exited, 0);
+        let forget = |number| Order::ForgetApp(AppId { number, ..APP });
+        rig.order(Vec::from_iter((APP.number..1000).map(forget)));
+        rig.live(40);
+        // The rig reads no acknowledgement, and would give its orders again.
+        rig.channel = Channel::new(NODE.0);
+        restart(&mut rig, &[]);
+        assert!(rig.node.apps[&APP].standing.finished);
+        rig.live(21);
+        assert!(rig.node.apps.is_empty());
+        assert!(rig.node.apps.capacity() < 16 && rig.node.lapses.capacity() < 16);
+    });
+}
