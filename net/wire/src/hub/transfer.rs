@@ -44,10 +44,7 @@ impl Hub {
             }
             state.has_read = true;
             if let Err(cause) = connection.fill(&mut self.scratch) {
-                self.close(
-                    id,
-                    Error::new(Code::Unavailable, format!("the connection ended: {cause}")),
-                );
+                self.close(id, ended(cause));
             } else if connection.is_encrypted() && connection.backlog() > 0 {
                 // A handshake has its answer to send, or has just let the output go.
                 self.output(id);
@@ -78,7 +75,7 @@ impl Hub {
             self.events.push_back(Event::Drained(id));
         }
         if let Err(cause) = self.update_interest(id) {
-            self.close(id, Error::new(Code::Unavailable, format!("the connection ended: {cause}")));
+            self.close(id, ended(cause));
         } else if backlog > MAX_BACKLOG_BYTES {
             self.close(
                 id,
@@ -100,4 +97,8 @@ impl Hub {
         }
         self.poll.registry().reregister(connection.socket.source(), token, interest)
     }
+}
+
+fn ended(cause: io::Error) -> Error {
+    Error::new(Code::Unavailable, format!("the connection ended: {cause}"))
 }
