@@ -32,9 +32,8 @@ pub struct Standing {
     pub last_spent: u64,
     /// Of all its containers here.
     pub usage: Usage,
-    /// From when the record is needless, if nothing has run and nobody is connected.
-    #[serde(default)]
-    pub lapses: u32,
+    /// From when the record is needless. There is no such time while it has logs or callers.
+    pub lapses: Option<u32>,
 }
 
 impl Standing {
@@ -138,10 +137,12 @@ impl Node {
         self.apps.entry(id).or_default()
     }
 
-    /// For a change, which is then stored.
+    /// For a change, which is then stored, and puts off the record's lapse.
     pub(super) fn standing(&mut self, id: AppId) -> &mut Standing {
         self.changes.apps.push(id);
-        &mut self.app(id).standing
+        let standing = &mut self.app(id).standing;
+        standing.lapses = None;
+        standing
     }
 
     pub(super) fn finish_app(&mut self, id: AppId, now: Now) {
@@ -191,13 +192,15 @@ impl Node {
         self.may_lapse(id, now);
     }
 
-    /// Arranges to drop a record about which no order will come.
+    /// Arranges to drop a record about which no order will come. A time that is already set stands,
+    /// or an agent that kept restarting would never be rid of it.
     pub(super) fn may_lapse(&mut self, id: AppId, now: Now) {
-        if let Some(app) = self.apps.get_mut(&id).filter(|app| !app.standing.ran) {
-            let kept = if app.standing.forgotten { STATUS_SECONDS } else { FENCE_SECONDS };
-            app.standing.lapses = app.standing.spent.max(now.unix + kept);
-            self.lapses.push(Reverse((app.standing.lapses, Lapse::App(id))));
-        }
+        let is_idle = |app: &&mut App| !app.standing.ran && app.peers.is_empty();
+        let Some(App { standing, .. }) = self.apps.get_mut(&id).filter(is_idle) else { return };
+        let kept = if standing.forgotten { STATUS_SECONDS } else { FENCE_SECONDS };
+        let time = *standing.lapses.get_or_insert(standing.spent.max(now.unix + kept));
+        self.lapses.push(Reverse((time, Lapse::App(id))));
+        self.changes.apps.push(id);
     }
 
     /// Arranges to drop an ended container's record, once its token could not start it again.
@@ -218,21 +221,19 @@ impl Node {
                     }
                 }
                 Lapse::App(id) => {
-                    let idle = |app: &App| {
-                        !app.standing.ran && app.peers.is_empty() && app.standing.lapses <= now.unix
-                    };
-                    if self.apps.get(&id).is_some_and(idle) {
+                    let time = self.apps.get(&id).and_then(|app| app.standing.lapses);
+                    if time.is_some_and(|time| time <= now.unix) {
                         self.apps.remove(&id);
                     }
                 }
             }
-            // A burst of applications must not leave its tables behind.
-            if self.apps.len() < self.apps.capacity() / 8 {
-                self.apps.shrink_to(2 * self.apps.len());
-            }
-            if self.lapses.len() < self.lapses.capacity() / 8 {
-                self.lapses.shrink_to(2 * self.lapses.len());
-            }
+        }
+        // A burst of applications must not leave its tables behind.
+        if self.apps.len() < self.apps.capacity() / 8 {
+            self.apps.shrink_to(2 * self.apps.len());
+        }
+        if self.lapses.len() < self.lapses.capacity() / 8 {
+            self.lapses.shrink_to(2 * self.lapses.len());
         }
     }
 }

@@ -114,8 +114,9 @@ impl Node {
         let app = self.app(token.app);
         check_fence(app, &token)?;
         app.peers.push(conn);
-        if token.attempt > app.standing.attempt {
-            self.standing(token.app).attempt = token.attempt;
+        if token.attempt > app.standing.attempt || app.standing.lapses.is_some() {
+            let standing = self.standing(token.app);
+            standing.attempt = standing.attempt.max(token.attempt);
         }
         let welcome = Welcome {
             cluster: token.app.cluster,

@@ -5,7 +5,7 @@
 //! one has said. Launches are not stored: a container that had no process yet is lost, and its
 //! master asks for another.
 
-use super::app::{App, Container, Lapse, Stage, Standing};
+use super::app::{App, Container, Stage, Standing};
 use super::{Command, Node, Now};
 use creel_wire::agent::Held;
 use creel_wire::logs::Role;
@@ -14,7 +14,6 @@ use creel_wire::{AppId, Cause, ContainerId, Exit, User};
 use hashbrown::HashSet;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
-use std::cmp::Reverse;
 
 const RESTARTED: &str = "its agent restarted, and found no process of it";
 
@@ -110,11 +109,11 @@ impl Node {
         ids.sort_unstable();
         for id in ids {
             let app = self.app(id);
-            let Standing { ran, closed, finished, forgotten, lapses, .. } = app.standing;
+            let Standing { ran, closed, finished, forgotten, .. } = app.standing;
             if forgotten && !ran {
-                // Its time runs on, or an agent that kept restarting would never be rid of it.
+                // The journal may still hold its containers, which are long settled.
                 *app = App { standing: app.standing, ..App::default() };
-                self.lapses.push(Reverse((lapses, Lapse::App(id))));
+                self.may_lapse(id, now);
                 continue;
             }
             left.apps.extend(ran.then_some((id, closed)));

@@ -133,3 +133,28 @@ fn restarts_do_not_prolong_forgotten_applications_which_leave_no_room_behind() {
         assert!(rig.node.apps.capacity() < 16 && rig.node.lapses.capacity() < 16);
     });
 }
+
+#[test]
+fn a_fence_lasts_an_hour_from_its_last_caller_whatever_the_restarts() {
+    both_ways(|restart| {
+        let mut rig = Rig::new();
+        let master = rig.master(2);
+        rig.node.handle_closed(
+            master,
+            creel_wire::Error::new(Code::Unavailable, "it left"),
+            rig.now,
+        );
+        rig.live(3000);
+        // This caller leaves only with the restart.
+        rig.master(2);
+        rig.live(1000);
+        let end = rig.now.unix + 3600;
+        restart(&mut rig, &[]);
+        rig.live(3000);
+        restart(&mut rig, &[]);
+        rig.live(end - 1 - rig.now.unix);
+        assert_eq!(rig.node.apps[&APP].standing.attempt, 2);
+        rig.live(1);
+        assert!(rig.node.apps.is_empty());
+    });
+}
