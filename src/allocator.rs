@@ -5,12 +5,20 @@
 //! the start of every short command.
 
 use mimalloc::MiMalloc;
+use procfs::process::Process;
 use rustix::fs::{Mode, OFlags};
+use rustix::thread::{disable_transparent_huge_pages, transparent_huge_pages_are_disabled};
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// The commands that schedule, or that build trees of many small values.
 const BUSY: [&str; 5] = ["manager", "up", "bench", "sim", "import"];
+
+/// From this size, huge pages save more time than they waste memory.
+const LARGE_HEAP_KIB: u64 = 32 << 10;
+
+static RATIONS_HUGE_PAGES: AtomicBool = AtomicBool::new(false);
 
 /// Settled at the first allocation, which comes before the arguments can be parsed.
 static IS_BUSY: LazyLock<bool> = LazyLock::new(|| {
@@ -33,9 +41,34 @@ fn is_busy(line: &[u8]) -> bool {
     false
 }
 
+/// From now on the heap has huge pages only while it is large. One live object keeps a whole huge page
+/// resident, which would double a small heap. Children inherit the setting, so this is not for a
+/// process that starts containers.
+pub fn ration_huge_pages() {
+    // An operator who has turned them off keeps them off.
+    if transparent_huge_pages_are_disabled() == Ok(false) {
+        RATIONS_HUGE_PAGES.store(true, Relaxed);
+        suit_pages_to_heap();
+    }
+}
+
+fn suit_pages_to_heap() {
+    let heap = Process::myself().and_then(|own| own.status()).ok().and_then(|own| own.rssanon);
+    let is_small = heap.is_some_and(|kib| kib < LARGE_HEAP_KIB);
+    if disable_transparent_huge_pages(is_small).is_ok() {
+        // At 2 mimalloc returns only whole huge pages to the kernel, and at 1 any page.
+        let mode = if is_small { 1 } else { 2 };
+        // SAFETY: it is an atomic store, which any thread may make at any time.
+        unsafe { libmimalloc_sys::mi_option_set(libmimalloc_sys::mi_option_allow_thp, mode) };
+    }
+}
+
 /// Returns free pages to the kernel. Left alone, mimalloc does that only while it is busy, and glibc
 /// only at the top of its heap, so an idle daemon would stay at its peak.
 pub fn give_back() {
+    if RATIONS_HUGE_PAGES.load(Relaxed) {
+        suit_pages_to_heap();
+    }
     if *IS_BUSY {
         // SAFETY: any thread may call it at any time, and it touches no block that is in use.
         unsafe { libmimalloc_sys::mi_collect(false) };

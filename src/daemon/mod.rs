@@ -94,6 +94,7 @@ impl AgentArgs {
 
 /// Runs a manager until a signal or an admin stops it.
 fn manager(dir: &Path, args: ManagerArgs) -> Result<()> {
+    crate::allocator::ration_huge_pages();
     let mut config = args.file.load(dir)?.manager;
     args.manager.apply(&mut config)?;
     crate::cluster::await_local(dir)?;

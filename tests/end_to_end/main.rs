@@ -27,6 +27,7 @@ mod gangs;
 mod gpus;
 mod guards;
 mod health;
+mod heap;
 mod hosts;
 mod kerberos;
 mod keys;

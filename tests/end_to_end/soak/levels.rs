@@ -30,7 +30,7 @@ impl Levels {
         for (name, pid) in DAEMONS.into_iter().zip(cluster.pids()) {
             let process = Process::new(pid as i32).unwrap();
             let heap = process.status().unwrap().rssanon.unwrap();
-            // An allocator keeps some pages, and huge ones at that.
+            // An allocator keeps some pages.
             note(format!("{name} KiB"), heap, heap / 4 + 2048);
             note(format!("{name} descriptors"), process.fd_count().unwrap() as u64, 0);
         }
