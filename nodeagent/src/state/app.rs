@@ -59,6 +59,8 @@ pub struct App {
     /// How many of its containers have not ended.
     pub live: usize,
     pub peers: Vec<ConnId>,
+    /// When its lapse is next looked at. One look serves however many callers come and go before it.
+    pub review: Option<u32>,
     /// Ended tasks that watchers have yet to hear of.
     pub news: Vec<ContainerStatus>,
 }
@@ -196,10 +198,15 @@ impl Node {
     /// or an agent that kept restarting would never be rid of it.
     pub(super) fn may_lapse(&mut self, id: AppId, now: Now) {
         let is_idle = |app: &&mut App| !app.standing.ran && app.peers.is_empty();
-        let Some(App { standing, .. }) = self.apps.get_mut(&id).filter(is_idle) else { return };
+        let Some(App { standing, review, .. }) = self.apps.get_mut(&id).filter(is_idle) else {
+            return;
+        };
         let kept = if standing.forgotten { STATUS_SECONDS } else { FENCE_SECONDS };
         let time = *standing.lapses.get_or_insert(standing.spent.max(now.unix + kept));
-        self.lapses.push(Reverse((time, Lapse::App(id))));
+        if review.is_none_or(|review| time < review) {
+            *review = Some(time);
+            self.lapses.push(Reverse((time, Lapse::App(id))));
+        }
         self.changes.apps.push(id);
     }
 
@@ -221,9 +228,12 @@ impl Node {
                     }
                 }
                 Lapse::App(id) => {
-                    let time = self.apps.get(&id).and_then(|app| app.standing.lapses);
-                    if time.is_some_and(|time| time <= now.unix) {
+                    let Some(app) = self.apps.get_mut(&id) else { continue };
+                    app.review.take_if(|review| *review <= now.unix);
+                    if app.standing.lapses.is_some_and(|time| time <= now.unix) {
                         self.apps.remove(&id);
+                    } else {
+                        self.may_lapse(id, now);
                     }
                 }
             }

@@ -109,9 +109,9 @@ impl Node {
         ids.sort_unstable();
         for id in ids {
             let app = self.app(id);
-            let Standing { ran, closed, finished, forgotten, .. } = app.standing;
-            if forgotten && !ran {
-                // The journal may still hold its containers, which are long settled.
+            let Standing { ran, closed, finished, .. } = app.standing;
+            if !ran {
+                // Any containers and services in the journal are from before it was forgotten.
                 *app = App { standing: app.standing, ..App::default() };
                 self.may_lapse(id, now);
                 continue;

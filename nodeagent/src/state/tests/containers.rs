@@ -152,3 +152,18 @@ fn an_application_that_is_forgotten_leaves_nothing() {
     assert!(rig.node.apps.is_empty() && rig.node.peers.is_empty() && rig.node.lapses.is_empty());
     assert_eq!(rig.node.used, Size::default());
 }
+
+#[test]
+fn a_caller_that_comes_and_goes_is_remembered_once() {
+    let mut rig = Rig::new();
+    for _ in 0..100 {
+        rig.live(1);
+        let master = rig.master(1);
+        rig.hang_up(master);
+    }
+    assert_eq!(rig.node.lapses.len(), 1);
+    rig.live(3599);
+    assert_eq!((rig.node.apps.len(), rig.node.lapses.len()), (1, 1));
+    rig.live(1);
+    assert!(rig.node.apps.is_empty() && rig.node.lapses.is_empty());
+}

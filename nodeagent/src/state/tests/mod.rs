@@ -164,6 +164,15 @@ impl Rig {
         frame::decode(self.sent.entry(conn).or_default(), usize::MAX).unwrap()
     }
 
+    fn hang_up(&mut self, conn: ConnId) {
+        self.node.handle_closed(
+            conn,
+            creel_wire::Error::new(Code::Unavailable, "it left"),
+            self.now,
+        );
+        self.turn();
+    }
+
     fn new_conn(&mut self) -> ConnId {
         self.last_conn += 1;
         ConnId(self.last_conn)

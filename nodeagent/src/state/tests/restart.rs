@@ -139,11 +139,7 @@ fn a_fence_lasts_an_hour_from_its_last_caller_whatever_the_restarts() {
     both_ways(|restart| {
         let mut rig = Rig::new();
         let master = rig.master(2);
-        rig.node.handle_closed(
-            master,
-            creel_wire::Error::new(Code::Unavailable, "it left"),
-            rig.now,
-        );
+        rig.hang_up(master);
         rig.live(3000);
         // This caller leaves only with the restart.
         rig.master(2);
@@ -156,5 +152,22 @@ fn a_fence_lasts_an_hour_from_its_last_caller_whatever_the_restarts() {
         assert_eq!(rig.node.apps[&APP].standing.attempt, 2);
         rig.live(1);
         assert!(rig.node.apps.is_empty());
+    });
+}
+
+#[test]
+fn a_late_reader_does_not_revive_a_forgotten_applications_containers() {
+    both_ways(|restart| {
+        let (mut rig, _) = running_one();
+        rig.order(vec![Order::ForgetApp(APP)]);
+        rig.exit(2, Cause::Stopped, 143);
+        rig.live(61);
+        let reader = rig.master(0);
+        rig.hang_up(reader);
+        rig.channel = Channel::new(NODE.0);
+        let owed = rig.node.reports.ends().count();
+        restart(&mut rig, &[]);
+        assert!(rig.node.apps[&APP].containers.is_empty());
+        assert!(rig.node.reports.ends().count() <= owed);
     });
 }
