@@ -58,6 +58,12 @@ impl<'a> User<'a> {
         assert_eq!(self.ask("run -- echo hi").ok(), "hi\n");
     }
 
+    /// Fetches to both nodes a file that is larger than a cache, which pushes out all else and then itself.
+    pub fn empty_caches(&self) {
+        fs::write(self.site.path("large"), vec![1; 2 << 20]).unwrap();
+        self.ask("run -n 2 --gang --cpus 3 --file large -- true").ok();
+    }
+
     fn run(&self, options: &str, script: &str) -> Option<Ran> {
         let job = self.site.path(&self.job);
         let options = format!("{options} --cpus 0.5 --env JOB={}", job.display());

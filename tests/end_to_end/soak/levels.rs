@@ -43,17 +43,19 @@ impl Levels {
             let name = path.strip_prefix(cluster.dir()).unwrap().to_string_lossy();
             *entries.entry(name.replace(|c: char| c.is_ascii_digit(), "")).or_default() += 1;
         }
-        // The audit log, the manager's state and the caches each swing between empty and their limit.
+        // The audit log and the daemons' state each swing between empty and their limit.
         note("disk KiB".into(), bytes / 1024, 6 * 1024);
         note("files".into(), entries.values().sum(), 20);
         Self { levels, entries }
     }
 
-    /// Whether the keepers have gone, and all that the depot had.
+    /// Whether the keepers have gone, and all that the depot and the caches had.
     pub fn is_quiet(&self) -> bool {
         // Higher up are a folder for each user, and a note for each remembered job whose logs expired.
         let is_stored = |name: &String| name.starts_with("depot/") && name.split('/').count() > 4;
-        self.levels["processes"].now <= QUIET_PROCESSES && !self.entries.keys().any(is_stored)
+        let is_cached = |name: &String| name.starts_with("nodes/n-/files/");
+        self.levels["processes"].now <= QUIET_PROCESSES
+            && !self.entries.keys().any(|name| is_stored(name) || is_cached(name))
     }
 
     pub fn excess_over(&self, start: &Self) -> Vec<String> {

@@ -63,11 +63,13 @@ fn nothing_is_lost_and_nothing_is_left() {
             *kills.entry(victim).or_default() += 1;
         }
     });
-    let after = settle(&cluster, |levels| levels.excess_over(&before).is_empty());
+    let after =
+        settle(&cluster, |levels| levels.is_quiet() && levels.excess_over(&before).is_empty());
 
     eprintln!("{length:?} with seed {seed}\njobs: {done:?}\nkills: {kills:?}");
     eprintln!("before: {before}\nafter:  {after}");
     assert_eq!(after.excess_over(&before), [""; 0]);
+    assert!(after.is_quiet(), "keepers, uploads or cached files are left");
     assert_eq!(kills.len(), 3, "too short a run to kill one of each");
 }
 
@@ -120,9 +122,10 @@ fn kill_master(site: &Site, random: &mut Rng) -> Option<&'static str> {
     kill_process(Pid::from_raw(pid as i32)?, Signal::KILL).ok().map(|()| "master")
 }
 
-/// Fills the history with the same small jobs as ever, and waits for the levels to be `low`.
+/// Empties the caches, fills the history with the same small jobs as ever, and waits for the levels to be `low`.
 fn settle(cluster: &Separate, low: impl Fn(&Levels) -> bool) -> Levels {
     let user = User::new(cluster, 0, 0);
+    user.empty_caches();
     (0..HISTORY).for_each(|_| user.run_trifle());
     cluster.assert_idle();
     let start = Instant::now();
