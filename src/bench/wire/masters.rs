@@ -1,5 +1,6 @@
 //! The workload's masters, on one thread.
 
+use super::lull::Lull;
 use super::nodes::Nodes;
 use crate::bench::Args;
 use crate::bench::bulk::open_sessions;
@@ -35,6 +36,7 @@ pub struct Masters<'a> {
     demand: Demand<'a, ContainerNumber>,
     /// When each paced ask was due, by its application and id.
     dues: Vec<Numbered<u64, u64>>,
+    lull: Lull,
 }
 
 struct Sessions<'a> {
@@ -68,6 +70,7 @@ impl<'a> Masters<'a> {
             sessions,
             demand: Demand::new(args, 0, 1),
             dues: vec![Numbered::default(); args.all_apps()],
+            lull: Lull::new(Instant::now()),
         })
     }
 
@@ -97,9 +100,9 @@ impl<'a> Player<'a> for Masters<'a> {
         &mut self,
         is_done: impl Fn(&Demand<'a, ContainerNumber>, Duration) -> bool + Sync,
     ) -> Result<Duration> {
-        let Self { sessions, demand, dues } = self;
+        let Self { sessions, demand, dues, lull } = self;
         let (start, mut samples) = (Instant::now(), Vec::new());
-        let (mut last_grant, mut last_release) = (start, start);
+        let mut last_grant = start;
         // A closed loop takes all the grants that have come before it answers, as a round does in process.
         let mut is_gathering = false;
         while is_gathering || !is_done(demand, start.elapsed()) {
@@ -109,12 +112,13 @@ impl<'a> Player<'a> for Masters<'a> {
                     due.into_iter().for_each(|due| dues[draw.app].insert(id, due));
                 });
             }
-            let before = demand.meter.grants;
+            let (before, mut completions) = (demand.meter.grants, None);
             let pause = demand.pace().map(|pace| pace.until_next().saturating_sub(OVERSLEEP));
             let pause = if is_gathering { Some(Duration::ZERO) } else { pause };
             sessions.turn(pause.unwrap_or(STUCK_AFTER).min(STUCK_AFTER), |app, event| {
                 let SessionEvent::Update(batch) = event else { return };
-                let grants = batch.records().grants;
+                let Update { grants, completions: ended, .. } = batch.records();
+                *completions.get_or_insert(0) += ended.len();
                 if let Some(pace) = demand.pace() {
                     let now = pace.now();
                     let dues = grants.iter().filter_map(|it| dues[app].remove(it.ask.get()));
@@ -128,20 +132,22 @@ impl<'a> Player<'a> for Masters<'a> {
                 }
             })?;
             samples.drain(..).try_for_each(|(app, grant)| sessions.check(app, &grant))?;
+            let now = Instant::now();
+            completions.into_iter().for_each(|count| lull.note_updates(count, now));
             let has_grants = demand.meter.grants > before;
             let is_served = has_grants || is_gathering;
             is_gathering = has_grants && demand.pace().is_none();
             if is_gathering {
                 continue;
             }
-            let now = Instant::now();
             if is_served || demand.pending == 0 {
-                (last_grant, last_release) = (now, now);
+                last_grant = now;
             }
             ensure!(now - last_grant < PATIENCE, "nothing was granted for {PATIENCE:?}");
-            if is_served || now - last_release >= STUCK_AFTER {
-                last_release = now;
+            if is_served || lull.is_stuck(now) && now - last_grant >= STUCK_AFTER {
+                let held = demand.live();
                 demand.release(!is_served, |app, container| sessions.release(app, container));
+                lull.note_releases(held - demand.live(), now);
             }
         }
         Ok(start.elapsed())

@@ -1,6 +1,7 @@
 //! The workload over the wire. This process is the manager, and a child of it is the load: the
 //! masters, on the public SDK, and nodes that join and heartbeat but start nothing.
 
+mod lull;
 mod masters;
 pub mod nodes;
 pub mod running;
