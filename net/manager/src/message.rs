@@ -192,6 +192,8 @@ pub(crate) enum Signal {
         why: String,
     },
     Progress(f32),
+    /// The master says that it started containers on these nodes under an earlier manager.
+    Hosts(Vec<NodeId>),
     Kill(NodeId, ContainerNumber, Cause),
     /// The application is ending with this container granted, and perhaps just started.
     Revoke(NodeId, ContainerNumber, Cause),

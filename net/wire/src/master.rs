@@ -121,6 +121,9 @@ pub struct Reclaim {
     pub session: u32,
     /// Some of the containers.
     pub containers: Vec<Survivor>,
+    /// Where the master has started containers. The old manager may not have stored that they have its logs.
+    #[serde(default)]
+    pub nodes: Vec<NodeId>,
     /// Whether no more follow.
     pub last: bool,
 }

@@ -81,6 +81,7 @@ impl Master {
                     }
                 }
                 Command::Close(node) => self.hang_up(node),
+                Command::NoteHost(node) => self.session().note_host(node),
                 Command::Tell(_) if self.ended.is_some() => {}
                 Command::Tell(event) => self.events.push_back(event),
             }

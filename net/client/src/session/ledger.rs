@@ -42,6 +42,8 @@ pub(super) struct Ledger {
     /// Those with no answer yet, in order.
     changes: VecDeque<Change>,
     blacklist: Option<Blacklist>,
+    /// The nodes that have started a container.
+    pub hosts: BTreeSet<NodeId>,
 }
 
 impl Ledger {
@@ -155,11 +157,12 @@ impl Ledger {
     pub fn calls(&self, session: u32) -> Vec<MasterCall> {
         let survivor = |(container, held): (_, Held)| Survivor { container, node: held.node };
         let held: Vec<_> = self.held_in_order().map(survivor).collect();
-        let reclaim = |containers, last| Reclaim { session, containers, last }.into();
-        let reclaims = held.chunks(CONTAINERS_PER_CALL).map(|some| reclaim(some.to_vec(), false));
+        let reclaim = |containers, nodes, last| Reclaim { session, containers, nodes, last }.into();
+        let reclaims =
+            held.chunks(CONTAINERS_PER_CALL).map(|some| reclaim(some.to_vec(), Vec::new(), false));
         let sizes = self.sizes.iter();
         reclaims
-            .chain([reclaim(Vec::new(), true)])
+            .chain([reclaim(Vec::new(), self.hosts.iter().copied().collect(), true)])
             .chain(self.blacklist.clone().map(Into::into))
             .chain(sizes.map(|(&container, &size)| Resize { session, container, size }.into()))
             .collect()

@@ -154,6 +154,12 @@ impl Session {
         self.outbox.releases.push(container.0.into());
     }
 
+    /// Notes that a node has started a container, so that a manager that restarts is told where the
+    /// logs are. A [`Master`](crate::Master) does this itself.
+    pub fn note_host(&mut self, node: creel_wire::NodeId) {
+        self.ledger.hosts.insert(node);
+    }
+
     /// Sets the progress, from 0 to 1. Each new hundredth is sent at once, and less than that with
     /// the next frame or heartbeat.
     pub fn set_progress(&mut self, progress: f32) {

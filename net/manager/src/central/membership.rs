@@ -209,6 +209,15 @@ impl Central {
         }
     }
 
+    /// Takes a master's word for nodes that have yet to join again, since its application may end first.
+    pub(super) fn note_hosts(&mut self, app: u32, nodes: Vec<NodeId>) {
+        for node in nodes {
+            if self.nodes.table.contains_key(&node) {
+                self.note_presence(self.app_id(app), node);
+            }
+        }
+    }
+
     /// Records that a node holds something of an application's, and tells it what it has missed of
     /// that application's end. Returns whether the application is unfinished.
     fn note_presence(&mut self, id: AppId, node: NodeId) -> bool {

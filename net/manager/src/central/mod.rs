@@ -222,6 +222,7 @@ impl Central {
                 *self.app(app).outcomes.entry(outcome).or_default() += 1;
                 self.save(app, saving::Urgency::Leisurely);
             }
+            Signal::Hosts(nodes) => self.note_hosts(app, nodes),
             Signal::Progress(progress) => self.on_progress(app, progress),
             Signal::Kill(node, number, cause) => {
                 self.order(node, Order::Kill(self.container_id(app, number), cause));

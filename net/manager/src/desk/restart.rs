@@ -5,7 +5,8 @@ use super::past::{Past, Trace};
 use super::{Desk, Ports};
 use crate::clock::Now;
 use crate::limits::{MAX_APP_CONTAINERS, within};
-use crate::message::{Fate, Followed};
+use crate::message::{Fate, Followed, Signal};
+use creel_engine::MAX_PLACES;
 use creel_wire::master::{Reclaim, Survivor};
 use creel_wire::{Cause, ContainerNumber, Error, Exit, NodeId};
 use hashbrown::{HashMap, HashSet};
@@ -134,7 +135,11 @@ impl Desk {
         let Some(past) = books.past.as_mut().filter(|_| !is_synced) else { return Ok(()) };
         let count = past.claims.len() + call.containers.len();
         within("the containers reclaimed", count, MAX_APP_CONTAINERS as usize)?;
+        within("the nodes named", call.nodes.len(), MAX_PLACES as usize)?;
         past.claims.extend(call.containers);
+        if !call.nodes.is_empty() {
+            ports.signal(call.session, Signal::Hosts(call.nodes));
+        }
         if call.last {
             let claims = std::mem::take(&mut past.claims);
             self.sync(call.session, &claims, ports);

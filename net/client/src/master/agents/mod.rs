@@ -35,6 +35,8 @@ pub(super) enum Command {
     Connect(NodeId, SocketAddr, String),
     Send(NodeId, Vec<u8>),
     Close(NodeId),
+    /// The node has started a container.
+    NoteHost(NodeId),
     Tell(Event),
 }
 
@@ -231,7 +233,12 @@ impl Agents {
     fn answer(&mut self, node: NodeId, subject: Subject, reply: Result<Reply, Error>) {
         match subject {
             Subject::Start(containers) => {
-                self.tell(each::<StartContainers, _>(containers, reply, Event::Started));
+                let events =
+                    Vec::from_iter(each::<StartContainers, _>(containers, reply, Event::Started));
+                if events.iter().any(|event| matches!(event, Event::Started(_, Ok(())))) {
+                    self.commands.push_back(Command::NoteHost(node));
+                }
+                self.tell(events);
             }
             Subject::Stop(containers) => {
                 self.tell(each::<StopContainers, _>(containers, reply, Event::Stopped));

@@ -65,6 +65,7 @@ impl Rig {
             Command::Locate(_) => "locate".into(),
             Command::Connect(..) => "connect".into(),
             Command::Close(_) => "close".into(),
+            Command::NoteHost(_) => "host".into(),
             Command::Send(_, bytes) => {
                 let ids = frames(&bytes).into_iter().map(|frame| split(&frame.body).unwrap().0);
                 format!("send{:?}", Vec::from_iter(ids))
@@ -98,6 +99,21 @@ fn only_unanswered_calls_are_sent_again() {
     rig.hang_up();
     rig.pass(ANSWER_TIMEOUT);
     assert_eq!(rig.commands(), "");
+}
+
+#[test]
+fn a_node_is_a_host_once_it_has_taken_a_start() {
+    let mut rig = Rig::new();
+    for _ in 0..2 {
+        let call = StartContainers { launch: Default::default(), containers: Vec::new() };
+        rig.agents.call(NODE, Subject::Start(vec![CONTAINER]), call, rig.now);
+    }
+    rig.locate(NodeState::Running);
+    rig.commands();
+    rig.reply::<StartContainers>(1, vec![Err(Error::new(Code::Invalid, "no"))]);
+    assert_eq!(rig.commands(), "Started");
+    rig.reply::<StartContainers>(2, vec![Ok(())]);
+    assert_eq!(rig.commands(), "host Started");
 }
 
 #[test]

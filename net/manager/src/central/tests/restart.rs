@@ -91,6 +91,30 @@ fn a_killed_application_is_not_over_while_an_absent_node_may_run_it() {
 }
 
 #[test]
+fn an_application_that_ends_before_a_node_returns_still_lists_it() {
+    on_clusters(config(), |world| {
+        let app = world.submit(ANN, Submit::default());
+        world.ask(app, tasks(1));
+        let grant = world.master(app).held[0];
+        world.outside.is_disk_stuck = true;
+        world.start(app, &grant);
+        [grant.node_id(), NodeId(999)]
+            .into_iter()
+            .for_each(|node| world.master(app).session.note_host(node));
+        world.exit(app, &grant, 0);
+        world.settle();
+        world.crash();
+        world.outside.is_disk_stuck = false;
+        world.return_masters();
+        world.settle();
+        world.kill(app);
+        let report = world.report(app);
+        assert_eq!(report.state, AppState::Killed);
+        assert_eq!(Vec::from_iter(report.nodes.iter().map(|node| node.id)), [grant.node_id()]);
+    });
+}
+
+#[test]
 fn a_new_attempt_gets_the_checkpoint_and_waits_to_learn_all_that_survives() {
     on_clusters(config(), |world| {
         let mut submit = with_master(MASTER, Submit::default());
