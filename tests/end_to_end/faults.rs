@@ -1,10 +1,12 @@
 //! Large jobs on three nodes, and the loss of their masters and agents.
 
 use crate::cluster::Cluster;
-use crate::site::{eventually, finish, signal, sorted_numbers};
+use crate::site::{Ran, eventually, finish, signal, sorted_numbers};
 use creel_wire::client::{AppState, AttemptState};
 use rustix::process::Signal;
 use std::fs;
+use std::process::Output;
+use std::thread::JoinHandle;
 
 on_one_shard_and_four! {
     ten_thousand_tasks_run_once_each,
@@ -24,9 +26,25 @@ fn assert_once_each(cluster: &Cluster, shown: &str, tasks: u32) {
     cluster.assert_idle();
 }
 
+fn start_ten_thousand(cluster: &Cluster, script: &str) -> JoinHandle<Output> {
+    let run = cluster.start("-n 10000", script);
+    std::thread::spawn(|| run.wait_with_output().unwrap())
+}
+
+/// Waits for as long as tasks keep running, which on a busy machine is minutes.
+fn finish_large(cluster: &Cluster, run: JoinHandle<Output>) -> Ran {
+    let recorded = || fs::metadata(cluster.path("ran")).map_or(0, |file| file.len());
+    while !run.is_finished() {
+        let before = recorded();
+        eventually("another task", || (run.is_finished() || recorded() > before).then_some(()));
+    }
+    run.join().unwrap().into()
+}
+
 fn ten_thousand_tasks_run_once_each(shards: u16) {
     let cluster = Cluster::new(shards, 3);
-    assert_once_each(&cluster, &cluster.run("-n 10000", RECORD).ok(), 10_000);
+    let run = start_ten_thousand(&cluster, RECORD);
+    assert_once_each(&cluster, &finish_large(&cluster, run).ok(), 10_000);
     assert_eq!(cluster.app("1").nodes.len(), 3);
 }
 
@@ -34,8 +52,7 @@ fn ten_thousand_tasks_run_once_each_though_their_master_is_killed(shards: u16) {
     let cluster = Cluster::with_config(shards, 3, "[manager]\nmax_attempts = 4");
     // The last task holds the job open, so that no master can finish before it is killed.
     let hold = "until [ $CREEL_TASK_INDEX != 9999 ] || [ -e go ]; do sleep 0.01; done";
-    let run = cluster.start("-n 10000", &format!("{RECORD}; {hold}"));
-    let run = std::thread::spawn(|| finish(run));
+    let run = start_ten_thousand(&cluster, &format!("{RECORD}; {hold}"));
     for (attempt, lines) in [(1, 50), (2, 3000), (3, 7000)] {
         cluster.await_lines("ran", lines);
         signal(cluster.shell_master_pid(), Signal::KILL);
@@ -44,7 +61,7 @@ fn ten_thousand_tasks_run_once_each_though_their_master_is_killed(shards: u16) {
         });
     }
     fs::write(cluster.path("go"), "").unwrap();
-    assert_once_each(&cluster, &run.join().unwrap().ok(), 10_000);
+    assert_once_each(&cluster, &finish_large(&cluster, run).ok(), 10_000);
     let states: Vec<_> = cluster.app("1").attempts.iter().map(|attempt| attempt.state).collect();
     use AttemptState::{Failed, Finished};
     assert_eq!(states, [Failed, Failed, Failed, Finished]);
