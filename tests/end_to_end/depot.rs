@@ -161,6 +161,16 @@ fn an_upload_is_swept_once_no_application_may_need_it() {
 }
 
 #[test]
+fn a_draft_that_a_crash_left_goes_at_the_next_sweep() {
+    let cluster = cluster("");
+    let kept = upload(&cluster, b"kept").unwrap().hash;
+    let folder =
+        fs::read_dir(cluster.dir().join("depot/v1/uploads")).unwrap().next().unwrap().unwrap();
+    fs::write(folder.path().join(format!("{}left", creel_storage::DRAFT_PREFIX)), "half").unwrap();
+    eventually("a sweep", || (stored(&cluster) == [&*kept]).then_some(()));
+}
+
+#[test]
 fn an_archive_appears_whole_and_more_calls_than_the_depot_runs_at_once_all_end() {
     let cluster = cluster("");
     let (agent, app, content) = (Agent::of(&cluster), submit(&cluster), pattern(1 << 20));

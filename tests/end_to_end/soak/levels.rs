@@ -51,11 +51,14 @@ impl Levels {
 
     /// Whether the keepers have gone, and all that the depot and the caches had.
     pub fn is_quiet(&self) -> bool {
+        self.levels["processes"].now <= QUIET_PROCESSES && self.leftovers().is_empty()
+    }
+
+    pub fn leftovers(&self) -> Vec<&str> {
         // Higher up are a folder for each user, and a note for each remembered job whose logs expired.
-        let is_stored = |name: &String| name.starts_with("depot/") && name.split('/').count() > 4;
-        let is_cached = |name: &String| name.starts_with("nodes/n-/files/");
-        self.levels["processes"].now <= QUIET_PROCESSES
-            && !self.entries.keys().any(|name| is_stored(name) || is_cached(name))
+        let is_stored = |name: &str| name.starts_with("depot/") && name.split('/').count() > 4;
+        let names = self.entries.keys().map(String::as_str);
+        names.filter(|name| is_stored(name) || name.starts_with("nodes/n-/files/")).collect()
     }
 
     pub fn excess_over(&self, start: &Self) -> Vec<String> {

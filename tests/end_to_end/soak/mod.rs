@@ -69,7 +69,7 @@ fn nothing_is_lost_and_nothing_is_left() {
     eprintln!("{length:?} with seed {seed}\njobs: {done:?}\nkills: {kills:?}");
     eprintln!("before: {before}\nafter:  {after}");
     assert_eq!(after.excess_over(&before), [""; 0]);
-    assert!(after.is_quiet(), "keepers, uploads or cached files are left");
+    assert!(after.is_quiet(), "{:?} are left", after.leftovers());
     assert_eq!(kills.len(), 3, "too short a run to kill one of each");
 }
 

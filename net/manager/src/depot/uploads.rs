@@ -23,7 +23,7 @@ pub(super) struct Uploads {
     pub store: Box<dyn Store>,
     folder: PathBuf,
     config: DepotConfig,
-    /// By user. Holding it also keeps a sweep from deleting a file just as it is wanted.
+    /// By user's folder. Holding it also keeps a sweep from deleting a file just as it is wanted.
     accounts: Mutex<HashMap<String, Account>>,
 }
 
@@ -37,13 +37,13 @@ struct Account {
 /// Room in a user's limit for an upload that is on its way.
 pub(super) struct Allowance<'a> {
     uploads: &'a Uploads,
-    user: &'a str,
+    account: String,
     charge: u64,
 }
 
 impl Drop for Allowance<'_> {
     fn drop(&mut self) {
-        self.uploads.accounts().entry_ref(self.user).or_default().arriving -= self.charge;
+        self.uploads.accounts().entry_ref(&self.account).or_default().arriving -= self.charge;
     }
 }
 
@@ -84,7 +84,7 @@ impl Uploads {
         }
     }
 
-    pub fn admit<'a>(&'a self, user: &'a str, size: u64) -> Result<Allowance<'a>, Error> {
+    pub fn admit(&self, user: &str, size: u64) -> Result<Allowance<'_>, Error> {
         let DepotConfig { max_upload, max_user_uploads, .. } = self.config;
         let say = |bytes: u64| memory(bytes.div_ceil(1 << 20));
         if size > max_upload {
@@ -94,12 +94,12 @@ impl Uploads {
         }
         let charge = size.max(MIN_CHARGE);
         let fits = |held: &u64| held.saturating_add(charge) <= max_user_uploads;
-        let mut accounts = self.accounts();
-        let account = accounts.entry_ref(user).or_default();
+        let (name, mut accounts) = (folder_of(user), self.accounts());
+        let account = accounts.entry_ref(&name).or_default();
         let held = match account.bound.filter(fits) {
             Some(bound) => bound,
             None => {
-                let (stored, _) = survey(&self.folder.join(folder_of(user))).map_err(refusal)?;
+                let (stored, _) = survey(&self.folder.join(&name)).map_err(refusal)?;
                 stored.iter().map(|upload| upload.charge).sum::<u64>() + account.arriving
             }
         };
@@ -112,7 +112,7 @@ impl Uploads {
             return Err(Error::new(Code::Limit, message));
         }
         *account = Account { bound: Some(held + charge), arriving: account.arriving + charge };
-        Ok(Allowance { uploads: self, user, charge })
+        Ok(Allowance { uploads: self, account: name, charge })
     }
 
     pub fn sweep(&self, census: &Census) -> io::Result<()> {
@@ -121,17 +121,21 @@ impl Uploads {
             submissions.entry(folder_of(&app.user)).or_default().push(app.submitted_ms);
         }
         for user in or_empty(self.store.list(Path::new("")))? {
-            let folder = self.folder.join(&user.name.0);
-            let (uploads, drafts) = survey(&folder)?;
-            let submitted = submissions.remove(&*user.name.0.to_string_lossy()).unwrap_or_default();
-            // A draft that has been still for so long is one that a crash left.
+            let name = user.name.0.to_string_lossy();
+            let (uploads, drafts) = survey(&self.folder.join(&user.name.0))?;
+            let submitted = submissions.remove(&*name).unwrap_or_default();
+            // A draft is one that a crash left if its user is sending nothing, or it has long been still.
+            let is_idle = self.accounts().get(&*name).is_none_or(|account| account.arriving == 0);
             let is_left = |draft: &&Upload| {
-                census.now_ms.saturating_sub(draft.came_ms) > 10 * TIMEOUT.as_millis() as u64
+                is_idle
+                    || census.now_ms.saturating_sub(draft.came_ms) > 10 * TIMEOUT.as_millis() as u64
             };
             let unneeded = unneeded_uploads(&uploads, submitted, &self.config, census.now_ms);
             for file in unneeded.into_iter().chain(drafts.iter().filter(is_left)) {
                 let _no_finding = self.accounts();
-                if describe(file.path.clone(), &fs::metadata(&file.path)?)? == *file {
+                // A draft may have been finished since the survey.
+                let Some(found) = or_empty(fs::metadata(&file.path).map(Some))? else { continue };
+                if describe(file.path.clone(), &found)? == *file {
                     fs::remove_file(&file.path)?;
                 }
             }
